@@ -1,13 +1,16 @@
 """One contender on one table: the fit to measure, and the figures that show its tree is sound."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from .contenders import Contender, Model
+from .timing import Timing, interleave
 from .workloads import Workload
 
+WARM_UP_ROWS = 100
 HALVED_NOTE = (
     "† A booster grows a tree for each class. To keep to one tree it is given an easier task, the lower half "
     "of the classes against the upper half."
@@ -44,6 +47,11 @@ class Trial:
         model = self.contender.build(self.data.task, self.max_depth, **self.params)
         return model.fit(self.data.X, self.data.y, sample_weight=self.data.sample_weight)
 
+    def warm_up(self) -> None:
+        """Fit a few rows, as loading a library is no part of a fit's cost."""
+        few = replace(self.data, X=self.data.X[:WARM_UP_ROWS], y=self.data.y[:WARM_UP_ROWS])
+        replace(self, data=replace(few, sample_weight=None)).fit()
+
     def held_out_score(self, model: Model) -> float:
         """Accuracy or R² on unseen rows. Where `model` has seen them all, a second fit stands in for it."""
         if self.data.test is None:
@@ -57,3 +65,9 @@ class Trial:
             "Leaves": f"{self.contender.count_leaves(model):,}",
             "Held-out score": f"{self.held_out_score(model):.4f}",
         }
+
+
+def time_fits(trials: Collection[Trial], repeats: int) -> list[Timing]:
+    for trial in trials:
+        trial.warm_up()
+    return interleave([trial.fit for trial in trials], repeats)

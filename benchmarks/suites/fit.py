@@ -8,8 +8,8 @@ from statistics import geometric_mean
 from ..contenders import RTREE, RTREE_SERIAL, lineup
 from ..options import Options
 from ..report import Row, figure, progress, ratio, table
-from ..timing import Timing, interleave
-from ..trial import HALVED_NOTE, Trial
+from ..timing import Timing
+from ..trial import HALVED_NOTE, Trial, time_fits
 from ..workloads import Workload, continuous, diamonds, fashion, flights
 
 WORKLOADS = (diamonds, flights, continuous, fashion)
@@ -30,7 +30,7 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
 def measure(data: Workload, max_depth: int | None, options: Options) -> Case:
     trials = [Trial(each, data, max_depth) for each in lineup(options, boosters=max_depth is not None)]
     progress(f"fit: {trials[0].case}")
-    return list(zip(trials, interleave([trial.fit for trial in trials], options.repeats), strict=True))
+    return list(zip(trials, time_fits(trials, options.repeats), strict=True))
 
 
 def rows(case: Case) -> list[Row]:

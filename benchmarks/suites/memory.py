@@ -4,7 +4,6 @@ import ctypes
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -18,7 +17,6 @@ WORKLOADS = (diamonds, flights, continuous, fashion)
 
 # Growing the other two in full would add minutes of scikit-learn to the run.
 FULLY_GROWN = ("diamonds", "flights")
-WARM_UP_ROWS = 100
 
 
 def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
@@ -48,9 +46,7 @@ def _row(trials: Sequence[Trial]) -> Row:
 
 
 def _peak_bytes(trial: Trial) -> int:
-    data = trial.data
-    # Loading a library is no part of a fit's cost.
-    replace(trial, data=replace(data, X=data.X[:WARM_UP_ROWS], y=data.y[:WARM_UP_ROWS])).fit()
+    trial.warm_up()
     # Freed pages that glibc still holds would be reused without raising the peak.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)

@@ -8,8 +8,7 @@ import numpy as np
 from ..contenders import RTREE, SKLEARN, Contender
 from ..options import Options
 from ..report import Row, figure, progress, ratio, table
-from ..timing import interleave
-from ..trial import Trial
+from ..trial import Trial, time_fits
 from ..workloads import Workload, continuous, flights, iris, movies
 from . import fit
 
@@ -43,8 +42,7 @@ def _variant_rows(data: Workload, options: Options) -> list[Row]:
     # On continuous, scikit-learn would add minutes to the run.
     contenders = [RTREE, SKLEARN] if options.peers and data.name == "flights" else [RTREE]
     trials = {(name, each): trial for each in contenders for name, trial in _variants(each, data).items()}
-    calls = [trial.fit for trial in trials.values()]
-    timings = dict(zip(trials, interleave(calls, options.repeats), strict=True))
+    timings = dict(zip(trials, time_fits(trials.values(), options.repeats), strict=True))
     return [
         {
             "Case": trials[name, contender].case,
