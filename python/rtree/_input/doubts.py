@@ -1,0 +1,105 @@
+"""Warnings about training columns that can be read, but perhaps not as the user meant."""
+
+import re
+from itertools import compress
+
+import numpy as np
+
+from .._warnings import DataWarning, warn
+from .columns import Coded, Form, Typed
+from .messages import listing
+from .schema import Array, Column
+from .values import LARGEST_EXACT_INTEGER
+
+# Left uncompiled, since the predictor loads this module and never uses them.
+_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_DRESSED_NUMBER = r"\s*[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-%)$€£¥]?\s*"
+_DATE = r"\s*(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d{4}/\d\d?/\d\d?)([T ].*)?"
+_GAP_WORDS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"})
+
+_MOSTLY = 0.75
+_NEARLY_ALL = 0.9
+_FEWEST_ROWS_OF_AN_ID = 20  # in fewer rows, an ordinary category may well never repeat
+
+
+def has_large_integers(values: Array) -> bool:
+    if values.dtype.kind not in "iu" or values.itemsize < 8 or not values.size:
+        return False
+    return max(int(values.max()), -int(values.min())) > LARGEST_EXACT_INTEGER
+
+
+def doubt_numbers(form: Form, where: str) -> None:
+    """Warn of integers that float64 rounds."""
+    if isinstance(form, Typed):
+        known = form.values if form.masked is None else form.values[~form.masked]
+        integers = [int(known.min()), int(known.max())] if has_large_integers(known) else []
+    elif form.kind == "number":
+        integers = [int(value) for value in form.values if isinstance(value, int | np.integer)]
+    else:
+        return
+    largest = max(integers, key=abs, default=0)
+    if abs(largest) > LARGEST_EXACT_INTEGER:
+        warn(
+            f"{where} has integers beyond 2^53, such as {largest}, so neighbouring values may merge as "
+            "floats. Subtract an offset, or drop the column if it is an id.",
+            DataWarning,
+        )
+
+
+def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
+    """Warn of text that is no category. `is_chosen` says that the user asked for one."""
+    if not isinstance(form, Coded) or form.kind != "text":
+        return
+    if not (is_chosen or form.declared):
+        if _is_mostly(_DATE, column.levels, codes):
+            warn(
+                f"{where} is text that looks like dates ({listing(column.levels)}), and is treated as "
+                "categorical. Convert it to dates, or give it a categorical type if that is meant.",
+                DataWarning,
+            )
+            return
+        if _is_mostly(_DRESSED_NUMBER, column.levels, codes):
+            odd = [level for level in column.levels if not re.fullmatch(_NUMBER, level)]
+            odd.sort(key=lambda level: re.fullmatch(_DRESSED_NUMBER, level) is not None)
+            found = f"but for {listing(odd)}" if odd else f"such as {listing(column.levels)}"
+            warn(
+                f"{where} is text that looks like numbers, {found}, and is treated as categorical. Convert "
+                "it to numbers with NaN for the gaps, or give it a categorical type if that is meant.",
+                DataWarning,
+            )
+            return
+    if _is_nearly_distinct(column, codes):
+        warn(
+            f"{where} looks like an id: nearly every row has its own text ({listing(column.levels)}). "
+            "A tree can memorise it and learn nothing. Drop the column.",
+            DataWarning,
+        )
+
+
+def doubt_measurements(column: Column, codes: Array, where: str) -> None:
+    """Warn of a continuous column given to ID3, which has only categories."""
+    if _is_nearly_distinct(column, codes):
+        fractions = [level for level in column.levels if isinstance(level, float) and not level.is_integer()]
+        if fractions:
+            warn(
+                f"{where} holds numbers that are nearly all distinct ({listing(fractions)}), and ID3 gives "
+                "each a branch of its own. Use C45Classifier, which cuts numbers at thresholds.",
+                DataWarning,
+            )
+
+
+def _is_nearly_distinct(column: Column, codes: Array) -> bool:
+    n_known = len(codes) - int(np.count_nonzero(np.isnan(codes)))
+    return n_known >= _FEWEST_ROWS_OF_AN_ID and len(column.levels) >= _NEARLY_ALL * n_known
+
+
+def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array) -> bool:
+    """Whether most levels match, or most rows do, leaving aside the usual words for a gap."""
+    matches = list(map(bool, map(re.compile(pattern).fullmatch, levels)))
+    if not any(matches):
+        return False
+    is_value = [level.strip().lower() not in _GAP_WORDS for level in levels]
+    if sum(matches) >= _MOSTLY * sum(is_value):
+        return True
+    n_rows: list[int] = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()
+    return sum(compress(n_rows, matches)) >= _MOSTLY * sum(compress(n_rows, is_value))

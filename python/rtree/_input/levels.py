@@ -1,0 +1,82 @@
+"""A column as levels: its distinct plain values, and each row's position among them."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from .columns import Coded, Form, Typed, as_floats, missing_rows
+from .schema import Array, Column
+from .values import NUMERIC, as_number, plain_number, plain_temporal, plain_text
+
+_WIDEST_COUNTED_RANGE = 2**16
+_GLANCE = 4096
+
+
+def distinct_numbers(values: Array) -> tuple[Array, Array]:
+    """The sorted distinct values of an array without gaps, and each row's uint32 position among them."""
+    if values.size and values.dtype.kind in "biuf":
+        low, high = values.min().item(), values.max().item()
+        is_narrow = -(2**31) <= low <= high < 2**31 and high - low < _WIDEST_COUNTED_RANGE
+        if is_narrow and (values.dtype.kind != "f" or (values == np.rint(values)).all()):
+            return _count_distinct(values, int(low), int(high))
+    distinct, codes = np.unique(values, return_inverse=True)
+    return distinct, codes.astype(np.uint32)
+
+
+def _count_distinct(values: Array, low: int, high: int) -> tuple[Array, Array]:
+    """Whole numbers in a narrow range need no sort."""
+    offsets = values.astype(np.int32)
+    if low:
+        offsets -= low
+    dtype = values.dtype.newbyteorder("=")
+    # Usually the first rows already show that the range has no holes.
+    if np.count_nonzero(np.bincount(offsets[:_GLANCE])) > high - low:
+        return np.arange(low, high + 1).astype(dtype), offsets.view(np.uint32)
+    present = np.bincount(offsets) > 0
+    positions = (np.cumsum(present) - 1).astype(np.uint32)
+    return (np.flatnonzero(present) + low).astype(dtype), positions.take(offsets)
+
+
+def plain_values(form: Form, where: str) -> tuple[list[Any], Array]:
+    """Plain Python values, perhaps with repeats, and each row's position among them or -1."""
+    values, codes = (form.values, form.codes) if isinstance(form, Coded) else _factorize(form)
+    if form.kind == "text":
+        return list(map(plain_text, values)), codes
+    if form.kind in NUMERIC:
+        return list(map(bool if form.kind == "boolean" else plain_number, values)), codes
+    try:
+        return [plain_temporal(as_number(value), form.kind) for value in values], codes
+    except OverflowError:
+        raise ValueError(
+            f"{where} has a date or duration outside Python's range, which cannot be a level."
+        ) from None
+
+
+def _factorize(form: Typed) -> tuple[list[Any], Array]:
+    known = ~missing_rows(form)
+    values = form.values if form.kind in NUMERIC else as_floats(form)
+    distinct, known_codes = distinct_numbers(values[known])
+    codes = np.full(len(values), -1)
+    codes[known] = known_codes
+    return distinct.tolist(), codes
+
+
+def sort_levels(values: list[Any]) -> tuple[list[Any], list[int]]:
+    """The sorted distinct values, and the position of each given value among them."""
+    levels = sorted(dict.fromkeys(values))
+    return levels, list(map(dict(zip(levels, count())).__getitem__, values))
+
+
+def spread_codes(level_codes: Sequence[float], positions: Array, n_levels: int) -> Array:
+    """Each row's code as a float, from the code of each value. Position -1 lands on NaN."""
+    return np.array([*level_codes, np.nan], np.float32 if n_levels <= 2**24 else np.float64).take(positions)
+
+
+def learn_levels(form: Form, where: str) -> tuple[Column, Array]:
+    """A training column as a category, and its codes."""
+    values, positions = plain_values(form, where)
+    levels, level_codes = sort_levels(values)
+    order = tuple(dict.fromkeys(level_codes)) if isinstance(form, Coded) and form.ordered else None
+    return Column("category", tuple(levels), order), spread_codes(level_codes, positions, len(levels))

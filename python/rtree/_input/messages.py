@@ -1,0 +1,55 @@
+"""Pieces of wording that several errors and warnings share."""
+
+from collections.abc import Iterable, Sequence
+
+KIND_WORDS = {
+    "text": "text",
+    "number": "numbers",
+    "boolean": "booleans",
+    "date": "dates",
+    "datetime": "dates without a time zone",
+    "zoned_datetime": "dates with a time zone",
+    "time": "times of day",
+    "duration": "durations",
+}
+
+_MOST_LISTED = 5
+_LONGEST_SHOWN = 80
+_MOST_COMPARED = 2000  # difflib takes some 10 µs a candidate
+
+
+def show(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "..."
+
+
+def listing(values: Sequence[object]) -> str:
+    shown = ", ".join(map(show, values[:_MOST_LISTED]))
+    hidden = len(values) - _MOST_LISTED
+    return f"{shown} and {hidden} more" if hidden > 0 else shown
+
+
+def near_match(value: object, candidates: Iterable[object]) -> str | None:
+    """The candidate that `value` may be a slip for: in case or spacing first, then in spelling."""
+    if not isinstance(value, str):
+        return None
+    from difflib import get_close_matches
+    from unicodedata import normalize
+
+    def fold(text: str) -> str:
+        return "".join(normalize("NFKC", text).casefold().split())
+
+    folded = {fold(text): text for text in candidates if isinstance(text, str)}
+    wanted = fold(value)
+    if wanted in folded:
+        return folded[wanted]
+    if len(folded) > _MOST_COMPARED or len(wanted) > _LONGEST_SHOWN:
+        return None
+    close = get_close_matches(wanted, folded, n=1, cutoff=0.7)
+    return folded[close[0]] if close else None
+
+
+def did_you_mean(value: object, candidates: Iterable[object]) -> str:
+    """A sentence to append, or nothing."""
+    match = near_match(value, candidates)
+    return "" if match is None else f" Did you mean {match!r} for {value!r}?"

@@ -1,0 +1,44 @@
+"""What a fitted model remembers of its columns."""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+
+# What the core takes: one 2-D array, or a 1-D array a column with None for a column that is not needed.
+# Each is aligned, native float32 or float64, of any strides. NaN is missing, and a categorical column
+# holds its codes.
+Table: TypeAlias = Array | list[Array | None]
+
+UNSEEN = -1.0  # the code of a level that fit never saw
+
+
+class Column(NamedTuple):
+    """How one column's values become numbers.
+
+    `kind` is "number", "boolean", "date", "datetime", "zoned_datetime", "time", "duration" or "category".
+    A category has sorted `levels`, whose positions are their codes. If it was ordered, `order` holds the
+    codes in that order.
+    """
+
+    kind: str
+    levels: tuple[Any, ...] = ()
+    order: tuple[int, ...] | None = None
+
+
+NUMBER = Column("number")
+
+
+class Schema(NamedTuple):
+    """The fitted columns. `special` leaves out plain numbers, so that a wide array costs nothing."""
+
+    n_features: int
+    names: tuple[str, ...] | None
+    special: dict[int, Column]
+
+    def column(self, index: int) -> Column:
+        return self.special.get(index, NUMBER)
+
+    def name(self, index: int) -> str:
+        return f"x{index}" if self.names is None else self.names[index]
