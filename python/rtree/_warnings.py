@@ -1,0 +1,26 @@
+"""The warning classes, and how a warning finds the user's line."""
+
+import os
+import sys
+import warnings
+from types import FrameType
+
+_PACKAGE = os.path.dirname(__file__) + os.sep
+
+
+class DataWarning(UserWarning):
+    """The data was accepted, but may not mean what was intended."""
+
+
+class UnknownLevelWarning(UserWarning):
+    """A categorical column holds a level that `fit` never saw."""
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the nearest caller outside this package."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, category, stacklevel=level)
