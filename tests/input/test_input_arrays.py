@@ -205,6 +205,8 @@ def test_ways_to_list_a_column(listed):
         (["Colour"], "'Colour'.*Did you mean 'colour'"),
         ([2], "index 2.*0 to 1"),
         ([-1], "index -1"),
+        ([1, 1], "repeats an index.*True and False"),
+        (iter([1]), "must be"),
         ([True], "mask of 1 .* 2 columns"),
         ("colour", "must be 'from_dtype'.*got 'colour'"),
         ([0, "colour"], "must be"),
@@ -272,6 +274,11 @@ def test_a_gap_can_be_refused(X):
         (["$1,200.50", "$30"], "looks like numbers"),
         (np.array([1.5, 2]).astype(str), "such as '1.5', '2.0'"),
         (["2024-01-31", "01.02.2024"], "looks like dates"),
+        (["31 Jan 2024", "1-FEB-24", "March 3, 2024"], "looks like dates"),
+        (["1/31/24", "31-01-2024"], "looks like dates"),
+        (["rent", "own", "Rent"], "'Rent' and 'rent'.*kept apart"),
+        (["no", "no "], "'no' and 'no '"),
+        (["caf\xe9", "cafe\u0301"], r"'cafe\\u0301' and 'caf\\xe9'"),
     ],
 )
 def test_doubtful_columns_draw_one_warning(values, message):
@@ -289,10 +296,14 @@ def test_doubtful_columns_draw_one_warning(values, message):
         (["1", "two", "many"], "from_dtype"),
         (["?", ""], "from_dtype"),
         (["01234", "98765"], [0]),
+        (["AA", "Aa", "aa"], "from_dtype"),
+        (["Rent", "rent"], [0]),
+        (["May", "March 3"], "from_dtype"),
     ],
 )
-def test_ordinary_columns_draw_none(values, listed):
-    read_column(values, listed)
+def test_ordinary_columns_draw_none(values, listed, recwarn):
+    assert len(set(read_column(values, listed)[1])) == len(values)
+    assert not recwarn
 
 
 def test_all_categorical_warns_only_of_measurements():

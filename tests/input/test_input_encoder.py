@@ -2,9 +2,11 @@
 
 import datetime as dt
 import math
+import sqlite3
 import warnings
 from collections import defaultdict, namedtuple
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 from types import MappingProxyType
 
@@ -85,11 +87,42 @@ def test_a_frame_is_matched_by_name():
     assert_array_equal(rows(encoder(), frame), [[3, 1, 0]])
 
 
+def test_database_rows_are_matched_by_name():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        row = database.execute("SELECT 10 AS zone, 'yes' AS owns, 20 AS income").fetchone()
+    assert encoder().encode_row(row) == [20, 1, 0]
+
+
+def test_a_partly_named_frame_goes_by_position_unless_its_names_disagree():
+    assert_array_equal(rows(encoder(), pd.DataFrame({"income": [7], 1: ["yes"], "zone": [20]})), [[7, 1, 1]])
+    with pytest.raises(ValueError, match=r"'zone' at position 0, but Tree has it at 2.*not all"):
+        encoder().encode(pd.DataFrame({"zone": [20], 1: ["yes"], "income": [10]}))
+
+
+def test_an_error_shows_the_word_that_made_numbers_text():
+    with pytest.raises(ValueError, match=r"'\?' in row 3"):
+        encoder([[1.5]], None).encode([["1"], [None], ["2.5"], ["?"]])
+
+
+def test_a_rounded_float_matches_no_integer_level():
+    fitted = encoder([[7], [2**60], [2**60 + 1]], [0])
+    assert fitted.encode_value(0, 7.0) == 0
+    assert fitted.encode_value(0, 2**60 + 1) == 2
+    with pytest.raises(ValueError, match=r"'x0' holds floats.*'Int64'"):
+        fitted.encode(np.array([[2**60 + 1], [NAN]]))
+
+
 def test_a_model_without_names():
     fitted = encoder(np.eye(2), None)
     assert fitted.encode_row({"x1": 2, "x0": 1}) == fitted.encode_row(np.array([1, 2])) == [1, 2]
     assert_array_equal(rows(fitted, pd.DataFrame({"b": [1], "a": [2]})), [[1, 2]])
-    assert_array_equal(rows(fitted, pd.DataFrame({"x1": [2], "x0": [1]})), [[1, 2]])
+    assert_array_equal(rows(fitted, pd.DataFrame({"x1": [1], "x2": [2]})), [[1, 2]])
+    assert_array_equal(rows(fitted, pd.DataFrame({"x0": [1], "x1": [2]})), [[1, 2]])
+    with pytest.raises(ValueError, match=r"'x1' at position 0.*fit had no names"):
+        fitted.encode(pd.DataFrame({"x1": [2], "x0": [1]}))
+    with pytest.raises(ValueError, match="X has 3 features"):
+        fitted.encode(pd.DataFrame({"x0": [0], "x1": [1], "x2": [2]}))
     with pytest.raises(ValueError, match=r"'x0', 'x1'.*without names"):
         fitted.encode_row({"a": 1, "b": 2})
 

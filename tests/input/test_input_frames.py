@@ -33,6 +33,8 @@ CASES = {
         [pl.String, pl.Categorical, pl.Object],
         [pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())],
     ),
+    "complete text": (["a\0b", "a\0c", "a"], [object, "string[python]"], [pl.String], [pa.string()]),
+    "undecodable": (["a\udc80", "a\udc81"], [object], [], []),
     "category": (["r", None, "g"], ["category", pd.SparseDtype(object)], [], []),
     "bytes": ([b"r", None, b"g"], [object], [pl.Binary], [pa.binary()]),
     "integer": (
@@ -173,6 +175,37 @@ def test_large_integers_beside_a_gap_stay_exact(frame):
     assert learn(frame, [0])[0].column(0).levels == (2**53 + 1,)
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda keys: pd.DataFrame({"c": keys}),
+        lambda keys: pl.DataFrame({"c": pl.Series(keys, dtype=pl.Decimal(38, 0))}),
+        lambda keys: pa.table({"c": pa.array(keys, pa.decimal128(38, 0))}),
+    ],
+)
+def test_large_whole_decimals_are_integers(wrap):
+    frame = wrap([Decimal(2**60), None, Decimal(2**60 + 1)])
+    with pytest.warns(DataWarning, match=str(2**60 + 1)):
+        learn(frame, None)
+    schema, (codes,) = learn(frame, [0])
+    assert schema.column(0).levels == (2**60, 2**60 + 1)
+    assert_array_equal(codes, [0, NAN, 1])
+
+
+@pytest.mark.parametrize("value", ["a", 0, False])
+def test_a_polars_name_is_no_pattern(value):
+    schema, (floats,) = learn(pl.DataFrame({"^a.*$": [value, None]}), "from_dtype")
+    assert schema.names == ("^a.*$",)
+    assert_array_equal(floats, [0, NAN])
+
+
+def test_a_period_is_its_start():
+    frame = pd.DataFrame({"c": pd.PeriodIndex(["1970-02", None], freq="M")})
+    schema, (floats,) = learn(frame, None)
+    assert_array_equal(floats, [31 * 86_400e6, NAN])
+    assert_array_equal(encode(schema, frame.astype(object)), floats)
+
+
 @pytest.mark.parametrize("columns", [[1, 0], ["a", 0], [0, 0], pd.MultiIndex.from_tuples(["ab", "ac"])])
 def test_only_text_counts_as_names(columns):
     schema, table = learn(pd.DataFrame([[1.0, 2.0]], columns=columns), None)
@@ -195,6 +228,7 @@ def test_a_float_column_is_not_copied():
         (pd.DataFrame({"c": [1j]}), ValueError, "Complex data not supported"),
         (pl.DataFrame({"c": [[1]]}), TypeError, "'c'.*list"),
         (pa.table({"c": [{"a": 1}]}), TypeError, "'c'.*dict"),
+        (pa.table(pd.DataFrame({"c": pd.cut([1], [0, 2])})), TypeError, "'c'.*interval.*text"),
         (pl.LazyFrame({"c": [1]}), TypeError, "Collect"),
         (pd.Series([1, 2]), ValueError, "Reshape your data"),
         (pd.DataFrame({"c": []}), ValueError, "0 sample"),

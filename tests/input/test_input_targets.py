@@ -164,6 +164,13 @@ def test_class_weights(class_weight, y, weights, expected):
     assert_allclose(weigh(class_weight, y, weights), expected, rtol=1e-15)
 
 
+@pytest.mark.parametrize("unit", ["D", "ns"])
+@pytest.mark.parametrize("key", [dt.date(2024, 1, 2), dt.datetime(2024, 1, 2), np.datetime64("2024-01-02")])
+def test_a_date_in_any_type_names_its_class(unit, key):
+    y = np.array(["2024-01-01", "2024-01-02"], f"M8[{unit}]")
+    assert_array_equal(weigh_classes({key: 3}, *read_labels(y, 2), None), [1, 3])
+
+
 def test_no_weights_stay_none_and_equal_classes_weigh_exactly_one():
     assert weigh(None, "ab") is None
     assert_array_equal(weigh("balanced", "abc" * 49), 1)

@@ -177,8 +177,22 @@ def show_row(form: Form, row: int) -> str:
     return f"{value} in row {row}"
 
 
-def show_first_known(form: Form) -> str:
-    return show_row(form, first_row(~missing_rows(form)))
+def show_culprit(form: Form) -> str:
+    """A value of a column of the wrong kind. One stray word makes a CSV reader give a column as text."""
+    suspects = ~missing_rows(form)
+    if isinstance(form, Coded) and form.kind == "text":
+        is_word = [not _is_numeral(plain_text(value)) for value in form.values]
+        if any(is_word):
+            suspects = np.array([*is_word, False]).take(form.codes)
+    return show_row(form, first_row(suspects))
+
+
+def _is_numeral(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def native_floats(array: Array) -> Array:

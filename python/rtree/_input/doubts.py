@@ -7,19 +7,24 @@ import numpy as np
 
 from .._warnings import DataWarning, warn
 from .columns import Coded, Form, Typed
-from .messages import listing
+from .messages import fold, listing
 from .schema import Array, Column
-from .values import LARGEST_EXACT_INTEGER
+from .values import LARGEST_EXACT_INTEGER, plain_number
 
 # Left uncompiled, since the predictor loads this module and never uses them.
-_NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DRESSED_NUMBER = r"\s*[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*([eE][-+]?\d+)?[-%)$€£¥]?\s*"
-_DATE = r"\s*(\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}|\d{4}/\d\d?/\d\d?)([T ].*)?"
+_NUMBER = r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_DRESSED_NUMBER = r"\s*+[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*+([eE][-+]?\d+)?[-%)$€£¥]?\s*"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = (
+    r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d"
+    rf"|(\d\d?[- ]{_MONTH}|{_MONTH} \d\d?),?[- ](\d\d)?\d\d)([T ].*)?"
+)
 _GAP_WORDS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"})
 
 _MOSTLY = 0.75
 _NEARLY_ALL = 0.9
 _FEWEST_ROWS_OF_AN_ID = 20  # in fewer rows, an ordinary category may well never repeat
+_LONGEST_CODE = 2  # short codes such as "Aa" and "aa" differ in case on purpose
 
 
 def has_large_integers(values: Array) -> bool:
@@ -34,7 +39,7 @@ def doubt_numbers(form: Form, where: str) -> None:
         known = form.values if form.masked is None else form.values[~form.masked]
         integers = [int(known.min()), int(known.max())] if has_large_integers(known) else []
     elif form.kind == "number":
-        integers = [int(value) for value in form.values if isinstance(value, int | np.integer)]
+        integers = [number for number in map(plain_number, form.values) if isinstance(number, int)]
     else:
         return
     largest = max(integers, key=abs, default=0)
@@ -74,6 +79,12 @@ def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_cho
             "A tree can memorise it and learn nothing. Drop the column.",
             DataWarning,
         )
+    elif not (is_chosen or form.declared) and (spellings := _two_spellings(column.levels)):
+        warn(
+            f"{where} has levels that differ only in case, spacing or Unicode form ({spellings}), and they "
+            "are kept apart. Spell them alike, or give the column a categorical type if that is meant.",
+            DataWarning,
+        )
 
 
 def doubt_measurements(column: Column, codes: Array, where: str) -> None:
@@ -91,6 +102,17 @@ def doubt_measurements(column: Column, codes: Array, where: str) -> None:
 def _is_nearly_distinct(column: Column, codes: Array) -> bool:
     n_known = len(codes) - int(np.count_nonzero(np.isnan(codes)))
     return n_known >= _FEWEST_ROWS_OF_AN_ID and len(column.levels) >= _NEARLY_ALL * n_known
+
+
+def _two_spellings(levels: tuple[str, ...]) -> str | None:
+    """The first two levels that may be one, in words."""
+    seen: dict[str, str] = {}
+    for level in levels:
+        folded = fold(level)
+        first = seen.setdefault(folded if len(folded) > _LONGEST_CODE else level.strip(), level)
+        if first != level:
+            return f"{first!a} and {level!a}"  # escaped, or two Unicode forms would look the same
+    return None
 
 
 def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array) -> bool:

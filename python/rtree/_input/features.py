@@ -16,7 +16,7 @@ from .columns import (
     missing_rows,
     native_floats,
     read_objects,
-    show_first_known,
+    show_culprit,
 )
 from .doubts import doubt_levels, doubt_measurements, doubt_numbers, has_large_integers
 from .levels import learn_levels, plain_values, spread_codes
@@ -24,7 +24,7 @@ from .messages import KIND_WORDS, did_you_mean, listing, near_match, show
 from .schema import UNSEEN, Array, Column, Schema, Table
 from .selection import listed_columns
 from .sources import Source, is_row, open_table
-from .values import NUMERIC, family, kind_of
+from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -80,7 +80,7 @@ def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing:
 def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
     if form.kind == "text":
         raise ValueError(
-            f"{where} holds text ({show_first_known(form)}) but is not in categorical_features. List it "
+            f"{where} holds text ({show_culprit(form)}) but is not in categorical_features. List it "
             "there, convert it to numbers, or use categorical_features='from_dtype'."
         )
     doubt_numbers(form, where)
@@ -176,16 +176,14 @@ class Encoder:
     def _locate(self, source: Source) -> Sequence[int]:
         """The position in `source` of each fitted column."""
         schema = self._schema
-        if source.names is not None:
+        if source.names is not None and (schema.names is not None or source.is_keyed):
             positions = {name: position for position, name in enumerate(source.names)}
             names = [schema.name(index) for index in range(schema.n_features)]
-            absent = [name for name in names if name not in positions]
-            if not absent:
-                for name in names:
-                    source.require(name)
-                return [positions[name] for name in names]
-            if schema.names is not None or source.is_keyed:
+            if absent := [name for name in names if name not in positions]:
                 raise ValueError(self._describe_absent(absent, positions.keys() - names))
+            for name in names:
+                source.require(name)
+            return [positions[name] for name in names]
         if source.n_columns != schema.n_features:
             raise ValueError(
                 f"X has {source.n_columns} features, but {self._owner} is expecting {schema.n_features} "
@@ -193,7 +191,24 @@ class Encoder:
             )
         for name in source.first_row_without:
             source.require(name)
+        if labels := source.names or source.labels:
+            self._refuse_misplaced(labels)
         return range(schema.n_features)
+
+    def _refuse_misplaced(self, labels: Sequence[object]) -> None:
+        """Raise if columns that go by position have labels that say otherwise."""
+        schema = self._schema
+        fitted: dict[object, int] = {schema.name(index): index for index in range(schema.n_features)}
+        # Labels such as x1, x2, x3 are the user's own, not ours shifted by one.
+        if schema.names is None and fitted.keys() != set(labels):
+            return
+        for position, label in enumerate(labels):
+            if fitted.get(label, position) != position:
+                reason = "not all its names are text" if schema.names else "fit had no names"
+                raise ValueError(
+                    f"X has {label!r} at position {position}, but {self._owner} has it at {fitted[label]}, "
+                    f"and X goes by position since {reason}. Reorder the columns, or pass an array."
+                )
 
     def _describe_absent(self, absent: list[str], extra: set[str]) -> str:
         message = f"X lacks {'the column' if len(absent) == 1 else 'the columns'} {listing(absent)}."
@@ -225,6 +240,7 @@ class Encoder:
         if lookup is None:
             lookup = self._lookups[index] = {_key(level): code for code, level in enumerate(column.levels)}
         values, positions = plain_values(form, where)
+        _refuse_rounded(values, column.levels, where)
         level_codes = [lookup.get(_key(value), UNSEEN) for value in values]
         codes = spread_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
@@ -254,6 +270,18 @@ class Encoder:
                 raise
 
 
+def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> None:
+    """Raise if a float stands for an integer level that is too large for it, and so perhaps for another."""
+    ends = levels[:1] + levels[-1:]
+    if any(type(level) is int and abs(level) > LARGEST_EXACT_INTEGER for level in ends):
+        for value in values:
+            if type(value) is float and abs(value) >= LARGEST_EXACT_INTEGER:
+                raise ValueError(
+                    f"{where} holds floats such as {value}, too coarse to tell its integer levels apart. "
+                    "Read it as integers that allow gaps, such as pandas' 'Int64'."
+                )
+
+
 def _key(level: Any) -> Any:
     """A date matches its own midnight."""
     return datetime(level.year, level.month, level.day) if type(level) is date else level
@@ -269,6 +297,6 @@ def _describe_mismatch(form: Form, column: Column, fitted_kind: str, where: str)
     else:
         remedy = f"Convert the column to {fitted}, with None for a missing value."
     return (
-        f"{where} holds {KIND_WORDS[form.kind]} ({show_first_known(form)}), but held {fitted} in "
+        f"{where} holds {KIND_WORDS[form.kind]} ({show_culprit(form)}), but held {fitted} in "
         f"fit{examples}. {remedy}"
     )

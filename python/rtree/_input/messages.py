@@ -29,15 +29,18 @@ def listing(values: Sequence[object]) -> str:
     return f"{shown} and {hidden} more" if hidden > 0 else shown
 
 
+def fold(text: str) -> str:
+    """Text without its case, spacing and Unicode form."""
+    from unicodedata import normalize
+
+    return "".join(normalize("NFKC", text).casefold().split())
+
+
 def near_match(value: object, candidates: Iterable[object]) -> str | None:
     """The candidate that `value` may be a slip for: in case or spacing first, then in spelling."""
     if not isinstance(value, str):
         return None
     from difflib import get_close_matches
-    from unicodedata import normalize
-
-    def fold(text: str) -> str:
-        return "".join(normalize("NFKC", text).casefold().split())
 
     folded = {fold(text): text for text in candidates if isinstance(text, str)}
     wanted = fold(value)

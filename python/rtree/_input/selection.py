@@ -1,6 +1,6 @@
 """The `categorical_features` parameter."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -14,7 +14,8 @@ def listed_columns(categorical_features: object, schema: Schema) -> set[int] | N
         return set()
     if isinstance(categorical_features, str) and categorical_features == "from_dtype":
         return None
-    if isinstance(categorical_features, Iterable) and not isinstance(
+    # Not any iterable, since a second fit would find a generator empty.
+    if isinstance(categorical_features, Collection) and not isinstance(
         categorical_features, str | bytes | Mapping
     ):
         entries = [each.item() if isinstance(each, np.generic) else each for each in categorical_features]
@@ -53,4 +54,8 @@ def _from_indices(indices: list[int], n_features: int) -> set[int]:
             raise ValueError(
                 f"categorical_features has the index {index}, but the columns of X are 0 to {n_features - 1}."
             )
+    if len(set(indices)) < len(indices):
+        raise ValueError(
+            f"categorical_features repeats an index: {show(indices)}. If it is a mask, use True and False."
+        )
     return set(indices)

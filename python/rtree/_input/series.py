@@ -3,6 +3,7 @@
 Each reader imports its library, which the object at hand shows to be loaded already.
 """
 
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from .columns import Form, Typed, read_array, read_categorical, read_coded, read_objects
 from .schema import Array
-from .values import is_a
+from .values import LARGEST_EXACT_INTEGER, is_a
 
 
 def is_series(value: object) -> bool:
@@ -41,11 +42,13 @@ def _read_pandas(series: Any, where: str) -> Form:
     if isinstance(dtype, np.dtype | pd.SparseDtype) or getattr(dtype, "storage", None) == "python":
         values = np.asarray(array)
         if values.dtype.kind == "O" and len(values) and isinstance(values[0], str):
+            # Older pandas merges text after a NUL or a lone surrogate, unless a value is not text.
+            padded = np.append(values, [None]) if pd.__version__ < "3.1" else values
             try:
-                codes, distinct = pd.factorize(values)
+                codes, distinct = pd.factorize(padded)
             except TypeError:  # an unhashable value, which read_array will name
                 return read_array(values, where)
-            return read_coded(distinct.tolist(), codes, where)
+            return read_coded(distinct.tolist(), codes[: len(values)], where)
         return read_array(values, where)
     if isinstance(dtype, pd.CategoricalDtype):
         return read_categorical(
@@ -55,6 +58,8 @@ def _read_pandas(series: Any, where: str) -> Form:
         return _read_arrow(array.__arrow_array__(), where)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return Typed("zoned_datetime", np.asarray(array.tz_convert(None)))
+    if isinstance(dtype, pd.PeriodDtype):
+        return Typed("datetime", np.asarray(array.to_timestamp()))
     if dtype.kind in "biuf":
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Typed("boolean" if dtype.kind == "b" else "number", values, array.isna())
@@ -64,7 +69,7 @@ def _read_pandas(series: Any, where: str) -> Form:
 
 def _read_polars(series: Any, where: str) -> Form:
     pl = import_module("polars")
-    dtype = series.dtype
+    series, dtype = series.alias(""), series.dtype  # polars takes a name such as "^a$" for a pattern
     if dtype == pl.Enum:
         return read_categorical(
             lambda at: dtype.categories.gather(at).to_list(), _polars_codes(series), where, ordered=True
@@ -79,7 +84,7 @@ def _read_polars(series: Any, where: str) -> Form:
         return Typed("zoned_datetime", series.to_numpy())
     if dtype.is_decimal():
         # Through text, since the direct cast does not always give the nearest float.
-        return Typed("number", series.cast(pl.String).cast(pl.Float64).to_numpy())
+        return _read_decimals(series.cast(pl.String).cast(pl.Float64).to_numpy(), series.to_list, where)
     if dtype.is_float() or dtype.is_temporal():
         return read_array(series.to_numpy(), where)
     if dtype == pl.Boolean or (dtype.is_integer() and "128" not in str(dtype)):
@@ -87,6 +92,12 @@ def _read_polars(series: Any, where: str) -> Form:
         values = series.fill_null(strategy="zero").to_numpy()
         return Typed("boolean" if dtype == pl.Boolean else "number", values, masked)
     return read_objects(series.to_list(), where)
+
+
+def _read_decimals(floats: Array, exact: Callable[[], list[Any]], where: str) -> Form:
+    """Databases keep 64-bit keys as decimals, which floats would merge."""
+    is_large = (np.abs(floats) >= LARGEST_EXACT_INTEGER).any()
+    return read_objects(exact(), where) if is_large else Typed("number", floats)
 
 
 def _polars_codes(enum: Any) -> Array:
@@ -114,7 +125,7 @@ def _read_arrow(column: Any, where: str) -> Form:
         return Typed("zoned_datetime", column.to_numpy())
     if types.is_decimal(dtype):
         # Through text, as for polars.
-        return Typed("number", column.cast(pa.string()).cast(pa.float64()).to_numpy())
+        return _read_decimals(column.cast(pa.string()).cast(pa.float64()).to_numpy(), column.to_pylist, where)
     if types.is_floating(dtype) or types.is_timestamp(dtype) or types.is_duration(dtype):
         return read_array(column.to_numpy(), where)
     if types.is_boolean(dtype) or types.is_integer(dtype):
@@ -131,7 +142,10 @@ def _read_arrow_dictionary(column: Any, where: str) -> Form:
     entries = pa.concat_arrays([chunk.dictionary for chunk in column.chunks])
     if str(entries.type) == "string_view":
         entries = entries.cast(pa.large_string())
-    unified = entries.dictionary_encode()
+    try:
+        unified = entries.dictionary_encode()
+    except pa.ArrowNotImplementedError:
+        raise TypeError(f"{where} has levels of the type {entries.type}. Convert them to text.") from None
     sizes = [len(chunk.dictionary) for chunk in column.chunks]
     renumberings = np.split(_arrow_codes(unified), np.cumsum(sizes)[:-1])
     codes = [

@@ -29,6 +29,7 @@ class Source(NamedTuple):
     is_keyed: bool = False  # dicts have no column order to fall back on
     first_row_without: Mapping[str, int] = {}  # the keys that only some rows have
     other_keys: Sequence[object] = ()  # the keys that are not text, and so name no column
+    labels: Sequence[object] = ()  # a frame's column labels, even if they do not count as names
 
     def require(self, name: str) -> None:
         """Raise if some rows lack this key."""
@@ -122,7 +123,7 @@ def _open_frame(X: Any) -> Source | None:
     def read(position: int, where: str) -> Form:
         return read_series(frame.get_column(labels[position]).to_native(), where)
 
-    return Source(len(frame), len(labels), read, _text_names(labels))
+    return Source(len(frame), len(labels), read, _text_names(labels), labels=labels)
 
 
 def _open_rows(rows: Sequence[Any]) -> Source:
@@ -169,6 +170,8 @@ def _plain_row(row: Any, index: int) -> Any:
         return list(row.array) if names is None else dict(zip(names, row.array, strict=True))
     if is_a(row, "pyarrow", "Array", "ChunkedArray"):
         return row.to_pylist()
+    if is_a(row, "sqlite3", "Row"):
+        return dict(zip(_text_names(row.keys()) or (), row, strict=True))
     return dict(zip(row._fields, row, strict=True)) if hasattr(row, "_fields") else row
 
 

@@ -16,7 +16,7 @@ from .columns import (
     missing_rows,
     read_array,
     read_objects,
-    show_first_known,
+    show_culprit,
     show_row,
 )
 from .levels import distinct_numbers, plain_values, sort_levels
@@ -24,7 +24,7 @@ from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import Array
 from .series import is_series, read_series
 from .sources import is_frame, is_row, open_table
-from .values import NUMERIC, as_number, is_a, kind_of
+from .values import NUMERIC, as_number, family, is_a, kind_of
 
 
 def read_labels(y: object, n_rows: int) -> tuple[Array, Array]:
@@ -64,7 +64,7 @@ def read_weights(sample_weight: object, n_rows: int) -> Array | None:
         return None
     if isinstance(sample_weight, np.ndarray) and sample_weight.ndim == 0:
         sample_weight = sample_weight.item()
-    if kind_of(sample_weight) in NUMERIC or isinstance(sample_weight, float):
+    if isinstance(sample_weight, float) or kind_of(sample_weight) in NUMERIC:
         sample_weight = np.full(n_rows, as_number(sample_weight))
     form = _read_vector(sample_weight, n_rows, "sample_weight")
     weights = _finite_floats(form, "sample_weight")
@@ -117,15 +117,23 @@ def _class_factors(class_weight: Mapping[Any, Any], classes: Array) -> Array:
                 f"class_weight must hold finite numbers of at least 0, got {show(weight)} for {show(label)}."
             )
     labels = list(classes) if classes.dtype.kind in "Mm" else classes.tolist()
-    unweighted = [label for label in labels if label not in class_weight]
+    weight_of = {_label_key(label): weight for label, weight in class_weight.items()}
+    keys = list(map(_label_key, labels))
+    unweighted = [label for label, key in zip(labels, keys, strict=True) if key not in weight_of]
     # A spare key alone is no slip: a fold may lack a rare class.
-    if unweighted and len(labels) - len(unweighted) < len(class_weight):
-        spare = [label for label in class_weight if label not in labels]
+    if unweighted and len(labels) - len(unweighted) < len(weight_of):
+        spare = [label for label in class_weight if _label_key(label) not in keys]
         raise ValueError(
             f"class_weight names {listing(spare)}, which y lacks, and has no weight for "
             f"{listing(unweighted)}.{did_you_mean(spare[0], unweighted)}"
         )
-    return np.array([class_weight.get(label, 1) for label in labels], np.float64)
+    return np.array([weight_of.get(key, 1) for key in keys], np.float64)
+
+
+def _label_key(label: object) -> object:
+    """numpy's dates and durations do not hash as Python's equal ones do."""
+    kind = kind_of(label)
+    return (family(kind), as_number(label)) if kind in ("date", "datetime", "duration") else label
 
 
 def _read_target(y: object, n_rows: int) -> Form:
@@ -178,7 +186,7 @@ def _open_vector(vector: Any, name: str) -> Form:
 def _finite_floats(form: Form, name: str) -> Array:
     if form.kind not in NUMERIC:
         raise ValueError(
-            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_first_known(form)})."
+            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_culprit(form)})."
         )
     floats = np.ascontiguousarray(as_floats(form), np.float64)
     if (infinite := np.isinf(floats)).any():

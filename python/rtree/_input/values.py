@@ -38,6 +38,8 @@ def kind_of(value: Any) -> str | None:
         return "text"
     if value is None:
         return None
+    if isinstance(value, float):  # the commonest kind, and asking `Real` is slow
+        return None if value != value else "number"
     if isinstance(value, bool | np.bool_):
         return "boolean"
     if isinstance(value, np.datetime64 | np.timedelta64):  # before Real, which timedelta64 counts as
@@ -97,6 +99,8 @@ def microseconds(values: Array) -> Array:
 
 def as_number(value: Any) -> float:
     """The float for a value that is neither text nor missing."""
+    if type(value) is float:
+        return value
     if is_a(value, "pandas", "Period"):
         value = value.start_time
     if is_a(value, "pandas", "Timestamp", "Timedelta"):
@@ -126,8 +130,12 @@ def plain_text(value: Any) -> str:
 
 
 def plain_number(value: Any) -> int | float:
-    # Adding zero turns -0.0 into 0.0.
-    return int(value) if isinstance(value, Integral | np.bool_) else as_number(value) + 0.0
+    if isinstance(value, Integral | np.bool_):
+        return int(value)
+    number = as_number(value)
+    if LARGEST_EXACT_INTEGER <= abs(number) < math.inf and is_a(value, "decimal", "Decimal"):
+        return int(value) if value == int(value) else number
+    return number + 0.0  # turns -0.0 into 0.0
 
 
 def plain_temporal(count: float, kind: str) -> date | time | timedelta:
