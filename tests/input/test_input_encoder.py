@@ -134,6 +134,7 @@ def test_a_model_without_names():
         (defaultdict(int, income=1, owns="no"), "lacks the column 'zone'"),
         ({"Income ": 1, "owns": "no", "zone": 10}, "'income'.*It has 'Income '"),
         ({"incme": 1, "owns": "no", "zone": 10}, "'income'.*It has 'incme'"),
+        ({"income;owns;zone": "1;no;10"}, "Its other columns are 'income;owns;zone'"),
         ([1, "no"], "X has 2 features, but Tree is expecting 3 features as input"),
         (np.ones(4), "X has 4 features"),
     ],
@@ -184,6 +185,11 @@ def test_an_unseen_level_warns_once_with_its_near_match(value):
     with pytest.warns(UnknownLevelWarning, match="'zone'"):
         assert fitted.encode_value(2, 10.5) == -1
     assert encoder(handle_unknown="ignore").encode_value(1, value) == -1
+
+
+def test_a_near_match_that_would_print_alike_is_escaped():
+    with pytest.warns(UnknownLevelWarning, match=r"'caf\\xe9' for 'cafe\\u0301'.*Unicode form"):
+        assert encoder([["caf\xe9"]], [0]).encode_value(0, "cafe\u0301") == -1
 
 
 def test_a_warning_made_an_error_is_raised_every_time():

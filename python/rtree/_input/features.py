@@ -217,6 +217,8 @@ class Encoder:
         for name in absent[:5]:
             if (match := near_match(name, sorted(extra))) is not None:
                 return f"{message} It has {match!r}: rename that to {name!r} if it is the same column."
+        if extra:
+            message += f" Its other columns are {listing(sorted(extra))}."
         return f"{message} Every column seen in fit must be present; give None for a missing value."
 
     def _encode_column(self, index: int, form: Form, where: str) -> Array:

@@ -55,4 +55,10 @@ def near_match(value: object, candidates: Iterable[object]) -> str | None:
 def did_you_mean(value: object, candidates: Iterable[object]) -> str:
     """A sentence to append, or nothing."""
     match = near_match(value, candidates)
-    return "" if match is None else f" Did you mean {match!r} for {value!r}?"
+    if match is None:
+        return ""
+    from unicodedata import normalize
+
+    if normalize("NFC", match) == normalize("NFC", str(value)):  # these would print alike
+        return f" Did you mean {match!a} for {value!a}? They differ in Unicode form."
+    return f" Did you mean {match!r} for {value!r}?"
