@@ -43,7 +43,7 @@ class Trial:
         return self.contender.name + (" †" if self.halved else "")
 
     def fit(self) -> Model:
-        """The public call, from raw arrays to a fitted estimator."""
+        """The public call, from raw input to a fitted estimator."""
         model = self.contender.build(self.data.task, self.max_depth, **self.params)
         return model.fit(self.data.X, self.data.y, sample_weight=self.data.sample_weight)
 

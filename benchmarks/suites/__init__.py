@@ -12,6 +12,8 @@ _NAMES = [
     "variants",
     "predict",
     "memory",
+    "table",
+    "policies",
 ]
 
 

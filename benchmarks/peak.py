@@ -1,0 +1,34 @@
+"""Peak resident memory of a fit, above what the process held with the input loaded."""
+
+import ctypes
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+from .trial import Trial
+
+MEASURABLE = sys.platform == "linux"
+UNMEASURED_NOTE = "Memory is not measured: that needs Linux's resettable peak, `VmHWM`."
+
+
+def peak_bytes(trial: Trial) -> int:
+    # A fresh process, so that no fit reuses the pages of another.
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
+        return pool.submit(_measure, trial).result()
+
+
+def _measure(trial: Trial) -> int:
+    trial.warm_up()
+    # Freed pages that glibc still holds would be reused without raising the peak.
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
+    Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
+    before = _high_water_mark()
+    trial.fit()
+    return _high_water_mark() - before
+
+
+def _high_water_mark() -> int:
+    kibibytes = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]
+    return int(kibibytes) * 1024
