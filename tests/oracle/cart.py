@@ -1,0 +1,144 @@
+"""The tree of `DecisionTreeClassifier` and `DecisionTreeRegressor`."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import NamedTuple
+
+from .candidates import by_level, multiway_splits, numeric_splits, prefix_splits, subset_splits
+from .criteria import entropy
+from .rows import NOISE, count_of, first_best, having, weight_of
+from .splits import Split, Spread
+from .surrogates import Surrogates
+from .tree import Tree
+
+EXHAUSTIVE_LEVELS = 12
+ROW_TOLERANCE = 1e-6
+
+
+class Candidate(NamedTuple):
+    split: Split
+    fall: Fraction  # in weight times impurity, among the rows scored
+    weights: list
+    allowed: bool
+
+
+def best_of(candidates, noise):
+    return first_best(candidates, lambda candidate: candidate.fall, noise) if candidates else None
+
+
+@dataclass(kw_only=True)
+class Cart(Tree):
+    """Takes the estimators' parameters, with `categorical_features` as indices."""
+
+    criterion: str
+    max_depth: int | None = None
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    class_weight: dict | str | None = None
+    ccp_alpha: float = 0.0
+    categorical_features: tuple = ()
+    categorical_split: str = "subset"
+    missing: str = "separate"
+    max_surrogates: int = 5
+
+    def grow(self):
+        """Always best first, since the order matters only under `max_leaf_nodes`."""
+        self.root_weight = weight_of(self.root.rows)
+        self.noise = self.measure.noise(self.root.rows)
+        self.least_weight = Fraction(self.min_weight_fraction_leaf) * self.root_weight
+        waiting = {}  # in order of creation, so that the earlier node wins a tie
+        fresh = [self.root]
+        n_leaves = 1
+        while n_leaves != self.max_leaf_nodes:
+            waiting.update({node: best for node in fresh if (best := self.best_candidate(node))})
+            if not waiting:
+                break
+            node = first_best(waiting, lambda node: waiting[node].fall, self.noise * self.root_weight)
+            split = waiting.pop(node).split
+            extra = split.rule.n_branches - 1
+            if self.max_leaf_nodes is None or n_leaves + extra <= self.max_leaf_nodes:
+                self.divide(node, self.under_policy(split, node.rows))
+                n_leaves += extra
+            fresh = node.children
+        if self.ccp_alpha > 0:
+            self.prune()
+
+    def under_policy(self, split, rows):
+        rule = split.rule
+        if self.missing == "surrogate":
+            return Split(rule, Surrogates(rule, rows, self.categorical_features, self.max_surrogates))
+        if self.missing == "fractional":
+            return Split(rule, Spread(rule, rows))
+        return split
+
+    def best_candidate(self, node):
+        """None for a node that must stay a leaf."""
+        if node.depth == self.max_depth or count_of(node.rows) < self.min_samples_split - ROW_TOLERANCE:
+            return None
+        if len({row.y for row in node.rows}) == 1:
+            return None
+        noise = self.measure.noise(node.rows) * weight_of(node.rows)
+        bests = [best for feature in self.features if (best := self.best_in(feature, node.rows, noise))]
+        if not bests:
+            return None
+        if self.criterion == "gain_ratio":
+            average = sum(best.fall for best in bests) / len(bests)
+            bests = [best for best in bests if best.fall >= average - noise]
+            best = first_best(bests, lambda best: best.fall / Fraction(entropy(best.weights)), noise)
+        else:
+            best = best_of(bests, noise)
+        return best if self.gains_enough(best, node) else None
+
+    def gains_enough(self, best, node):
+        return best.fall / self.root_weight >= Fraction(self.min_impurity_decrease) - self.noise
+
+    def best_in(self, feature, rows, noise):
+        if self.missing in ("surrogate", "fractional"):
+            rows = having(rows, feature)
+        if feature not in self.categorical_features:
+            candidates = self.scored(numeric_splits(rows, feature), rows)
+        elif self.categorical_split == "multiway":
+            candidates = self.scored(multiway_splits(rows, feature), rows)
+        else:
+            candidates = self.subsets(feature, rows, noise)
+        return best_of([candidate for candidate in candidates if candidate.allowed], noise)
+
+    def subsets(self, feature, rows, noise):
+        few_levels = len(by_level(rows, feature)) <= EXHAUSTIVE_LEVELS
+        if self.classes is None or len(self.classes) <= 2:
+            prefixes = self.scored(prefix_splits(rows, feature, self.mean), rows)
+            if not (prefixes and few_levels) or best_of(prefixes, noise).allowed:
+                return prefixes
+        assert few_levels, "the heuristic for many levels and classes has no one right answer"
+        return self.scored(subset_splits(rows, feature), rows)
+
+    def mean(self, rows):
+        """Rounded, so that equal means of divided rows stay equal."""
+        return round(self.measure.value(rows)[-1], 30)
+
+    def scored(self, splits, rows):
+        dealt = [(split, split.deal(rows)) for split in splits]
+        return [
+            Candidate(split, self.fall(sides), list(map(weight_of, sides)), sum(map(self.fills, sides)) >= 2)
+            for split, sides in dealt
+        ]
+
+    def fills(self, rows):
+        """Whether the rows are enough for a leaf."""
+        if count_of(rows) < self.min_samples_leaf - ROW_TOLERANCE:
+            return False
+        return not self.least_weight or weight_of(rows) >= self.least_weight * (1 - NOISE)
+
+    def link_alpha(self, node):
+        leaves = node.leaves()
+        return (node.cost - sum(leaf.cost for leaf in leaves)) / self.root_weight / (len(leaves) - 1)
+
+    def prune(self):
+        while self.root.children:
+            weakest = min((node for node in self.root.preorder() if node.children), key=self.link_alpha)
+            if self.link_alpha(weakest) > Fraction(self.ccp_alpha) + self.noise:
+                break
+            weakest.make_leaf()
