@@ -103,6 +103,16 @@ def test_c45_prunes_a_split_that_saves_little(confidence, n_leaves):
     assert rtree.C45Classifier(confidence=confidence).fit(X, y).get_n_leaves() == n_leaves
 
 
+@pytest.mark.parametrize(("raising", "levels"), [(False, [["a"], ["b"]]), (True, [["p"], ["q"], ["r"]])])
+def test_c45_gives_a_raised_subtree_a_leaf_for_a_level_it_lacked(raising, levels):
+    """The two columns of no gain lower the average enough for the first column to win."""
+    rows = [["a", "p"]] * 4 + [["a", "r"]] * 4 + [["b", "q"]] * 2
+    X, y = [[*row, noise, noise] for noise in "uv" for row in rows], ([0] * 4 + [1] * 4 + [2] * 2) * 2
+    model = rtree.C45Classifier(subtree_raising=raising).fit(X, y)
+    assert root(model)["rule"]["levels"] == levels
+    assert_array_equal(model.predict(X), y)
+
+
 @pytest.mark.parametrize(("weight", "n_leaves"), [(1, 1), (2, 2), (2 - 1e-7, 2), (1.99, 1)])
 def test_c45_compares_min_samples_leaf_with_weight(weight, n_leaves):
     model = rtree.C45Classifier(confidence=None).fit([["a"], ["b"]], [0, 1], sample_weight=[weight] * 2)

@@ -247,11 +247,19 @@ def test_c45_on_hundreds_of_rows(data, params):
 
 
 def test_c45_where_subtrees_are_raised():
+    """A rare flag wins on its ratio. Some levels come only with it, so a raised subtree lacks them."""
+    rng = random.Random(0)
     n_changed = 0
-    for seed in range(20):
-        frame, y = mixed_frame(100, numbers=[9], levels=[2, 2, 3, 6], n_targets=3, gaps=0.05, seed=seed)
-        check_c45(frame.to_numpy().tolist(), y.tolist())
-        raised, plain = (rtree.C45Classifier(subtree_raising=flag).fit(frame, y) for flag in (True, False))
+    for _ in range(30):
+        X, y = [], []
+        for _ in range(60):
+            flag = rng.random() < 0.15
+            level = rng.choice("bd" if flag else "ace")
+            row = ["ny"[flag], level, rng.choice("ab"), rng.choice("ab"), rng.choice("abc"), rng.randrange(9)]
+            X.append([NAN if rng.random() < 0.04 else value for value in row])
+            y.append(3 if flag else rng.choice(["ace".index(level)] * 2 + [row[5] // 3]))
+        check_c45(X, y, min_samples_leaf=1)
+        raised, plain = (rtree.C45Classifier(subtree_raising=on).fit(X, y) for on in (True, False))
         n_changed += nodes(raised) != nodes(plain)
     assert n_changed >= 5
 
