@@ -247,14 +247,14 @@ def test_c45_on_hundreds_of_rows(data, params):
 
 
 def test_c45_where_subtrees_are_raised():
-    """A rare flag wins on its ratio. Some levels come only with it, so a raised subtree lacks them."""
+    """A rare flag wins on its ratio. One level comes only with it, so a raised subtree lacks it."""
     rng = random.Random(0)
     n_changed = 0
     for _ in range(30):
         X, y = [], []
         for _ in range(60):
             flag = rng.random() < 0.15
-            level = rng.choice("bd" if flag else "ace")
+            level = "b" if flag else rng.choice("ace")
             row = ["ny"[flag], level, rng.choice("ab"), rng.choice("ab"), rng.choice("abc"), rng.randrange(9)]
             X.append([NAN if rng.random() < 0.04 else value for value in row])
             y.append(3 if flag else rng.choice(["ace".index(level)] * 2 + [row[5] // 3]))
