@@ -1,0 +1,63 @@
+"""Exact, fast decision trees.
+
+Only re-exports live here, because the spatial index that is also imported as `rtree` overwrites this
+file when it is installed. Each name loads on first use, so that serving never imports scikit-learn.
+"""
+
+import importlib as _importlib
+import os as _os
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from . import plot as plot
+    from ._warnings import DataWarning, UnknownLevelWarning
+    from .estimators import (
+        C45Classifier,
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        ID3Classifier,
+        NotFittedError,
+        information_gain,
+    )
+    from .serving import ModelFileError, Predictor, load
+
+    __version__: str
+
+__all__ = [
+    "C45Classifier",
+    "DataWarning",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "ID3Classifier",
+    "ModelFileError",
+    "NotFittedError",
+    "Predictor",
+    "UnknownLevelWarning",
+    "information_gain",
+    "load",
+]
+
+_HOMES = (
+    dict.fromkeys(__all__, "estimators")
+    | dict.fromkeys(["ModelFileError", "Predictor", "load"], "serving")
+    | dict.fromkeys(["DataWarning", "UnknownLevelWarning"], "_warnings")
+    | {"__version__": "_core"}
+)
+_MODULES = {"estimators", "plot", "serving"}
+
+if _os.path.exists(_os.path.join(_os.path.dirname(__file__), "index.py")):  # the spatial index is here too
+    _HOMES |= dict.fromkeys(["Index", "Rtree"], "index")
+    _MODULES.add("index")
+
+if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return _importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        found = globals()[name] = getattr(_importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_HOMES, *_MODULES})

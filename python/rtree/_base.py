@@ -1,0 +1,199 @@
+"""What every estimator does: fit, predict, score, and be saved."""
+
+from abc import ABCMeta, abstractmethod
+from os import PathLike
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from . import _checks, _core, _model_file
+from ._fitted import FitRecord, Fitted
+from ._held_out import read_held_out
+from ._input.schema import Array
+from ._reports import ClassificationReport, RegressionReport, accuracy_score
+from ._sklearn import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
+from ._training import Settings, TrainingData
+from .serving import Predictor
+
+_UNKNOWN_POLICIES = ("warn", "ignore", "error")
+
+
+class Estimator(BaseEstimator, metaclass=ABCMeta):
+    # `check_input` is no metadata for scikit-learn to route.
+    __metadata_request__fit: ClassVar = {"check_input": "$UNUSED$"}
+    __metadata_request__predict: ClassVar = {"check_input": "$UNUSED$"}
+
+    handle_unknown: str
+    n_jobs: int | None
+
+    # Replaced in one step, so that a fit that fails leaves the earlier one whole.
+    _state: Fitted | None = None
+
+    @abstractmethod
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        """Checks the parameters and reads the data."""
+
+    def fit(self, X: object, y: object, sample_weight: object = None, check_input: bool = True) -> Self:
+        """Learn to predict `y` from `X`: an array, nested lists, a data frame or a list of dicts."""
+        handle_unknown = _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
+        data, settings = self._prepare(X, y, sample_weight)
+        tree, scores = _core.fit(data.table, data.categorical, data.targets, settings)
+        alpha, cv_table = settings.ccp_alpha, None
+        if scores is not None:
+            chosen, *columns = scores
+            cv_table = dict(
+                zip(("alpha", "n_leaves", "cv_error", "cv_se"), map(np.array, columns), strict=True)
+            )
+            alpha = float(cv_table["alpha"][chosen])
+        record = FitRecord(
+            self._own_class().__name__,
+            settings.missing,
+            handle_unknown,
+            settings.max_features or data.schema.n_features,
+            alpha,
+            cv_table,
+            settings.seed,
+            len(settings.folds) or None,
+        )
+        self._state = Fitted(tree, data.schema, data.classes, record)
+        return self
+
+    @classmethod
+    def _own_class(cls) -> type:
+        """This package's class, even for a user's subclass of it."""
+        return next(base for base in cls.__mro__ if base.__module__ == "rtree.estimators")
+
+    @property
+    def _fitted(self) -> Fitted:
+        fitted = self._state
+        if fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if self.handle_unknown != fitted.record.handle_unknown:  # which needs no new fit
+            policy = _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
+            record = fitted.record._replace(handle_unknown=policy)
+            fitted = self._state = Fitted(fitted.tree, fitted.schema, fitted.classes, record)
+        return fitted
+
+    def predict(self, X: object, check_input: bool = True) -> Array:
+        """The label or the number for each row."""
+        return self._fitted.predict(X, _checks.job_count(self.n_jobs))
+
+    def predictor(self) -> Predictor:
+        """The model in the form for serving: immutable, and fast on single rows."""
+        return Predictor(self._fitted)
+
+    def to_bytes(self) -> bytes:
+        """The content of the model file."""
+        fitted = self._fitted
+        parameters = {name: getattr(self, name) for name in parameter_defaults(self._own_class())}
+        return _model_file.encode(fitted, parameters)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, for `rtree.load` or `Predictor.load`. Any earlier file survives a failure."""
+        _model_file.write_atomically(path, self.to_bytes())
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.schema.n_features
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted.view.n_outputs
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self._fitted.schema.names
+        if names is None:
+            raise AttributeError("There is no feature_names_in_, because X had no column names in fit.")
+        return np.array(names, object)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the total fall in weight times impurity."""
+        return self._fitted.tree.importances()
+
+    @property
+    def used_features_(self) -> Array:
+        """The indices of the columns that a split or a surrogate tests."""
+        return np.array(self._fitted.tree.used_features(), np.intp)
+
+    @property
+    def is_categorical_(self) -> Array:
+        return np.array([levels is not None for levels in self.categories_])
+
+    @property
+    def categories_(self) -> list[Array | None]:
+        """For each column its sorted levels, or None if it is numeric."""
+        columns = map(self._fitted.schema.column, range(self.n_features_in_))
+        return [np.array(column.levels, object) if column.kind == "category" else None for column in columns]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]  # only scikit-learn calls this
+        tags.input_tags.allow_nan = getattr(self, "missing", None) != "error"
+        tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if self._state is not None:
+            state["_state"] = self._state.to_pickled()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle has no value for a parameter that is newer than it.
+        vars(self).update(parameter_defaults(self._own_class()), **state)
+        if "_state" in state:
+            self._state = Fitted.from_pickled(state["_state"])
+
+
+class Classifier(ClassifierMixin, Estimator):
+    __metadata_request__predict_proba: ClassVar = {"check_input": "$UNUSED$"}
+
+    @property
+    def classes_(self) -> Array:
+        classes = self._fitted.classes
+        assert classes is not None
+        return classes.copy()
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+    def predict_proba(self, X: object, check_input: bool = True) -> Array:
+        """Each row's class probabilities, in the order of `classes_`."""
+        return self._fitted.predict_proba(X, _checks.job_count(self.n_jobs))
+
+    def predict_log_proba(self, X: object) -> Array:
+        """The natural logarithm of `predict_proba`."""
+        with np.errstate(divide="ignore"):
+            logarithms: Array = np.log(self.predict_proba(X))
+        return logarithms
+
+    def score(self, X: object, y: object, sample_weight: object = None) -> float:
+        """The accuracy."""
+        fitted = self._fitted
+        rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
+        return accuracy_score(codes, fitted.tree.classes_of(rows, _checks.job_count(self.n_jobs)), weights)
+
+    def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
+        """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
+        fitted = self._fitted
+        rows, (codes, _, weights), new_labels = read_held_out(fitted, X, y, sample_weight)
+        predicted = fitted.tree.classes_of(rows, _checks.job_count(self.n_jobs))
+        assert new_labels is not None
+        return ClassificationReport(self.classes_, new_labels, codes, predicted, weights)
+
+
+class Regressor(RegressorMixin, Estimator):
+    def score(self, X: object, y: object, sample_weight: object = None) -> float:
+        """R squared."""
+        return self.evaluate(X, y, sample_weight).r2
+
+    def evaluate(self, X: object, y: object, sample_weight: object = None) -> RegressionReport:
+        """The root mean squared error, mean absolute error and R squared on these rows."""
+        fitted = self._fitted
+        rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
+        return RegressionReport(numbers, fitted.tree.values_of(rows, _checks.job_count(self.n_jobs)), weights)

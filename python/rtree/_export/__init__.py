@@ -1,0 +1,1 @@
+"""A fitted tree in other forms."""

@@ -1,0 +1,55 @@
+"""scikit-learn's base classes where it is installed, and small stand-ins where it is not."""
+
+import inspect
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any, Self
+
+__all__ = ["BaseEstimator", "ClassifierMixin", "NotFittedError", "RegressorMixin", "parameter_defaults"]
+
+
+def parameter_defaults(estimator: type) -> dict[str, Any]:
+    parameters = inspect.signature(estimator).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+if not TYPE_CHECKING and find_spec("sklearn"):
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.exceptions import NotFittedError as BaseNotFittedError
+else:
+
+    class BaseEstimator:
+        def get_params(self, deep: bool = True) -> dict[str, Any]:
+            """The constructor's parameters."""
+            return {name: getattr(self, name) for name in sorted(parameter_defaults(type(self)))}
+
+        def set_params(self, **params: Any) -> Self:
+            """Change parameters. They are checked in `fit`."""
+            known = self.get_params()
+            for name, value in params.items():
+                if name not in known:
+                    raise ValueError(
+                        f"{type(self).__name__} has no parameter {name!r}. It has {', '.join(known)}."
+                    )
+                setattr(self, name, value)
+            return self
+
+        def __repr__(self) -> str:
+            defaults = parameter_defaults(type(self))
+            given = self.get_params().items()
+            changed = (f"{name}={value!r}" for name, value in given if repr(value) != repr(defaults[name]))
+            return f"{type(self).__name__}({', '.join(changed)})"
+
+    class ClassifierMixin:
+        pass
+
+    class RegressorMixin:
+        pass
+
+    class BaseNotFittedError(ValueError, AttributeError):
+        pass
+
+
+class NotFittedError(BaseNotFittedError):
+    """The estimator was used before `fit`."""
+
+    __module__ = "rtree.estimators"

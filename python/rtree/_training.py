@@ -1,0 +1,126 @@
+"""What the core is given to fit: the encoded data, and checked settings."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from . import _checks
+from ._input.features import learn
+from ._input.schema import Array, Schema, Table
+from ._input.targets import read_labels, read_numbers, read_weights, weigh_classes
+
+Fold: TypeAlias = tuple[Array, Array]
+
+CLASS_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "gain_ratio": "gain_ratio"}
+NUMBER_CRITERIA = dict.fromkeys(["squared_error", "mse", "friedman_mse"], "squared_error")
+
+
+class Settings(NamedTuple):
+    """The grower's settings. The defaults grow a whole CART tree."""
+
+    criterion: str
+    missing: str = "separate"
+    max_surrogates: int = 0
+    is_multiway: bool = False
+    max_depth: int | None = None
+    min_samples_split: tuple[float, bool] = (2, False)
+    min_samples_leaf: tuple[float, bool] = (1, False)
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    min_gain: float = 0.0
+    seed: int = 0
+    ccp_alpha: float = 0.0
+    folds: Sequence[Fold] = ()  # if there are any, they choose the alpha
+    allows_one_error: bool = False
+    pessimism: tuple[float, float, bool] | None = None  # the confidence, its z, and whether to raise subtrees
+    n_jobs: int | None = None
+
+
+class Targets(NamedTuple):
+    labels: Array  # uint32 class codes, or float64
+    n_classes: int  # 0 for numbers
+    weights: Array | None
+
+
+class TrainingData(NamedTuple):
+    schema: Schema
+    table: Table
+    classes: Array | None
+    targets: Targets
+
+    @property
+    def categorical(self) -> list[int]:
+        return [index for index, column in self.schema.special.items() if column.kind == "category"]
+
+    def without_weightless_rows(self) -> "TrainingData":
+        labels, n_classes, weights = self.targets
+        if weights is None or weights.all():
+            return self
+        kept, table = weights > 0, self.table
+        table = [c if c is None else c[kept] for c in table] if isinstance(table, list) else table[kept]
+        return self._replace(table=table, targets=Targets(labels[kept], n_classes, weights[kept]))
+
+
+def read_training_data(
+    X: object,
+    y: object,
+    sample_weight: object,
+    *,
+    has_classes: bool,
+    class_weight: object = None,
+    categorical_features: object = "from_dtype",
+    all_categorical: bool = False,
+    refuse_missing: bool = False,
+) -> TrainingData:
+    schema, table = learn(
+        X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
+    )
+    n_rows = len(next(c for c in table if c is not None) if isinstance(table, list) else table)
+    if not has_classes:
+        numbers = read_numbers(y, n_rows)
+        return TrainingData(schema, table, None, Targets(numbers, 0, read_weights(sample_weight, n_rows)))
+    classes, codes = read_labels(y, n_rows)
+    weights = weigh_classes(class_weight, classes, codes, read_weights(sample_weight, n_rows))
+    return TrainingData(schema, table, classes, Targets(codes, len(classes), weights))
+
+
+def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> list[Fold]:
+    """Training and held-out row numbers, as uint32."""
+    if not isinstance(cv, str) and hasattr(cv, "split"):
+        return _read_folds(cv.split(X, y), len(targets.labels))
+    if not isinstance(cv, str) and isinstance(cv, Iterable):
+        return _read_folds(cv, len(targets.labels))
+    n_folds = _checks.count("cv", cv, 2, ", a splitter, or an iterable of (train, test) row numbers")
+    present = np.arange(len(targets.labels)) if targets.weights is None else np.flatnonzero(targets.weights)
+    rows = present.astype(np.uint32)
+    if len(rows) == 1:  # the tree is one leaf, whatever the folds
+        return [(rows, rows)]
+    # RandomState, because numpy promises never to change its stream.
+    order = np.random.RandomState(seed).permutation(len(rows))
+    if targets.n_classes:
+        order = order[np.argsort(targets.labels[rows[order]], kind="stable")]
+    # Dealt in turn, so that every class is spread as evenly as its rows allow.
+    fold_of = np.empty(len(rows), np.intp)
+    fold_of[order] = np.arange(len(rows)) % n_folds
+    return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(min(n_folds, len(rows)))]
+
+
+def _read_folds(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
+    rows = np.arange(n_rows, dtype=np.uint32)
+    folds = []
+    for number, pair in enumerate(pairs):
+        try:
+            train, test = (rows[np.asarray(part)] if len(part) else rows[:0] for part in pair)
+        except (IndexError, TypeError, ValueError) as error:
+            raise ValueError(
+                f"Fold {number} of cv must be a pair of arrays of row numbers below {n_rows}: {error}."
+            ) from None
+        if not train.size:
+            raise ValueError(f"Fold {number} of cv has no rows to train on.")
+        folds.append((train.ravel(), test.ravel()))
+    if not folds:
+        raise ValueError("cv gave no folds. A generator is empty after its first use, so pass a list.")
+    return folds

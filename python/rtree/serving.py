@@ -1,0 +1,107 @@
+"""Loading a model file, and predicting with as little overhead as possible. It imports no scikit-learn."""
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any, Self
+
+from . import _core, _model_file
+from ._fitted import Fitted
+from ._input.schema import Array
+from ._input.values import LARGEST_EXACT_INTEGER, NUMERIC
+from ._model_file import ModelFileError
+
+if TYPE_CHECKING:
+    from .estimators import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
+
+__all__ = ["ModelFileError", "Predictor", "load"]
+
+
+class Predictor(_core.RowPredictor):
+    """A fitted model for serving. It is immutable and picklable, and threads may share it.
+
+    Get one from `model.predictor()`, `Predictor.load` or `Predictor.from_bytes`.
+    """
+
+    __slots__ = ("_fitted",)
+    _fitted: Fitted
+
+    def __new__(cls, fitted: object, /) -> Self:
+        if isinstance(fitted, dict) and "trees" in fitted:
+            fitted = Fitted.from_pickled(fitted)
+        if not isinstance(fitted, Fitted):
+            raise TypeError("Get a Predictor from model.predictor(), Predictor.load or Predictor.from_bytes.")
+        checked = set(fitted.encoder.checked)
+        columns = [_reading(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
+        accepts_missing = fitted.record.missing != "error"
+        self = super().__new__(cls, fitted.tree, fitted.labels(), columns, accepts_missing, fitted.encoder)
+        self._fitted = fitted
+        return self
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote."""
+        return cls.from_bytes(_model_file.read_file(path))
+
+    @classmethod
+    def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
+        """Read what `to_bytes` gave."""
+        return cls(_model_file.decode(data)[0])
+
+    @property
+    def classes(self) -> tuple[Any, ...] | None:
+        """The labels in the order of the probabilities, or None for a regressor."""
+        labels = self._fitted.labels()
+        return None if labels is None else tuple(labels)
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        """The keys of a row given as a dict, in the order of a row given as a list."""
+        schema = self._fitted.schema
+        return tuple(map(schema.name, range(schema.n_features)))
+
+    def predict(self, X: object) -> Array:
+        """The label or the number for each row."""
+        return self._fitted.predict(X, None)
+
+    def predict_proba(self, X: object) -> Array:
+        """Each row's probabilities, in the order of `classes`."""
+        return self._fitted.predict_proba(X, None)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[dict[str, Any]]]:
+        return type(self), (self._fitted.to_pickled(),)
+
+    def __repr__(self) -> str:
+        fitted = self._fitted
+        return f"<rtree.Predictor of a {fitted.record.estimator} with {fitted.tree.n_leaves} leaves>"
+
+
+def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
+    """A column's name, which plain values the core may read in it, and its codes by level."""
+    # An interned key is found by identity in a dict written as a literal.
+    name, column = sys.intern(str(fitted.schema.name(index))), fitted.schema.column(index)
+    if not is_checked:
+        return name, "unchecked", {}
+    if column.kind in NUMERIC:
+        return name, "number", {}
+    codes = {level: float(code) for code, level in enumerate(column.levels)}
+    if codes and isinstance(column.levels[0], str):
+        return name, "text levels", codes
+    if codes and isinstance(column.levels[0], int | float):
+        # A larger number may have been rounded on its way here, which is for the encoder to judge.
+        return name, "number levels", {n: code for n, code in codes.items() if abs(n) < LARGEST_EXACT_INTEGER}
+    return name, "other", {}
+
+
+def load(
+    path: str | os.PathLike[str],
+) -> "DecisionTreeClassifier | DecisionTreeRegressor | ID3Classifier | C45Classifier":
+    """The estimator that `save` wrote to this file. Loading runs no code from it."""
+    fitted, parameters = _model_file.decode(_model_file.read_file(path))
+    from . import estimators
+
+    model: DecisionTreeClassifier = getattr(estimators, fitted.record.estimator)()
+    # A later release may have parameters that this one lacks.
+    model.set_params(**{name: parameters[name] for name in model.get_params().keys() & parameters.keys()})
+    model.handle_unknown = fitted.record.handle_unknown
+    model._state = fitted
+    return model

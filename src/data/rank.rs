@@ -1,0 +1,219 @@
+//! Ranking one column: by hashing while it has few distinct values, else by sorting.
+
+use super::{Distinct, Feature, Ranks};
+use crate::sort::{Entry, sort_entries};
+
+/// Past this many distinct values the hash table leaves the cache, and sorting wins.
+const MAX_HASHED: usize = 1 << 14;
+
+pub trait Float: Copy + Send + Sync + Into<f64> {
+    fn bits(self) -> u64;
+    /// An integer in the order of the values. Both zeros are one key, and every NaN is `MISSING_KEY`.
+    fn key(self) -> u64;
+    fn distinct(values: Vec<Self>) -> Distinct;
+}
+
+const MISSING_KEY: u64 = u64::MAX;
+
+macro_rules! impl_float {
+    ($float:ty, $signed:ty, $unsigned:ty, $variant:path) => {
+        impl Float for $float {
+            #[inline]
+            fn bits(self) -> u64 {
+                self.to_bits().into()
+            }
+
+            #[inline]
+            fn key(self) -> u64 {
+                let bits = (self + 0.0).to_bits() as $signed;
+                let flip = (bits >> (<$signed>::BITS - 1)) | <$signed>::MIN;
+                if self.is_nan() { MISSING_KEY } else { ((bits ^ flip) as $unsigned).into() }
+            }
+
+            fn distinct(mut values: Vec<Self>) -> Distinct {
+                values.iter_mut().for_each(|value| *value += 0.0);
+                values.shrink_to_fit();
+                $variant(values)
+            }
+        }
+    };
+}
+impl_float!(f32, i32, u32, Distinct::F32);
+impl_float!(f64, i64, u64, Distinct::F64);
+
+pub fn rank_column<F: Float>(column: &[F]) -> Feature {
+    rank_by_hashing(column).unwrap_or_else(|| rank_by_sorting(column))
+}
+
+/// `distinct` holds one value for each rank, with a NaN last if there is one.
+fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
+    let has_missing = distinct.pop_if(|last| last.key() == MISSING_KEY).is_some();
+    let missing_rank = distinct.len() as u32;
+    Feature { ranks, distinct: F::distinct(distinct), missing_rank, has_missing, is_categorical: false }
+}
+
+fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
+    match n_ranks {
+        ..=0x100 => Ranks::U8(ranks.map(|rank| rank as u8).collect()),
+        0x101..=0x1_0000 => Ranks::U16(ranks.map(|rank| rank as u16).collect()),
+        _ => Ranks::U32(ranks.collect()),
+    }
+}
+
+fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
+    let mut seen = Seen::new(column[0], column.len());
+    let mut ids = vec![0u16; column.len()];
+    for (id, &value) in ids.iter_mut().zip(column) {
+        *id = seen.id(value)?;
+    }
+    let mut order = Vec::from_iter(seen.values.iter().enumerate().map(|(id, value)| (value.key(), id)));
+    order.sort_unstable();
+    let mut rank_of_id = vec![0; order.len()];
+    let mut distinct = Vec::with_capacity(order.len());
+    for equals in order.chunk_by(|a, b| a.0 == b.0) {
+        equals.iter().for_each(|&(_, id)| rank_of_id[id] = distinct.len() as u32);
+        distinct.push(seen.values[equals[0].1]);
+    }
+    Some(feature(narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()), distinct))
+}
+
+/// Numbers bit patterns in order of appearance. An empty slot holds the first value's id, 0.
+struct Seen<F> {
+    slots: Vec<u16>,
+    values: Vec<F>,
+    shift: u32,
+    capacity: usize,
+}
+
+impl<F: Float> Seen<F> {
+    /// So sparse that a second probe, and its mispredicted branch, is rare.
+    const SLOTS_PER_VALUE: usize = 16;
+
+    fn new(first: F, n_rows: usize) -> Self {
+        let capacity = MAX_HASHED.min(n_rows / 4 + 64);
+        let n_slots = (capacity.min(512) * Self::SLOTS_PER_VALUE).next_power_of_two();
+        Self { slots: vec![0; n_slots], values: vec![first], shift: 64 - n_slots.ilog2(), capacity }
+    }
+
+    #[inline]
+    fn home(&self, value: F) -> usize {
+        // Round numbers differ only in their high bits, which a product alone would mix poorly.
+        let bits = value.bits();
+        ((bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+    }
+
+    /// `None` once there are too many values.
+    #[inline]
+    fn id(&mut self, value: F) -> Option<u16> {
+        let id = self.slots[self.home(value)];
+        if self.values[usize::from(id)].bits() == value.bits() { Some(id) } else { self.probe(value) }
+    }
+
+    #[cold]
+    fn probe(&mut self, value: F) -> Option<u16> {
+        if self.values[0].bits() == value.bits() {
+            return Some(0);
+        }
+        let slot = self.slot_for(value);
+        if self.slots[slot] != 0 {
+            return Some(self.slots[slot]);
+        }
+        if self.values.len() == self.capacity {
+            return None;
+        }
+        let id = self.values.len() as u16;
+        self.slots[slot] = id;
+        self.values.push(value);
+        if self.values.len() * Self::SLOTS_PER_VALUE > self.slots.len() {
+            self.grow();
+        }
+        Some(id)
+    }
+
+    /// The slot that holds `value`, or the empty one where it belongs.
+    fn slot_for(&self, value: F) -> usize {
+        let mut slot = self.home(value);
+        while self.slots[slot] != 0 && self.values[usize::from(self.slots[slot])].bits() != value.bits() {
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+        slot
+    }
+
+    fn grow(&mut self) {
+        self.slots = vec![0; self.slots.len() * 4];
+        self.shift -= 2;
+        for id in 1..self.values.len() {
+            let slot = self.slot_for(self.values[id]);
+            self.slots[slot] = id as u16;
+        }
+    }
+}
+
+fn rank_by_sorting<F: Float>(column: &[F]) -> Feature {
+    // Radix-sort on the 32 highest bits that vary, then settle the rows that those bits cannot tell apart.
+    let known = column.iter().map(|value| value.key()).filter(|&key| key != MISSING_KEY);
+    let (lowest, highest) = known.fold((MISSING_KEY, 0), |(low, high), key| (low.min(key), high.max(key)));
+    let span = highest.saturating_sub(lowest) + 1;
+    let shift = 32u32.saturating_sub(span.leading_zeros());
+    let coarse = |value: &F| ((value.key() - lowest).min(span) >> shift) as u32;
+    let mut entries =
+        Vec::from_iter(column.iter().zip(0..).map(|(value, row)| Entry::new(coarse(value), row)));
+    sort_entries(&mut entries, (span >> shift) as u32);
+    if shift > 0 {
+        let ties = entries.chunk_by_mut(|a, b| a.key() == b.key()).filter(|tied| tied.len() > 1);
+        ties.for_each(|tied| tied.sort_unstable_by_key(|entry| column[entry.row()].key()));
+    }
+
+    let mut ranks = vec![0; column.len()];
+    let mut distinct = vec![column[entries[0].row()]; column.len()];
+    let (mut rank, mut last_key) = (0, distinct[0].key());
+    for entry in entries {
+        let value = column[entry.row()];
+        rank += usize::from(value.key() != last_key);
+        last_key = value.key();
+        distinct[rank] = value;
+        ranks[entry.row()] = rank as u32;
+    }
+    distinct.truncate(rank + 1);
+    feature(narrowed(ranks.into_iter(), distinct.len()), distinct)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::Random;
+
+    fn assert_ranked<F: Float>(column: &[F], feature: &Feature) {
+        for (row, &value) in column.iter().enumerate() {
+            let (kept, value): (f64, f64) = (feature.value(row as u32), value.into());
+            assert!(kept == value || kept.is_nan() && value.is_nan(), "{kept} for {value}");
+        }
+        let values = Vec::from_iter((0..feature.missing_rank).map(|rank| feature.value_of_rank(rank)));
+        assert!(values.is_sorted_by(|a, b| a < b));
+        assert_eq!(feature.has_missing, column.iter().any(|&value| value.into().is_nan()));
+    }
+
+    #[test]
+    fn both_methods_keep_every_value_in_order() {
+        let odd = [0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX, 5e-324];
+        let mut random = Random(1);
+        for (n_rows, n_values, odd) in
+            [(1, 1, &odd[..0]), (90, 1, &odd[2..4]), (9000, 255, &odd), (9000, 2000, &odd)]
+        {
+            for origin in [-7.5, 1.7e15] {
+                let mut column = Vec::from_iter((0..n_rows).map(|_| origin + random.below(n_values) as f64));
+                column.extend(odd);
+                let narrow = Vec::from_iter(column.iter().map(|&value| value as f32));
+                assert_ranked(&column, &rank_by_hashing(&column).unwrap());
+                assert_ranked(&column, &rank_by_sorting(&column));
+                assert_ranked(&narrow, &rank_by_hashing(&narrow).unwrap());
+                assert_ranked(&narrow, &rank_by_sorting(&narrow));
+            }
+        }
+    }
+
+    #[test]
+    fn a_wholly_missing_column_has_no_values() {
+        assert_eq!(rank_by_sorting(&[f64::NAN; 3]).missing_rank, 0);
+    }
+}

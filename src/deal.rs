@@ -1,0 +1,71 @@
+//! Dealing training rows to the branches of a split.
+
+use crate::data::{Dataset, rank_at, with_ranks};
+use crate::numeric::Sum;
+use crate::rows::Rows;
+use crate::rule::{Route, Split};
+use crate::targets::Targets;
+
+/// In place of a branch: the row is missing to the rule, or it is spread over every branch.
+pub const UNPLACED: u32 = u32::MAX;
+/// In place of a branch: the row's level has none.
+pub const STOPPED: u32 = u32::MAX - 1;
+
+fn code(route: Route) -> u32 {
+    match route {
+        Route::Branch(branch) => branch,
+        Route::Stop => STOPPED,
+        Route::Spread => UNPLACED,
+    }
+}
+
+/// Each row's branch by the split's rule alone.
+pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
+    let feature = &data.features[split.feature as usize];
+    let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
+    with_ranks!(&feature.ranks, ranks => {
+        let ranks = rows.ids.iter().map(|&id| rank_at(ranks, id));
+        if feature.n_ranks() < rows.len() {
+            let branches = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
+            ranks.map(|rank| branches[rank as usize]).collect()
+        } else {
+            ranks.map(place).collect()
+        }
+    })
+}
+
+/// Places the rows that the rule could not. Those that are to be spread stay unplaced.
+pub fn place_missing(split: &Split, data: &Dataset, rows: &Rows, branches: &mut [u32]) {
+    if data.features[split.feature as usize].has_missing {
+        for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNPLACED) {
+            *branch = code(split.missing.route(data.row(id)));
+        }
+    }
+}
+
+/// The rows of a split's branches. Spread rows are held once, and joined to one branch at a time.
+pub struct Hands {
+    /// Each branch's own rows, and its share of those that are spread.
+    pub branches: Vec<(Rows, f64)>,
+    pub spread: Rows,
+}
+
+/// No row may have stopped.
+pub fn deal(rows: &Rows, branches: &[u32], n_branches: usize, targets: &Targets) -> Hands {
+    let mut hands = vec![(Rows::default(), Sum::default()); n_branches];
+    let mut spread = Rows::default();
+    for (row, &branch) in rows.iter().zip(branches) {
+        if branch == UNPLACED {
+            spread.push(row.0, row.1);
+        } else {
+            let (hand, weight) = &mut hands[branch as usize];
+            hand.push(row.0, row.1);
+            weight.add(targets.weight_of(row));
+        }
+    }
+    let known = Sum::of(hands.iter().map(|(_, weight)| weight.total()));
+    Hands {
+        branches: hands.into_iter().map(|(hand, weight)| (hand, weight.total() / known)).collect(),
+        spread,
+    }
+}

@@ -1,0 +1,258 @@
+//! A tree as the model file holds it, and the checks that make a tree of it again.
+//!
+//! Nodes are in preorder and carry no links, so no file can describe a cycle or a dangling child.
+
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::rule::{Missing, Rule, Split, Surrogate, Surrogates};
+use crate::tree::{Builder, Header, Stats, Task, Tree, Units};
+
+/// The reason, if it fails.
+type Checked<T> = Result<T, &'static str>;
+
+/// Bounds on the statistics, far above any that a fit keeps, under which their sums stay finite.
+const MAX_WEIGHT: f64 = 1e30;
+const MAX_IMPURITY: f64 = 1e250;
+const MAX_UNIT: u32 = 2200;
+
+/// A float, written in the shortest form that reads back exactly.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(transparent)]
+struct Number(f64);
+
+impl Serialize for Number {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_exact = |shorter: f64| shorter.to_bits() == self.0.to_bits();
+        match (self.0 as i32, self.0 as f32) {
+            (whole, _) if is_exact(whole.into()) => serializer.serialize_i32(whole),
+            (_, single) if is_exact(single.into()) => serializer.serialize_f32(single),
+            _ => serializer.serialize_f64(self.0),
+        }
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct TreeRecord {
+    n_features: u32,
+    /// For each target, its number of classes, or 0 if it is a number.
+    targets: Vec<u32>,
+    has_class_rows: bool,
+    weight_unit: i32,
+    impurity_unit: i32,
+    // For each node:
+    is_split: Vec<bool>,
+    rows: Vec<Number>,
+    weights: Vec<Number>,
+    impurities: Vec<Number>,
+    values: Vec<Number>,
+    // For each split:
+    missing: Vec<MissingRecord>,
+    /// Each split's rule, followed by those of its surrogates.
+    rules: RuleRecords,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum MissingRecord {
+    /// A branch, or `STOP` or `SPREAD`.
+    Route(i64),
+    /// The fallback, and each surrogate's branches and agreement.
+    Surrogates(u32, Vec<(Vec<u32>, Number)>),
+}
+
+const STOP: i64 = -1;
+const SPREAD: i64 = -2;
+
+#[derive(Default, Serialize, Deserialize)]
+struct RuleRecords {
+    features: Vec<u32>,
+    kinds: Vec<u8>,
+    /// For each rule of its kind, in order.
+    thresholds: Vec<(Number, Number)>,
+    subsets: Vec<Vec<(u32, bool)>>,
+    multiways: Vec<Vec<u32>>,
+}
+
+const THRESHOLD: u8 = 0;
+const SUBSET: u8 = 1;
+const MULTIWAY: u8 = 2;
+
+fn ensure(condition: bool, reason: &'static str) -> Checked<()> {
+    if condition { Ok(()) } else { Err(reason) }
+}
+
+impl RuleRecords {
+    fn push(&mut self, feature: u32, rule: &Rule) {
+        self.features.push(feature);
+        self.kinds.push(match rule {
+            Rule::Threshold { at, margin } => {
+                self.thresholds.push((Number(*at), Number((*margin).into())));
+                THRESHOLD
+            }
+            Rule::Subset(levels) => {
+                self.subsets.push(levels.to_vec());
+                SUBSET
+            }
+            Rule::Multiway(levels) => {
+                self.multiways.push(levels.to_vec());
+                MULTIWAY
+            }
+        });
+    }
+
+    fn into_rules(self, n_features: u32) -> Checked<Vec<(u32, Rule)>> {
+        ensure(self.features.len() == self.kinds.len(), "rules and features differ in number")?;
+        ensure(
+            self.features.iter().all(|&feature| feature < n_features),
+            "a rule's feature is out of range",
+        )?;
+        let mut thresholds = self.thresholds.into_iter();
+        let (mut subsets, mut multiways) = (self.subsets.into_iter(), self.multiways.into_iter());
+        let rule = |kind| match kind {
+            THRESHOLD => {
+                let (at, margin) =
+                    thresholds.next().filter(|(at, margin)| !at.0.is_nan() && margin.0 >= 0.0)?;
+                Some(Rule::Threshold { at: at.0, margin: margin.0 as f32 })
+            }
+            SUBSET => subsets
+                .next()
+                .filter(|it| it.is_sorted_by(|a, b| a.0 < b.0))
+                .map(|it| Rule::Subset(it.into())),
+            MULTIWAY => multiways
+                .next()
+                .filter(|it| it.is_sorted_by(|a, b| a < b))
+                .map(|it| Rule::Multiway(it.into())),
+            _ => None,
+        };
+        let rules =
+            self.kinds.into_iter().map(rule).zip(self.features).map(|(rule, feature)| Some((feature, rule?)));
+        let rules = rules.collect::<Option<_>>().ok_or("a rule is absent or invalid")?;
+        ensure(thresholds.len() + subsets.len() + multiways.len() == 0, "a rule is left over")?;
+        Ok(rules)
+    }
+}
+
+impl TreeRecord {
+    pub fn new(tree: &Tree) -> Self {
+        let header = tree.header();
+        let mut record = Self {
+            n_features: header.n_features as u32,
+            targets: vec![if header.task == Task::Numbers { 0 } else { header.task.width() as u32 }],
+            has_class_rows: header.has_class_rows,
+            weight_unit: header.units.weight,
+            impurity_unit: header.units.impurity,
+            ..Self::default()
+        };
+        for (id, node) in tree.nodes().iter().enumerate() {
+            record.is_split.push(node.split.is_some());
+            record.rows.push(Number(node.stats.rows));
+            record.weights.push(Number(node.stats.weight));
+            record.impurities.push(Number(node.stats.impurity));
+            record.values.extend(tree.values(id).iter().copied().map(Number));
+            node.split.iter().for_each(|split| record.push_split(split));
+        }
+        record
+    }
+
+    fn push_split(&mut self, split: &Split) {
+        split.rules().for_each(|(feature, rule)| self.rules.push(feature, rule));
+        self.missing.push(match &split.missing {
+            Missing::Branch(branch) => MissingRecord::Route((*branch).into()),
+            Missing::Stop => MissingRecord::Route(STOP),
+            Missing::Spread => MissingRecord::Route(SPREAD),
+            Missing::Surrogates(surrogates) => {
+                let ranked = surrogates.ranked.iter().map(|it| (it.branches.clone(), Number(it.agreement)));
+                MissingRecord::Surrogates(surrogates.fallback, ranked.collect())
+            }
+        });
+    }
+
+    fn header(&self) -> Checked<Header> {
+        let task = match self.targets[..] {
+            [0] if !self.has_class_rows => Task::Numbers,
+            [n_classes] if n_classes > 0 => Task::Classes(n_classes as usize),
+            _ => return Err("this rtree does not read that kind of target"),
+        };
+        let units = Units { weight: self.weight_unit, impurity: self.impurity_unit };
+        ensure(
+            units.weight.unsigned_abs().max(units.impurity.unsigned_abs()) <= MAX_UNIT,
+            "a unit is out of range",
+        )?;
+        ensure(self.n_features > 0, "a tree has no features")?;
+        Ok(Header { task, n_features: self.n_features as usize, has_class_rows: self.has_class_rows, units })
+    }
+
+    pub fn into_tree(self) -> Checked<Tree> {
+        let header = self.header()?;
+        let (n_nodes, width) = (self.is_split.len(), header.values_per_node());
+        let lengths = [self.rows.len(), self.weights.len(), self.impurities.len()];
+        let is_even = lengths == [n_nodes; 3] && Some(self.values.len()) == n_nodes.checked_mul(width);
+        ensure(is_even && n_nodes <= i32::MAX as usize, "the nodes' statistics differ in number")?;
+        let values = Vec::from_iter(self.values.into_iter().map(|value| value.0));
+        let (mut rules, mut missing) =
+            (self.rules.into_rules(self.n_features)?.into_iter(), self.missing.into_iter());
+
+        let mut builder = Builder::new(header, n_nodes);
+        for (id, values) in values.chunks(width).enumerate() {
+            ensure(!builder.is_complete(), "a node has no parent")?;
+            let stats =
+                Stats { rows: self.rows[id].0, weight: self.weights[id].0, impurity: self.impurities[id].0 };
+            ensure(is_sound(&stats, values, header.task), "a node's statistics are impossible")?;
+            let split = self.is_split[id].then(|| read_split(&mut rules, missing.next())).transpose()?;
+            builder.push(stats, values, split);
+        }
+        ensure(builder.is_complete(), "a split lacks a child")?;
+        ensure(rules.len() + missing.len() == 0, "a split is left over")?;
+        Ok(builder.finish())
+    }
+}
+
+fn is_sound(stats: &Stats, values: &[f64], task: Task) -> bool {
+    let is_amount = |amount: &f64| (0.0..=MAX_WEIGHT).contains(amount);
+    let are_values_sound = match task {
+        Task::Numbers => values[0].is_finite(),
+        Task::Classes(n_classes) => {
+            let total: f64 = values[..n_classes].iter().sum();
+            values.iter().all(is_amount) && (total / stats.weight - 1.0).abs() < 1e-9
+        }
+    };
+    are_values_sound
+        && is_amount(&stats.rows)
+        && is_amount(&stats.weight)
+        && stats.weight > 0.0
+        && (0.0..=MAX_IMPURITY).contains(&stats.impurity)
+}
+
+fn read_split(
+    rules: &mut impl Iterator<Item = (u32, Rule)>,
+    missing: Option<MissingRecord>,
+) -> Checked<Split> {
+    const NO_RULE: &str = "a split lacks its rule";
+    const NO_BRANCH: &str = "a missing value's branch does not exist";
+    let (feature, rule) = rules.next().ok_or(NO_RULE)?;
+    let n_branches = rule.n_branches() as i64;
+    let missing = match missing.ok_or(NO_RULE)? {
+        MissingRecord::Route(STOP) => Missing::Stop,
+        MissingRecord::Route(SPREAD) => Missing::Spread,
+        MissingRecord::Route(branch) => {
+            let n_routes = n_branches + i64::from(matches!(rule, Rule::Multiway(_)));
+            ensure((0..n_routes).contains(&branch), NO_BRANCH)?;
+            Missing::Branch(branch as u32)
+        }
+        MissingRecord::Surrogates(fallback, records) => {
+            let exists = |&branch: &u32| i64::from(branch) < n_branches;
+            let surrogate = |(branches, agreement): (Vec<u32>, Number)| {
+                let (feature, rule) = rules.next().ok_or(NO_RULE)?;
+                ensure(branches.len() == rule.n_branches() && branches.iter().all(exists), NO_BRANCH)?;
+                ensure((0.0..=1.0).contains(&agreement.0), "a surrogate's agreement is impossible")?;
+                Ok(Surrogate { feature, rule, branches, agreement: agreement.0 })
+            };
+            let ranked = records.into_iter().map(surrogate).collect::<Checked<_>>()?;
+            ensure(exists(&fallback), NO_BRANCH)?;
+            Missing::Surrogates(Box::new(Surrogates { ranked, fallback }))
+        }
+    };
+    let split = Split { feature, rule, missing };
+    ensure(split.n_branches() >= 2, "a split has fewer than two branches")?;
+    Ok(split)
+}

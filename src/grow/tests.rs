@@ -1,0 +1,59 @@
+//! The grower's shortcuts must not change the tree.
+
+use super::*;
+use crate::testing::Example;
+
+fn settings() -> impl Iterator<Item = (Example, Params)> {
+    let policies = [MissingPolicy::Separate, MissingPolicy::Surrogate(3), MissingPolicy::Fractional];
+    let criteria = [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::Gini, 5), (Impurity::Entropy, 5)];
+    let criteria = criteria.into_iter().chain([(Impurity::SquaredError, 0)]);
+    criteria.flat_map(move |criterion| policies.map(|policy| (criterion, policy))).zip(0..).flat_map(
+        |(((impurity, n_classes), missing), seed)| {
+            [false, true].map(|is_weighted| {
+                let is_multiway = seed % 4 == 0;
+                let params = Params { missing, is_multiway, max_depth: 9, ..Params::new(impurity) };
+                (Example::new(1500, n_classes, is_weighted, seed), params)
+            })
+        },
+    )
+}
+
+#[test]
+fn histograms_and_sorted_scans_give_the_same_tree() {
+    for (example, params) in settings() {
+        let trees = [0, 2, usize::MAX].map(|max_cells_per_row| {
+            example.train(&params, |training| {
+                let training = Training { histograms: HistogramRule { max_cells_per_row }, ..training };
+                training.grow(training.all_rows(), &INLINE).unwrap()
+            })
+        });
+        assert!(trees[0].nodes().len() > 100);
+        assert!(trees[0] == trees[1] && trees[1] == trees[2], "{params:?}");
+    }
+}
+
+#[test]
+fn threads_and_the_order_of_growth_change_nothing() {
+    for (example, params) in settings() {
+        let expected = example.tree(&params);
+        let shared = example.train(&params, |training| {
+            Workers::run(3, || false, |workers| training.grow(training.all_rows(), workers)).unwrap()
+        });
+        assert!(shared == expected, "{params:?}");
+        assert!(example.tree(&Params { max_leaf_nodes: 10_000, ..params.clone() }) == expected, "{params:?}");
+    }
+}
+
+#[test]
+fn training_rows_reach_the_nodes_that_counted_them() {
+    for (example, params) in settings() {
+        let (tree, table) = (example.tree(&params), example.table());
+        let mut rows = vec![0.0; tree.nodes().len()];
+        for row in 0..table.n_rows() {
+            tree.walk(0, |feature| table.value(row, feature), |(id, share), _| rows[id] += share);
+        }
+        for (node, rows) in tree.nodes().iter().zip(rows) {
+            assert!((node.stats.rows - rows).abs() < 1e-9, "{params:?}");
+        }
+    }
+}

@@ -1,0 +1,193 @@
+//! Gini and entropy among any number of classes.
+
+use std::marker::PhantomData;
+
+use super::{Cell, Criterion, EntropyTerms, Sample, Size, Sweep, add};
+use crate::params::Impurity;
+
+/// The cells are the weight of each class and, if that is not their sum, the rows.
+pub struct Classes<S> {
+    n_classes: usize,
+    is_entropy: bool,
+    terms: EntropyTerms,
+    /// The relative error that a running sum of terms can gather.
+    drift: f64,
+    sample: PhantomData<S>,
+}
+
+impl<S: Sample> Classes<S> {
+    pub fn new(impurity: Impurity, n_classes: usize, n_rows: usize) -> Self {
+        Self {
+            n_classes,
+            is_entropy: impurity == Impurity::Entropy,
+            terms: EntropyTerms::new::<S>(impurity, n_rows),
+            drift: 2.0 * f64::EPSILON * (n_rows + n_classes) as f64,
+            sample: PhantomData,
+        }
+    }
+
+    /// Both impurities come from a sum of one such term a class.
+    #[inline]
+    fn term(&self, weight: i64) -> f64 {
+        if self.is_entropy { self.terms.of(weight) } else { (weight as f64).powi(2) }
+    }
+
+    #[inline]
+    fn sum_of_terms(&self, weights: impl Iterator<Item = S::Cell>) -> f64 {
+        let weights = weights.map(Into::into);
+        if self.is_entropy || S::IS_WEIGHTED {
+            weights.map(|weight| self.term(weight)).sum()
+        } else {
+            // Squared counts fit an integer, whose sum has no latency to wait for.
+            weights.map(|count: i64| count * count).sum::<i64>() as f64
+        }
+    }
+
+    #[inline]
+    fn score_from(&self, terms: f64, weight: i64) -> f64 {
+        if self.is_entropy { terms - self.terms.of(weight) } else { terms / weight as f64 }
+    }
+}
+
+impl<S: Sample> Criterion for Classes<S> {
+    type Sample = S;
+    type Sweep<'a>
+        = ClassSweep<'a, S>
+    where
+        S: 'a;
+
+    const SUMS_LABELS: bool = false;
+
+    #[inline]
+    fn width(&self) -> usize {
+        self.n_classes + usize::from(S::IS_WEIGHTED)
+    }
+
+    #[inline]
+    fn count(&self, cells: &mut [S::Cell], sample: S, sign: i64) {
+        cells[sample.label() as usize] += Cell::narrow(sign * sample.weight());
+        if S::IS_WEIGHTED {
+            cells[self.n_classes] += Cell::narrow(sign * sample.rows());
+        }
+    }
+
+    #[inline]
+    fn size(&self, cells: &[S::Cell]) -> Size {
+        let weight = self.target_cells(cells).iter().map(|&cell| cell.into()).sum();
+        Size { rows: if S::IS_WEIGHTED { cells[self.n_classes].into() } else { weight }, weight }
+    }
+
+    fn score(&self, cells: &[S::Cell]) -> f64 {
+        self.score_from(self.sum_of_terms(self.target_cells(cells).iter().copied()), self.size(cells).weight)
+    }
+
+    #[inline]
+    fn target_cells<'a>(&self, cells: &'a [S::Cell]) -> &'a [S::Cell] {
+        &cells[..self.n_classes]
+    }
+
+    #[inline]
+    fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ClassSweep<'a, S> {
+        let (size, total_weight) = (self.size(first), self.size(total).weight);
+        let total = self.target_cells(total);
+        let total_terms = self.sum_of_terms(total.iter().copied());
+        let mut sweep = ClassSweep {
+            criterion: self,
+            first: &mut first[..self.n_classes],
+            total,
+            size,
+            total_weight,
+            total_score: self.score_from(total_terms, total_weight),
+            slack: self.drift * total_terms,
+            terms: [0.0; 2],
+            bar: 0.0,
+        };
+        sweep.reset_terms(if size.weight == 0 { [0.0, total_terms] } else { sweep.exact_terms() });
+        sweep
+    }
+}
+
+pub struct ClassSweep<'a, S: Sample> {
+    criterion: &'a Classes<S>,
+    first: &'a mut [S::Cell],
+    total: &'a [S::Cell],
+    size: Size,
+    total_weight: i64,
+    total_score: f64,
+    slack: f64,
+    /// Running sums of each branch's terms, so that a row costs the same with any number of classes.
+    /// They start `slack` too high, and so never fall below the exact sums.
+    terms: [f64; 2],
+    bar: f64,
+}
+
+impl<S: Sample> ClassSweep<'_, S> {
+    #[inline]
+    fn exact_terms(&self) -> [f64; 2] {
+        let second = self.total.iter().zip(self.first.iter()).map(|(&total, &first)| total - first);
+        [self.criterion.sum_of_terms(self.first.iter().copied()), self.criterion.sum_of_terms(second)]
+    }
+
+    #[inline]
+    fn reset_terms(&mut self, exact: [f64; 2]) {
+        self.terms = exact.map(|terms| terms + self.slack);
+    }
+}
+
+impl<S: Sample> Sweep<Classes<S>> for ClassSweep<'_, S> {
+    #[inline]
+    fn push(&mut self, sample: S) {
+        let (class, weight) = (sample.label() as usize, sample.weight());
+        let first: i64 = self.first[class].into();
+        let second = self.total[class].into() - first;
+        self.first[class] += Cell::narrow(weight);
+        self.size.weight += weight;
+        self.size.rows += sample.rows();
+        if self.criterion.is_entropy {
+            let terms = &self.criterion.terms;
+            self.terms[0] += terms.of(first + weight) - terms.of(first);
+            self.terms[1] += terms.of(second - weight) - terms.of(second);
+        } else {
+            self.terms[0] += weight as f64 * (2 * first + weight) as f64;
+            self.terms[1] -= weight as f64 * (2 * second - weight) as f64;
+        }
+    }
+
+    #[inline]
+    fn push_bin(&mut self, bin: &[S::Cell]) {
+        let size = self.criterion.size(bin);
+        add(self.first, bin);
+        self.size.weight += size.weight;
+        self.size.rows += size.rows;
+        self.reset_terms(self.exact_terms());
+    }
+
+    #[inline]
+    fn first_size(&self) -> Size {
+        self.size
+    }
+
+    #[inline]
+    fn fall(&self) -> f64 {
+        let [first, second] = self.exact_terms();
+        let first = self.criterion.score_from(first, self.size.weight);
+        first + self.criterion.score_from(second, self.total_weight - self.size.weight) - self.total_score
+    }
+
+    #[inline]
+    fn set_bar(&mut self, bar: f64) {
+        self.bar = bar + self.total_score;
+    }
+
+    #[inline]
+    fn may_pass(&self) -> bool {
+        let (first, second) = (self.size.weight, self.total_weight - self.size.weight);
+        if self.criterion.is_entropy {
+            let terms = &self.criterion.terms;
+            self.terms[0] + self.terms[1] - terms.of(first) - terms.of(second) >= self.bar
+        } else {
+            let (first, second) = (first as f64, second as f64);
+            self.terms[0] * second + self.terms[1] * first >= self.bar * first * second
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Threads and cancellation. The only user of rayon.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, mpsc};
+use std::time::Duration;
+
+use rayon::prelude::*;
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+
+use crate::error::{Error, Result};
+
+const POLL_INTERVAL: Duration = Duration::from_millis(25);
+const MAX_IDLE_POOLS: usize = 4;
+
+/// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
+/// prediction never queues behind another caller's fit.
+static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+
+/// A job's handle on its threads.
+pub struct Workers {
+    is_parallel: bool,
+    is_cancelled: AtomicBool,
+}
+
+/// For work that is too short to share or to interrupt.
+pub static INLINE: Workers = Workers { is_parallel: false, is_cancelled: AtomicBool::new(false) };
+
+impl Workers {
+    /// Runs `job` on `n_threads` threads. The calling thread waits, and asks `should_stop` now and then.
+    pub fn run<T: Send>(
+        n_threads: usize,
+        mut should_stop: impl FnMut() -> bool,
+        job: impl FnOnce(&Workers) -> Result<T> + Send,
+    ) -> Result<T> {
+        let workers = &Self { is_parallel: n_threads > 1, is_cancelled: AtomicBool::new(false) };
+        let pool = take_pool(n_threads.max(1))?;
+        let (sender, receiver) = mpsc::sync_channel(1);
+        let outcome = pool.in_place_scope(|scope| {
+            scope.spawn(move |_| drop(sender.send(job(workers))));
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(outcome) => break outcome,
+                    Err(mpsc::RecvTimeoutError::Timeout) if !should_stop() => {}
+                    // If the job panicked instead, the scope raises that as it ends.
+                    Err(_) => {
+                        workers.is_cancelled.store(true, Ordering::Relaxed);
+                        break Err(Error::Interrupted);
+                    }
+                }
+            }
+        });
+        return_pool(pool);
+        outcome
+    }
+
+    /// Fails once the job has been cancelled.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// The results of `work` on each item, in order.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        items: impl IntoIterator<Item = T>,
+        work: impl Fn(T) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        let checked = |item| self.check().and_then(|()| work(item));
+        if self.is_parallel {
+            return Vec::from_iter(items).into_par_iter().with_max_len(1).map(checked).collect();
+        }
+        let items = items.into_iter();
+        let mut results = Vec::with_capacity(items.size_hint().0);
+        for item in items {
+            results.push(checked(item)?);
+        }
+        Ok(results)
+    }
+
+    /// Works on `first`, and on every task that the work hands off. Only a parallel job has takers.
+    pub fn work_through<T: Send>(&self, first: T, work: impl Fn(T, Option<&dyn Fn(T)>) + Sync) {
+        if self.is_parallel {
+            rayon::scope(|scope| work_in_scope(scope, first, &work));
+        } else {
+            work(first, None);
+        }
+    }
+}
+
+/// The threads for scikit-learn's `n_jobs`. `None` is every core that this process may use, capped by
+/// `OMP_NUM_THREADS`; -1 is every core, -2 all but one.
+pub fn count_threads(n_jobs: Option<isize>) -> usize {
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    match n_jobs {
+        Some(count @ 1..=8) => count as usize,
+        // Threads beyond the cores only cost memory.
+        Some(count @ 1..) => cores().clamp(8, count as usize),
+        Some(from_end) => cores().saturating_add_signed(from_end + 1).max(1),
+        None => {
+            let setting = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
+            let cap = setting.split(',').next().and_then(|outermost| outermost.trim().parse().ok());
+            cores().min(cap.filter(|&cap| cap > 0).unwrap_or(usize::MAX))
+        }
+    }
+}
+
+fn work_in_scope<'a, T: Send + 'a, W: Fn(T, Option<&dyn Fn(T)>) + Sync>(
+    scope: &Scope<'a>,
+    task: T,
+    work: &'a W,
+) {
+    work(task, Some(&|other| scope.spawn(move |scope| work_in_scope(scope, other, work))));
+}
+
+fn take_pool(n_threads: usize) -> Result<ThreadPool> {
+    // Never wait for the lock: in a forked child its holder may not exist.
+    if let Ok(mut idle) = IDLE_POOLS.try_lock() {
+        // A pool from before a fork has no threads, and dropping it would try to wake them.
+        let process = std::process::id();
+        idle.extract_if(.., |(builder, _)| *builder != process).for_each(std::mem::forget);
+        if let Some(index) = idle.iter().rposition(|(_, pool)| pool.current_num_threads() == n_threads) {
+            return Ok(idle.remove(index).1);
+        }
+    }
+    let builder =
+        ThreadPoolBuilder::new().num_threads(n_threads).thread_name(|index| format!("rtree-{index}"));
+    builder.build().map_err(|error| Error::Threads(error.to_string()))
+}
+
+fn return_pool(pool: ThreadPool) {
+    if let Ok(mut idle) = IDLE_POOLS.try_lock() {
+        if idle.len() == MAX_IDLE_POOLS {
+            idle.remove(0);
+        }
+        idle.push((std::process::id(), pool));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn map_keeps_the_order() {
+        let squares = Workers::run(3, || false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
+        assert_eq!(squares, Vec::from_iter((0..100).map(|n| n * n)));
+    }
+
+    #[test]
+    fn an_endless_job_stops_when_asked() {
+        let endless = |workers: &Workers| -> Result<()> {
+            loop {
+                workers.check()?;
+            }
+        };
+        assert!(matches!(Workers::run(1, || true, endless), Err(Error::Interrupted)));
+    }
+}

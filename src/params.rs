@@ -1,0 +1,86 @@
+//! The settings of the one grower. CART, ID3 and C4.5 differ only in these.
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Impurity {
+    Gini,
+    Entropy,
+    SquaredError,
+}
+
+/// How the winner is picked from each feature's best split.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Selection {
+    Gain,
+    GainRatio,
+    /// Gain ratio with C4.5's corrections. Weights count as rows, and `min_samples_leaf` is a weight.
+    C45,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum MissingPolicy {
+    Separate,
+    /// Keeps at most this many surrogates a node.
+    Surrogate(usize),
+    Fractional,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RowLimit {
+    Count(f64),
+    /// A share of the training rows, rounded up.
+    Share(f64),
+}
+
+#[derive(Clone, Debug)]
+pub struct Params {
+    pub impurity: Impurity,
+    pub selection: Selection,
+    pub missing: MissingPolicy,
+    /// A branch for each level, rather than a subset against the rest.
+    pub is_multiway: bool,
+    pub max_depth: usize,
+    pub min_samples_split: RowLimit,
+    pub min_samples_leaf: RowLimit,
+    pub min_weight_fraction_leaf: f64,
+    pub max_features: usize,
+    pub max_leaf_nodes: usize,
+    /// The least fall in weight × impurity, over the root's weight.
+    pub min_impurity_decrease: f64,
+    /// The least fall in weight × impurity, over the node's own weight.
+    pub min_gain: f64,
+    pub seed: u64,
+}
+
+impl RowLimit {
+    pub fn of(self, n_rows: usize) -> f64 {
+        match self {
+            Self::Count(count) => count,
+            Self::Share(share) => (share * n_rows as f64).ceil(),
+        }
+    }
+}
+
+impl Params {
+    /// A fully grown CART tree.
+    pub fn new(impurity: Impurity) -> Self {
+        Self {
+            impurity,
+            selection: Selection::Gain,
+            missing: MissingPolicy::Separate,
+            is_multiway: false,
+            max_depth: usize::MAX,
+            min_samples_split: RowLimit::Count(2.0),
+            min_samples_leaf: RowLimit::Count(1.0),
+            min_weight_fraction_leaf: 0.0,
+            max_features: usize::MAX,
+            max_leaf_nodes: usize::MAX,
+            min_impurity_decrease: 0.0,
+            min_gain: 0.0,
+            seed: 0,
+        }
+    }
+}
+
+/// How far apart two counts of rows may be and still be equal, given that fractions round. C4.5 allows
+/// the same for weights and gains.
+pub const COUNT_TOLERANCE: f64 = 1e-6;

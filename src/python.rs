@@ -1,0 +1,41 @@
+//! The `rtree._core` module. With its submodules, the only user of pyo3.
+
+mod arrays;
+mod fit;
+mod job;
+mod nodes;
+mod row;
+mod tree;
+
+use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::error::Error;
+
+pyo3::import_exception!(rtree.serving, ModelFileError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        let message = error.to_string();
+        match error {
+            Error::Interrupted => PyKeyboardInterrupt::new_err(message),
+            Error::Input(_) => PyValueError::new_err(message),
+            Error::ModelFile(_) => ModelFileError::new_err(message),
+            Error::Threads(_) => PyRuntimeError::new_err(message),
+        }
+    }
+}
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::fit::{fit, root_gains};
+    #[pymodule_export]
+    use super::row::RowPredictor;
+    #[pymodule_export]
+    use super::tree::{PyTree, read_model, write_model};
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals)]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
+}

@@ -1,0 +1,48 @@
+//! The training rows that reach a node.
+
+/// Row numbers, each with the fraction of the row that is here.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    pub ids: Vec<u32>,
+    /// Empty while every row is whole.
+    pub fractions: Vec<f64>,
+}
+
+impl Rows {
+    pub fn whole(ids: Vec<u32>) -> Self {
+        Self { ids, fractions: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    pub fn are_whole(&self) -> bool {
+        self.fractions.is_empty()
+    }
+
+    /// Each row's number and fraction.
+    #[inline]
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (u32, f64)> + Clone {
+        self.ids.iter().enumerate().map(|(at, &id)| (id, self.fractions.get(at).copied().unwrap_or(1.0)))
+    }
+
+    pub fn push(&mut self, id: u32, fraction: f64) {
+        if fraction != 1.0 || !self.are_whole() {
+            self.fractions.resize(self.ids.len(), 1.0);
+            self.fractions.push(fraction);
+        }
+        self.ids.push(id);
+    }
+
+    /// These rows, and `share` of each row of `spread`.
+    pub fn joined(mut self, spread: &Rows, share: f64) -> Self {
+        self.ids.reserve_exact(spread.len());
+        spread.iter().for_each(|(id, fraction)| self.push(id, fraction * share));
+        self
+    }
+}

@@ -1,0 +1,168 @@
+//! Where a split sends a row: the one routing rule for training, pruning and prediction.
+
+/// A test of one feature's value. Levels are codes, in ascending order.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rule {
+    /// `value <= at` takes the first branch. Any number less than `margin` from `at` separates the
+    /// training rows as well, which lets displays round it.
+    Threshold { at: f64, margin: f32 },
+    /// The levels that the node saw, each with whether it takes the second branch.
+    Subset(Box<[(u32, bool)]>),
+    /// The level of each branch. A last branch for missing rows has none.
+    Multiway(Box<[u32]>),
+}
+
+/// Where a row goes when the rule cannot place it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Missing {
+    Branch(u32),
+    /// The row takes this node's own prediction.
+    Stop,
+    /// Into every branch, by its share of the training weight.
+    Spread,
+    Surrogates(Box<Surrogates>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Surrogates {
+    /// Best first.
+    pub ranked: Vec<Surrogate>,
+    /// The branch for a row that none of them can place.
+    pub fallback: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Surrogate {
+    pub feature: u32,
+    pub rule: Rule,
+    /// The primary's branch for each branch of `rule`.
+    pub branches: Vec<u32>,
+    /// The agreeing weight, as a share of the weight that has the primary.
+    pub agreement: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Split {
+    pub feature: u32,
+    pub rule: Rule,
+    pub missing: Missing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Branch(u32),
+    Stop,
+    Spread,
+}
+
+impl Rule {
+    /// `None` for a value that counts as missing here.
+    #[inline]
+    pub fn route(&self, value: f64) -> Option<Route> {
+        if value.is_nan() {
+            return None;
+        }
+        match self {
+            Self::Threshold { at, .. } => Some(Route::Branch(u32::from(value > *at))),
+            Self::Subset(levels) => {
+                let found = levels.binary_search_by_key(&level_code(value), |&(level, _)| level.into());
+                found.ok().map(|index| Route::Branch(levels[index].1.into()))
+            }
+            Self::Multiway(levels) => {
+                let found = levels.binary_search_by_key(&level_code(value), |&level| level.into());
+                Some(found.map_or(Route::Stop, |index| Route::Branch(index as u32)))
+            }
+        }
+    }
+
+    /// Whether it can test a column with this many levels, or a numeric one.
+    pub fn suits(&self, n_levels: Option<u32>) -> bool {
+        match (self, n_levels) {
+            (Self::Threshold { .. }, None) => true,
+            (Self::Subset(levels), Some(n_levels)) => levels.iter().all(|&(level, _)| level < n_levels),
+            (Self::Multiway(levels), Some(n_levels)) => levels.iter().all(|&level| level < n_levels),
+            _ => false,
+        }
+    }
+
+    /// The number of branches that known values can take.
+    pub fn n_branches(&self) -> usize {
+        match self {
+            Self::Multiway(levels) => levels.len(),
+            _ => 2,
+        }
+    }
+}
+
+/// Signed, because a level never seen in training arrives as -1.
+fn level_code(value: f64) -> i64 {
+    value as i64
+}
+
+impl Missing {
+    #[inline]
+    pub fn route(&self, value_of: impl Fn(usize) -> f64) -> Route {
+        match self {
+            Self::Branch(branch) => Route::Branch(*branch),
+            Self::Stop => Route::Stop,
+            Self::Spread => Route::Spread,
+            Self::Surrogates(surrogates) => {
+                let direction = surrogates.ranked.iter().find_map(|surrogate| surrogate.direction(&value_of));
+                Route::Branch(direction.unwrap_or(surrogates.fallback))
+            }
+        }
+    }
+}
+
+impl Surrogate {
+    pub fn direction(&self, value_of: impl Fn(usize) -> f64) -> Option<u32> {
+        match self.rule.route(value_of(self.feature as usize))? {
+            Route::Branch(branch) => Some(self.branches[branch as usize]),
+            _ => None,
+        }
+    }
+}
+
+impl Split {
+    /// The route of the row whose feature values `value_of` gives.
+    #[inline]
+    pub fn route(&self, value_of: impl Fn(usize) -> f64) -> Route {
+        self.rule.route(value_of(self.feature as usize)).unwrap_or_else(|| self.missing.route(value_of))
+    }
+
+    pub fn n_branches(&self) -> usize {
+        match self.missing {
+            Missing::Branch(branch) => self.rule.n_branches().max(branch as usize + 1),
+            _ => self.rule.n_branches(),
+        }
+    }
+
+    /// Its own feature and rule, then those of its surrogates.
+    pub fn rules(&self) -> impl Iterator<Item = (u32, &Rule)> {
+        let surrogates = match &self.missing {
+            Missing::Surrogates(surrogates) => surrogates.ranked.as_slice(),
+            _ => &[],
+        };
+        [(self.feature, &self.rule)].into_iter().chain(surrogates.iter().map(|it| (it.feature, &it.rule)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_unseen_level_is_missing_to_a_subset_and_stops_at_a_multiway_split() {
+        let split = |rule| Split { feature: 0, rule, missing: Missing::Spread };
+        let subset = split(Rule::Subset([(0, false), (2, true)].into()));
+        let multiway = split(Rule::Multiway([0, 2].into()));
+        for unseen in [-1.0, 1.0, 3.0] {
+            assert_eq!(subset.route(|_| unseen), Route::Spread);
+            assert_eq!(multiway.route(|_| unseen), Route::Stop);
+        }
+        for split in [subset, multiway] {
+            assert_eq!(split.route(|_| 2.0), Route::Branch(1));
+            assert_eq!(split.route(|_| f64::NAN), Route::Spread);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Finding a node's best split: each feature's best, and the choice among them.
+
+mod levels;
+mod orderings;
+mod ratio;
+mod surrogate;
+mod threshold;
+
+use crate::data::{Dataset, Feature};
+use crate::error::Result;
+use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
+use crate::numeric::{NOISE, Random, first_largest, midpoint};
+use crate::parallel::{INLINE, Workers};
+use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
+use crate::rule::{Missing, Rule, Split};
+use crate::targets::Targets;
+use crate::tree::Stats;
+use crate::view::{Column, HistogramRule, NodeRows, Scan};
+
+/// What the search at every node of one tree shares.
+pub struct Splitter<'a, C> {
+    pub criterion: &'a C,
+    pub data: &'a Dataset,
+    pub targets: &'a Targets<'a>,
+    pub params: &'a Params,
+    pub histograms: HistogramRule,
+    /// The least that a branch may hold.
+    pub min_rows: f64,
+    pub min_weight: f64,
+    pub root_weight: f64,
+    /// The classes that have any weight at the root.
+    pub n_classes: usize,
+}
+
+/// The best split of one feature.
+pub struct Candidate {
+    pub feature: usize,
+    /// The fall in weight × impurity, in the node's encoding.
+    pub fall: f64,
+    division: Division,
+}
+
+/// How a candidate divides the ranks, and the weight that it scored in each branch.
+enum Division {
+    /// `missing_branch` is `None` if no missing row was scored.
+    Cut {
+        neighbours: [u32; 2],
+        missing_branch: Option<u32>,
+        weights: [f64; 2],
+    },
+    KnownFromMissing {
+        weights: [f64; 2],
+    },
+    /// Each rank with whether it takes the second branch.
+    Subset {
+        sides: Vec<(u32, bool)>,
+        weights: [f64; 2],
+    },
+    Multiway {
+        ranks: Vec<u32>,
+        weights: Vec<f64>,
+    },
+}
+
+/// The search at one node.
+pub struct Search<'a, C: Criterion> {
+    splitter: &'a Splitter<'a, C>,
+    node: &'a NodeRows<C>,
+    least: Size,
+    /// The node's weight × impurity, and the width of a tie in it, both encoded.
+    cost: f64,
+    noise: f64,
+}
+
+impl<C: Criterion> Splitter<'_, C> {
+    /// Whether nodes draw a few features each, rather than carry a view of every feature.
+    pub fn draws_features(&self) -> bool {
+        self.params.max_features < self.data.features.len()
+    }
+
+    /// A weight that stands for `count` rows, as C4.5 has it.
+    pub fn weight_of_count(&self, count: f64) -> f64 {
+        count / self.targets.units.real_weight(1.0)
+    }
+
+    pub fn search<'a>(&'a self, node: &'a NodeRows<C>, stats: &Stats) -> Search<'a, C> {
+        let (encoding, is_c45) = (&node.encoding, self.params.selection == Selection::C45);
+        let noise = if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.noise(self.targets.task()) };
+        let least = Size {
+            rows: at_least((self.min_rows - COUNT_TOLERANCE) * C::Sample::ROW as f64),
+            weight: at_least(self.min_weight * encoding.weight_scale * (1.0 - NOISE)),
+        };
+        let (cost, noise) = (stats.cost() * encoding.cost_scale, noise * encoding.cost_scale);
+        Search { splitter: self, node, least, cost, noise }
+    }
+}
+
+/// The smallest integer that is not below `bound`.
+fn at_least(bound: f64) -> i64 {
+    let whole = bound as i64;
+    whole.saturating_add(i64::from((whole as f64) < bound))
+}
+
+impl<C: Criterion> Search<'_, C> {
+    /// The best split. `columns` holds the node's views, or nothing if it draws its features by `random`.
+    /// With `workers`, features are searched independently of each other.
+    pub fn best(
+        &self,
+        columns: &mut [Column<C>],
+        random: Random,
+        workers: Option<&Workers>,
+    ) -> Result<Option<Candidate>> {
+        if !self.splitter.draws_features() {
+            return self.best_among(columns, workers);
+        }
+        let mut draws = shuffled(self.splitter.data.features.len(), random).map(Column::new);
+        let mut drawn = Vec::from_iter(draws.by_ref().take(self.splitter.params.max_features));
+        let mut best = self.best_among(&mut drawn, workers)?;
+        // As in scikit-learn, the draw goes on until some feature can split.
+        while let Some(column) = best.is_none().then(|| draws.next()).flatten() {
+            best = self.best_among(&mut [column], workers)?;
+        }
+        Ok(best)
+    }
+
+    fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
+        let by_gain = self.splitter.params.selection == Selection::Gain;
+        if by_gain && workers.is_none() {
+            return Ok(self.best_in_turn(columns));
+        }
+        let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
+        let candidates = candidates.into_iter().flatten();
+        Ok(match by_gain {
+            true => {
+                candidates.reduce(|best, next| if next.fall > best.fall + self.noise { next } else { best })
+            }
+            false => self.best_by_ratio(candidates.collect()),
+        })
+    }
+
+    /// Each feature's own best split.
+    pub fn each_best(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<Vec<Option<Candidate>>> {
+        workers.map(columns, |column| Ok(self.best_of(column, f64::NEG_INFINITY)))
+    }
+
+    /// Each feature has only to beat those before it, which rules out most cuts at a glance.
+    fn best_in_turn(&self, columns: &mut [Column<C>]) -> Option<Candidate> {
+        let (mut best, mut bar) = (None, f64::NEG_INFINITY);
+        for column in columns {
+            if let Some(candidate) = self.best_of(column, bar) {
+                bar = candidate.fall + self.noise;
+                best = Some(candidate);
+                // Nothing beats pure branches. The cost is 0 only if it underflowed.
+                if bar >= self.cost && self.cost > 0.0 {
+                    break;
+                }
+            }
+        }
+        best
+    }
+
+    /// The column's best split, if its fall is above `bar`.
+    fn best_of(&self, column: &mut Column<C>, bar: f64) -> Option<Candidate> {
+        let Splitter { criterion, data, params, histograms, .. } = *self.splitter;
+        let index = column.feature;
+        let feature = &data.features[index];
+        let mut scan = column.scan(criterion, feature, self.node, histograms)?;
+        let known: Cells<C>;
+        let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
+            Some(missing) => {
+                known = difference::<C>(&self.node.total, &missing);
+                &known
+            }
+            None => &self.node.total,
+        };
+        let scope = Scope { search: self, scan, scored };
+        let (fall, division) = match feature.is_categorical {
+            true => scope.best_of_levels(feature, bar)?,
+            false => scope.best_threshold(bar)?,
+        };
+        Some(Candidate { feature: index, fall, division })
+    }
+
+    /// The candidate as a split of values. It has no surrogates yet.
+    pub fn split(&self, candidate: &Candidate) -> Split {
+        let params = self.splitter.params;
+        let feature = &self.splitter.data.features[candidate.feature];
+        let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
+        let (rule, scored_branch) = match &candidate.division {
+            Division::Cut { neighbours, missing_branch, .. } => match params.selection {
+                Selection::C45 => (threshold_at_value(feature, *neighbours), *missing_branch),
+                _ => (threshold_between(feature, *neighbours), *missing_branch),
+            },
+            Division::KnownFromMissing { .. } => {
+                (Rule::Threshold { at: f64::INFINITY, margin: 0.0 }, Some(1))
+            }
+            Division::Subset { sides, .. } => (
+                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
+                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
+            ),
+            Division::Multiway { ranks, .. } => (
+                Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
+                ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),
+            ),
+        };
+        let missing = match (params.missing, scored_branch) {
+            (_, Some(branch)) => Missing::Branch(branch),
+            (MissingPolicy::Fractional, _) => Missing::Spread,
+            (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
+            _ => Missing::Branch(first_largest(candidate.weights()) as u32),
+        };
+        Split { feature: candidate.feature as u32, rule, missing }
+    }
+}
+
+/// The search of one feature at one node.
+struct Scope<'a, C: Criterion> {
+    search: &'a Search<'a, C>,
+    /// Has missing rows only if they are scored.
+    scan: Scan<'a, C>,
+    /// The statistic of the rows that are scored.
+    scored: &'a [CellOf<C>],
+}
+
+impl Candidate {
+    /// The weight scored in each branch, encoded.
+    pub fn weights(&self) -> &[f64] {
+        match &self.division {
+            Division::Cut { weights, .. }
+            | Division::KnownFromMissing { weights }
+            | Division::Subset { weights, .. } => weights,
+            Division::Multiway { weights, .. } => weights,
+        }
+    }
+}
+
+fn difference<C: Criterion>(whole: &[CellOf<C>], part: &[CellOf<C>]) -> Cells<C> {
+    let mut rest = Cells::<C>::from_slice(whole);
+    subtract(&mut rest, part);
+    rest
+}
+
+/// The branch weights of a binary split, if both branches are large enough.
+#[inline]
+fn admitted(first: Size, total: Size, least: Size) -> Option<[f64; 2]> {
+    let second = total - first;
+    (first.covers(least) && second.covers(least)).then_some([first.weight as f64, second.weight as f64])
+}
+
+fn threshold_between(feature: &Feature, neighbours: [u32; 2]) -> Rule {
+    let [low, high] = neighbours.map(|rank| feature.value_of_rank(rank));
+    let at = midpoint(low, high);
+    let margin = if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 };
+    Rule::Threshold { at, margin }
+}
+
+/// C4.5 cuts at a value of the training column.
+fn threshold_at_value(feature: &Feature, neighbours: [u32; 2]) -> Rule {
+    let [low, high] = neighbours.map(|rank| feature.value_of_rank(rank));
+    Rule::Threshold { at: feature.value_of_rank(feature.n_ranks_up_to(midpoint(low, high)) - 1), margin: 0.0 }
+}
+
+/// `0..len` in random order, drawn as it is read.
+fn shuffled(len: usize, mut random: Random) -> impl Iterator<Item = usize> {
+    let mut order = Vec::from_iter(0..len as u32);
+    (0..len).map(move |at| {
+        order.swap(at, at + random.below(len - at));
+        order[at] as usize
+    })
+}

@@ -1,0 +1,165 @@
+//! Surrogates: rules on other features that best imitate a split, for rows that lack its feature.
+
+use super::{Search, threshold_between};
+use crate::data::{Feature, rank_at, with_ranks};
+use crate::error::Result;
+use crate::impurity::{Criterion, Sample};
+use crate::numeric::NOISE;
+use crate::parallel::Workers;
+use crate::rule::{Rule, Surrogate};
+use crate::sort::Entry;
+use crate::view::{Column, View, sorted};
+
+/// Rows of one rank that took one branch of the primary. Those that lack the primary have no votes, but
+/// their values still mark where cuts lie.
+#[derive(Clone, Copy, Default)]
+struct Votes {
+    rank: u32,
+    branch: u32,
+    voters: u32,
+    weight: i64,
+}
+
+/// A rule, the primary's branch for each of its own, and the weight that it sends the primary's way.
+type Imitation = (Rule, Vec<u32>, i64);
+
+/// The votes on one feature, in the order of its known values.
+struct Poll<'a> {
+    feature: &'a Feature,
+    votes: Vec<Votes>,
+    /// The voters' weight in each branch.
+    totals: Vec<i64>,
+    noise: i64,
+}
+
+impl<C: Criterion> Search<'_, C> {
+    /// The surrogates that beat the primary's heaviest branch, best first. `branches` holds each row's
+    /// branch, or a larger number if it lacks the primary, and `weights` the weight in each branch.
+    pub fn surrogates(
+        &self,
+        columns: &[&Column<C>],
+        branches: &[u32],
+        weights: &[f64],
+        workers: &Workers,
+    ) -> Result<Vec<Surrogate>> {
+        let known: f64 = weights.iter().sum();
+        let noise = (NOISE * known) as i64;
+        let heaviest = weights.iter().copied().fold(0.0, f64::max) as i64;
+        let imitations = workers.map(columns, |column| {
+            let feature = &self.splitter.data.features[column.feature];
+            let votes = self.votes(column, branches, weights.len());
+            let mut totals = vec![0; weights.len()];
+            votes.iter().for_each(|votes| totals[votes.branch as usize] += votes.weight);
+            let poll = Poll { feature, votes, totals, noise };
+            let imitation = if feature.is_categorical { Some(poll.by_levels()) } else { poll.by_threshold() };
+            Ok(imitation.filter(|it| it.2 > heaviest + noise).map(|it| (column.feature as u32, it)))
+        })?;
+        let mut kept = Vec::from_iter(imitations.into_iter().flatten());
+        kept.sort_by_key(|(_, imitation)| -imitation.2);
+        for tied in kept.chunk_by_mut(|a, b| a.1.2 - b.1.2 <= noise) {
+            tied.sort_by_key(|&(feature, _)| feature);
+        }
+        let surrogate = |(feature, (rule, branches, weight)): (u32, Imitation)| Surrogate {
+            feature,
+            rule,
+            branches,
+            agreement: weight as f64 / known,
+        };
+        Ok(kept.into_iter().map(surrogate).collect())
+    }
+
+    fn votes(&self, column: &Column<C>, branches: &[u32], n_branches: usize) -> Vec<Votes> {
+        let (feature, node) = (&self.splitter.data.features[column.feature], self.node);
+        let vote = |rank: u32, at: usize| match branches[at] {
+            branch if (branch as usize) < n_branches => {
+                Votes { rank, branch, voters: 1, weight: node.samples[at].weight() }
+            }
+            _ => Votes { rank, ..Votes::default() },
+        };
+        let in_order = |entries: &[Entry]| {
+            let known = &entries[..entries.partition_point(|entry| entry.key() < feature.missing_rank)];
+            Vec::from_iter(known.iter().map(|entry| vote(entry.key(), entry.row())))
+        };
+        if let View::Sorted(entries) = &column.view {
+            return in_order(entries);
+        }
+        if feature.n_ranks() * n_branches > 2 * node.rows.len() {
+            return in_order(&sorted(feature, &node.rows));
+        }
+        let mut tally = vec![Votes { rank: u32::MAX, ..Votes::default() }; feature.n_ranks() * n_branches];
+        with_ranks!(&feature.ranks, ranks => {
+            for (at, &id) in node.rows.ids.iter().enumerate() {
+                let vote = vote(rank_at(ranks, id), at);
+                let sum = &mut tally[vote.rank as usize * n_branches + vote.branch as usize];
+                *sum = Votes { voters: sum.voters + vote.voters, weight: sum.weight + vote.weight, ..vote };
+            }
+        });
+        tally.retain(|votes| votes.rank < feature.missing_rank);
+        tally
+    }
+}
+
+impl Poll<'_> {
+    /// Each side of a cut follows its own majority, which covers both directions of a binary primary.
+    fn by_threshold(&self) -> Option<Imitation> {
+        let votes = &self.votes;
+        let mut weights = vec![0; self.totals.len()];
+        // The largest weight of one branch among the votes from each position on.
+        let mut majority_above = vec![0; votes.len() + 1];
+        for (at, vote) in votes.iter().enumerate().rev() {
+            weights[vote.branch as usize] += vote.weight;
+            majority_above[at] = majority_above[at + 1].max(weights[vote.branch as usize]);
+        }
+        weights.fill(0);
+        let n_voters: u32 = votes.iter().map(|votes| votes.voters).sum();
+        let (mut voters_below, mut majority_below) = (0, 0);
+        let (mut best, mut bar) = (None, -1);
+        for (pair, cut) in votes.windows(2).zip(1..) {
+            weights[pair[0].branch as usize] += pair[0].weight;
+            majority_below = majority_below.max(weights[pair[0].branch as usize]);
+            voters_below += pair[0].voters;
+            let agreeing = majority_below + majority_above[cut];
+            if (agreeing > bar) & (pair[0].rank != pair[1].rank)
+                && voters_below.min(n_voters - voters_below) >= 2
+            {
+                (best, bar) = (Some((cut, agreeing)), agreeing + self.noise);
+            }
+        }
+        let (cut, agreeing) = best?;
+        weights.fill(0);
+        let branches = [&votes[..cut], &votes[cut..]].map(|side| self.majority(side, &mut weights).0);
+        Some((
+            threshold_between(self.feature, [votes[cut - 1].rank, votes[cut].rank]),
+            branches.into(),
+            agreeing,
+        ))
+    }
+
+    fn by_levels(&self) -> Imitation {
+        let (mut levels, mut branches, mut agreeing) = (Vec::new(), Vec::new(), 0);
+        let mut weights = vec![0; self.totals.len()];
+        for votes in self.votes.chunk_by(|a, b| a.rank == b.rank) {
+            let (branch, weight) = self.majority(votes, &mut weights);
+            if weight > 0 {
+                levels.push(self.feature.value_of_rank(votes[0].rank) as u32);
+                branches.push(branch);
+                agreeing += weight;
+            }
+        }
+        (Rule::Multiway(levels.into()), branches, agreeing)
+    }
+
+    /// The branch with most of `votes`, and that weight. A tie goes by all the voters, then to the first.
+    /// `weights` is scratch space, all zeros before and after.
+    fn majority(&self, votes: &[Votes], weights: &mut [i64]) -> (u32, i64) {
+        votes.iter().for_each(|votes| weights[votes.branch as usize] += votes.weight);
+        let branches = votes.iter().map(|votes| votes.branch as usize);
+        let most = branches.clone().map(|branch| weights[branch]).max().unwrap_or(0);
+        let enough = (most - (NOISE * most as f64) as i64).max(1);
+        let tied = branches.clone().filter(|&branch| weights[branch] >= enough);
+        let most_overall = tied.clone().map(|branch| self.totals[branch]).max().unwrap_or(0);
+        let winner = tied.filter(|&branch| self.totals[branch] >= most_overall - self.noise).min();
+        branches.for_each(|branch| weights[branch] = 0);
+        (winner.unwrap_or(0) as u32, most)
+    }
+}

@@ -1,0 +1,94 @@
+//! The best cut of a numeric feature.
+
+use super::{Division, Scope, admitted, at_least, difference};
+use crate::impurity::{CellOf, Cells, Criterion, Size, Sweep};
+use crate::params::{COUNT_TOLERANCE, Selection};
+
+#[derive(Clone, Copy)]
+struct Cut {
+    fall: f64,
+    neighbours: [u32; 2],
+    weights: [f64; 2],
+}
+
+impl Cut {
+    fn with_missing(self, missing_branch: Option<u32>) -> (f64, Division) {
+        (self.fall, Division::Cut { neighbours: self.neighbours, missing_branch, weights: self.weights })
+    }
+}
+
+impl<C: Criterion> Scope<'_, C> {
+    #[inline]
+    pub(super) fn best_threshold(&self, bar: f64) -> Option<(f64, Division)> {
+        match &self.scan.missing {
+            Some(missing) => self.best_with_missing(missing, bar),
+            None if self.search.splitter.params.selection == Selection::C45 => self.best_for_c45(),
+            None => Some(self.best_cut(None, self.search.least, bar)?.with_missing(None)),
+        }
+    }
+
+    /// The lowest of the best cuts above `bar`, the rows of `first` being in the first branch throughout.
+    #[inline(never)]
+    fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {
+        let (criterion, noise) = (self.search.splitter.criterion, self.search.noise);
+        let total = criterion.size(self.scored);
+        let mut first = first.map_or_else(|| criterion.zero(), Clone::clone);
+        let mut sweep = criterion.sweep(&mut first, self.scored);
+        let (mut best, mut bar) = (None, bar);
+        sweep.set_bar(bar);
+        self.scan.sweep_cuts(sweep, |sweep, neighbours| {
+            let Some(weights) = admitted(sweep.first_size(), total, least) else { return };
+            let fall = sweep.fall();
+            if fall > bar {
+                best = Some(Cut { fall, neighbours, weights });
+                bar = fall + noise;
+                sweep.set_bar(bar);
+            }
+        });
+        best
+    }
+
+    /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.
+    fn best_with_missing(&self, missing: &Cells<C>, bar: f64) -> Option<(f64, Division)> {
+        let (least, noise) = (self.search.least, self.search.noise);
+        let second = self.best_cut(None, least, bar);
+        let first = self.best_cut(Some(missing), least, second.map_or(bar, |cut| bar.max(cut.fall - noise)));
+        let wins = |cut: &Cut| {
+            second.is_none_or(|second| cut.fall > second.fall + noise || cut.neighbours < second.neighbours)
+        };
+        let best = first.filter(wins).map(|cut| cut.with_missing(Some(0)));
+        let best = best.or(second.map(|cut| cut.with_missing(Some(1))));
+        let bar = best.as_ref().map_or(bar, |(fall, _)| fall + noise);
+        self.known_from_missing(missing).filter(|(fall, _)| *fall > bar).or(best)
+    }
+
+    fn known_from_missing(&self, missing: &[CellOf<C>]) -> Option<(f64, Division)> {
+        let criterion = self.search.splitter.criterion;
+        let mut known = difference::<C>(self.scored, missing);
+        let weights = admitted(criterion.size(&known), criterion.size(self.scored), self.search.least)?;
+        Some((criterion.sweep(&mut known, self.scored).fall(), Division::KnownFromMissing { weights }))
+    }
+
+    /// C4.5 asks more of each side in a large node, and charges a feature for the cuts that it could try.
+    fn best_for_c45(&self) -> Option<(f64, Division)> {
+        let (splitter, noise) = (self.search.splitter, self.search.noise);
+        let criterion = splitter.criterion;
+        let row = splitter.weight_of_count(1.0) * self.search.node.encoding.weight_scale;
+        let total = criterion.size(self.scored);
+        let wanted = 0.1 * total.weight as f64 / splitter.n_classes as f64;
+        let mut least = self.search.least;
+        if wanted > least.weight as f64 + 2.0 * COUNT_TOLERANCE * row {
+            least.weight = at_least(wanted.min(25.0 * row) - COUNT_TOLERANCE * row);
+        }
+        let mut cut = self.best_cut(None, least, noise)?;
+
+        let (mut first, mut n_cuts) = (criterion.zero(), 0u32);
+        let mut sweep = criterion.sweep(&mut first, self.scored);
+        sweep.set_bar(f64::NEG_INFINITY);
+        self.scan.sweep_cuts(sweep, |sweep, _| {
+            n_cuts += u32::from(admitted(sweep.first_size(), total, least).is_some());
+        });
+        cut.fall -= f64::from(n_cuts).log2() * row;
+        (cut.fall > noise).then(|| cut.with_missing(None))
+    }
+}

@@ -1,0 +1,60 @@
+//! Random tables for the unit tests.
+
+use ndarray::Array2;
+
+use crate::data::Dataset;
+use crate::grow::Training;
+use crate::numeric::Random;
+use crate::parallel::INLINE;
+use crate::params::Params;
+use crate::table::Table;
+use crate::targets::{Labels, Targets};
+use crate::tree::Tree;
+
+/// The number of values in each column. The odd columns have gaps.
+const N_VALUES: [usize; 6] = [100_000, 900, 30, 4, 5, 20];
+
+pub struct Example {
+    pub matrix: Array2<f64>,
+    pub categorical: Vec<usize>,
+    numbers: Vec<f64>,
+    codes: Vec<u32>,
+    n_classes: usize,
+    weights: Option<Vec<f64>>,
+}
+
+impl Example {
+    /// The target is a number if `n_classes` is 0.
+    pub fn new(n_rows: usize, n_classes: usize, is_weighted: bool, seed: u64) -> Self {
+        let mut random = Random(seed);
+        let mut matrix = Array2::from_shape_fn((n_rows, 6), |(_, at)| random.below(N_VALUES[at]) as f64);
+        let signal = |row: usize| (0..6).map(|at| matrix[[row, at]] / N_VALUES[at] as f64).sum::<f64>();
+        let numbers = Vec::from_iter((0..n_rows).map(|row| signal(row) + random.below(1000) as f64 / 700.0));
+        let codes = numbers.iter().map(|number| (number * 1.5) as u32 % n_classes.max(1) as u32).collect();
+        for ((_, column), value) in matrix.indexed_iter_mut() {
+            if column % 2 == 1 && random.below(10) == 0 {
+                *value = f64::NAN;
+            }
+        }
+        let weights = is_weighted.then(|| (0..n_rows).map(|_| 0.1 * (1 + random.below(30)) as f64).collect());
+        Self { matrix, categorical: vec![4, 5], numbers, codes, n_classes, weights }
+    }
+
+    pub fn table(&self) -> Table<'_> {
+        Table::F64(self.matrix.view())
+    }
+
+    pub fn train<T>(&self, params: &Params, job: impl FnOnce(Training) -> T) -> T {
+        let labels = match self.n_classes {
+            0 => Labels::Numbers(self.numbers.as_slice().into()),
+            n_classes => Labels::Classes { codes: &self.codes, n_classes },
+        };
+        let data = Dataset::new(&self.table(), &self.categorical, &INLINE).unwrap();
+        let targets = Targets::new(labels, self.weights.as_deref()).unwrap();
+        job(Training::new(&data, &targets, params).unwrap())
+    }
+
+    pub fn tree(&self, params: &Params) -> Tree {
+        self.train(params, |training| training.grow(training.all_rows(), &INLINE).unwrap())
+    }
+}

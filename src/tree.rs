@@ -1,0 +1,272 @@
+//! A fitted tree: a flat arena in preorder, with statistics on every node. Nothing recurses on depth.
+
+use crate::numeric::{NOISE, first_largest, scale_by};
+use crate::rule::{Route, Split};
+
+/// What the nodes predict.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Task {
+    Classes(usize),
+    Numbers,
+}
+
+/// What all the nodes of a tree have in common.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Header {
+    pub task: Task,
+    pub n_features: usize,
+    /// Whether nodes count rows by class as well, since weights hide those counts.
+    pub has_class_rows: bool,
+    pub units: Units,
+}
+
+/// The powers of two in which weights and impurities are kept, so that extreme data cannot overflow.
+/// Both are 0 for data of ordinary size.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Units {
+    pub weight: i32,
+    pub impurity: i32,
+}
+
+/// The training rows that reached a node.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stats {
+    /// Not whole where rows were spread over branches.
+    pub rows: f64,
+    pub weight: f64,
+    pub impurity: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    pub stats: Stats,
+    pub split: Option<Split>,
+    /// Where this node's children start in `Tree::links`.
+    first_link: u32,
+    n_children: u32,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tree {
+    header: Header,
+    nodes: Vec<Node>,
+    links: Vec<u32>,
+    /// For each node: the mean, or the weight of each class and then perhaps its rows.
+    values: Vec<f64>,
+    depth: usize,
+}
+
+/// A node at which a row ends, and the share of the row that ends there.
+pub type Ending = (usize, f64);
+
+impl Task {
+    /// The length of a prediction: the class shares, or the one mean.
+    pub fn width(self) -> usize {
+        match self {
+            Self::Classes(n_classes) => n_classes,
+            Self::Numbers => 1,
+        }
+    }
+}
+
+impl Header {
+    pub fn values_per_node(&self) -> usize {
+        self.task.width() * (1 + usize::from(self.has_class_rows))
+    }
+}
+
+impl Units {
+    pub fn real_weight(self, weight: f64) -> f64 {
+        scale_by(weight, self.weight)
+    }
+
+    pub fn real_impurity(self, impurity: f64) -> f64 {
+        scale_by(impurity, self.impurity)
+    }
+
+    pub fn kept_impurity(self, real: f64) -> f64 {
+        scale_by(real, -self.impurity)
+    }
+}
+
+impl Stats {
+    pub fn cost(&self) -> f64 {
+        self.weight * self.impurity
+    }
+
+    /// The width of a tie between two costs at this node.
+    pub fn noise(&self, task: Task) -> f64 {
+        NOISE * if task == Task::Numbers { self.cost() } else { self.weight }
+    }
+}
+
+impl Tree {
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.nodes.iter().filter_map(|node| node.split.as_ref())
+    }
+
+    pub fn n_leaves(&self) -> usize {
+        self.nodes.iter().filter(|node| node.split.is_none()).count()
+    }
+
+    #[inline]
+    pub fn children(&self, id: usize) -> &[u32] {
+        let node = &self.nodes[id];
+        &self.links[node.first_link as usize..][..node.n_children as usize]
+    }
+
+    /// The node's mean, or its class weights and then perhaps its class rows.
+    #[inline]
+    pub fn values(&self, id: usize) -> &[f64] {
+        let width = self.header.values_per_node();
+        &self.values[id * width..][..width]
+    }
+
+    /// The node's class shares, or its mean alone.
+    #[inline]
+    pub fn prediction(&self, id: usize) -> impl Iterator<Item = f64> {
+        let task = self.header.task;
+        let total = if task == Task::Numbers { 1.0 } else { self.nodes[id].stats.weight };
+        self.values(id)[..task.width()].iter().map(move |value| value / total)
+    }
+
+    /// The first of the node's heaviest classes.
+    pub fn majority(&self, id: usize) -> usize {
+        first_largest(&self.values(id)[..self.header.task.width()])
+    }
+
+    /// Each child, with the share of a spread row that enters it.
+    pub fn shares(&self, id: usize) -> impl DoubleEndedIterator<Item = Ending> {
+        let children = self.children(id).iter().map(|&child| child as usize);
+        let weighed = children.map(|child| (child, self.nodes[child].stats.weight));
+        let total: f64 = weighed.clone().map(|(_, weight)| weight).sum();
+        weighed.map(move |(child, weight)| (child, weight / total))
+    }
+
+    /// The fall in weight × impurity from a node to its children.
+    pub fn fall(&self, id: usize) -> f64 {
+        let (stats, children) = (&self.nodes[id].stats, self.children(id));
+        let below: f64 = children.iter().map(|&child| self.nodes[child as usize].stats.cost()).sum();
+        let fall = stats.cost() - below;
+        if children.is_empty() || fall <= stats.noise(self.header.task) { 0.0 } else { fall }
+    }
+
+    /// Each feature's share of the total fall. All are zero if there was none.
+    pub fn importances(&self) -> Vec<f64> {
+        let mut falls = vec![0.0; self.header.n_features];
+        for (id, node) in self.nodes.iter().enumerate() {
+            if let Some(split) = &node.split {
+                falls[split.feature as usize] += self.fall(id);
+            }
+        }
+        let total: f64 = falls.iter().sum();
+        falls.iter().map(|fall| if total > 0.0 { fall / total } else { 0.0 }).collect()
+    }
+
+    /// The features that a split or a surrogate tests, in ascending order.
+    pub fn used_features(&self) -> Vec<usize> {
+        let mut is_used = vec![false; self.header.n_features];
+        for split in self.splits() {
+            split.rules().for_each(|(feature, _)| is_used[feature as usize] = true);
+        }
+        (0..is_used.len()).filter(|&feature| is_used[feature]).collect()
+    }
+
+    /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.
+    #[inline]
+    pub fn descend(&self, mut id: usize, value_of: impl Fn(usize) -> f64) -> Result<usize, usize> {
+        while let Some(split) = &self.nodes[id].split {
+            match split.route(&value_of) {
+                Route::Branch(branch) => id = self.children(id)[branch as usize] as usize,
+                Route::Stop => break,
+                Route::Spread => return Err(id),
+            }
+        }
+        Ok(id)
+    }
+
+    /// Visits, in preorder, every node that a row enters from `start` down. `visit` gets the node, the
+    /// row's share in it, and whether that share ends there.
+    pub fn walk(&self, start: usize, value_of: impl Fn(usize) -> f64, mut visit: impl FnMut(Ending, bool)) {
+        let mut waiting = Vec::new();
+        let mut next = Some((start, 1.0));
+        while let Some((id, share)) = next.take().or_else(|| waiting.pop()) {
+            let route = self.nodes[id].split.as_ref().map_or(Route::Stop, |split| split.route(&value_of));
+            visit((id, share), route == Route::Stop);
+            match route {
+                Route::Branch(branch) => next = Some((self.children(id)[branch as usize] as usize, share)),
+                Route::Spread => waiting.extend(self.shares(id).rev().map(|(to, part)| (to, share * part))),
+                Route::Stop => {}
+            }
+        }
+    }
+
+    /// A compact copy in which every node that `is_leaf` picks has lost its descendants.
+    pub fn collapsed(&self, is_leaf: impl Fn(usize) -> bool) -> Tree {
+        let mut builder = Builder::new(self.header, 0);
+        let mut waiting = vec![0];
+        while let Some(id) = waiting.pop() {
+            let node = &self.nodes[id];
+            let split = node.split.as_ref().filter(|_| !is_leaf(id));
+            builder.push(node.stats, self.values(id), split.cloned());
+            if split.is_some() {
+                waiting.extend(self.children(id).iter().rev().map(|&child| child as usize));
+            }
+        }
+        builder.finish()
+    }
+}
+
+/// Makes a tree from its nodes in preorder. It alone writes links, so they cannot dangle or loop.
+pub struct Builder {
+    tree: Tree,
+    /// The links that wait for a node, the next one last, each with that node's depth.
+    vacancies: Vec<(u32, u32)>,
+}
+
+impl Builder {
+    pub fn new(header: Header, n_nodes: usize) -> Self {
+        let (nodes, links) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
+        let values = Vec::with_capacity(n_nodes * header.values_per_node());
+        Self { tree: Tree { header, nodes, links, values, depth: 0 }, vacancies: Vec::new() }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.vacancies.is_empty() && !self.tree.nodes.is_empty()
+    }
+
+    pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
+        assert!(!self.is_complete() && values.len() == self.tree.header.values_per_node());
+        let tree = &mut self.tree;
+        let depth = self.vacancies.pop().map_or(0, |(link, depth)| {
+            tree.links[link as usize] = tree.nodes.len() as u32;
+            depth
+        });
+        let first_link = tree.links.len() as u32;
+        let n_children = split.as_ref().map_or(0, Split::n_branches) as u32;
+        for link in (first_link..first_link + n_children).rev() {
+            tree.links.push(0);
+            self.vacancies.push((link, depth + 1));
+        }
+        tree.depth = tree.depth.max(depth as usize);
+        tree.nodes.push(Node { stats, split, first_link, n_children });
+        tree.values.extend_from_slice(values);
+    }
+
+    pub fn finish(self) -> Tree {
+        assert!(self.is_complete());
+        self.tree
+    }
+}
