@@ -54,7 +54,7 @@ def differences(actual, expected, path):
     elif isinstance(expected, list) and isinstance(actual, list) and len(actual) == len(expected):
         for position, pair in enumerate(zip(actual, expected, strict=True)):
             yield from differences(*pair, f"{path}[{position}]")
-    elif isinstance(expected, float) and isinstance(actual, int | float) and not path.endswith("threshold"):
+    elif {type(actual), type(expected)} <= {int, float} and not path.endswith("threshold"):
         if not math.isclose(actual, expected, rel_tol=1e-9, abs_tol=1e-11):
             yield path, actual, expected
     elif actual != expected:

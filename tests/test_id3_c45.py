@@ -21,7 +21,7 @@ def entropy(*weights):
 
 
 def test_defaults():
-    shared = {"max_depth": None, "handle_unknown": "warn", "n_jobs": None}
+    shared = {"max_depth": None, "handle_unknown": "warn", "n_jobs": None, "class_weight": None}
     assert rtree.ID3Classifier().get_params() == {**shared, "min_gain": 0.0}
     assert rtree.C45Classifier().get_params() == {
         **shared,

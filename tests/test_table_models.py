@@ -139,7 +139,7 @@ def test_arrays_that_cannot_describe_the_tree_point_to_to_dict(data, params, abs
     for name in absent:
         with pytest.raises(AttributeError) as caught:
             getattr(tree, name)
-        assert_mentions(caught.value, name, "to_dict")
+        assert_mentions(caught.value, f"tree_.{name}", "to_dict")
     for name in {"children_left", "children_right", "threshold"} - set(absent):
         assert len(getattr(tree, name)) == tree.node_count
 
@@ -163,6 +163,14 @@ def test_a_pickle_holds_the_whole_model(kind):
     assert_array_equal(outputs(restored, NEW[NEW.columns[::-1]]), expected)
     for name in ("feature_names_in_", "is_categorical_", "used_features_", "feature_importances_"):
         assert_array_equal(getattr(restored, name), getattr(model, name), err_msg=name)
+
+
+def test_rounding_never_takes_an_agreement_past_one():
+    """These weights add to different floats in different orders."""
+    model = make("gini", missing="surrogate", categorical_split="multiway")
+    model.fit([["a", "a"], ["b", "b"], ["b", "b"]], [0, 1, 1], sample_weight=[0.2, 0.2, 0.7])
+    assert 1 - 1e-12 < nodes(model)[0]["missing"]["surrogates"][0]["agreement"] <= 1
+    assert pickle.loads(pickle.dumps(model)).to_dict() == model.to_dict()
 
 
 @pytest.mark.parametrize("kind", SCALE_FREE.values(), ids=SCALE_FREE)

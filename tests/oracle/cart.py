@@ -110,7 +110,9 @@ class Cart(Tree):
         few_levels = len(by_level(rows, feature)) <= EXHAUSTIVE_LEVELS
         if self.classes is None or len(self.classes) <= 2:
             prefixes = self.scored(prefix_splits(rows, feature, self.mean), rows)
-            if not (prefixes and few_levels) or best_of(prefixes, noise).allowed:
+            # A forbidden prefix that only ties with an allowed one is no reason to search further.
+            enough = max((prefix.fall for prefix in prefixes), default=0) - noise
+            if not few_levels or any(prefix.allowed and prefix.fall >= enough for prefix in prefixes):
                 return prefixes
         assert few_levels, "the heuristic for many levels and classes has no one right answer"
         return self.scored(subset_splits(rows, feature), rows)
