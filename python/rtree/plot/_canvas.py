@@ -1,0 +1,26 @@
+"""What every picture shares: its Axes, its colours, and how it writes a user's words."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# From Okabe and Ito's palette, which stays distinct under colour blindness.
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+
+# Text properties under which a label such as "$5 to $10" is not typeset.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def axes_or_new(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
+    """`ax`, or those of a new pyplot figure of this size in inches."""
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(
+            "rtree.plot needs matplotlib. Install the `plot` extra: pip install 'rtree-learn[plot]'"
+        ) from error
+    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
