@@ -14,7 +14,7 @@ def _frozen(array: Array) -> Array:
 
 
 def _lack(attribute: str, need: str) -> AttributeError:
-    return AttributeError(f"tree_.{attribute} needs {need}. Use to_dict(), which describes every tree.")
+    return AttributeError(f"{attribute} needs {need}. Use to_dict(), which describes every tree.")
 
 
 class TreeView:

@@ -108,7 +108,9 @@ impl<S> ScalarSweep<'_, S> {
     /// The squared difference between the branches' means, times the square of `weight_product`.
     #[inline]
     fn squared_gap(&self) -> f64 {
-        (self.sum as f64 * self.total_weight as f64 - self.total_sum as f64 * self.size.weight as f64).powi(2)
+        // In this form a mirrored column gives the very same number.
+        let (other_sum, other_weight) = (self.total_sum - self.sum, self.total_weight - self.size.weight);
+        (self.sum as f64 * other_weight as f64 - other_sum as f64 * self.size.weight as f64).powi(2)
     }
 
     #[inline]

@@ -63,7 +63,7 @@ impl<C: Criterion> Search<'_, C> {
             feature,
             rule,
             branches,
-            agreement: weight as f64 / known,
+            agreement: (weight as f64 / known).min(1.0),
         };
         Ok(kept.into_iter().map(surrogate).collect())
     }
