@@ -72,8 +72,8 @@ def _read_table(model: Cart) -> list[Array]:
     if table is None:
         raise ValueError("This model has no cv_table_ to draw. Fit it with ccp_alpha='cv' or '1se'.")
     columns = [table[name] for name in ("alpha", "n_leaves", "cv_error", "cv_se")]
-    if not np.isfinite(columns).all():
-        raise ValueError("The squared errors of this model are too large to draw. Scale the target down.")
+    if not np.isfinite(columns).all() or not np.diff(table["alpha"]).all():
+        raise ValueError("This model's squared errors are too large or small to draw. Rescale the target.")
     return columns
 
 
