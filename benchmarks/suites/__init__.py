@@ -14,6 +14,8 @@ _NAMES = [
     "memory",
     "table",
     "policies",
+    "serving",
+    "pruning",
 ]
 
 
