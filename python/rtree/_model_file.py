@@ -2,10 +2,9 @@
 
 import contextlib
 import json
-import math
 import os
-from collections.abc import Collection, Mapping
-from datetime import date, datetime, time, timedelta
+import stat
+from collections.abc import Collection
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -13,10 +12,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
-from ._fitted import Fitted
+from ._fitted import FitRecord, Fitted
 from ._input.messages import KIND_WORDS, show
 from ._input.schema import Array, Column
 from ._input.values import kind_of
+from ._json_values import classes_from_json, classes_to_json, from_json, to_json
 
 _HAS_CLASSES = {
     "DecisionTreeClassifier": True,
@@ -24,7 +24,7 @@ _HAS_CLASSES = {
     "ID3Classifier": True,
     "C45Classifier": True,
 }
-_TIME_TYPES: dict[str, type[date | time]] = {"datetime": datetime, "date": date, "time": time}
+_CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
 
 
 class ModelFileError(ValueError):
@@ -41,16 +41,21 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
     if "cv" in parameters and not isinstance(parameters["cv"], Integral):
         parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
     description = {
-        name: _to_json(value, f"The model's {name}") for name, value in facts.items() if name != "classes"
+        name: to_json(value, f"The model's {name}") for name, value in facts.items() if name != "classes"
     }
-    description["classes"] = None if fitted.classes is None else _classes_to_json(fitted.classes)
-    description["parameters"] = {name: _to_json(value, name) for name, value in parameters.items()}
+    description["classes"] = None if fitted.classes is None else classes_to_json(fitted.classes)
+    description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
     return _core.write_model(json.dumps(description, allow_nan=False, separators=(",", ":")), [fitted.tree])
 
 
 def _count_folds(cv: Any) -> int:
     """For folds that the fit had no use for."""
-    return len(cv) if isinstance(cv, Collection) else getattr(cv, "n_splits", 10)
+    if isinstance(cv, Collection):
+        return len(cv)
+    try:
+        return int(cv.get_n_splits())
+    except (AttributeError, TypeError, ValueError):  # a generator, or a splitter that needs the data
+        return 10
 
 
 def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]]:
@@ -66,14 +71,15 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
                 "Upgrade rtree-learn."
             )
         (tree,) = trees
-        facts = {name: _from_json(description[name]) for name in ("columns", "ccp_alpha", "cv_table")}
+        facts = {name: from_json(description[name]) for name in ("names", "columns", "ccp_alpha", "cv_table")}
         if facts["cv_table"] is not None:
-            facts["cv_table"] = {name: np.array(list(values)) for name, values in facts["cv_table"].items()}
+            facts["cv_table"] = _read_cv_table(facts["cv_table"])
         classes = description["classes"]
-        facts["classes"] = None if classes is None else _classes_from_json(classes)
+        facts["classes"] = None if classes is None else classes_from_json(classes)
         fitted = Fitted.from_facts(description | facts, tree)
         _check(fitted)
-        return fitted, {name: _from_json(value) for name, value in description["parameters"].items()}
+        parameters = description["parameters"].items()
+        return fitted, {name: from_json(value) for name, value in parameters if name != "n_jobs"}
     except ModelFileError:
         raise
     # Whatever a description of the wrong shape trips over.
@@ -81,23 +87,41 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
         raise ModelFileError(f"The model file is malformed: {error!r} in its description.") from error
 
 
+def _read_cv_table(table: dict[str, Any]) -> dict[str, Array]:
+    for name, kind in _CV_COLUMNS.items():
+        if len(table[name]) != len(table["alpha"]) or set(map(type, table[name])) != {kind}:
+            raise ModelFileError(f"The model file is malformed: {name} in its cv_table is wrong.")
+    return {name: np.array(table[name], kind) for name, kind in _CV_COLUMNS.items()}
+
+
 def _check(fitted: Fitted) -> None:
     schema, record, classes = fitted.schema, fitted.record, fitted.classes
     columns = [schema.column(index) for index in range(schema.n_features)]
-    names = [schema.name(index) for index in range(schema.n_features)]
     n_levels = [len(column.levels) if column.kind == "category" else None for column in columns]
+    n_classes = 0 if classes is None else len(classes)
     faults = {
-        "its column names are not distinct texts": len({n for n in names if type(n) is str}) != len(names),
+        "its columns lack distinct names": schema.names is not None
+        and not len(columns) == len(schema.names) == len({n for n in schema.names if type(n) is str}),
         "a column is not of a known kind": not all(map(_is_sound, schema.special.values())),
         "its classes do not suit its estimator": _HAS_CLASSES[record.estimator] != (classes is not None),
         "its policies are unknown": record.missing not in ("separate", "surrogate", "fractional", "error")
         or record.handle_unknown not in ("warn", "ignore", "error"),
-        "its tree does not suit its columns and classes": (classes is not None and not len(classes))
-        or not fitted.tree.suits(0 if classes is None else len(classes), n_levels),
+        "its record of the fit is impossible": not _is_possible(record, len(columns)),
+        "its tree does not suit its columns and classes": not fitted.tree.suits(n_classes, n_levels),
     }
     for fault, is_found in faults.items():
         if is_found:
             raise ModelFileError(f"The model file is malformed: {fault}.")
+
+
+def _is_possible(record: FitRecord, n_features: int) -> bool:
+    return (
+        type(record.max_features) is int
+        and 1 <= record.max_features <= n_features
+        and type(record.ccp_alpha) in (int, float)
+        and record.ccp_alpha >= 0
+        and all(n is None or (type(n) is int and n >= 0) for n in (record.seed, record.n_folds))
+    )
 
 
 def _is_sound(column: Column) -> bool:
@@ -111,62 +135,6 @@ def _is_sound(column: Column) -> bool:
     )
 
 
-def _to_json(value: Any, owner: str) -> Any:
-    """Values that JSON lacks become an object of one key, which names their type."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or type(value) in (bool, int, str):
-        return value
-    if type(value) is float:
-        return value if math.isfinite(value) else {"float": str(value)}
-    for name, kind in _TIME_TYPES.items():
-        if isinstance(value, kind) and kind.fromisoformat(value.isoformat()) == value:
-            return {name: value.isoformat()}
-    if isinstance(value, timedelta):
-        return {"timedelta": [value.days, value.seconds, value.microseconds]}
-    if isinstance(value, Mapping):
-        return {"dict": [_to_json(item, owner) for item in value.items()]}
-    if isinstance(value, Collection) and not isinstance(value, str | bytes):
-        items = sorted(value) if isinstance(value, set | frozenset) else value
-        return [_to_json(item, owner) for item in items]
-    raise TypeError(
-        f"{owner} cannot be saved: {show(value)} is a {type(value).__name__}, and a model file holds only "
-        "text, integers, floats, booleans and dates. Convert it before fit, or use pickle."
-    )
-
-
-def _from_json(value: Any) -> Any:
-    if isinstance(value, list):
-        return list(map(_from_json, value))
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    if kind == "dict":
-        return dict(_from_json(content))
-    if kind == "timedelta":
-        return timedelta(*content)
-    return float(content) if kind == "float" else _TIME_TYPES[kind].fromisoformat(content)
-
-
-def _classes_to_json(classes: Array) -> dict[str, Any]:
-    kind = classes.dtype.kind
-    values = classes.astype(np.int64) if kind in "Mm" else classes.astype(float) if kind == "f" else classes
-    dtype = {"U": "str", "T": "object"}.get(kind, classes.dtype.name)
-    return {"dtype": dtype, "values": _to_json(values, "The labels")}
-
-
-def _classes_from_json(classes: dict[str, Any]) -> Array:
-    dtype, values = np.dtype(str(classes["dtype"])), _from_json(classes["values"])
-    # A dtype with a size of its own could ask for any amount of memory.
-    if (
-        dtype.kind not in "biufMmOU"
-        or dtype.itemsize > 16
-        or not all(kind_of(v) in KIND_WORDS for v in values)
-    ):
-        raise ModelFileError("The model file is malformed: its classes are not of a known kind.")
-    return np.array(list(values), dtype)
-
-
 def read_file(path: str | os.PathLike[str]) -> bytes:
     if isinstance(path, bytes | bytearray | memoryview):
         raise TypeError(
@@ -178,18 +146,24 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Writes beside the file and then renames, so that a reader sees all of the old or all of the new."""
-    target = os.path.realpath(path)
+    name = os.fsdecode(path)
+    mode = os.stat(name).st_mode if os.path.exists(name) else None
+    if mode is not None and not stat.S_ISREG(mode):  # a rename would destroy a pipe or a device
+        with open(name, "wb") as file:
+            file.write(data)
+        return
+    target = os.path.realpath(name)
     draft = os.path.join(os.path.dirname(target), f".rtree-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode)
+            if mode is not None:
+                os.chmod(draft, mode)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None  # not the draft's name
+        raise OSError(error.errno, error.strerror, name) from None  # not the draft's name
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from . import _core, _model_file
 from ._fitted import Fitted
@@ -34,7 +34,7 @@ class Predictor(_core.RowPredictor):
         columns = [_reading(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
         accepts_missing = fitted.record.missing != "error"
         self = super().__new__(cls, fitted.tree, fitted.labels(), columns, accepts_missing, fitted.encoder)
-        self._fitted = fitted
+        object.__setattr__(self, "_fitted", fitted)
         return self
 
     @classmethod
@@ -66,6 +66,12 @@ class Predictor(_core.RowPredictor):
     def predict_proba(self, X: object) -> Array:
         """Each row's probabilities, in the order of `classes`."""
         return self._fitted.predict_proba(X, None)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"A Predictor is immutable: {name!r} cannot be set.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"A Predictor is immutable: {name!r} cannot be deleted.")
 
     def __reduce__(self) -> tuple[type[Self], tuple[dict[str, Any]]]:
         return type(self), (self._fitted.to_pickled(),)
