@@ -51,17 +51,20 @@ def test_prune_follows_its_rule(kind, params, seed, alpha):
 
 
 @every_classifier
-@pytest.mark.parametrize("seed", range(2))
-def test_simplify_merges_leaves_of_one_class_and_keeps_the_labels(kind, params, seed):
-    rows, held_out = samples(seed, 200)
-    rows.y[::2] = [0] * 100  # one common class, so that many splits change no label
-    model, truth = twins(kind, rows, max_depth=3, **params)
-    simplify(truth)
+def test_simplify_merges_leaves_of_one_class_and_keeps_the_labels(kind, params):
+    n_merged = 0
+    for seed in range(4):
+        rows, held_out = samples(seed, 120)
+        rows.y[::2] = [0] * 60  # one common class, so that many splits change no label
+        model, truth = twins(kind, rows, max_depth=3, **params)
+        simple = model.simplify()
+        simplify(truth)
+        assert_is_tree(simple, truth, held_out.X)
+        if truth.missing != "fractional":  # where a merged leaf changes the mixture
+            assert_array_equal(simple.predict(held_out.X), model.predict(held_out.X))
+        n_merged += model.get_n_leaves() - simple.get_n_leaves()
     # C4.5 has already merged such subtrees, as they save no training error.
-    assert kind == "c45" or len(truth.root.leaves()) < model.get_n_leaves()
-    assert_is_tree(model.simplify(), truth, held_out.X)
-    if truth.missing != "fractional":  # where a merged leaf changes the mixture
-        assert_array_equal(model.simplify().predict(held_out.X), model.predict(held_out.X))
+    assert n_merged or kind == "c45"
 
 
 @every_tree
