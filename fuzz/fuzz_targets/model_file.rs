@@ -1,0 +1,81 @@
+//! Any body under a right checksum is refused, or gives trees that work.
+
+#![no_main]
+
+use libfuzzer_sys::fuzz_target;
+use ndarray::Array2;
+use rtree::format;
+use rtree::parallel::INLINE;
+use rtree::predict::Predictor;
+use rtree::rule::{Rule, Split};
+use rtree::table::Table;
+use rtree::tree::{Task, Tree};
+
+/// Enough for a batch to take the compact nodes.
+const N_ROWS: usize = 20;
+/// A tree only states its width. The Python loader holds that to the columns listed in the file
+/// before anything is allocated for them, and this stands in for that check.
+const MAX_FEATURES: usize = 256;
+
+fuzz_target!(|body: &[u8]| {
+    let Ok((description, trees)) = format::read(&format::seal(body)) else { return };
+    let again = format::read(&format::write(&description, &trees)).expect("what was written reads back");
+    assert_eq!((&again.0, &again.1), (&description, &trees));
+
+    for tree in trees.into_iter().filter(|tree| tree.header().n_features <= MAX_FEATURES) {
+        assert_eq!(tree.collapsed(|_| false), tree);
+        assert!(tree.importances().iter().all(|share| (0.0..=1.0).contains(share)));
+        let rows = rows_for(&tree);
+        let predictor = Predictor::new(tree);
+        check_batch(&predictor, &Table::F64(rows.view()));
+        check_batch(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
+        check_batch(&predictor, &Table::F64(rows.t().as_standard_layout().t()));
+    }
+});
+
+/// Gaps, unseen levels, and the values at which the tree's own rules change their answer.
+fn rows_for(tree: &Tree) -> Array2<f64> {
+    let n_features = tree.header().n_features;
+    let mut choices = vec![vec![f64::NAN, -1.0]; n_features];
+    let mut has_levels = vec![false; n_features];
+    for (feature, rule) in tree.splits().flat_map(Split::rules) {
+        let choices = &mut choices[feature as usize];
+        match rule {
+            Rule::Threshold { at, .. } => choices.extend([*at, at.next_up()]),
+            Rule::Subset(levels) => choices.extend(levels.iter().map(|&(level, _)| f64::from(level))),
+            Rule::Multiway(levels) => choices.extend(levels.iter().copied().map(f64::from)),
+        }
+        has_levels[feature as usize] |= !matches!(rule, Rule::Threshold { .. });
+    }
+    Array2::from_shape_fn((N_ROWS, n_features), |(row, feature)| {
+        let value = choices[feature][(row * (2 * feature + 1) + row / 3) % choices[feature].len()];
+        // The encoder gives a categorical column nothing but codes.
+        if has_levels[feature] { value.trunc().clamp(-1.0, u32::MAX.into()) } else { value }
+    })
+}
+
+/// A batch must give what the plain walk gives.
+fn check_batch(predictor: &Predictor, table: &Table) {
+    let tree = predictor.tree();
+    let width = tree.header().task.width();
+    let (mut nodes, mut classes, mut values) = ([0; N_ROWS], [0; N_ROWS], vec![0.0; N_ROWS * width]);
+    predictor.nodes(table, &mut nodes, &INLINE).unwrap();
+    predictor.classes(table, &mut classes, &INLINE).unwrap();
+    predictor.values(table, &mut values, &INLINE).unwrap();
+
+    for (row, values) in values.chunks(width).enumerate() {
+        let value_of = |feature| table.value(row, feature);
+        let mut endings = Vec::new();
+        tree.walk(0, value_of, |ending, ends| endings.extend(ends.then_some(ending)));
+        assert!((endings.iter().map(|&(_, share)| share).sum::<f64>() - 1.0).abs() < 1e-6);
+        assert!(endings.iter().any(|&(id, _)| id as isize == nodes[row]));
+
+        let (rest, mut alone) = (tree.descend(0, value_of), vec![0.0; width]);
+        predictor.values_of(rest, value_of, &mut alone);
+        assert_eq!(values, alone);
+        assert_eq!(classes[row] as usize, predictor.class_of(rest, value_of));
+        if tree.header().task != Task::Numbers {
+            assert!((values.iter().sum::<f64>() - 1.0).abs() < 1e-6);
+        }
+    }
+}
