@@ -7,13 +7,13 @@ import numpy as np
 
 from . import _checks, _core
 from ._base import Estimator
-from ._export.as_dict import to_dict
+from ._export.methods import Exports
 from ._held_out import read_held_out
 from ._input.schema import Array
 from ._tree_view import TreeView
 
 
-class SingleTree(Estimator):
+class SingleTree(Exports, Estimator):
     @property
     def tree_(self) -> TreeView:
         """The nodes as read-only arrays, as in scikit-learn."""
@@ -42,10 +42,6 @@ class SingleTree(Estimator):
 
         nodes, ends = fitted.tree.paths_of(fitted.encoder.encode(X))
         return csr_matrix((np.ones_like(nodes), nodes, ends), shape=(len(ends) - 1, fitted.tree.node_count))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole tree as plain data that is valid JSON."""
-        return to_dict(self._fitted)
 
     def prune(self, X_val: object, y_val: object, alpha: float = 0.0, sample_weight: object = None) -> Self:
         """A copy without the subtrees that save at most `alpha` of validation error for each extra leaf."""

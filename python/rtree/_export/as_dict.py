@@ -3,37 +3,23 @@
 import math
 from collections.abc import Iterable
 from datetime import date, time, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-
-from .._fitted import Fitted
 from .._input.schema import Schema
 from .._input.values import plain_text
-
-if TYPE_CHECKING:
-    from .._core import _Rule
+from .description import Description, Division
 
 VERSION = 1
 
 
-def to_dict(fitted: Fitted) -> dict[str, Any]:
-    tree, schema, labels = fitted.tree, fitted.schema, fitted.labels()
-    classes = None if labels is None else _plain_list(labels)
-    columns = (tree.rows(), tree.weights(), tree.impurities(), tree.gains(), tree.majorities())
-    values = tree.predictions().reshape(tree.node_count, -1).tolist()
+def to_dict(tree: Description) -> dict[str, Any]:
+    schema = tree.schema
+    classes = None if tree.labels is None else _plain_list(tree.labels)
     nodes = []
-    for id, (rows, weight, impurity, gain, majority) in enumerate(
-        zip(*(c.tolist() for c in columns), strict=True)
-    ):
-        node = {"id": id, "rows": _count(rows), "weight": _plain(weight), "impurity": _plain(impurity)}
-        if classes is None:
-            node |= {"value": values[id][0], "prediction": values[id][0]}
-        else:
-            class_rows, class_weights = tree.class_counts(id)
-            node |= {"value": values[id], "prediction": classes[majority]}
-            node |= {"class_rows": list(map(_count, class_rows)), "class_weights": _plain_list(class_weights)}
-        node |= _split(fitted, id)
-        nodes.append(node | {"gain": _plain(gain)} if node["children"] else node)
+    for id, values in enumerate(tree.values.tolist()):
+        node = {"id": id, "rows": _count(tree.rows[id])}
+        node |= {"weight": _plain(tree.weights[id]), "impurity": _plain(tree.impurities[id])}
+        nodes.append(node | _outcome(tree, id, values, classes) | _split(tree, id))
     features = [_feature(schema, index) for index in range(schema.n_features)]
     return {"version": VERSION, "features": features, "classes": classes, "nodes": nodes}
 
@@ -44,43 +30,39 @@ def _feature(schema: Schema, index: int) -> dict[str, Any]:
     return {**feature, "levels": _plain_list(column.levels)} if column.kind == "category" else feature
 
 
-def _split(fitted: Fitted, id: int) -> dict[str, Any]:
-    facts = fitted.tree.split(id)
-    if facts is None:
+def _outcome(tree: Description, id: int, values: list[float], classes: list[Any] | None) -> dict[str, Any]:
+    if classes is None:
+        return {"value": values[0], "prediction": values[0]}
+    rows, weights = tree.tree.class_counts(id)
+    counts = {"class_rows": list(map(_count, rows)), "class_weights": _plain_list(weights)}
+    return {"value": values, "prediction": classes[tree.majorities[id]], **counts}
+
+
+def _split(tree: Description, id: int) -> dict[str, Any]:
+    split = tree.split(id)
+    if split is None:
         return {"children": []}
-    (rule, kind, branch, surrogates), shares = facts
-    schema, n_branches = fitted.schema, len(shares)
-    missing: dict[str, Any] = {"kind": kind} if branch is None else {"kind": kind, "branch": branch}
-    if kind == "spread":
-        missing["shares"] = [share for _, share in shares]
-    elif fitted.record.missing == "surrogate":
+    missing: dict[str, Any] = {"kind": split.missing}
+    if split.fallback is not None:
+        missing["branch"] = split.fallback
+    if split.missing == "spread":
+        missing["shares"] = split.shares
+    elif tree.policy == "surrogate":
         missing["kind"] = "surrogates"
         missing["surrogates"] = [
-            {**_surrogate(schema, stand_in, branches, n_branches), "agreement": agreement}
-            for stand_in, branches, agreement in surrogates
+            _rule(tree.schema, by) | ({"branches": by.sides} if by.cut else {}) | {"agreement": agreement}
+            for by, agreement in split.surrogates
         ]
-    children = [child for child, _ in shares]
-    return {"children": children, "rule": _rule(schema, rule, n_branches), "missing": missing}
+    rule = _rule(tree.schema, split.division)
+    return {"children": split.children, "rule": rule, "missing": missing, "gain": _plain(tree.gains[id])}
 
 
-def _rule(schema: Schema, rule: "_Rule", n_branches: int) -> dict[str, Any]:
-    feature, kind, threshold, codes = rule
-    described = {"feature": schema.name(feature), "kind": kind}
-    if threshold is not None:
-        return {**described, "threshold": _plain(threshold[0])}
-    levels = schema.column(feature).levels
-    codes = codes + [[]] * (n_branches - len(codes))  # the branch of missing rows
-    return {**described, "levels": [[_plain(levels[code]) for code in branch] for branch in codes]}
-
-
-def _surrogate(schema: Schema, rule: "_Rule", branches: list[int], n_branches: int) -> dict[str, Any]:
-    feature, _, threshold, own_codes = rule
-    if threshold is not None:
-        return {**_rule(schema, rule, 2), "branches": branches}
-    codes: list[list[int]] = [[] for _ in range(n_branches)]
-    for branch, own in zip(branches, own_codes, strict=True):
-        codes[branch] += own
-    return _rule(schema, (feature, "subset", None, codes), n_branches)
+def _rule(schema: Schema, division: Division) -> dict[str, Any]:
+    described: dict[str, Any] = {"feature": schema.name(division.feature), "kind": division.kind}
+    if division.cut is not None:
+        return {**described, "threshold": _plain(division.cut.at)}
+    levels = schema.column(division.feature).levels
+    return {**described, "levels": [[_plain(levels[code]) for code in codes] for codes in division.levels]}
 
 
 def _count(rows: float) -> float:

@@ -1,6 +1,8 @@
 """Pictures of fitted models. They need matplotlib, which is imported when the first one is drawn."""
 
 from ._confusion import confusion
+from ._importances import importances
 from ._pruning import pruning
+from ._regions import regions
 
-__all__ = ["confusion", "pruning"]
+__all__ = ["confusion", "importances", "pruning", "regions"]

@@ -1,0 +1,65 @@
+"""`to_dot`: the flowchart for Graphviz."""
+
+from collections.abc import Iterable
+from html import escape
+
+from . import palette
+from .chart import Card, Chart, make_chart
+from .description import Description
+from .layout import body_lines, edge_lines, title_lines
+
+_BAR_WIDTH = 100
+_TABLE = '<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{}">{}</TABLE>'
+
+
+def to_dot(tree: Description, max_depth: object) -> str:
+    chart = make_chart(tree, max_depth)
+    font = f'fontname="Helvetica", fontsize=11, fontcolor="{palette.INK}"'
+    lines = [
+        f"graph [rankdir=LR, ordering=out, nodesep=0.15, labelloc=t, {font}, label=<{_heading(chart)}>]",
+        f'node [shape=box, margin=0.06, color="{palette.LINE}", {font}]',
+        f'edge [color="{palette.LINE}", arrowsize=0.6, {font}]',
+    ]
+    names = [
+        f"more{position}" if card.node is None else card.node for position, card in enumerate(chart.cards)
+    ]
+    for name, card in zip(names, chart.cards, strict=True):
+        style = "filled" + ",rounded" * card.is_leaf + ",dashed" * card.is_cut
+        lines.append(f'{name} [style="{style}", fillcolor="{card.fill}", label=<{_card(card)}>]')
+        if card.parent is not None:
+            label = [*map(_literal, edge_lines(card)), *_coloured([card.route], palette.MISSING)]
+            lines.append(f"{names[card.parent]} -> {name} [label=<{'<BR/>'.join(label)}>]")
+    return "digraph tree {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def _card(card: Card) -> str:
+    rows = [f"<B>{_literal(line)}</B>" for line in title_lines(card)]
+    if card.bar:
+        parts = [*card.bar, (palette.TRACK, 1 - sum(part for _, part in card.bar))]
+        widths = ((colour, round(part * _BAR_WIDTH)) for colour, part in parts)
+        cells = "".join(_swatch(colour, width, 6) for colour, width in widths if width)
+        rows.append(_TABLE.format(0, f"<TR>{cells}</TR>"))
+    rows += [_literal(line) for figure in card.figures for line in body_lines(figure)]
+    notes = (line for note in card.notes for line in body_lines(note))
+    rows += _coloured(notes, palette.FAINT if card.is_cut else palette.MISSING)
+    rows += _coloured([f"#{card.node}"] * (card.node is not None), palette.FAINT)
+    return _TABLE.format(1, "".join(f"<TR><TD>{row}</TD></TR>" for row in rows))
+
+
+def _heading(chart: Chart) -> str:
+    cells = "".join(f"{_swatch(colour, 11, 11)}<TD>{_literal(text)}</TD>" for colour, text in chart.legend)
+    rows = [_TABLE.format(3, f"<TR>{cells}</TR>"), *_coloured(chart.notes, palette.FAINT)]
+    return _TABLE.format(1, "".join(f"<TR><TD>{row}</TD></TR>" for row in rows))
+
+
+def _swatch(colour: str, width: int, height: int) -> str:
+    return f'<TD BGCOLOR="{colour}" WIDTH="{width}" HEIGHT="{height}"></TD>'
+
+
+def _coloured(lines: Iterable[str], colour: str) -> list[str]:
+    return [f'<FONT COLOR="{colour}">{_literal(line)}</FONT>' for line in lines if line]
+
+
+def _literal(text: str) -> str:
+    """Graphviz expands escapes such as \\N even in HTML labels."""
+    return escape(text, quote=False).replace("\\", "\\\\")

@@ -1,0 +1,154 @@
+"""`explain`: the tests that one row met."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._input.features import Encoder
+from .._input.levels import plain_values
+from .._input.schema import UNSEEN
+from .._input.sources import open_table
+from .conditions import column_name, condition_of, phrase, test_text
+from .description import Branch, Description, Test
+from .summary import counts_text, prediction_text, value_number
+from .wording import number_text, percent, value_text
+
+
+class Step(NamedTuple):
+    """A move from `node` to `child`, which is None if the row ends at this split.
+
+    `value` is the row's own in the column `feature`, or None, `surrogate` names the column that stood in for it,
+    and `share` is the part of the row that made the move.
+    """
+
+    node: int
+    child: int | None
+    feature: str
+    value: Any
+    surrogate: str | None
+    share: float
+    text: str
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """A row's `steps`, its share in each of the `leaves` (or inner nodes) where it ends, and `prediction`."""
+
+    steps: tuple[Step, ...]
+    leaves: dict[int, float]
+    prediction: Any
+    _text: str = field(compare=False)
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+class Row(NamedTuple):
+    numbers: list[float]  # as the core sees them
+    given: dict[int, Any]  # by feature, for the columns that the tree uses
+
+
+def explain(tree: Description, encoder: Encoder, given: object) -> Explanation:
+    row = _read_row(tree, encoder, given)
+    steps: list[Step] = []
+    leaves: dict[int, float] = {}
+    lines = []
+    # Each entry is a step, and the number of forks above it.
+    waiting: list[tuple[Step | None, int]] = [(None, 0)]
+    while waiting:
+        step, forks = waiting.pop()
+        node, share, indent = 0, 1.0, "  " * min(forks, 20)
+        if step is not None:
+            steps.append(step)
+            lines.append(f"{indent}node {step.node}: {step.text}")
+            node, share = step.node if step.child is None else step.child, step.share
+        below = [] if step and step.child is None else list(_steps_from(tree, node, share, row))
+        waiting += [(each, forks + (len(below) > 1)) for each in reversed(below)]
+        if not below:
+            leaves[node] = share
+            place = "node" if tree.split(node) else "leaf"
+            part = f", for {percent(share)} of the row" if forks else ""
+            outcome = f"{prediction_text(tree, node)}  [{counts_text(tree, node)}]"
+            lines.append(f"{indent}{place} {node}{part}: {outcome}")
+    prediction = _predict(tree, row)
+    shown = value_number(tree, prediction) if tree.labels is None else value_text(prediction)
+    return Explanation(tuple(steps), leaves, prediction, "\n".join([*lines, f"prediction: {shown}"]))
+
+
+def _read_row(tree: Description, encoder: Encoder, row: object) -> Row:
+    numbers, source = encoder.encode_row(row), open_table([row])
+    positions = {name: position for position, name in enumerate(source.names or ())}
+    is_keyed = all(tree.schema.name(feature) in positions for feature in range(len(numbers)))
+    given = {}
+    for feature in tree.tree.used_features():
+        name = tree.schema.name(feature)
+        where = f"Column {name!r}"
+        values, (code,) = plain_values(source.read(positions[name] if is_keyed else feature, where), where)
+        given[feature] = None if code < 0 else values[code]
+    return Row(numbers, given)
+
+
+def _predict(tree: Description, row: Row) -> Any:
+    rows = np.array([row.numbers]), 1
+    if tree.labels is None:
+        return float(tree.tree.values_of(rows, 1)[0])
+    return tree.labels[tree.tree.classes_of(rows, 1)[0]]
+
+
+def _steps_from(tree: Description, node: int, share: float, row: Row) -> Iterator[Step]:
+    for branch in tree.branches(node):
+        answers = ((test, test.answer(row.numbers[test.feature])) for test in branch.tests)
+        decider, part = next(((t, float(a)) for t, a in answers if a is not None), (None, branch.otherwise))
+        if part:
+            feature = branch.tests[0].feature
+            surrogate = tree.schema.name(decider.feature) if decider and decider.feature != feature else None
+            text = _step_text(tree, node, branch, decider, row)
+            child = None if branch.stops else branch.node
+            yield Step(
+                node, child, tree.schema.name(feature), row.given[feature], surrogate, share * part, text
+            )
+
+
+def _step_text(tree: Description, node: int, branch: Branch, decider: Test | None, row: Row) -> str:
+    feature = branch.tests[0].feature
+    number, fact = row.numbers[feature], _fact(tree, feature, row)
+    if branch.stops:
+        return f"{fact}, which has no branch, so the row ends here"
+    own = branch._replace(tests=(_true_of(branch.tests[0], number),))
+    taken = phrase(tree, feature, condition_of(tree, node, own)._replace(missing=0.0))
+    if not taken.known:
+        return fact if math.isnan(number) else f"{fact}, which counts as missing here"
+    is_unseen = number == UNSEEN and branch.tests[0].cut is None
+    if decider is branch.tests[0] and not is_unseen:
+        return f"{fact}, so {taken.whole}"
+    if not math.isnan(number):
+        fact += ", which counts as missing here"
+    if decider is not None and decider.feature != feature:
+        asked = test_text(tree, _true_of(decider, row.numbers[decider.feature]))
+        return (
+            f"{fact}; {_fact(tree, decider.feature, row)}, and the surrogate {asked} leads to {taken.whole}"
+        )
+    if 0 < branch.otherwise < 1:
+        return f"{fact}, so {percent(branch.otherwise)} goes with {taken.whole}"
+    return f"{fact}{', no surrogate applies' if branch.tests[1:] else ''}, so it goes with {taken.whole}"
+
+
+def _true_of(test: Test, number: float) -> Test:
+    """The test with a margin so narrow that rounding cannot move its threshold past this value."""
+    if test.cut is None or not math.isfinite(number):
+        return test
+    return test._replace(cut=test.cut._replace(margin=min(test.cut.margin, abs(number - test.cut.at))))
+
+
+def _fact(tree: Description, feature: int, row: Row) -> str:
+    name, column, number = column_name(tree, feature), tree.schema.column(feature), row.numbers[feature]
+    if math.isnan(number):
+        return f"{name} is missing"
+    if column.kind != "category":
+        return f"{name} is {number_text(number, column.kind)}"
+    if number == UNSEEN:
+        return f"{name} is {value_text(row.given[feature])} (never seen in fit)"
+    return f"{name} is {value_text(column.levels[int(number)])}"

@@ -1,0 +1,61 @@
+"""`to_html`: the flowchart as one offline page, with nodes that fold and a panel of details."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+from .chart import Card, legible_depth, make_chart
+from .conditions import test_text
+from .description import Description
+from .layout import edge_lines
+from .summary import by_class, prediction_text
+from .wording import amount, percent, rounded
+
+_MOST_CLASSES = 50
+_OPEN_DEPTH = 3
+
+
+def to_html(tree: Description, max_depth: object) -> str:
+    chart = make_chart(tree, tree.tree.depth if max_depth is None else max_depth)
+    data = {
+        "cards": [_card(tree, card) for card in chart.cards],
+        "legend": chart.legend,
+        "notes": chart.notes,
+        "openDepth": min(legible_depth(tree), _OPEN_DEPTH),
+    }
+    # Without a "<", no name can end the script element.
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    page = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
+    return page.replace("{{data}}", text)
+
+
+def _card(tree: Description, card: Card) -> dict[str, Any]:
+    assert card.node is not None
+    bar = [(colour, round(part, 4)) for colour, part in card.bar]
+    details = {"statistics": _statistics(tree, card.node), "surrogates": _surrogates(tree, card.node)}
+    return {**card._asdict(), "edge": edge_lines(card), "bar": bar, **details}
+
+
+def _statistics(tree: Description, node: int) -> list[tuple[str, str]]:
+    facts = [("Value" if tree.labels is None else "Prediction", prediction_text(tree, node))]
+    facts += [("Rows", amount(tree.rows[node])), ("Weight", amount(tree.weights[node]))]
+    if tree.labels is not None:
+        rows, weights = tree.tree.class_counts(node)
+        facts.append(("Rows by class", by_class(tree, rows, _MOST_CLASSES)))
+        facts += [("Weight by class", by_class(tree, weights, _MOST_CLASSES))] * tree.is_weighted
+    facts.append(("Impurity", rounded(tree.impurities[node])))
+    return [*facts, ("Gain", rounded(tree.gains[node]))] if tree.split(node) else facts
+
+
+def _surrogates(tree: Description, node: int) -> list[tuple[str, list[str]]]:
+    """For each one, best first: its agreement, and where it sends which values."""
+    split = tree.split(node)
+    if split is None or not split.surrogates:
+        return []
+    branches = [branch for branch in tree.branches(node) if not branch.stops]
+    listed = []
+    for rank, (_, agreement) in enumerate(split.surrogates, 1):
+        tests = ((branch.tests[rank]._replace(failing=()), branch.node) for branch in branches)
+        ways = [f"{test_text(tree, t)} → #{child}" for t, child in tests if t.below or t.above or t.passing]
+        listed.append((percent(agreement), ways))
+    return listed

@@ -1,0 +1,136 @@
+"""`to_sql`: the prediction as one expression over the columns."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._checks import choice, refusal
+from .._input.messages import listing
+from .._input.values import as_number, family, kind_of, plain_number, plain_text
+from .description import TIED, Description
+from .sql_conditions import Conditions, call
+from .sql_dialects import DIALECTS, Dialect
+
+# SQLite's parser has a stack of 100 entries, of which the user's own query needs some.
+_MOST_NESTED_CASES = 10
+_MOST_NESTED_SUMS = 8
+# Every operator counts toward the 1,000 levels that SQLite and DuckDB allow an expression.
+_MOST_TERMS = 16
+_DEEPEST_WEIGHTED_SUM = 100
+
+
+def to_sql(tree: Description, dialect_name: object, proba: object) -> str:
+    dialect = DIALECTS[choice("dialect", dialect_name, DIALECTS)]
+    conditions = Conditions(tree, dialect)
+    if proba is not None or tree.labels is None:
+        values = tree.values[:, 0 if proba is None else _class_code(tree.labels, proba)].tolist()
+        if tree.spreads:
+            return _weighted_sum(tree, conditions, dialect, values)
+        return _cases(tree, conditions, lambda node: dialect.number(values[node]))
+    for label in tree.labels:
+        if isinstance(label, str) and not dialect.can_hold(label):
+            raise ValueError(f"{dialect.title} cannot hold the label {label!r}. Rename it and fit again.")
+    labels = list(map(dialect.label, tree.labels))
+    if tree.spreads:
+        return _largest_share(tree, conditions, dialect, labels)
+    return _cases(tree, conditions, lambda node: labels[tree.majorities[node]])
+
+
+def _class_code(labels: Sequence[Any] | None, label: object) -> int:
+    if labels is None:
+        raise refusal("proba", label, "None for a regressor")
+
+    def key(value: object) -> tuple[str, object]:
+        kind = family(kind_of(value) or "unreadable")
+        if kind in ("text", "unreadable"):
+            return kind, plain_text(value)
+        return kind, plain_number(value) if kind == "number" else as_number(value)
+
+    keys = list(map(key, labels))
+    if key(label) not in keys:
+        raise refusal("proba", label, f"one of the classes ({listing(labels)})")
+    return keys.index(key(label))
+
+
+def _cases(tree: Description, conditions: Conditions, outcome: Callable[[int], str]) -> str:
+    """The first WHEN that holds wins, so the last branch of a split needs no condition and no nesting."""
+    if tree.split(0) is None:
+        return outcome(0)
+    lines = ["CASE"]
+    # Each entry is a finished line, or a node with its indent and the conditions that its WHENs repeat.
+    waiting: list[str | tuple[int, bool, str, list[str]]] = ["END", (0, False, "  ", [])]
+    while waiting:
+        entry = waiting.pop()
+        if isinstance(entry, str):
+            lines.append(entry)
+            continue
+        node, stops, indent, repeated = entry
+        if stops or tree.split(node) is None:
+            opening = f"WHEN {' AND '.join(repeated)} THEN" if repeated else "ELSE"
+            lines.append(f"{indent}{opening} {outcome(node)}")
+            continue
+        *others, last = tree.coding_order(node)
+        waiting.append((last.node, last.stops, indent, repeated))
+        for branch in reversed(others):
+            needed = [*repeated, conditions.takes(branch)]
+            if not branch.stops and 0 < tree.nesting[branch.node] < _MOST_NESTED_CASES:
+                opening = f"{indent}WHEN {' AND '.join(needed)} THEN CASE"
+                waiting += [f"{indent}END", (branch.node, False, indent + "  ", []), opening]
+            else:
+                waiting.append((branch.node, branch.stops, indent, needed))
+    return "\n".join(lines)
+
+
+def _weighted_sum(tree: Description, conditions: Conditions, dialect: Dialect, values: list[float]) -> str:
+    """Each ending's value times the part of the row that gets there.
+
+    Near the leaves a branch's factor multiplies a bracket. Higher up, where brackets would nest too deep,
+    every term repeats it.
+    """
+    if tree.tree.depth > _DEEPEST_WEIGHTED_SUM:
+        raise ValueError(
+            f"This tree has fractional rows and is {tree.tree.depth} levels deep, but SQL engines limit the "
+            f"nesting of an expression. Fit it with max_depth={_DEEPEST_WEIGHTED_SUM} or less."
+        )
+    # For each subtree whose parent is still to come: its terms, and how deep their brackets nest.
+    sums: dict[int, tuple[list[str], int]] = {}
+    for node in reversed(range(tree.tree.node_count)):
+        own = [dialect.number(values[node])] if values[node] else []
+        terms, deepest = ([] if tree.split(node) else own), 0
+        for branch in tree.branches(node):
+            inner, nesting = (own, 0) if branch.stops else sums.pop(branch.node)
+            if len(inner) > 1 and (bracketed := nesting + _bracket_depth(len(inner))) <= _MOST_NESTED_SUMS:
+                inner, nesting = [_bracket(inner)], bracketed
+            factor = conditions.part(branch)
+            terms += [f"{term} * {factor}" for term in inner]
+            deepest = max(deepest, nesting)
+        sums[node] = terms, deepest
+    return _bracket(sums[0][0] or [dialect.number(0.0)])
+
+
+def _bracket(terms: list[str]) -> str:
+    while len(terms) > 1:
+        starts = range(0, len(terms), _MOST_TERMS)
+        terms = ["(" + "\n+ ".join(terms[start : start + _MOST_TERMS]) + ")" for start in starts]
+    return terms[0]
+
+
+def _bracket_depth(n_terms: int) -> int:
+    return next(depth for depth in range(n_terms) if _MOST_TERMS**depth >= n_terms)
+
+
+def _largest_share(tree: Description, conditions: Conditions, dialect: Dialect, labels: list[str]) -> str:
+    def share(code: int) -> str:
+        return _weighted_sum(tree, conditions, dialect, tree.values[:, code].tolist())
+
+    if len(labels) == 2:
+        half = dialect.number(1 / (1 + TIED))  # the first class wins a tie
+        return f"CASE WHEN {share(1)} > {half} THEN {labels[1]} ELSE {labels[0]} END"
+    # An alias would hide a column of the same name.
+    stem = "p"
+    while any(name.lower().startswith(stem) for name in tree.schema.names or ()):
+        stem += "_"
+    names = [f"{stem}{code}" for code in range(len(labels))]
+    enough = f"{call(dialect.greatest, names)} * {dialect.number(TIED)}"
+    whens = [f"  WHEN {name} >= {enough} THEN {label}" for name, label in zip(names, labels, strict=True)]
+    shares = ",\n".join(f"{share(code)} AS {name}" for code, name in enumerate(names))
+    return "\n".join(["(SELECT CASE", *whens, "END FROM (SELECT", f"{shares}{dialect.fence}) AS {stem})"])

@@ -1,0 +1,98 @@
+"""Names, levels, numbers and dates as people read them."""
+
+import math
+from collections.abc import Iterable
+from datetime import date, datetime, time, timedelta
+
+from .._input.schema import Column
+from .._input.values import NUMERIC, plain_temporal, plain_text
+from .description import Cut
+
+# The margin is only as precise as a float32, and a number at its very edge reads as a training value.
+_SAFE = 0.99
+_DAY = 86_400_000_000
+_STEPS = (_DAY, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # in microseconds
+
+
+def printable(text: str) -> str:
+    """With escapes for control characters, which would break a line or are illegal in XML."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def value_text(value: object) -> str:
+    """A label or a level."""
+    if isinstance(value, datetime):
+        is_day = value.tzinfo is None and value.time() == time()
+        return str(value.date()) if is_day else str(value).replace("+00:00", " UTC")
+    if isinstance(value, float):
+        return exact(value)
+    if isinstance(value, int | date | time | timedelta):
+        return str(value)
+    text = plain_text(value)
+    is_plain = text and text == text.strip() and text.isprintable() and text != "missing"
+    return text if is_plain else repr(text)
+
+
+def level_list(column: Column, codes: Iterable[int]) -> list[str]:
+    """In the column's own order, and quoted where a level could be taken for punctuation."""
+    wanted = set(codes)
+    ordered = sorted(wanted) if column.order is None else [code for code in column.order if code in wanted]
+    texts = (value_text(column.levels[code]) for code in ordered)
+    return [repr(text) if text[0] not in "'\"" and set(text) & set(",{}") else text for text in texts]
+
+
+def exact(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")
+
+
+def rounded(number: float, digits: int = 4) -> str:
+    """To this many significant digits, but with every digit before the point."""
+    if 10 ** (digits - 1) <= abs(number) < 1e15:
+        return f"{number:.0f}"
+    return f"{number + 0.0:.{digits}g}"
+
+
+def amount(count: float) -> str:
+    """Rows or weight, which fractions and sample weights can leave short of whole."""
+    return f"{count:,.0f}" if 100 <= count < 1e15 else f"{count:.3g}"
+
+
+def counted(count: float, one: str, many: str = "") -> str:
+    text = amount(count)
+    return f"{text} {one if text == '1' else many or one + 's'}"
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for a share that is neither."""
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{100 * share:.3g}%"
+
+
+def cut_text(cut: Cut, kind: str) -> str:
+    """The shortest number or date that separates the training values."""
+    at, reach = cut.at, _SAFE * cut.margin
+    if not math.isfinite(at):
+        return exact(at)
+    if kind in NUMERIC:
+        near = (0.0, *(float(f"{at:.{digits}e}") for digits in range(17)))
+        return exact(next(number for number in near if abs(number - at) <= reach))
+    if kind == "date":
+        return number_text(at // _DAY * _DAY, kind)
+    moments = (round(at / step) * step for step in _STEPS)
+    return number_text(next((moment for moment in moments if abs(moment - at) <= reach), at), kind)
+
+
+def number_text(number: float, kind: str) -> str:
+    """A value of a column that is not categorical."""
+    if kind == "boolean" and number in (0, 1):
+        return "true" if number else "false"
+    if kind in NUMERIC or not math.isfinite(number):
+        return exact(number)
+    if kind == "duration" and number < 0:  # Python would write minus an hour as "-1 day, 23:00:00"
+        return "-" + number_text(-number, kind)
+    try:
+        moment = plain_temporal(number, "datetime" if kind == "date" else kind)
+    except OverflowError:
+        return f"{exact(float(number))} µs"
+    return value_text(moment) + (f" + {1000 * (number % 1):.4g} ns" if number % 1 else "")

@@ -1,0 +1,37 @@
+"""Feature importances as bars."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .._base import Estimator
+from .._export.measure import wrap
+from .._export.wording import percent, printable
+from ._canvas import BLUE, LITERAL, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 25
+_WIDEST_NAME = 22  # in font sizes
+
+
+def importances(model: Estimator, ax: "Axes | None" = None) -> "Axes":
+    """Draw `feature_importances_`, largest first. Past 25 columns, the smallest share one bar."""
+    if not isinstance(model, Estimator):
+        raise TypeError(f"model must be an estimator of rtree, got a {type(model).__name__}.")
+    shares, schema = model.feature_importances_, model._fitted.schema
+    order = np.argsort(-shares, kind="stable").tolist()
+    shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
+    names = ["".join(wrap(printable(schema.name(index)), _WIDEST_NAME, 1, 1)) for index in shown]
+    lengths = shares[shown].tolist()
+    if rest := order[len(shown) :]:
+        names.append(f"{len(rest):,} other columns")
+        lengths.append(shares[rest].sum())
+
+    ax = axes_or_new(ax, (7.0, 1.0 + 0.28 * len(names)))
+    bars = ax.barh(range(len(names)), lengths, color=[BLUE] * len(shown) + ["grey"] * bool(rest))
+    ax.bar_label(bars, list(map(percent, lengths)), padding=3, fontsize="small", **LITERAL)
+    ax.set_yticks(range(len(names)), names, **LITERAL)
+    ax.set(xlim=(0, 1.15 * max(lengths) or 1), ylim=(len(names) - 0.4, -0.6), xlabel="Importance")
+    return ax

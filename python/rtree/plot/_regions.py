@@ -1,0 +1,190 @@
+"""The rectangles into which a tree divides two features, under the points."""
+
+import math
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .._export import palette
+from .._export.conditions import EVERYTHING, Condition, column_name, walk
+from .._export.description import Description
+from .._export.methods import describe_model
+from .._export.wording import number_text, value_text
+from .._held_out import read_held_out
+from .._input.features import Encoder
+from .._input.messages import listing
+from .._input.schema import UNSEEN, Array, Column
+from .._single_tree import SingleTree
+from ._canvas import LITERAL, axes_or_new
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.collections import PolyCollection
+
+_MOST_TICKS = 30
+_DAY = 86_400e6  # matplotlib counts dates in days
+_MARKERS = "os^DvPX*"
+
+
+class _Scale(NamedTuple):
+    """How one column lies along an axis."""
+
+    feature: int
+    column: Column
+    places: Mapping[int, int]  # of the levels
+    unit: float
+    points: Array
+    low: float
+    high: float
+
+    def spans(self, condition: Condition) -> list[tuple[float, float]]:
+        if self.column.kind != "category":
+            low = self.low if condition.low is None else max(condition.low.at / self.unit, self.low)
+            high = self.high if condition.high is None else min(condition.high.at / self.unit, self.high)
+            return [(low, high)] if low < high else []
+        spans: list[tuple[float, float]] = []
+        for place in sorted(self.places[code] for code in condition.levels.members(self.column)):
+            start = spans.pop()[0] if spans and spans[-1][1] == place - 0.5 else place - 0.5
+            spans.append((start, place + 0.5))
+        return spans
+
+
+def regions(model: SingleTree, X: object, y: object, ax: "Axes | None" = None) -> "Axes":
+    """Draw the rows over the regions of a tree that has two columns, or splits on just two.
+
+    A row with a gap, an infinite value or an unseen level in either has no place, and is left out.
+    """
+    tree = describe_model(model)
+    features = _two_features(tree)
+    _, (targets, _, _), new_labels = read_held_out(model._fitted, X, y, None)
+    # The model's own encoder skips a column that it does not use.
+    encoder = Encoder(tree.schema, features, handle_unknown="ignore", refuse_missing=False, owner="the model")
+    table, _ = encoder.encode(X)
+    columns = [table[feature] if isinstance(table, list) else table[:, feature] for feature in features]
+    across, up = (
+        _scale(tree, f, np.array(values, float)) for f, values in zip(features, columns, strict=True)
+    )
+
+    ax = axes_or_new(ax, (7.5, 5.2))
+    rectangles, nodes = _rectangles(tree, across, up)
+    ax.add_collection(rectangles, autolim=False)
+    is_placed = np.isfinite(across.points) & np.isfinite(up.points)
+    points, targets = np.column_stack([across.points, up.points])[is_placed], targets[is_placed]
+    if tree.labels is None:
+        _colour_values(ax, rectangles, tree.values[nodes, 0], points, targets)
+    else:
+        colours = palette.class_colours(tree)
+        rectangles.set_facecolor([palette.tint(colours[tree.majorities[node]], 0.25) for node in nodes])
+        _draw_classes(ax, tree, points, targets, new_labels is not None and len(new_labels) > 0)
+    ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
+    for axis, scale in ((ax.xaxis, across), (ax.yaxis, up)):
+        axis.set_label_text(column_name(tree, scale.feature), **LITERAL)
+        _mark(axis, scale)
+    if left_out := int((~is_placed).sum()):
+        ax.set_title(f"Not drawn: {left_out:,} of {len(is_placed):,} rows", loc="right", fontsize="small")
+    return ax
+
+
+def _two_features(tree: Description) -> list[int]:
+    tested = sorted({split.division.feature for split in tree.splits()})
+    if len(tested) > 2 or tree.schema.n_features < 2:
+        names = listing([tree.schema.name(feature) for feature in tested or [0]])
+        raise ValueError(f"regions draws two columns, but this tree has {names}. Fit one on two columns.")
+    spare = [feature for feature in (0, 1) if feature not in tested]
+    return sorted([*tested, *spare][:2])
+
+
+def _scale(tree: Description, feature: int, values: Array) -> _Scale:
+    column = tree.schema.column(feature)
+    if column.kind == "category":
+        places = {code: place for place, code in enumerate(column.order or range(len(column.levels)))}
+        points = np.array([math.nan if v == UNSEEN else places.get(v, math.nan) for v in values.tolist()])
+        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # or they would coincide
+        return _Scale(feature, column, places, 1.0, points, -0.5, max(len(places), 1) - 0.5)
+    unit = _DAY if column.kind in ("date", "datetime", "zoned_datetime") else 1.0
+    points = values / unit
+    finite = points[np.isfinite(points)]
+    low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
+    room = 0.05 * high - 0.05 * low or max(0.5, abs(low) * 1e-6)
+    return _Scale(feature, column, {}, unit, points, low - room, high + room)
+
+
+def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCollection, list[int]]":
+    """With the node that each one belongs to."""
+    from matplotlib.collections import PolyCollection
+
+    corners, nodes = [], []
+    for visit in walk(tree):
+        if tree.split(visit.node) is None or (visit.branch and visit.branch.stops):
+            heights = up.spans(visit.path.get(up.feature, EVERYTHING))
+            for left, right in across.spans(visit.path.get(across.feature, EVERYTHING)):
+                corners += [[(left, low), (right, low), (right, high), (left, high)] for low, high in heights]
+                nodes += [visit.node] * len(heights)
+    return PolyCollection(corners, edgecolors=palette.FAINT, linewidths=0.6), nodes
+
+
+def _dot_size(n_points: int) -> float:
+    return min(24.0, max(4.0, 8000 / max(n_points, 1)))
+
+
+def _colour_values(ax: "Axes", rectangles: "PolyCollection", values: Array, points: Array, y: Array) -> None:
+    both = np.concatenate([values, y])
+    low, high = (both.min(), both.max()) if both.size else (0.0, 1.0)
+    rectangles.set(array=values, cmap="viridis", clim=(low, high))
+    size = _dot_size(len(y))
+    ax.scatter(
+        points[:, 0],
+        points[:, 1],
+        size,
+        y,
+        cmap="viridis",
+        vmin=low,
+        vmax=high,
+        edgecolors="white",
+        linewidths=0.5,
+    )
+    ax.figure.colorbar(rectangles, ax=ax, label="Value")
+
+
+def _draw_classes(ax: "Axes", tree: Description, points: Array, codes: Array, has_new_labels: bool) -> None:
+    assert tree.labels is not None
+    colours = palette.class_colours(tree)
+    named = [code for code, colour in enumerate(colours) if colour != palette.OTHER]
+    groups = [
+        (codes == code, colours[code], marker, value_text(tree.labels[code]))
+        for code, marker in zip(named, _MARKERS, strict=False)
+    ]
+    if has_new_labels or len(named) < len(colours):
+        groups.append((~np.isin(codes, named), palette.OTHER, "h", "other classes"))
+    size = _dot_size(len(codes))
+    handles = [
+        ax.scatter(
+            points[rows, 0], points[rows, 1], size, colour, marker=marker, edgecolors="white", linewidths=0.4
+        )
+        for rows, colour, marker, _ in groups
+    ]
+    # Names are set afterwards, since a legend skips one that starts with an underscore.
+    legend = ax.legend(handles, ["-"] * len(groups), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text, (*_, name) in zip(legend.get_texts(), groups, strict=True):
+        text.set(text=name, **LITERAL)
+
+
+def _mark(axis: "Axis", scale: _Scale) -> None:
+    from matplotlib import dates
+
+    kind = scale.column.kind
+    if kind == "category":
+        shown = list(scale.places)[:: math.ceil(len(scale.places) / _MOST_TICKS) or 1]
+        names = [value_text(scale.column.levels[code]) for code in shown]
+        is_crowded = axis is axis.axes.xaxis and len(names) * max(map(len, names), default=0) > 60
+        axis.set_ticks([scale.places[code] for code in shown], names, rotation=90 * is_crowded, **LITERAL)
+    elif kind == "boolean":
+        axis.set_ticks([0, 1], ["false", "true"])
+    elif scale.unit == _DAY:
+        locator = dates.AutoDateLocator()  # type: ignore[no-untyped-call]
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    elif kind != "number":
+        axis.set_major_formatter(lambda tick, _: number_text(round(tick), kind))
