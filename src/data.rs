@@ -1,12 +1,13 @@
 //! Training columns as dense ranks. Built once, and shared by every tree grown on them.
 
+mod bins;
 mod rank;
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use crate::error::{Result, require};
 use crate::parallel::Workers;
-use crate::table::{Floats, Table};
+use crate::table::{Floats, Sparse, Table};
 use rank::{Float, rank_column};
 
 /// Rows are numbered in 31 bits, which leaves one for a flag.
@@ -17,24 +18,42 @@ pub enum Ranks {
     U8(Vec<u8>),
     U16(Vec<u16>),
     U32(Vec<u32>),
+    Sparse(SparseRanks),
 }
 
-/// Evaluates `$body` with `$slice` bound to the ranks, whatever their width.
+/// The rows that are not zero, in ascending order, and their ranks.
+pub struct SparseRanks {
+    pub rows: Vec<u32>,
+    pub ranks: Vec<u32>,
+    pub zero_rank: u32,
+}
+
+/// Evaluates `$body` with `$rank_of` bound to a function from a row to its rank, compiled for each layout.
 macro_rules! with_ranks {
-    ($ranks:expr, $slice:ident => $body:expr) => {
+    ($ranks:expr, $rank_of:ident => $body:expr) => {
         match $ranks {
-            $crate::data::Ranks::U8($slice) => $body,
-            $crate::data::Ranks::U16($slice) => $body,
-            $crate::data::Ranks::U32($slice) => $body,
+            $crate::data::Ranks::U8(ranks) => with_ranks!(@ $crate::data::dense(ranks), $rank_of, $body),
+            $crate::data::Ranks::U16(ranks) => with_ranks!(@ $crate::data::dense(ranks), $rank_of, $body),
+            $crate::data::Ranks::U32(ranks) => with_ranks!(@ $crate::data::dense(ranks), $rank_of, $body),
+            $crate::data::Ranks::Sparse(ranks) => with_ranks!(@ |row| ranks.of(row), $rank_of, $body),
         }
     };
+    (@ $function:expr, $rank_of:ident, $body:expr) => {{
+        let $rank_of = $function;
+        $body
+    }};
 }
 pub(crate) use with_ranks;
 
-/// The rank of `row`, widened.
 #[inline]
-pub fn rank_at<R: Copy + Into<u32>>(ranks: &[R], row: u32) -> u32 {
-    ranks[row as usize].into()
+pub fn dense<R: Copy + Into<u32>>(ranks: &[R]) -> impl Fn(u32) -> u32 + Copy {
+    move |row| ranks[row as usize].into()
+}
+
+impl SparseRanks {
+    pub fn of(&self, row: u32) -> u32 {
+        self.rows.binary_search(&row).map_or(self.zero_rank, |at| self.ranks[at])
+    }
 }
 
 /// A column's distinct known values in ascending order, in the precision that they came in.
@@ -45,7 +64,9 @@ pub enum Distinct {
 
 pub struct Feature {
     pub ranks: Ranks,
+    /// Where a rank is a bin of several values, the largest of them, and `least` has the smallest.
     distinct: Distinct,
+    least: Option<Box<[f64]>>,
     /// The rank of a missing value: one past that of the largest known value.
     pub missing_rank: u32,
     pub has_missing: bool,
@@ -78,9 +99,27 @@ impl Feature {
         }
     }
 
+    /// The rank of the rows that a sparse feature does not store.
+    pub fn zero_rank(&self) -> Option<u32> {
+        if let Ranks::Sparse(ranks) = &self.ranks { Some(ranks.zero_rank) } else { None }
+    }
+
+    /// The values on either side of a cut between two ranks.
+    pub fn neighbours(&self, [low, high]: [u32; 2]) -> [f64; 2] {
+        [
+            self.value_of_rank(low),
+            self.least.as_ref().map_or(self.value_of_rank(high), |least| least[high as usize]),
+        ]
+    }
+
+    #[inline]
+    pub fn rank(&self, row: u32) -> u32 {
+        with_ranks!(&self.ranks, rank_of => rank_of(row))
+    }
+
     #[inline]
     pub fn value(&self, row: u32) -> f64 {
-        self.value_of_rank(with_ranks!(&self.ranks, ranks => rank_at(ranks, row)))
+        self.value_of_rank(self.rank(row))
     }
 }
 
@@ -93,10 +132,13 @@ impl Dataset {
         let mut features = match table {
             Table::F32(matrix) => rank_matrix(*matrix, workers)?,
             Table::F64(matrix) => rank_matrix(*matrix, workers)?,
-            Table::Columns { columns, .. } => workers.map(columns, |column| match column {
-                Some(Floats::F32(values)) => Ok(rank_view(*values)),
-                Some(Floats::F64(values)) => Ok(rank_view(*values)),
-                None => Ok(rank_column(&vec![f32::NAN; n_rows])),
+            _ => workers.map(0..table.n_columns(), |index| {
+                Ok(match (table.column(index), table) {
+                    (Some(Floats::F32(values)), _) => rank_view(values),
+                    (Some(Floats::F64(values)), _) => rank_view(values),
+                    (None, Table::Sparse { matrix, .. }) => rank_sparse(matrix, index)?,
+                    (None, _) => rank_column(&vec![f32::NAN; n_rows]),
+                })
             })?,
         };
         categorical.iter().for_each(|&index| features[index].is_categorical = true);
@@ -111,6 +153,25 @@ impl Dataset {
 
 fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {
     column.to_slice().map_or_else(|| rank_column(&column.to_vec()), rank_column)
+}
+
+fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
+    /// With fewer rows than this for each stored value, plain ranks are faster and about as small.
+    const MIN_ROWS_PER_VALUE: usize = 8;
+    require(!matrix.is_by_row, "A sparse table must be compressed by column to be fitted.")?;
+    let (n_rows, (rows, values)) = (matrix.shape.0, matrix.line(column));
+    let stored = rows.iter().copied().zip(values.iter().copied()).filter(|&(_, value)| value != 0.0);
+    if rows.len() * MIN_ROWS_PER_VALUE > n_rows {
+        let mut column = vec![0.0; n_rows];
+        stored.for_each(|(row, value)| column[row as usize] = value);
+        return Ok(rank_column(&column));
+    }
+    let (rows, mut values): (Vec<u32>, Vec<f64>) = stored.unzip();
+    values.push(0.0);
+    let mut feature = rank_column(&values);
+    let ranks = (0..rows.len() as u32).map(|at| feature.rank(at)).collect();
+    feature.ranks = Ranks::Sparse(SparseRanks { zero_rank: feature.rank(rows.len() as u32), rows, ranks });
+    Ok(feature)
 }
 
 fn rank_matrix<F: Float>(matrix: ArrayView2<F>, workers: &Workers) -> Result<Vec<Feature>> {

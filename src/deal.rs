@@ -1,6 +1,6 @@
 //! Dealing training rows to the branches of a split.
 
-use crate::data::{Dataset, rank_at, with_ranks};
+use crate::data::{Dataset, with_ranks};
 use crate::numeric::Sum;
 use crate::rows::Rows;
 use crate::rule::{Route, Split};
@@ -23,8 +23,8 @@ fn code(route: Route) -> u32 {
 pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
     let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
-    with_ranks!(&feature.ranks, ranks => {
-        let ranks = rows.ids.iter().map(|&id| rank_at(ranks, id));
+    with_ranks!(&feature.ranks, rank_of => {
+        let ranks = rows.ids.iter().map(|&id| rank_of(id));
         if feature.n_ranks() < rows.len() {
             let branches = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
             ranks.map(|rank| branches[rank as usize]).collect()

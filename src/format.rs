@@ -51,6 +51,11 @@ pub fn read(file: &[u8]) -> Result<(String, Vec<Tree>)> {
     Ok((body.description, trees.collect::<Result<_>>()?))
 }
 
+/// A copy of `tree` if reading it from a file would succeed, or else the reason.
+pub fn checked(tree: &Tree) -> std::result::Result<Tree, &'static str> {
+    TreeRecord::new(tree).into_tree()
+}
+
 fn unseal(file: &[u8]) -> std::result::Result<&[u8], String> {
     if file.is_empty() {
         return Err("The model file is empty.".into());

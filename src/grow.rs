@@ -4,106 +4,39 @@ mod order;
 mod partition;
 #[cfg(test)]
 mod tests;
+mod training;
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::data::Dataset;
+pub use training::Training;
+
 use crate::deal::{UNPLACED, deal, place_known, place_missing};
 use crate::error::{Result, require};
-use crate::impurity::{Classes, Criterion, Plain, Scalar, Weighted};
-use crate::numeric::{NOISE, Random, first_largest};
+use crate::impurity::Criterion;
+use crate::numeric::{NOISE, first_largest};
 use crate::parallel::{INLINE, Workers};
-use crate::params::{COUNT_TOLERANCE, Impurity, MissingPolicy, Params, Selection};
+use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rows::Rows;
-use crate::rule::{Missing, Split, Surrogates};
-use crate::split::{Candidate, Splitter};
-use crate::targets::{Summary, Targets};
-use crate::tree::{Header, Task, Tree};
-use crate::view::{Column, HistogramRule, NodeRows};
+use crate::rule::{Missing, Split, Surrogate, Surrogates};
+use crate::split::{Candidate, Place, Search, Splitter};
+use crate::targets::{Summary, Values};
+use crate::tree::Header;
+use crate::view::{Column, NodeRows};
 
 /// A node has its features shared among threads if it has this many values, and this part of all the
 /// rows. Below that, threads have whole subtrees to work on.
 const MIN_SHARED_VALUES: usize = 1 << 16;
 const MIN_SHARED_PART: usize = 16;
 
-/// What a tree is grown from.
-#[derive(Clone, Copy)]
-pub struct Training<'a> {
-    pub data: &'a Dataset,
-    pub targets: &'a Targets<'a>,
-    pub params: &'a Params,
-    pub histograms: HistogramRule,
-}
-
-/// Evaluates `$body` with `$criterion` bound to the one that suits the training.
-macro_rules! with_criterion {
-    ($training:expr, $criterion:ident => $body:expr) => {{
-        let (impurity, n_rows) = ($training.params.impurity, $training.data.n_rows);
-        match ($training.targets.task(), $training.is_weighted()) {
-            (Task::Numbers, false) => with_criterion!(@ Scalar::<Plain<i64>>::new(impurity, n_rows), $criterion, $body),
-            (Task::Classes(..=2), false) => with_criterion!(@ Scalar::<Plain<u8>>::new(impurity, n_rows), $criterion, $body),
-            (Task::Numbers | Task::Classes(..=2), true) => with_criterion!(@ Scalar::<Weighted>::new(impurity, n_rows), $criterion, $body),
-            (Task::Classes(n), false) => with_criterion!(@ Classes::<Plain<u32>>::new(impurity, n, n_rows), $criterion, $body),
-            (Task::Classes(n), true) => with_criterion!(@ Classes::<Weighted>::new(impurity, n, n_rows), $criterion, $body),
-        }
-    }};
-    (@ $make:expr, $criterion:ident, $body:expr) => {{
-        let $criterion = &$make;
-        $body
-    }};
-}
-
-impl<'a> Training<'a> {
-    pub fn new(data: &'a Dataset, targets: &'a Targets<'a>, params: &'a Params) -> Result<Self> {
-        require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
-        let is_for_numbers = params.impurity == Impurity::SquaredError;
-        require(
-            is_for_numbers == (targets.task() == Task::Numbers),
-            "The criterion does not suit the labels.",
-        )?;
-        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST })
-    }
-
-    pub fn all_rows(&self) -> Rows {
-        self.targets.present(0..self.data.n_rows as u32)
-    }
-
-    pub fn grow(&self, rows: Rows, workers: &Workers) -> Result<Tree> {
-        with_criterion!(self, criterion => {
-            let (grower, root) = Grower::new(*self, criterion, rows, workers)?;
-            grower.grow(root)
-        })
-    }
-
-    /// Each feature's best gain at the root, or gain ratio if that is how features are selected.
-    pub fn root_gains(&self, workers: &Workers) -> Result<Vec<f64>> {
-        with_criterion!(self, criterion => {
-            let (grower, root) = Grower::new(*self, criterion, self.all_rows(), workers)?;
-            grower.gains(root)
-        })
-    }
-
-    fn is_weighted(&self) -> bool {
-        let spreads = self.params.missing == MissingPolicy::Fractional;
-        self.targets.weights.is_some()
-            || spreads && self.data.features.iter().any(|feature| feature.has_missing)
-    }
-}
-
 struct Grower<'a, C> {
-    splitter: Splitter<'a, C>,
+    splitter: Splitter<'a>,
+    /// Not yet set to any node.
+    criterion: C,
     workers: &'a Workers,
     n_root_rows: usize,
     min_rows_to_split: f64,
-}
-
-/// Where a node is in the tree. Its seed comes from its parent's, so no order of growth changes a draw.
-#[derive(Clone, Copy)]
-struct Place {
-    depth: usize,
-    random: Random,
 }
 
 /// A node that is not yet a leaf or a split.
@@ -140,62 +73,58 @@ struct Plan<C: Criterion> {
     fall: f64,
 }
 
-impl Place {
-    fn child(self, branch: usize) -> Self {
-        let mut random = Random(!self.random.0 ^ (branch as u64) << 32);
-        Self { depth: self.depth + 1, random: Random(random.draw()) }
-    }
-}
-
 impl<'a, C: Criterion> Grower<'a, C> {
-    fn new(
-        training: Training<'a>,
-        criterion: &'a C,
-        rows: Rows,
-        workers: &'a Workers,
-    ) -> Result<(Self, Bud<C>)> {
+    fn new(training: Training<'a>, criterion: C, rows: Rows, workers: &'a Workers) -> Result<(Self, Bud<C>)> {
         let Training { data, targets, params, histograms } = training;
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
-        let summary = targets.summarize(&rows, params.impurity);
+        let summary = criterion.summarize_rows(targets, &rows);
         let root_weight = summary.stats.weight;
         let mut splitter = Splitter {
-            criterion,
             data,
             targets,
             params,
             histograms,
             min_rows: params.min_samples_leaf.of(rows.len()),
-            min_weight: params.min_weight_fraction_leaf * root_weight,
+            min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
-            n_classes: summary.values[..targets.task().width()]
-                .iter()
-                .filter(|&&weight| weight > 0.0)
-                .count(),
+            n_classes: summary.values[..targets.task.width()].iter().filter(|&&weight| weight > 0.0).count(),
         };
         let mut min_rows_to_split = params.min_samples_split.of(rows.len()).max(2.0 * splitter.min_rows);
         if params.selection == Selection::C45 {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        let grower = Self { splitter, workers, n_root_rows: rows.len(), min_rows_to_split };
-        let root = grower.bud(rows, summary, Place { depth: 0, random: Random(params.seed) });
+        let grower = Self { splitter, criterion, workers, n_root_rows: rows.len(), min_rows_to_split };
+        let root = grower.bud(rows, summary, Place::root(params.seed));
         Ok((grower, root))
     }
 
     fn header(&self) -> Header {
-        let Splitter { data, targets, .. } = self.splitter;
-        let (task, has_class_rows) = (targets.task(), targets.has_class_rows());
-        Header { task, n_features: data.features.len(), has_class_rows, units: targets.units }
+        let Splitter { data, targets, params, .. } = self.splitter;
+        let weights_hide_rows = targets.weights.is_some() || !params.monotonic.is_empty();
+        let has_class_rows = targets.task.has_classes() && weights_hide_rows;
+        Header { task: targets.task, n_features: data.features.len(), has_class_rows, units: targets.units }
     }
 
-    fn summarize(&self, rows: &Rows) -> Summary {
-        self.splitter.targets.summarize(rows, self.splitter.params.impurity)
+    /// What the tree keeps as the node's values: its own, held within its bounds.
+    fn bounded(&self, mut values: Values, place: Place) -> Values {
+        let (targets, [least, most]) = (self.splitter.targets, place.bounds);
+        if least.is_finite() || most.is_finite() {
+            if targets.task.has_classes() {
+                let weight = values[0] + values[1];
+                let second = values[1].clamp(least * weight, most * weight);
+                (values[0], values[1]) = ((weight - second).max(0.0), second);
+            } else {
+                values[0] = values[0].clamp(targets.real_number(least), targets.real_number(most));
+            }
+        }
+        values
     }
 
     fn may_split(&self, summary: &Summary, place: Place) -> bool {
         let (splitter, stats) = (&self.splitter, &summary.stats);
         let is_nearly_pure = splitter.params.selection == Selection::C45 && {
-            let weights = &summary.values[..splitter.targets.task().width()];
+            let weights = &summary.values[..splitter.targets.task.width()];
             stats.weight - weights[first_largest(weights)] < splitter.weight_of_count(COUNT_TOLERANCE)
         };
         !(summary.is_pure || is_nearly_pure)
@@ -209,7 +138,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let splitter = &self.splitter;
         let n_carried = if splitter.draws_features() { 0 } else { splitter.data.features.len() };
         let open = self.may_split(&summary, place).then(|| Open {
-            node: NodeRows::new(splitter.criterion, splitter.targets, rows, &summary),
+            node: NodeRows::new(self.criterion.clone(), splitter.targets, rows, &summary),
             columns: (0..n_carried).map(Column::new).collect(),
         });
         Bud { summary, place, open }
@@ -220,7 +149,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             Child::Ready(bud) => bud,
             Child::Deferred { own, spread, share, place } => {
                 let rows = own.joined(&spread, share);
-                let summary = self.summarize(&rows);
+                let summary = self.criterion.summarize_rows(self.splitter.targets, &rows);
                 self.bud(rows, summary, place)
             }
         }
@@ -244,13 +173,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
         self.workers.check()?;
         let (splitter, stats) = (&self.splitter, &bud.summary.stats);
         let workers = self.workers_for(&open.node.rows);
-        let best = splitter.search(&open.node, stats).best(&mut open.columns, bud.place.random, workers)?;
+        let best = splitter.search(&open.node, &bud.summary, bud.place).best(&mut open.columns, workers)?;
         let Some(candidate) = best else { return Ok(None) };
-        let fall = (candidate.fall / open.node.encoding.cost_scale).max(0.0);
+        let fall = (candidate.fall / open.node.criterion.scales().cost).max(0.0);
         let Params { min_impurity_decrease, min_gain, .. } = *splitter.params;
         let least = (min_impurity_decrease * splitter.root_weight).max(min_gain * stats.weight);
-        let reach = fall + stats.noise(splitter.targets.task());
-        let is_enough = least == 0.0 || reach >= splitter.targets.units.kept_impurity(least);
+        let noise = stats.noise(splitter.targets.task);
+        let is_enough = match C::IS_BOOSTING {
+            true => fall > noise,
+            false => least == 0.0 || fall + noise >= splitter.targets.units.kept_impurity(least),
+        };
         Ok(is_enough.then_some(Plan { open, candidate, fall }))
     }
 
@@ -260,17 +192,13 @@ impl<'a, C: Criterion> Grower<'a, C> {
         open.columns.retain(|column| !column.is_constant());
         let rows = &open.node.rows;
         let workers = self.workers_for(rows).unwrap_or(&INLINE);
-        let search = self.splitter.search(&open.node, &bud.summary.stats);
+        let search = self.splitter.search(&open.node, &bud.summary, bud.place);
         let mut split = search.split(&candidate);
         let mut branches = place_known(&split, data, rows);
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {
-            let n_unviewed = if self.splitter.draws_features() { data.features.len() } else { 0 };
-            let unviewed = Vec::from_iter((0..n_unviewed).map(Column::new));
-            let others = open.columns.iter().chain(&unviewed).filter(|it| it.feature != candidate.feature);
-            let mut ranked =
-                search.surrogates(&Vec::from_iter(others), &branches, candidate.weights(), workers)?;
+            let mut ranked = self.surrogates(&search, &open.columns, &candidate, &branches, workers)?;
             ranked.truncate(max);
             if !ranked.is_empty() {
                 ranked.shrink_to_fit();
@@ -280,8 +208,12 @@ impl<'a, C: Criterion> Grower<'a, C> {
         place_missing(&split, data, rows, &mut branches);
 
         let n_branches = split.n_branches();
+        let place = |branch| bud.place.child(branch, &candidate, params);
         if n_branches == 2 && !(split.missing == Missing::Spread && branches.contains(&UNPLACED)) {
-            return Ok((split, self.partition(open, branches, bud.place, workers)?.map(Child::Ready).into()));
+            return Ok((
+                split,
+                self.partition(open, branches, [place(0), place(1)], workers)?.map(Child::Ready).into(),
+            ));
         }
         let hands = deal(rows, &branches, n_branches, targets);
         let spread = Arc::new(hands.spread);
@@ -289,15 +221,33 @@ impl<'a, C: Criterion> Grower<'a, C> {
             own,
             spread: Arc::clone(&spread),
             share,
-            place: bud.place.child(branch),
+            place: place(branch),
         });
         Ok((split, children.collect()))
+    }
+
+    fn surrogates(
+        &self,
+        search: &Search<C>,
+        columns: &[Column<C>],
+        primary: &Candidate,
+        branches: &[u32],
+        workers: &Workers,
+    ) -> Result<Vec<Surrogate>> {
+        let Splitter { data, params, .. } = self.splitter;
+        let n_unviewed = if self.splitter.draws_features() { data.features.len() } else { 0 };
+        let unviewed = Vec::from_iter((0..n_unviewed).map(Column::new));
+        // As a stand-in, a constrained feature could move a prediction either way.
+        let may_stand_in =
+            |it: &&Column<C>| it.feature != primary.feature && params.direction(it.feature) == 0;
+        let others = Vec::from_iter(columns.iter().chain(&unviewed).filter(may_stand_in));
+        search.surrogates(&others, branches, primary.weights(), workers)
     }
 
     fn gains(&self, root: Bud<C>) -> Result<Vec<f64>> {
         let Splitter { data, targets, params, .. } = self.splitter;
         let Some(Open { node, mut columns }) = root.open else { return Ok(vec![0.0; data.features.len()]) };
-        let search = self.splitter.search(&node, &root.summary.stats);
+        let search = self.splitter.search(&node, &root.summary, root.place);
         let gain = |candidate: Candidate| match params.selection {
             Selection::Gain => targets.units.real_impurity(search.gain(&candidate)),
             _ => search.gain_ratio(&candidate),

@@ -4,18 +4,26 @@
 //! less one child all agree to the bit, on any number of threads.
 
 mod classes;
-mod encoding;
+mod gradients;
+mod medians;
+mod sample;
 mod scalar;
+mod several;
 
 use std::ops::{AddAssign, Sub, SubAssign};
 
 use smallvec::SmallVec;
 
 pub use classes::Classes;
-pub use encoding::{Encoding, Plain, Sample, Weighted};
+pub use gradients::{Gradient, Gradients};
+pub use medians::Medians;
+pub use sample::{Plain, Sample, Weighted};
 pub use scalar::Scalar;
+pub use several::Several;
 
 use crate::params::Impurity;
+use crate::rows::Rows;
+use crate::targets::{Summary, Targets};
 
 /// One number of a statistic.
 pub trait Cell:
@@ -63,14 +71,44 @@ impl Sub for Size {
     }
 }
 
-pub trait Criterion: Sync + Sized {
+impl AddAssign for Size {
+    fn add_assign(&mut self, more: Self) {
+        self.rows += more.rows;
+        self.weight += more.weight;
+    }
+}
+
+/// What one unit of weight, and one of weight × impurity, amount to in a node's integers.
+#[derive(Clone, Copy, Debug)]
+pub struct Scales {
+    pub weight: f64,
+    pub cost: f64,
+}
+
+impl Default for Scales {
+    fn default() -> Self {
+        Self { weight: 1.0, cost: 1.0 }
+    }
+}
+
+/// Each node has its own copy, which knows how the node's samples were encoded.
+pub trait Criterion: Clone + Send + Sync {
     type Sample: Sample;
     type Sweep<'a>: Sweep<Self>
     where
         Self: 'a;
 
-    /// Whether a sample's label is summed, already multiplied by its weight, rather than naming a cell.
-    const SUMS_LABELS: bool;
+    /// Whether a statistic is so few cells that adding an empty one is cheaper than testing for it.
+    const IS_NARROW: bool = false;
+    /// Whether scores come from gradients. Then the impurity does not bound a fall, a split must have
+    /// some, and rare levels are distrusted.
+    const IS_BOOSTING: bool = false;
+
+    /// Chooses the encoding that suits these rows, and gives their samples in it.
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
+    /// Whether a descendant with this summary can keep the encoding, and so its samples and histograms.
+    fn suits(&self, summary: &Summary, n_rows: usize) -> bool;
+    fn scales(&self) -> Scales;
 
     /// The cells in one statistic.
     fn width(&self) -> usize;
@@ -79,18 +117,30 @@ pub trait Criterion: Sync + Sized {
     fn size(&self, cells: &[CellOf<Self>]) -> Size;
     /// A split's fall in weight × impurity is its branches' scores less the whole's. `cells` is not empty.
     fn score(&self, cells: &[CellOf<Self>]) -> f64;
-    /// The cells whose ratios to the weight make the mean target: one for a number or for two classes.
-    fn target_cells<'a>(&self, cells: &'a [CellOf<Self>]) -> &'a [CellOf<Self>];
+    /// Appends what the rows would predict, up to a shift: one number for each numeric target or pair of
+    /// classes, or else the share of each class.
+    fn profile(&self, cells: &[CellOf<Self>], profile: &mut Vec<f64>);
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
+
+    /// The summary of rows with this statistic, if that alone gives it.
+    fn summarize(&self, _targets: &Targets, _total: &[CellOf<Self>]) -> Option<Summary> {
+        None
+    }
+
+    /// The summary of rows that have not been encoded.
+    fn summarize_rows(&self, targets: &Targets, rows: &Rows) -> Summary {
+        targets.summarize(rows)
+    }
 
     fn zero(&self) -> Cells<Self> {
         SmallVec::from_elem(Default::default(), self.width())
     }
 
+    #[inline]
     fn total(&self, samples: impl IntoIterator<Item = Self::Sample>) -> Cells<Self> {
         let mut total = self.zero();
-        let cells = total.as_mut_slice();
+        let cells = &mut total[..self.width()];
         samples.into_iter().for_each(|sample| self.count(cells, sample, 1));
         total
     }
@@ -102,11 +152,16 @@ pub trait Sweep<C: Criterion> {
     fn push_bin(&mut self, bin: &[CellOf<C>]);
     fn first_size(&self) -> Size;
     /// The fall in weight × impurity. Neither branch may be empty.
-    fn fall(&self) -> f64;
+    fn fall(&mut self) -> f64;
     /// Sets the fall that `may_pass` compares with.
     fn set_bar(&mut self, bar: f64);
-    /// A test without divisions or branches that holds whenever `fall` is above the bar.
+    /// A quick test that holds whenever `fall` is above the bar.
     fn may_pass(&self) -> bool;
+
+    /// What each branch would predict, if that is one number: a kept label, or the second class's share.
+    fn predictions(&self) -> Option<[f64; 2]> {
+        None
+    }
 }
 
 #[inline]
@@ -120,15 +175,16 @@ pub fn subtract<T: Cell>(cells: &mut [T], part: &[T]) {
 }
 
 /// `x·log2(x)`, of which entropies are made, with small counts looked up.
-struct EntropyTerms(Vec<f64>);
+#[derive(Clone, Copy, Default)]
+pub struct EntropyTerms<'a>(pub &'a [f64]);
 
-impl EntropyTerms {
+impl EntropyTerms<'_> {
     const MAX_TABLE_LEN: usize = 1 << 20;
 
-    fn new<S: Sample>(impurity: Impurity, n_rows: usize) -> Self {
-        let has_counts = impurity == Impurity::Entropy && !S::IS_WEIGHTED;
-        let len = if has_counts { (n_rows + 1).min(Self::MAX_TABLE_LEN) } else { 1 };
-        Self((0..len as i64).map(Self::compute).collect())
+    /// The table for whole rows of weight 1.
+    pub fn table(impurity: Impurity, n_rows: usize) -> Vec<f64> {
+        let len = if impurity == Impurity::Entropy { (n_rows + 1).min(Self::MAX_TABLE_LEN) } else { 0 };
+        (0..len as i64).map(Self::compute).collect()
     }
 
     fn compute(x: i64) -> f64 {
@@ -136,7 +192,7 @@ impl EntropyTerms {
     }
 
     #[inline]
-    fn of(&self, x: i64) -> f64 {
+    fn of(self, x: i64) -> f64 {
         self.0.get(x as usize).copied().unwrap_or_else(|| Self::compute(x))
     }
 }

@@ -26,6 +26,8 @@ pub mod rule;
 pub mod tree;
 
 pub mod format;
+pub mod model;
+
 pub mod predict;
 
 pub mod params;
@@ -45,6 +47,9 @@ mod split;
 pub mod grow;
 
 pub mod prune;
+
+pub mod boost;
+pub mod forest;
 
 #[cfg(feature = "python")]
 mod python;

@@ -75,6 +75,16 @@ impl Random {
         mixed ^ (mixed >> 31)
     }
 
+    /// An independent stream for each `number`.
+    pub fn fork(self, number: u64) -> Self {
+        Self(Self(Self(self.0).draw() ^ number.wrapping_mul(0xd6e8_feb8_6659_fd93)).draw())
+    }
+
+    /// From 0 up to, but not including, 1.
+    pub fn fraction(&mut self) -> f64 {
+        (self.draw() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
     pub fn below(&mut self, bound: usize) -> usize {
         ((u128::from(self.draw()) * bound as u128) >> 64) as usize
     }

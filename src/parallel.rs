@@ -1,7 +1,7 @@
 //! Threads and cancellation. The only user of rayon.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -10,6 +10,8 @@ use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// Enough pieces of a list to keep every thread busy to the end.
+const MAX_BATCHES: usize = 256;
 const MAX_IDLE_POOLS: usize = 4;
 
 /// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
@@ -19,20 +21,29 @@ static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 /// A job's handle on its threads.
 pub struct Workers {
     is_parallel: bool,
+    /// `None` if nobody is watching.
+    signals: Option<Arc<Signals>>,
+}
+
+#[derive(Default)]
+struct Signals {
     is_cancelled: AtomicBool,
+    n_done: AtomicUsize,
 }
 
 /// For work that is too short to share or to interrupt.
-pub static INLINE: Workers = Workers { is_parallel: false, is_cancelled: AtomicBool::new(false) };
+pub static INLINE: Workers = Workers { is_parallel: false, signals: None };
 
 impl Workers {
-    /// Runs `job` on `n_threads` threads. The calling thread waits, and asks `should_stop` now and then.
+    /// Runs `job` on `n_threads` threads. The calling thread waits, and now and then asks `should_stop`,
+    /// telling it how many parts are done.
     pub fn run<T: Send>(
         n_threads: usize,
-        mut should_stop: impl FnMut() -> bool,
+        mut should_stop: impl FnMut(usize) -> bool,
         job: impl FnOnce(&Workers) -> Result<T> + Send,
     ) -> Result<T> {
-        let workers = &Self { is_parallel: n_threads > 1, is_cancelled: AtomicBool::new(false) };
+        let signals = Arc::new(Signals::default());
+        let workers = &Self { is_parallel: n_threads > 1, signals: Some(Arc::clone(&signals)) };
         let pool = take_pool(n_threads.max(1))?;
         let (sender, receiver) = mpsc::sync_channel(1);
         let outcome = pool.in_place_scope(|scope| {
@@ -40,10 +51,11 @@ impl Workers {
             loop {
                 match receiver.recv_timeout(POLL_INTERVAL) {
                     Ok(outcome) => break outcome,
-                    Err(mpsc::RecvTimeoutError::Timeout) if !should_stop() => {}
+                    Err(mpsc::RecvTimeoutError::Timeout)
+                        if !should_stop(signals.n_done.load(Ordering::Relaxed)) => {}
                     // If the job panicked instead, the scope raises that as it ends.
                     Err(_) => {
-                        workers.is_cancelled.store(true, Ordering::Relaxed);
+                        signals.is_cancelled.store(true, Ordering::Relaxed);
                         break Err(Error::Interrupted);
                     }
                 }
@@ -56,7 +68,19 @@ impl Workers {
     /// Fails once the job has been cancelled.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+        let is_cancelled = self.signals.as_ref().is_some_and(|it| it.is_cancelled.load(Ordering::Relaxed));
+        if is_cancelled { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    pub fn count_one_done(&self) {
+        if let Some(signals) = &self.signals {
+            signals.n_done.fetch_add(1, Ordering::Relaxed);
+        }
+    }
+
+    /// The same job, for a part of it that keeps to one thread.
+    pub fn alone(&self) -> Self {
+        Self { is_parallel: false, signals: self.signals.clone() }
     }
 
     /// The results of `work` on each item, in order.
@@ -67,7 +91,9 @@ impl Workers {
     ) -> Result<Vec<R>> {
         let checked = |item| self.check().and_then(|()| work(item));
         if self.is_parallel {
-            return Vec::from_iter(items).into_par_iter().with_max_len(1).map(checked).collect();
+            let items = Vec::from_iter(items);
+            let batch = items.len().div_ceil(MAX_BATCHES).max(1);
+            return items.into_par_iter().with_max_len(batch).map(checked).collect();
         }
         let items = items.into_iter();
         let mut results = Vec::with_capacity(items.size_hint().0);
@@ -142,7 +168,7 @@ mod tests {
 
     #[test]
     fn map_keeps_the_order() {
-        let squares = Workers::run(3, || false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
+        let squares = Workers::run(3, |_| false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
         assert_eq!(squares, Vec::from_iter((0..100).map(|n| n * n)));
     }
 
@@ -153,6 +179,6 @@ mod tests {
                 workers.check()?;
             }
         };
-        assert!(matches!(Workers::run(1, || true, endless), Err(Error::Interrupted)));
+        assert!(matches!(Workers::run(1, |_| true, endless), Err(Error::Interrupted)));
     }
 }

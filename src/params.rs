@@ -5,6 +5,8 @@ pub enum Impurity {
     Gini,
     Entropy,
     SquaredError,
+    AbsoluteError,
+    Poisson,
 }
 
 /// How the winner is picked from each feature's best split.
@@ -33,8 +35,11 @@ pub enum RowLimit {
 
 #[derive(Clone, Debug)]
 pub struct Params {
-    pub impurity: Impurity,
     pub selection: Selection,
+    /// Each feature offers one split drawn at random, rather than its best.
+    pub draws_splits: bool,
+    /// For each feature, whether predictions must rise (1) or fall (-1) with it. Empty if none must.
+    pub monotonic: Vec<i8>,
     pub missing: MissingPolicy,
     /// A branch for each level, rather than a subset against the rest.
     pub is_multiway: bool,
@@ -42,6 +47,8 @@ pub struct Params {
     pub min_samples_split: RowLimit,
     pub min_samples_leaf: RowLimit,
     pub min_weight_fraction_leaf: f64,
+    /// The same limit as an amount. Boosting's weights are hessians.
+    pub min_weight_leaf: f64,
     pub max_features: usize,
     pub max_leaf_nodes: usize,
     /// The least fall in weight × impurity, over the root's weight.
@@ -60,11 +67,12 @@ impl RowLimit {
     }
 }
 
-impl Params {
+impl Default for Params {
     /// A fully grown CART tree.
-    pub fn new(impurity: Impurity) -> Self {
+    fn default() -> Self {
         Self {
-            impurity,
+            draws_splits: false,
+            monotonic: Vec::new(),
             selection: Selection::Gain,
             missing: MissingPolicy::Separate,
             is_multiway: false,
@@ -72,12 +80,20 @@ impl Params {
             min_samples_split: RowLimit::Count(2.0),
             min_samples_leaf: RowLimit::Count(1.0),
             min_weight_fraction_leaf: 0.0,
+            min_weight_leaf: 0.0,
             max_features: usize::MAX,
             max_leaf_nodes: usize::MAX,
             min_impurity_decrease: 0.0,
             min_gain: 0.0,
             seed: 0,
         }
+    }
+}
+
+impl Params {
+    /// 1 if predictions must rise with the feature, -1 if they must fall, and otherwise 0.
+    pub fn direction(&self, feature: usize) -> i8 {
+        self.monotonic.get(feature).copied().unwrap_or(0)
     }
 }
 

@@ -1,218 +1,198 @@
-//! Predicting with a tree. Batches go through compact nodes as far as the splits allow, and the plain
-//! walk of `Tree` does the rest.
+//! Predicting with a model. Rows go through compact steps as far as the splits allow, and the plain walk
+//! of `Tree` does the rest.
 
+mod batch;
 mod compact;
 #[cfg(test)]
 mod tests;
 
 use std::sync::OnceLock;
 
-use crate::error::{Result, require};
+use crate::model::{Combination, Model};
 use crate::numeric::first_largest;
-use crate::parallel::Workers;
 use crate::rule::Missing;
-use crate::table::{Floats, Table};
-use crate::tree::{Task, Tree};
-use compact::{BLOCK_ROWS, Compact, Exit, Float};
+use compact::{Compact, Exit, MAX_WALKS};
 
-/// The rows in one thread's turn.
-const CHUNK_ROWS: usize = 16 * BLOCK_ROWS;
-/// For fewer rows than this, setting up a block costs more than it saves.
-const MIN_COMPACT_ROWS: usize = 12;
-
+/// A model with tables made from it on first use. They are never stored.
 pub struct Predictor {
-    tree: Tree,
-    spreads: bool,
+    model: Model,
+    max_visits: usize,
     used_features: OnceLock<Vec<usize>>,
     majorities: OnceLock<Vec<u32>>,
-    /// For rows that lie in memory one after another, as `f32` and as `f64`, and for blocks that hold
-    /// copies of the used features.
-    compact: (OnceLock<Compact<f32>>, OnceLock<Compact<f64>>, OnceLock<Compact<f64>>),
+    outputs: OnceLock<Vec<Vec<f64>>>,
+    /// For whole rows of each type, and for copies of the used features.
+    compact_f32: OnceLock<Compact<f32>>,
+    compact_f64: OnceLock<Compact<f64>>,
+    compact_copied: OnceLock<Compact<f64>>,
 }
 
-/// Where a row came to rest: `Ok` with the node that it ends in, or `Err` with one that spreads it.
-pub type Rest = std::result::Result<usize, usize>;
+/// Where a row came to rest in a tree: `Ok` with the node that it ends in, or `Err` with one that spreads it.
+type Rest = Result<usize, usize>;
 
 impl Predictor {
-    pub fn new(tree: Tree) -> Self {
-        let spreads = tree.splits().any(|split| split.missing == Missing::Spread);
+    pub fn new(model: Model) -> Self {
+        let visits = model.trees().iter().map(|tree| {
+            let spreads = tree.splits().any(|split| split.missing == Missing::Spread);
+            if spreads { tree.nodes().len() } else { tree.depth() + 1 }
+        });
         Self {
-            tree,
-            spreads,
+            max_visits: visits.sum(),
+            model,
             used_features: OnceLock::new(),
             majorities: OnceLock::new(),
-            compact: Default::default(),
+            outputs: OnceLock::new(),
+            compact_f32: OnceLock::new(),
+            compact_f64: OnceLock::new(),
+            compact_copied: OnceLock::new(),
         }
     }
 
-    pub fn tree(&self) -> &Tree {
-        &self.tree
+    pub fn model(&self) -> &Model {
+        &self.model
     }
 
     pub fn used_features(&self) -> &[usize] {
-        self.used_features.get_or_init(|| self.tree.used_features())
+        self.used_features.get_or_init(|| self.model.used_features())
     }
 
     /// The most nodes that one row can enter.
     pub fn max_visits(&self) -> usize {
-        if self.spreads { self.tree.nodes().len() } else { self.tree.depth() + 1 }
+        self.max_visits
     }
 
-    /// The node with the largest share of the row.
+    /// The class of one row of a model with one target.
     #[inline]
-    pub fn node_of(&self, rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
+    pub fn row_class(&self, row: &[f64]) -> usize {
+        let value_of = |feature: usize| row[feature];
+        if let Some(majorities) = self.majorities() {
+            return self.class_of(majorities, self.model.trees()[0].descend(0, value_of), value_of);
+        }
+        let mut shares = vec![0.0; self.model.task().width()];
+        self.row_values(row, &mut shares);
+        first_largest(&shares)
+    }
+
+    /// Writes one row's class shares or numbers.
+    #[inline]
+    pub fn row_values(&self, row: &[f64], values: &mut [f64]) {
+        let value_of = |feature: usize| row[feature];
+        match self.is_one_tree() {
+            true => self.values_of(self.model.trees()[0].descend(0, value_of), value_of, values),
+            false => self.combine_row(row, values),
+        }
+    }
+
+    /// One row's trees are walked side by side, as a batch's rows are.
+    fn combine_row(&self, row: &[f64], values: &mut [f64]) {
+        let (outputs, value_of) = (self.outputs(), |feature: usize| row[feature]);
+        let mut exits = [Exit::ROOT; MAX_WALKS];
+        self.model.start(values);
+        for (trees, first) in self.model.trees().chunks(MAX_WALKS).zip((0..).step_by(MAX_WALKS)) {
+            self.compact_f64().run_trees(first, row, &mut exits[..trees.len()]);
+            for ((tree, exit), index) in trees.iter().zip(&exits).zip(first..) {
+                let rest =
+                    if exit.is_final() { Ok(exit.node()) } else { tree.descend(exit.node(), value_of) };
+                self.add(outputs, index, rest, value_of, &mut values[self.model.slot(index)..]);
+            }
+        }
+        self.model.finish(values);
+    }
+
+    #[inline]
+    fn is_one_tree(&self) -> bool {
+        self.model.trees().len() == 1 && matches!(self.model.combination(), Combination::Mean)
+    }
+
+    fn compact_f64(&self) -> &Compact<f64> {
+        self.compact_f64.get_or_init(|| Compact::new(&self.model, |feature| feature))
+    }
+
+    /// Each tree's predictions, node after node, packed closer than the tree keeps them.
+    #[inline]
+    fn outputs(&self) -> &[Vec<f64>] {
+        self.outputs.get_or_init(|| {
+            let trees = self.model.trees().iter();
+            trees.map(|tree| (0..tree.nodes().len()).flat_map(|id| tree.prediction(id)).collect()).collect()
+        })
+    }
+
+    /// Each node's class, if that is the model's: for one tree with one target.
+    #[inline]
+    fn majorities(&self) -> Option<&[u32]> {
+        let tree = &self.model.trees()[0];
+        let find =
+            || (0..tree.nodes().len()).flat_map(|id| tree.majorities(id)).map(|class| class as u32).collect();
+        (self.is_one_tree() && tree.header().task.n_targets == 1)
+            .then(|| self.majorities.get_or_init(find).as_slice())
+    }
+
+    #[inline]
+    fn node_of(&self, tree: usize, rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
         rest.unwrap_or_else(|start| {
             let mut endings: (Vec<usize>, Vec<f64>) = Default::default();
-            self.tree.walk(start, value_of, |ending, ends| endings.extend(ends.then_some(ending)));
+            self.model.trees()[tree]
+                .walk(start, value_of, |ending, ends| endings.extend(ends.then_some(ending)));
             endings.0[first_largest(&endings.1)]
         })
     }
 
-    /// Writes the row's class shares, or its one number.
+    /// For a model of one tree.
     #[inline]
-    pub fn values_of(&self, rest: Rest, value_of: impl Fn(usize) -> f64, values: &mut [f64]) {
-        match rest {
-            Ok(id) => values.iter_mut().zip(self.tree.prediction(id)).for_each(|(slot, value)| *slot = value),
-            Err(start) => self.mix(start, &value_of, values),
+    fn class_of(&self, majorities: &[u32], rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
+        if let Ok(id) = rest {
+            return majorities[id] as usize;
+        }
+        let mut shares = vec![0.0; self.model.task().width()];
+        self.values_of(rest, value_of, &mut shares);
+        first_largest(&shares)
+    }
+
+    /// For a model of one tree.
+    #[inline]
+    fn values_of(&self, rest: Rest, value_of: impl Fn(usize) -> f64, values: &mut [f64]) {
+        match (rest, values) {
+            (Ok(id), [value]) => *value = self.outputs()[0][id],
+            (Ok(id), [first, second]) => {
+                (*first, *second) = (self.outputs()[0][2 * id], self.outputs()[0][2 * id + 1])
+            }
+            (Ok(id), values) => {
+                values.copy_from_slice(&self.outputs()[0][id * values.len()..][..values.len()])
+            }
+            (Err(start), values) => {
+                self.model.start(values);
+                self.add_spread(0, start, &value_of, values);
+                self.model.finish(values);
+            }
         }
     }
 
+    /// Adds one tree's prediction to the start of `sums`.
     #[inline]
-    pub fn class_of(&self, rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
-        let majorities = || (0..self.tree.nodes().len()).map(|id| self.tree.majority(id) as u32).collect();
-        match rest {
-            Ok(id) => self.majorities.get_or_init(majorities)[id] as usize,
-            Err(start) => {
-                let mut shares = vec![0.0; self.tree.header().task.width()];
-                self.mix(start, &value_of, &mut shares);
-                first_largest(&shares)
-            }
+    fn add(
+        &self,
+        outputs: &[Vec<f64>],
+        tree: usize,
+        rest: Rest,
+        value_of: impl Fn(usize) -> f64,
+        sums: &mut [f64],
+    ) {
+        match (rest, self.model.trees()[tree].header().task.width()) {
+            (Ok(id), 1) => sums[0] += outputs[tree][id],
+            (Ok(id), width) => sums
+                .iter_mut()
+                .zip(&outputs[tree][id * width..][..width])
+                .for_each(|(sum, value)| *sum += value),
+            (Err(start), _) => self.add_spread(tree, start, &value_of, sums),
         }
     }
 
     #[cold]
-    fn mix(&self, start: usize, value_of: &dyn Fn(usize) -> f64, values: &mut [f64]) {
-        values.fill(0.0);
-        self.tree.walk(start, value_of, |(id, share), ends| {
+    fn add_spread(&self, tree: usize, start: usize, value_of: &dyn Fn(usize) -> f64, sums: &mut [f64]) {
+        let tree = &self.model.trees()[tree];
+        tree.walk(start, value_of, |(id, share), ends| {
             if ends {
-                values
-                    .iter_mut()
-                    .zip(self.tree.prediction(id))
-                    .for_each(|(sum, value)| *sum += share * value);
+                sums.iter_mut().zip(tree.prediction(id)).for_each(|(sum, value)| *sum += share * value);
             }
         });
-        // A near tie becomes an exact one, so that the label is the first largest share.
-        if self.tree.header().task != Task::Numbers {
-            values[first_largest(values)] = values.iter().copied().fold(0.0, f64::max);
-        }
-    }
-
-    pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
-        self.fill(table, nodes, 1, workers, |row, rest, out| {
-            out[0] = self.node_of(rest, |feature| table.value(row, feature)) as isize;
-        })
-    }
-
-    pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
-        self.fill(table, classes, 1, workers, |row, rest, out| {
-            out[0] = self.class_of(rest, |feature| table.value(row, feature)) as isize;
-        })
-    }
-
-    pub fn values(&self, table: &Table, values: &mut [f64], workers: &Workers) -> Result<()> {
-        self.fill(table, values, self.tree.header().task.width(), workers, |row, rest, out| {
-            self.values_of(rest, |feature| table.value(row, feature), out);
-        })
-    }
-
-    /// The nodes that the rows enter, one row after another, and where each row's nodes end.
-    pub fn paths(&self, table: &Table, workers: &Workers) -> Result<(Vec<isize>, Vec<isize>)> {
-        self.check_width(table)?;
-        let (mut nodes, mut ends) = (Vec::new(), vec![0]);
-        for row in 0..table.n_rows() {
-            workers.check()?;
-            self.tree.walk(0, |feature| table.value(row, feature), |(id, _), _| nodes.push(id as isize));
-            ends.push(nodes.len() as isize);
-        }
-        Ok((nodes, ends))
-    }
-
-    pub fn check_width(&self, table: &Table) -> Result<()> {
-        require(table.n_columns() == self.tree.header().n_features, "X has the wrong number of columns.")
-    }
-
-    /// Has `answer` write `width` items of `output` for each row.
-    fn fill<T: Send>(
-        &self,
-        table: &Table,
-        output: &mut [T],
-        width: usize,
-        workers: &Workers,
-        answer: impl Fn(usize, Rest, &mut [T]) + Sync,
-    ) -> Result<()> {
-        self.check_width(table)?;
-        assert_eq!(output.len(), table.n_rows() * width);
-        let descend = |row, start| self.tree.descend(start, |feature| table.value(row, feature));
-        if table.n_rows() < MIN_COMPACT_ROWS {
-            output.chunks_mut(width).enumerate().for_each(|(row, out)| answer(row, descend(row, 0), out));
-            return Ok(());
-        }
-        workers.map(output.chunks_mut(CHUNK_ROWS * width).enumerate(), |(chunk, output)| {
-            let (mut copies, mut exits) = (Vec::new(), [Exit::default(); BLOCK_ROWS]);
-            for (block, output) in output.chunks_mut(BLOCK_ROWS * width).enumerate() {
-                workers.check()?;
-                let first_row = chunk * CHUNK_ROWS + block * BLOCK_ROWS;
-                let exits = &mut exits[..output.len() / width];
-                self.run_block(table, first_row, &mut copies, exits);
-                for ((exit, out), row) in exits.iter().zip(output.chunks_exact_mut(width)).zip(first_row..) {
-                    answer(
-                        row,
-                        if exit.is_final() { Ok(exit.node()) } else { descend(row, exit.node()) },
-                        out,
-                    );
-                }
-            }
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    fn run_block(&self, table: &Table, first_row: usize, copies: &mut Vec<f64>, exits: &mut [Exit]) {
-        let is_done = match table {
-            Table::F32(matrix) => self.run_in_place(&self.compact.0, matrix.as_slice(), first_row, exits),
-            Table::F64(matrix) => self.run_in_place(&self.compact.1, matrix.as_slice(), first_row, exits),
-            Table::Columns { .. } => false,
-        };
-        if is_done {
-            return;
-        }
-        let used = self.used_features();
-        let width = used.len().max(1);
-        copies.resize(exits.len() * width, f64::NAN);
-        for (slot, &feature) in used.iter().enumerate() {
-            let slots = copies[slot..].iter_mut().step_by(width).zip(first_row..);
-            match table.column(feature) {
-                Some(Floats::F32(values)) => slots.for_each(|(copy, row)| *copy = values[row].into()),
-                Some(Floats::F64(values)) => slots.for_each(|(copy, row)| *copy = values[row]),
-                None => {}
-            }
-        }
-        let slot_of = |feature| used.partition_point(|&other| other < feature);
-        self.compact.2.get_or_init(|| Compact::new(&self.tree, slot_of)).run(copies, width, exits);
-    }
-
-    /// Does nothing unless `rows` are contiguous.
-    fn run_in_place<F: Float>(
-        &self,
-        compact: &OnceLock<Compact<F>>,
-        rows: Option<&[F]>,
-        first_row: usize,
-        exits: &mut [Exit],
-    ) -> bool {
-        let Some(rows) = rows else { return false };
-        let width = self.tree.header().n_features;
-        let block = &rows[first_row * width..][..exits.len() * width];
-        compact.get_or_init(|| Compact::new(&self.tree, |feature| feature)).run(block, width, exits);
-        true
     }
 }

@@ -6,25 +6,35 @@ pub mod pessimistic;
 pub mod validation;
 
 use crate::numeric::first_largest;
-use crate::targets::{Labels, Targets};
+use crate::params::Impurity;
+use crate::targets::{Targets, poisson_deviance};
 use crate::tree::Tree;
 
-/// The tree with every subtree whose rows would all get one class made a leaf.
+/// The tree with every subtree that only ever predicts one label, or one number, made a leaf.
 pub fn simplified(tree: &Tree) -> Tree {
-    let mut sole_class = vec![None; tree.nodes().len()];
-    for id in (0..sole_class.len()).rev() {
-        let own = Some(tree.majority(id));
-        let agrees = tree.children(id).iter().all(|&child| sole_class[child as usize] == own);
-        sole_class[id] = own.filter(|_| agrees);
+    let agree = |a: usize, b: usize| match tree.header().task.has_classes() {
+        true => tree.majorities(a).eq(tree.majorities(b)),
+        false => tree.values(a) == tree.values(b),
+    };
+    let mut is_uniform = vec![true; tree.nodes().len()];
+    for id in (0..is_uniform.len()).rev() {
+        is_uniform[id] =
+            tree.children(id).iter().all(|&child| is_uniform[child as usize] && agree(id, child as usize));
     }
-    tree.collapsed(|id| sole_class[id].is_some())
+    tree.collapsed(|id| is_uniform[id])
 }
 
-/// The loss of predicting `values`, which are class shares or one mean, for row `id`: whether the class
-/// is wrong, or the squared error in the targets' kept unit.
-fn loss(targets: &Targets, id: u32, values: &[f64]) -> f64 {
-    match &targets.labels {
-        Labels::Classes { codes, .. } => f64::from(first_largest(values) != codes[id as usize] as usize),
-        Labels::Numbers(numbers) => (numbers[id as usize] - targets.kept_number(values[0])).powi(2),
-    }
+/// The mean loss over the targets of row `id`, given `values` as `Tree::values` holds them for `width`
+/// classes a target: whether the class is wrong, or the criterion's own loss in its kept unit.
+fn loss(targets: &Targets, id: u32, values: &[f64], width: usize) -> f64 {
+    let losses = values.chunks(width).take(targets.task.n_targets).enumerate().map(|(target, values)| {
+        let (label, number) = (targets.label(id, target), targets.kept_number(values[0]));
+        match targets.impurity {
+            Impurity::Gini | Impurity::Entropy => f64::from(first_largest(values) != label as usize),
+            Impurity::SquaredError => (label - number).powi(2),
+            Impurity::AbsoluteError => (label - number).abs(),
+            Impurity::Poisson => poisson_deviance(label, number.max(f64::MIN_POSITIVE)),
+        }
+    });
+    losses.sum::<f64>() / targets.task.n_targets as f64
 }

@@ -1,10 +1,14 @@
 //! The `rtree._core` module. With its submodules, the only user of pyo3.
 
 mod arrays;
+mod boost;
 mod fit;
+mod foreign;
 mod job;
+mod model;
 mod nodes;
 mod row;
+mod settings;
 mod tree;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
@@ -29,7 +33,13 @@ impl From<Error> for PyErr {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::fit::{fit, root_gains};
+    use super::boost::PyBooster;
+    #[pymodule_export]
+    use super::fit::{bootstrap_rows, fit, fit_forest, root_gains};
+    #[pymodule_export]
+    use super::foreign::tree_from_arrays;
+    #[pymodule_export]
+    use super::model::PyModel;
     #[pymodule_export]
     use super::row::RowPredictor;
     #[pymodule_export]

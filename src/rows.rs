@@ -1,6 +1,6 @@
 //! The training rows that reach a node.
 
-/// Row numbers, each with the fraction of the row that is here.
+/// Row numbers in ascending order, each with the fraction of the row that is here.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     pub ids: Vec<u32>,
@@ -40,9 +40,20 @@ impl Rows {
     }
 
     /// These rows, and `share` of each row of `spread`.
-    pub fn joined(mut self, spread: &Rows, share: f64) -> Self {
-        self.ids.reserve_exact(spread.len());
-        spread.iter().for_each(|(id, fraction)| self.push(id, fraction * share));
-        self
+    pub fn joined(self, spread: &Rows, share: f64) -> Self {
+        if spread.is_empty() {
+            return self;
+        }
+        let len = self.len() + spread.len();
+        let mut joined = Self { ids: Vec::with_capacity(len), fractions: Vec::with_capacity(len) };
+        let mut spread = spread.iter().map(|(id, fraction)| (id, fraction * share)).peekable();
+        for own in self.iter() {
+            while let Some((id, fraction)) = spread.next_if(|row| row.0 < own.0) {
+                joined.push(id, fraction);
+            }
+            joined.push(own.0, own.1);
+        }
+        spread.for_each(|(id, fraction)| joined.push(id, fraction));
+        joined
     }
 }

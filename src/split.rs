@@ -1,5 +1,6 @@
 //! Finding a node's best split: each feature's best, and the choice among them.
 
+mod drawn;
 mod levels;
 mod orderings;
 mod ratio;
@@ -13,13 +14,11 @@ use crate::numeric::{NOISE, Random, first_largest, midpoint};
 use crate::parallel::{INLINE, Workers};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rule::{Missing, Rule, Split};
-use crate::targets::Targets;
-use crate::tree::Stats;
+use crate::targets::{Summary, Targets};
 use crate::view::{Column, HistogramRule, NodeRows, Scan};
 
 /// What the search at every node of one tree shares.
-pub struct Splitter<'a, C> {
-    pub criterion: &'a C,
+pub struct Splitter<'a> {
     pub data: &'a Dataset,
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
@@ -44,12 +43,9 @@ pub struct Candidate {
 enum Division {
     /// `missing_branch` is `None` if no missing row was scored.
     Cut {
-        neighbours: [u32; 2],
+        at: CutAt,
         missing_branch: Option<u32>,
-        weights: [f64; 2],
-    },
-    KnownFromMissing {
-        weights: [f64; 2],
+        sides: Sides,
     },
     /// Each rank with whether it takes the second branch.
     Subset {
@@ -62,17 +58,61 @@ enum Division {
     },
 }
 
+#[derive(Clone, Copy)]
+enum CutAt {
+    /// The ranks on either side, and the threshold if it was drawn.
+    Between([u32; 2], Option<f64>),
+    /// Known values against missing ones.
+    End,
+}
+
+/// The two branches of an admissible cut.
+#[derive(Clone, Copy)]
+struct Sides {
+    weights: [f64; 2],
+    /// Under a monotonic constraint, the prediction that neither branch's subtree may cross.
+    middle: Option<f64>,
+}
+
+/// What a node inherits, other than its rows.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub depth: usize,
+    /// From the parent's, so that no order of growth changes a draw.
+    pub random: Random,
+    /// The least and the most that monotonic constraints let it predict.
+    pub bounds: [f64; 2],
+}
+
+impl Place {
+    pub fn root(seed: u64) -> Self {
+        Self { depth: 0, random: Random(seed), bounds: [f64::NEG_INFINITY, f64::INFINITY] }
+    }
+
+    pub fn child(self, branch: usize, candidate: &Candidate, params: &Params) -> Self {
+        let mut bounds = self.bounds;
+        if let Division::Cut { sides: Sides { middle: Some(middle), .. }, .. } = candidate.division {
+            let is_lower = (branch == 0) == (params.direction(candidate.feature) > 0);
+            bounds[usize::from(is_lower)] = middle.clamp(bounds[0], bounds[1]);
+        }
+        Self { depth: self.depth + 1, random: self.random.fork(2 * branch as u64), bounds }
+    }
+}
+
 /// The search at one node.
 pub struct Search<'a, C: Criterion> {
-    splitter: &'a Splitter<'a, C>,
+    splitter: &'a Splitter<'a>,
     node: &'a NodeRows<C>,
+    place: Place,
+    /// About how much predictions vary, which sets the width of a tie between them.
+    deviation: f64,
     least: Size,
     /// The node's weight × impurity, and the width of a tie in it, both encoded.
     cost: f64,
     noise: f64,
 }
 
-impl<C: Criterion> Splitter<'_, C> {
+impl Splitter<'_> {
     /// Whether nodes draw a few features each, rather than carry a view of every feature.
     pub fn draws_features(&self) -> bool {
         self.params.max_features < self.data.features.len()
@@ -83,15 +123,23 @@ impl<C: Criterion> Splitter<'_, C> {
         count / self.targets.units.real_weight(1.0)
     }
 
-    pub fn search<'a>(&'a self, node: &'a NodeRows<C>, stats: &Stats) -> Search<'a, C> {
-        let (encoding, is_c45) = (&node.encoding, self.params.selection == Selection::C45);
-        let noise = if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.noise(self.targets.task()) };
+    #[inline]
+    pub fn search<'a, C: Criterion>(
+        &'a self,
+        node: &'a NodeRows<C>,
+        summary: &Summary,
+        place: Place,
+    ) -> Search<'a, C> {
+        let (scales, stats) = (node.criterion.scales(), &summary.stats);
+        let is_c45 = self.params.selection == Selection::C45;
+        let noise = if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.noise(self.targets.task) };
         let least = Size {
             rows: at_least((self.min_rows - COUNT_TOLERANCE) * C::Sample::ROW as f64),
-            weight: at_least(self.min_weight * encoding.weight_scale * (1.0 - NOISE)),
+            weight: at_least(self.min_weight * scales.weight * (1.0 - NOISE)),
         };
-        let (cost, noise) = (stats.cost() * encoding.cost_scale, noise * encoding.cost_scale);
-        Search { splitter: self, node, least, cost, noise }
+        let deviation = summary.spreads.iter().map(|spread| spread.deviation).reduce(f64::max).unwrap_or(1.0);
+        let (cost, noise) = (stats.cost() * scales.cost, noise * scales.cost);
+        Search { splitter: self, node, place, deviation, least, cost, noise }
     }
 }
 
@@ -102,18 +150,13 @@ fn at_least(bound: f64) -> i64 {
 }
 
 impl<C: Criterion> Search<'_, C> {
-    /// The best split. `columns` holds the node's views, or nothing if it draws its features by `random`.
+    /// The best split. `columns` holds the node's views, or nothing if it draws its features.
     /// With `workers`, features are searched independently of each other.
-    pub fn best(
-        &self,
-        columns: &mut [Column<C>],
-        random: Random,
-        workers: Option<&Workers>,
-    ) -> Result<Option<Candidate>> {
+    pub fn best(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
         if !self.splitter.draws_features() {
             return self.best_among(columns, workers);
         }
-        let mut draws = shuffled(self.splitter.data.features.len(), random).map(Column::new);
+        let mut draws = shuffled(self.splitter.data.features.len(), self.place.random).map(Column::new);
         let mut drawn = Vec::from_iter(draws.by_ref().take(self.splitter.params.max_features));
         let mut best = self.best_among(&mut drawn, workers)?;
         // As in scikit-learn, the draw goes on until some feature can split.
@@ -151,7 +194,7 @@ impl<C: Criterion> Search<'_, C> {
                 bar = candidate.fall + self.noise;
                 best = Some(candidate);
                 // Nothing beats pure branches. The cost is 0 only if it underflowed.
-                if bar >= self.cost && self.cost > 0.0 {
+                if bar >= self.cost && self.cost > 0.0 && !C::IS_BOOSTING {
                     break;
                 }
             }
@@ -161,10 +204,10 @@ impl<C: Criterion> Search<'_, C> {
 
     /// The column's best split, if its fall is above `bar`.
     fn best_of(&self, column: &mut Column<C>, bar: f64) -> Option<Candidate> {
-        let Splitter { criterion, data, params, histograms, .. } = *self.splitter;
+        let Splitter { data, params, histograms, .. } = *self.splitter;
         let index = column.feature;
         let feature = &data.features[index];
-        let mut scan = column.scan(criterion, feature, self.node, histograms)?;
+        let mut scan = column.scan(feature, self.node, histograms)?;
         let known: Cells<C>;
         let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
             Some(missing) => {
@@ -173,10 +216,18 @@ impl<C: Criterion> Search<'_, C> {
             }
             None => &self.node.total,
         };
-        let scope = Scope { search: self, scan, scored };
-        let (fall, division) = match feature.is_categorical {
-            true => scope.best_of_levels(feature, bar)?,
-            false => scope.best_threshold(bar)?,
+        let scope = Scope {
+            search: self,
+            criterion: &self.node.criterion,
+            direction: params.direction(index),
+            scan,
+            scored,
+        };
+        let random = || self.place.random.fork(2 * index as u64 + 1);
+        let (fall, division) = match (feature.is_categorical, params.draws_splits) {
+            (false, false) => scope.best_threshold(bar)?,
+            (false, true) => scope.drawn_threshold(feature, random()).filter(|it| it.0 > bar)?,
+            (true, draws) => scope.best_of_levels(feature, bar, draws.then(random))?,
         };
         Some(Candidate { feature: index, fall, division })
     }
@@ -187,12 +238,15 @@ impl<C: Criterion> Search<'_, C> {
         let feature = &self.splitter.data.features[candidate.feature];
         let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
         let (rule, scored_branch) = match &candidate.division {
-            Division::Cut { neighbours, missing_branch, .. } => match params.selection {
-                Selection::C45 => (threshold_at_value(feature, *neighbours), *missing_branch),
-                _ => (threshold_between(feature, *neighbours), *missing_branch),
-            },
-            Division::KnownFromMissing { .. } => {
-                (Rule::Threshold { at: f64::INFINITY, margin: 0.0 }, Some(1))
+            Division::Cut { at, missing_branch, .. } => {
+                let rule = match *at {
+                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
+                    CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
+                        threshold_at_value(feature, ranks)
+                    }
+                    CutAt::Between(ranks, drawn) => threshold_between(feature, ranks, drawn),
+                };
+                (rule, *missing_branch)
             }
             Division::Subset { sides, .. } => (
                 Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
@@ -216,6 +270,9 @@ impl<C: Criterion> Search<'_, C> {
 /// The search of one feature at one node.
 struct Scope<'a, C: Criterion> {
     search: &'a Search<'a, C>,
+    criterion: &'a C,
+    /// As `Params::direction`.
+    direction: i8,
     /// Has missing rows only if they are scored.
     scan: Scan<'a, C>,
     /// The statistic of the rows that are scored.
@@ -226,9 +283,8 @@ impl Candidate {
     /// The weight scored in each branch, encoded.
     pub fn weights(&self) -> &[f64] {
         match &self.division {
-            Division::Cut { weights, .. }
-            | Division::KnownFromMissing { weights }
-            | Division::Subset { weights, .. } => weights,
+            Division::Cut { sides, .. } => &sides.weights,
+            Division::Subset { weights, .. } => weights,
             Division::Multiway { weights, .. } => weights,
         }
     }
@@ -247,16 +303,16 @@ fn admitted(first: Size, total: Size, least: Size) -> Option<[f64; 2]> {
     (first.covers(least) && second.covers(least)).then_some([first.weight as f64, second.weight as f64])
 }
 
-fn threshold_between(feature: &Feature, neighbours: [u32; 2]) -> Rule {
-    let [low, high] = neighbours.map(|rank| feature.value_of_rank(rank));
-    let at = midpoint(low, high);
+fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Option<f64>) -> Rule {
+    let [low, high] = feature.neighbours(ranks);
+    let at = drawn.unwrap_or_else(|| midpoint(low, high));
     let margin = if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 };
     Rule::Threshold { at, margin }
 }
 
 /// C4.5 cuts at a value of the training column.
-fn threshold_at_value(feature: &Feature, neighbours: [u32; 2]) -> Rule {
-    let [low, high] = neighbours.map(|rank| feature.value_of_rank(rank));
+fn threshold_at_value(feature: &Feature, ranks: [u32; 2]) -> Rule {
+    let [low, high] = feature.neighbours(ranks);
     Rule::Threshold { at: feature.value_of_rank(feature.n_ranks_up_to(midpoint(low, high)) - 1), margin: 0.0 }
 }
 

@@ -6,10 +6,10 @@ use crate::data::Dataset;
 use crate::grow::Training;
 use crate::numeric::Random;
 use crate::parallel::INLINE;
-use crate::params::Params;
+use crate::params::{Impurity, Params};
 use crate::table::Table;
 use crate::targets::{Labels, Targets};
-use crate::tree::Tree;
+use crate::tree::{Task, Tree};
 
 /// The number of values in each column. The odd columns have gaps.
 const N_VALUES: [usize; 6] = [100_000, 900, 30, 4, 5, 20];
@@ -20,12 +20,18 @@ pub struct Example {
     numbers: Vec<f64>,
     codes: Vec<u32>,
     n_classes: usize,
+    impurity: Impurity,
     weights: Option<Vec<f64>>,
 }
 
 impl Example {
     /// The target is a number if `n_classes` is 0.
-    pub fn new(n_rows: usize, n_classes: usize, is_weighted: bool, seed: u64) -> Self {
+    pub fn new(
+        n_rows: usize,
+        (impurity, n_classes): (Impurity, usize),
+        is_weighted: bool,
+        seed: u64,
+    ) -> Self {
         let mut random = Random(seed);
         let mut matrix = Array2::from_shape_fn((n_rows, 6), |(_, at)| random.below(N_VALUES[at]) as f64);
         let signal = |row: usize| (0..6).map(|at| matrix[[row, at]] / N_VALUES[at] as f64).sum::<f64>();
@@ -37,7 +43,7 @@ impl Example {
             }
         }
         let weights = is_weighted.then(|| (0..n_rows).map(|_| 0.1 * (1 + random.below(30)) as f64).collect());
-        Self { matrix, categorical: vec![4, 5], numbers, codes, n_classes, weights }
+        Self { matrix, categorical: vec![4, 5], numbers, codes, n_classes, impurity, weights }
     }
 
     pub fn table(&self) -> Table<'_> {
@@ -47,10 +53,16 @@ impl Example {
     pub fn train<T>(&self, params: &Params, job: impl FnOnce(Training) -> T) -> T {
         let labels = match self.n_classes {
             0 => Labels::Numbers(self.numbers.as_slice().into()),
-            n_classes => Labels::Classes { codes: &self.codes, n_classes },
+            _ => Labels::Classes(&self.codes),
         };
         let data = Dataset::new(&self.table(), &self.categorical, &INLINE).unwrap();
-        let targets = Targets::new(labels, self.weights.as_deref()).unwrap();
+        let targets = Targets::new(
+            Task { n_targets: 1, n_classes: self.n_classes },
+            self.impurity,
+            labels,
+            self.weights.as_deref(),
+        )
+        .unwrap();
         job(Training::new(&data, &targets, params).unwrap())
     }
 

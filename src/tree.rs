@@ -5,9 +5,10 @@ use crate::rule::{Route, Split};
 
 /// What the nodes predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Task {
-    Classes(usize),
-    Numbers,
+pub struct Task {
+    pub n_targets: usize,
+    /// The most classes that a target has, or 0 if the targets are numbers.
+    pub n_classes: usize,
 }
 
 /// What all the nodes of a tree have in common.
@@ -51,7 +52,7 @@ pub struct Tree {
     header: Header,
     nodes: Vec<Node>,
     links: Vec<u32>,
-    /// For each node: the mean, or the weight of each class and then perhaps its rows.
+    /// For each node and target: the number, or the weight of each class and then perhaps its rows.
     values: Vec<f64>,
     depth: usize,
 }
@@ -60,12 +61,19 @@ pub struct Tree {
 pub type Ending = (usize, f64);
 
 impl Task {
-    /// The length of a prediction: the class shares, or the one mean.
+    pub const NUMBER: Self = Self { n_targets: 1, n_classes: 0 };
+
+    pub fn has_classes(self) -> bool {
+        self.n_classes > 0
+    }
+
+    /// The length of one target's prediction: its class shares, or its one number.
+    pub fn target_width(self) -> usize {
+        self.n_classes.max(1)
+    }
+
     pub fn width(self) -> usize {
-        match self {
-            Self::Classes(n_classes) => n_classes,
-            Self::Numbers => 1,
-        }
+        self.n_targets * self.target_width()
     }
 }
 
@@ -96,7 +104,7 @@ impl Stats {
 
     /// The width of a tie between two costs at this node.
     pub fn noise(&self, task: Task) -> f64 {
-        NOISE * if task == Task::Numbers { self.cost() } else { self.weight }
+        NOISE * if task.has_classes() { self.weight } else { self.cost() }
     }
 }
 
@@ -127,24 +135,25 @@ impl Tree {
         &self.links[node.first_link as usize..][..node.n_children as usize]
     }
 
-    /// The node's mean, or its class weights and then perhaps its class rows.
+    /// The node's numbers, or its class weights and then perhaps its class rows.
     #[inline]
     pub fn values(&self, id: usize) -> &[f64] {
         let width = self.header.values_per_node();
         &self.values[id * width..][..width]
     }
 
-    /// The node's class shares, or its mean alone.
+    /// The node's class shares or its number, target by target.
     #[inline]
     pub fn prediction(&self, id: usize) -> impl Iterator<Item = f64> {
         let task = self.header.task;
-        let total = if task == Task::Numbers { 1.0 } else { self.nodes[id].stats.weight };
+        let total = if task.has_classes() { self.nodes[id].stats.weight } else { 1.0 };
         self.values(id)[..task.width()].iter().map(move |value| value / total)
     }
 
-    /// The first of the node's heaviest classes.
-    pub fn majority(&self, id: usize) -> usize {
-        first_largest(&self.values(id)[..self.header.task.width()])
+    /// For each target, the first of the node's heaviest classes.
+    pub fn majorities(&self, id: usize) -> impl Iterator<Item = usize> {
+        let task = self.header.task;
+        self.values(id)[..task.width()].chunks(task.target_width()).map(first_largest)
     }
 
     /// Each child, with the share of a spread row that enters it.
@@ -161,27 +170,6 @@ impl Tree {
         let below: f64 = children.iter().map(|&child| self.nodes[child as usize].stats.cost()).sum();
         let fall = stats.cost() - below;
         if children.is_empty() || fall <= stats.noise(self.header.task) { 0.0 } else { fall }
-    }
-
-    /// Each feature's share of the total fall. All are zero if there was none.
-    pub fn importances(&self) -> Vec<f64> {
-        let mut falls = vec![0.0; self.header.n_features];
-        for (id, node) in self.nodes.iter().enumerate() {
-            if let Some(split) = &node.split {
-                falls[split.feature as usize] += self.fall(id);
-            }
-        }
-        let total: f64 = falls.iter().sum();
-        falls.iter().map(|fall| if total > 0.0 { fall / total } else { 0.0 }).collect()
-    }
-
-    /// The features that a split or a surrogate tests, in ascending order.
-    pub fn used_features(&self) -> Vec<usize> {
-        let mut is_used = vec![false; self.header.n_features];
-        for split in self.splits() {
-            split.rules().for_each(|(feature, _)| is_used[feature as usize] = true);
-        }
-        (0..is_used.len()).filter(|&feature| is_used[feature]).collect()
     }
 
     /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.
@@ -247,8 +235,9 @@ impl Builder {
         self.vacancies.is_empty() && !self.tree.nodes.is_empty()
     }
 
+    /// Class rows at the end of `values` are dropped unless the header has them.
     pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
-        assert!(!self.is_complete() && values.len() == self.tree.header.values_per_node());
+        assert!(!self.is_complete());
         let tree = &mut self.tree;
         let depth = self.vacancies.pop().map_or(0, |(link, depth)| {
             tree.links[link as usize] = tree.nodes.len() as u32;
@@ -262,7 +251,7 @@ impl Builder {
         }
         tree.depth = tree.depth.max(depth as usize);
         tree.nodes.push(Node { stats, split, first_link, n_children });
-        tree.values.extend_from_slice(values);
+        tree.values.extend_from_slice(&values[..tree.header.values_per_node()]);
     }
 
     pub fn finish(self) -> Tree {

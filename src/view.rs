@@ -1,24 +1,27 @@
 //! A node's rows, arranged by one feature for scanning.
 
-use crate::data::{Feature, rank_at, with_ranks};
-use crate::impurity::{CellOf, Cells, Criterion, Encoding, Sweep};
+mod scan;
+
+pub use scan::{Level, Scan};
+
+use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
+use crate::impurity::{CellOf, Cells, Criterion};
 use crate::rows::Rows;
 use crate::sort::{Entry, sort_entries};
 use crate::targets::{Summary, Targets};
 
 /// A node's rows as a criterion sees them. A row's position is its index here.
 pub struct NodeRows<C: Criterion> {
+    pub criterion: C,
     pub rows: Rows,
     pub samples: Vec<C::Sample>,
     pub total: Cells<C>,
-    pub encoding: Encoding,
 }
 
 impl<C: Criterion> NodeRows<C> {
-    pub fn new(criterion: &C, targets: &Targets, rows: Rows, summary: &Summary) -> Self {
-        let encoding = Encoding::new::<C::Sample>(targets, &rows, summary);
-        let samples = encoding.samples::<C>(targets, &rows);
-        Self { rows, total: criterion.total(samples.iter().copied()), samples, encoding }
+    pub fn new(mut criterion: C, targets: &Targets, rows: Rows, summary: &Summary) -> Self {
+        let samples = criterion.encode(targets, &rows, summary);
+        Self { total: criterion.total(samples.iter().copied()), criterion, rows, samples }
     }
 }
 
@@ -29,7 +32,7 @@ pub enum View<C: Criterion> {
     Constant,
     /// One statistic for each rank, so that it is as exact as the sorted rows.
     Histogram(Vec<CellOf<C>>),
-    /// Ranks with positions, in ascending order.
+    /// Ranks with positions, in ascending order. A sparse feature's zeros are left out.
     Sorted(Vec<Entry>),
 }
 
@@ -49,8 +52,10 @@ impl HistogramRule {
     /// Scanning this many cells costs about as much as scanning and partitioning one sorted row.
     pub const FASTEST: Self = Self { max_cells_per_row: 2 };
 
+    #[inline]
     pub fn applies(self, criterion: &impl Criterion, feature: &Feature, n_rows: usize) -> bool {
         feature.n_ranks() * criterion.width() <= n_rows.saturating_mul(self.max_cells_per_row)
+            && feature.zero_rank().is_none()
     }
 }
 
@@ -63,163 +68,85 @@ impl<C: Criterion> Column<C> {
         matches!(self.view, View::Constant)
     }
 
-    /// Builds the view if need be, and gives its known rows. `None` for a constant feature.
+    /// Builds the view if need be. `None` for a constant feature.
     #[inline]
     pub fn scan<'a>(
         &'a mut self,
-        criterion: &'a C,
         feature: &Feature,
         node: &'a NodeRows<C>,
         rule: HistogramRule,
     ) -> Option<Scan<'a, C>> {
+        let (criterion, n_rows) = (&node.criterion, node.rows.len());
         if matches!(self.view, View::Absent) {
-            self.view = match rule.applies(criterion, feature, node.rows.len()) {
-                true => View::Histogram(histogram(criterion, feature, node)),
+            self.view = match rule.applies(criterion, feature, n_rows) {
+                true => View::Histogram(histogram(feature, node)),
                 false => View::Sorted(sorted(feature, &node.rows)),
             };
         }
-        let width = criterion.width();
         let is_constant = match &self.view {
             View::Histogram(bins) => {
-                let rank = with_ranks!(&feature.ranks, ranks => rank_at(ranks, node.rows.ids[0]));
-                criterion.size(&bins[rank as usize * width..][..width]) == criterion.size(&node.total)
+                let first_bin = &bins[feature.rank(node.rows.ids[0]) as usize * criterion.width()..];
+                criterion.size(first_bin) == criterion.size(&node.total)
             }
-            View::Sorted(entries) => entries[0].key() == entries[entries.len() - 1].key(),
+            View::Sorted(entries) => {
+                entries.is_empty() || entries.len() == n_rows && entries[0].key() == entries[n_rows - 1].key()
+            }
             View::Absent | View::Constant => true,
         };
         if is_constant {
             self.view = View::Constant;
         }
-        let (known, missing) = match &self.view {
-            View::Histogram(bins) => {
-                let (known, missing) = bins.split_at(feature.missing_rank as usize * width);
-                let has_missing = !missing.is_empty() && criterion.size(missing).weight > 0;
-                (Known::Histogram(known), has_missing.then(|| missing.into()))
-            }
-            View::Sorted(entries) => {
-                let n_missing =
-                    entries.iter().rev().take_while(|entry| entry.key() == feature.missing_rank).count();
-                let (known, missing) = entries.split_at(entries.len() - n_missing);
-                let samples = missing.iter().map(|entry| node.samples[entry.row()]);
-                (Known::Sorted(known), (n_missing > 0).then(|| criterion.total(samples)))
-            }
-            View::Absent | View::Constant => return None,
-        };
-        Some(Scan { criterion, samples: &node.samples, known, missing })
+        match &self.view {
+            View::Histogram(bins) => Some(Scan::of_histogram(bins, feature, node)),
+            View::Sorted(entries) => Some(Scan::of_sorted(entries, feature, node)),
+            View::Absent | View::Constant => None,
+        }
     }
 }
 
-pub fn histogram<C: Criterion>(criterion: &C, feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
-    let mut bins = vec![Default::default(); feature.n_ranks() * criterion.width()];
-    count_rows::<C, 1>(criterion, &mut bins, feature, &node.rows.ids, &node.samples);
+pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
+    let mut bins = vec![Default::default(); feature.n_ranks() * node.criterion.width()];
+    count_rows::<C, 1>(&mut bins, feature, node);
     bins
 }
 
-/// Adds rows to a histogram, or takes them from it if `SIGN` is -1.
+/// Adds a node's rows to a histogram, or takes them from it if `SIGN` is -1.
 pub fn count_rows<C: Criterion, const SIGN: i64>(
-    criterion: &C,
     bins: &mut [CellOf<C>],
     feature: &Feature,
-    ids: &[u32],
-    samples: &[C::Sample],
+    node: &NodeRows<C>,
 ) {
+    // A copy, which the compiler knows that writing to the bins cannot change.
+    let criterion = node.criterion.clone();
     let width = criterion.width();
-    with_ranks!(&feature.ranks, ranks => {
-        let ranks = ranks.as_slice();
-        for (&id, &sample) in ids.iter().zip(samples) {
-            let start = rank_at(ranks, id) as usize * width;
+    with_ranks!(&feature.ranks, rank_of => {
+        for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
+            let start = rank_of(id) as usize * width;
             criterion.count(&mut bins[start..start + width], sample, SIGN);
         }
     })
 }
 
 pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
-    let mut entries = with_ranks!(&feature.ranks, ranks => {
-        let ranks = ranks.as_slice();
-        Vec::from_iter(rows.ids.iter().enumerate().map(|(at, &id)| Entry::new(rank_at(ranks, id), at as u32)))
-    });
+    let mut entries = match &feature.ranks {
+        Ranks::Sparse(ranks) => stored_entries(ranks, &rows.ids),
+        dense => with_ranks!(dense, rank_of => {
+            Vec::from_iter(rows.ids.iter().enumerate().map(|(at, &id)| Entry::new(rank_of(id), at as u32)))
+        }),
+    };
     sort_entries(&mut entries, feature.n_ranks() as u32 - 1);
     entries
 }
 
-enum Known<'a, C: Criterion> {
-    Histogram(&'a [CellOf<C>]),
-    Sorted(&'a [Entry]),
-}
-
-/// A feature's known values in order, whichever view holds them. There is at least one.
-pub struct Scan<'a, C: Criterion> {
-    criterion: &'a C,
-    samples: &'a [C::Sample],
-    known: Known<'a, C>,
-    /// The statistic of the rows that lack the feature, if there are any.
-    pub missing: Option<Cells<C>>,
-}
-
-/// The ranks present in a node, with a statistic for each.
-pub struct Levels<C: Criterion> {
-    pub ranks: Vec<u32>,
-    pub cells: Vec<CellOf<C>>,
-}
-
-impl<C: Criterion> Scan<'_, C> {
-    /// Sweeps the known rows, and calls `at_cut` with the ranks on either side of each cut that may pass.
-    #[inline]
-    pub fn sweep_cuts<S: Sweep<C>>(&self, mut sweep: S, mut at_cut: impl FnMut(&mut S, [u32; 2])) {
-        match self.known {
-            Known::Sorted(entries) => {
-                for pair in entries.windows(2) {
-                    sweep.push(self.samples[pair[0].row()]);
-                    // Ties come at random, so one branch on both tests is the only predictable one.
-                    if (pair[0].key() != pair[1].key()) & sweep.may_pass() {
-                        rarely();
-                        at_cut(&mut sweep, [pair[0].key(), pair[1].key()]);
-                    }
-                }
-            }
-            Known::Histogram(bins) => {
-                let mut last_rank = u32::MAX;
-                for (bin, rank) in bins.chunks_exact(self.criterion.width()).zip(0..) {
-                    let is_present = self.criterion.size(bin).weight > 0;
-                    if is_present & (last_rank != u32::MAX) & sweep.may_pass() {
-                        rarely();
-                        at_cut(&mut sweep, [last_rank, rank]);
-                    }
-                    // An empty bin of one sum is cheaper to add than to branch on.
-                    if C::SUMS_LABELS || is_present {
-                        sweep.push_bin(bin);
-                    }
-                    last_rank = if is_present { rank } else { last_rank };
-                }
-            }
-        }
+/// The rows among `ids` that are not zero, found by looking up the shorter list in the longer.
+fn stored_entries(sparse: &SparseRanks, ids: &[u32]) -> Vec<Entry> {
+    if ids.len() < sparse.rows.len() {
+        let entries = ids.iter().zip(0..).map(|(&id, at)| Entry::new(sparse.of(id), at));
+        return entries.filter(|entry| entry.key() != sparse.zero_rank).collect();
     }
-
-    pub fn levels(&self) -> Levels<C> {
-        let mut levels = Levels { ranks: Vec::new(), cells: Vec::new() };
-        match self.known {
-            Known::Sorted(entries) => {
-                for equals in entries.chunk_by(|a, b| a.key() == b.key()) {
-                    levels.ranks.push(equals[0].key());
-                    levels
-                        .cells
-                        .extend(self.criterion.total(equals.iter().map(|entry| self.samples[entry.row()])));
-                }
-            }
-            Known::Histogram(bins) => {
-                for (bin, rank) in bins.chunks_exact(self.criterion.width()).zip(0..) {
-                    if self.criterion.size(bin).weight > 0 {
-                        levels.ranks.push(rank);
-                        levels.cells.extend_from_slice(bin);
-                    }
-                }
-            }
-        }
-        levels
-    }
+    let stored = sparse.rows.iter().zip(&sparse.ranks).flat_map(|(row, &rank)| {
+        let first = ids.partition_point(|id| id < row);
+        (first..ids.len()).take_while(move |&at| ids[at] == *row).map(move |at| Entry::new(rank, at as u32))
+    });
+    stored.collect()
 }
-
-/// Marks a path as rare, so that the compiler keeps it out of the loop.
-#[cold]
-#[inline]
-fn rarely() {}

@@ -6,13 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from . import _checks, _core, _model_file
-from ._fitted import FitRecord, Fitted
+from . import _checks, _model_file
+from ._fitted import Fitted
 from ._held_out import read_held_out
 from ._input.schema import Array
 from ._reports import ClassificationReport, RegressionReport, accuracy_score
 from ._sklearn import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
-from ._training import Settings, TrainingData
 from .serving import Predictor
 
 _UNKNOWN_POLICIES = ("warn", "ignore", "error")
@@ -30,33 +29,11 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     _state: Fitted | None = None
 
     @abstractmethod
-    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
-        """Checks the parameters and reads the data."""
+    def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Learn to predict `y` from `X`."""
 
-    def fit(self, X: object, y: object, sample_weight: object = None, check_input: bool = True) -> Self:
-        """Learn to predict `y` from `X`: an array, nested lists, a data frame or a list of dicts."""
-        handle_unknown = _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
-        data, settings = self._prepare(X, y, sample_weight)
-        tree, scores = _core.fit(data.table, data.categorical, data.targets, settings)
-        alpha, cv_table = settings.ccp_alpha, None
-        if scores is not None:
-            chosen, *columns = scores
-            cv_table = dict(
-                zip(("alpha", "n_leaves", "cv_error", "cv_se"), map(np.array, columns), strict=True)
-            )
-            alpha = float(cv_table["alpha"][chosen])
-        record = FitRecord(
-            self._own_class().__name__,
-            settings.missing,
-            handle_unknown,
-            settings.max_features or data.schema.n_features,
-            alpha,
-            cv_table,
-            settings.seed,
-            len(settings.folds) or None,
-        )
-        self._state = Fitted(tree, data.schema, data.classes, record)
-        return self
+    def _unknown_policy(self) -> str:
+        return _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
 
     @classmethod
     def _own_class(cls) -> type:
@@ -69,9 +46,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         if fitted is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         if self.handle_unknown != fitted.record.handle_unknown:  # which needs no new fit
-            policy = _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
-            record = fitted.record._replace(handle_unknown=policy)
-            fitted = self._state = Fitted(fitted.tree, fitted.schema, fitted.classes, record)
+            record = fitted.record._replace(handle_unknown=self._unknown_policy())
+            fitted = self._state = Fitted(fitted.trees, fitted.schema, fitted.target_classes, record)
         return fitted
 
     def predict(self, X: object, check_input: bool = True) -> Array:
@@ -98,7 +74,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def n_outputs_(self) -> int:
-        return self._fitted.view.n_outputs
+        return self._fitted.n_outputs
 
     @property
     def feature_names_in_(self) -> Array:
@@ -110,12 +86,12 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def feature_importances_(self) -> Array:
         """Each column's share of the total fall in weight times impurity."""
-        return self._fitted.tree.importances()
+        return self._fitted.model.importances()
 
     @property
     def used_features_(self) -> Array:
         """The indices of the columns that a split or a surrogate tests."""
-        return np.array(self._fitted.tree.used_features(), np.intp)
+        return np.array(self._fitted.model.used_features(), np.intp)
 
     @property
     def is_categorical_(self) -> Array:
@@ -153,36 +129,37 @@ class Classifier(ClassifierMixin, Estimator):
     __metadata_request__predict_proba: ClassVar = {"check_input": "$UNUSED$"}
 
     @property
-    def classes_(self) -> Array:
-        classes = self._fitted.classes
-        assert classes is not None
-        return classes.copy()
+    def classes_(self) -> Any:
+        """The sorted labels. With several targets, a list of such arrays."""
+        each = [classes.copy() for classes in self._fitted.target_classes]
+        return each if len(each) > 1 else each[0]
 
     @property
-    def n_classes_(self) -> int:
-        return len(self.classes_)
+    def n_classes_(self) -> Any:
+        counts = list(map(len, self._fitted.target_classes))
+        return np.array(counts) if len(counts) > 1 else counts[0]
 
-    def predict_proba(self, X: object, check_input: bool = True) -> Array:
-        """Each row's class probabilities, in the order of `classes_`."""
+    def predict_proba(self, X: object, check_input: bool = True) -> Any:
+        """Each row's class probabilities, in the order of `classes_`. A list, with several targets."""
         return self._fitted.predict_proba(X, _checks.job_count(self.n_jobs))
 
-    def predict_log_proba(self, X: object) -> Array:
+    def predict_log_proba(self, X: object) -> Any:
         """The natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            logarithms: Array = np.log(self.predict_proba(X))
-        return logarithms
+            return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
 
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
         """The accuracy."""
         fitted = self._fitted
         rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        return accuracy_score(codes, fitted.tree.classes_of(rows, _checks.job_count(self.n_jobs)), weights)
+        return accuracy_score(codes, fitted.model.classes_of(rows, _checks.job_count(self.n_jobs)), weights)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
         """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
         fitted = self._fitted
         rows, (codes, _, weights), new_labels = read_held_out(fitted, X, y, sample_weight)
-        predicted = fitted.tree.classes_of(rows, _checks.job_count(self.n_jobs))
+        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
         assert new_labels is not None
         return ClassificationReport(self.classes_, new_labels, codes, predicted, weights)
 
@@ -196,4 +173,6 @@ class Regressor(RegressorMixin, Estimator):
         """The root mean squared error, mean absolute error and R squared on these rows."""
         fitted = self._fitted
         rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        return RegressionReport(numbers, fitted.tree.values_of(rows, _checks.job_count(self.n_jobs)), weights)
+        return RegressionReport(
+            numbers, fitted.model.values_of(rows, _checks.job_count(self.n_jobs)), weights
+        )

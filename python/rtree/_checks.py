@@ -92,3 +92,8 @@ def seed(value: Any) -> int | None:
     if isinstance(value, np.random.RandomState):
         return int(value.randint(2**31 - 1))
     raise refusal("random_state", value, "None, an integer from 0 to 2**32 - 1, or a numpy RandomState")
+
+
+def fresh_seed() -> int:
+    """From numpy's global generator, as in scikit-learn, so that `np.random.seed` fixes it."""
+    return int(np.random.randint(2**31 - 1))

@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
@@ -7,11 +7,30 @@ from ._input.features import Encoder
 from ._input.schema import Array, Table
 from ._training import Settings, Targets
 
-__all__ = ["RowPredictor", "Tree", "__version__", "fit", "read_model", "root_gains", "write_model"]
+__all__ = [
+    "Booster",
+    "Model",
+    "RowPredictor",
+    "Tree",
+    "__version__",
+    "bootstrap_rows",
+    "fit",
+    "fit_forest",
+    "read_model",
+    "root_gains",
+    "tree_from_arrays",
+    "write_model",
+]
 __version__: str
 
 # A table with its number of rows.
 _Rows: TypeAlias = tuple[Table, int]
+# The table, its categorical columns, and the targets.
+_Inputs: TypeAlias = tuple[Table, list[int], Targets]
+# The number of rows, the number of draws, the rows' weights, and whether to balance each tree's classes.
+_Sampling: TypeAlias = tuple[int, int, Array | None, bool]
+# float64 numbers or class codes, and any weights.
+_Outcomes: TypeAlias = tuple[Array, Array | None]
 # The feature, the kind, the threshold with its margin, and the level codes of each branch.
 _Rule: TypeAlias = tuple[int, str, tuple[float, float] | None, list[list[int]]]
 # The rule, the kind of missing route, its branch, and each surrogate's rule, branches and agreement.
@@ -27,10 +46,8 @@ class Tree:
     def depth(self) -> int: ...
     @property
     def n_leaves(self) -> int: ...
-    def used_features(self) -> list[int]: ...
-    def importances(self) -> Array: ...
-    def suits(self, n_classes: int, n_levels: Sequence[int | None]) -> bool:
-        """Whether the tree could be for these classes (0 for numbers) and columns (None for a numeric one)."""
+    @property
+    def n_outputs(self) -> int: ...
 
     # An entry for each node.
     def rows(self) -> Array: ...
@@ -53,10 +70,7 @@ class Tree:
     def split(self, node: int) -> tuple[_Split, list[tuple[int, float]]] | None:
         """The split, and each child with its share of the weight."""
 
-    # An answer for each row.
-    def nodes_of(self, rows: _Rows, n_jobs: int | None) -> Array: ...
-    def classes_of(self, rows: _Rows, n_jobs: int | None) -> Array: ...
-    def values_of(self, rows: _Rows, n_jobs: int | None) -> Array: ...
+    # The nodes that the rows enter, one row after another, and where each row's nodes end.
     def paths_of(self, rows: _Rows) -> tuple[Array, Array]: ...
 
     # Pruning.
@@ -65,11 +79,48 @@ class Tree:
     def simplified(self) -> Tree: ...
     def collapsed(self, nodes: Sequence[Any]) -> Tree: ...
 
+@final
+class Model:
+    def __new__(cls, trees: Sequence[Tree], boosting: tuple[Sequence[float], str] | None) -> Self:
+        """Averages the trees, or else adds them in turn to a baseline's scores and applies a link:
+        "identity", "exp", "sigmoid" or "softmax"."""
+    def used_features(self) -> list[int]: ...
+    def importances(self) -> Array: ...
+    def suits(self, n_classes: Sequence[int], n_levels: Sequence[int | None]) -> bool:
+        """Whether it could be for these targets' classes (none for numbers) and columns (None if numeric)."""
+
+    # Flat, with each row's answers together.
+    def nodes_of(self, rows: _Rows, n_jobs: int | None) -> Array:
+        """A node for each tree."""
+    def classes_of(self, rows: _Rows, n_jobs: int | None) -> Array:
+        """A class code for each target."""
+    def values_of(self, rows: _Rows, n_jobs: int | None) -> Array:
+        """For each target, the number or the class shares, padded to the most classes of any."""
+
+@final
+class Booster:
+    def __new__(
+        cls,
+        rows: _Rows,
+        categorical: list[int],
+        outcomes: _Outcomes,
+        settings: Settings,
+        loss: tuple[str, float],
+        rates: tuple[float, float, float],
+        max_bins: int | None,
+    ) -> Self:
+        """`loss` comes with its quantile or its number of classes. `rates` are the learning rate, the L2
+        penalty and the subsample."""
+    def baseline(self, outcomes: _Outcomes) -> list[float]: ...
+    def round(self, number: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
+        """A tree for each score, which it adds to `scores`: flat, with each row's together."""
+    def mean_loss(self, outcomes: _Outcomes, scores: Array) -> float: ...
+
 @disjoint_base
 class RowPredictor:
     def __new__(
         cls,
-        tree: Tree,
+        model: Model,
         labels: list[Any] | None,
         columns: list[tuple[str, str, dict[Any, float]]],
         accepts_missing: bool,
@@ -80,9 +131,18 @@ class RowPredictor:
     def predict_proba_one(self, row: object) -> tuple[float, ...]:
         """One row's probabilities, in the order of `classes`."""
 
-def fit(
-    table: Table, categorical: list[int], targets: Targets, settings: Settings
-) -> tuple[Tree, _CvTable | None]: ...
-def root_gains(table: Table, categorical: list[int], targets: Targets, settings: Settings) -> list[float]: ...
-def write_model(description: str, trees: list[Tree]) -> bytes: ...
+def fit(inputs: _Inputs, settings: Settings) -> tuple[Tree, _CvTable | None]: ...
+def fit_forest(
+    inputs: _Inputs,
+    settings: Settings,
+    seeds: Sequence[int],
+    sampling: _Sampling | None,
+    on_progress: Callable[[int], object] | None,
+) -> list[Tree]:
+    """`on_progress` is told the number of trees done now and then, but not at the end."""
+
+def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...
+def root_gains(inputs: _Inputs, settings: Settings) -> list[float]: ...
+def tree_from_arrays(nodes: Any, n_features: int, has_classes: bool) -> Tree: ...
+def write_model(description: str, trees: Sequence[Tree]) -> bytes: ...
 def read_model(data: bytes) -> tuple[str, list[Tree]]: ...

@@ -104,3 +104,16 @@ def classes_from_json(classes: dict[str, Any]) -> Array:
     if len(kinds) > 1 or not kinds <= KIND_WORDS.keys() or len(set(values)) < len(values):
         raise ValueError("the classes are not distinct values of one kind")
     return labels
+
+
+def array_to_json(array: Array) -> dict[str, Any]:
+    """For int64 and float64 arrays of any shape."""
+    values = [to_json(value, "An array") for value in array.ravel().tolist()]
+    return {"dtype": array.dtype.name, "shape": array.shape, "values": values}
+
+
+def array_from_json(array: dict[str, Any]) -> Array:
+    kind, values = {"int64": int, "float64": float}[array["dtype"]], from_json(array["values"])
+    if not set(map(type, values)) <= {kind}:
+        raise ValueError(f"an array is not of the type {array['dtype']}")
+    return np.array(values, array["dtype"]).reshape(array["shape"])

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -16,14 +16,27 @@ from ._fitted import FitRecord, Fitted
 from ._input.messages import KIND_WORDS, show
 from ._input.schema import Array, Column
 from ._input.values import kind_of
-from ._json_values import classes_from_json, classes_to_json, from_json, to_json
+from ._json_values import (
+    array_from_json,
+    array_to_json,
+    classes_from_json,
+    classes_to_json,
+    from_json,
+    to_json,
+)
 
-_HAS_CLASSES = {
-    "DecisionTreeClassifier": True,
-    "DecisionTreeRegressor": False,
-    "ID3Classifier": True,
-    "C45Classifier": True,
+# How each estimator combines its trees. It has classes if its name says so.
+_KINDS = {
+    "DecisionTreeClassifier": "tree",
+    "DecisionTreeRegressor": "tree",
+    "ID3Classifier": "tree",
+    "C45Classifier": "tree",
+    "RandomForestClassifier": "forest",
+    "RandomForestRegressor": "forest",
+    "HistGradientBoostingClassifier": "boosting",
+    "HistGradientBoostingRegressor": "boosting",
 }
+_NOT_SAVED = ("n_jobs", "verbose")
 _CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
 
 
@@ -35,17 +48,28 @@ class ModelFileError(ValueError):
 
 def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
     record, facts = fitted.record, fitted.facts()
-    parameters = {name: value for name, value in parameters.items() if name != "n_jobs"}
+    parameters = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = record.seed
     if "cv" in parameters and not isinstance(parameters["cv"], Integral):
         parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
-    description = {
-        name: to_json(value, f"The model's {name}") for name, value in facts.items() if name != "classes"
-    }
-    description["classes"] = None if fitted.classes is None else classes_to_json(fitted.classes)
+    classes, details = facts.pop("classes"), facts.pop("details")
+    description = {name: to_json(value, f"The model's {name}") for name, value in facts.items()}
+    description["classes"] = _for_each_target(classes_to_json, classes)
+    description["details"] = details and {name: array_to_json(array) for name, array in details.items()}
     description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
-    return _core.write_model(json.dumps(description, allow_nan=False, separators=(",", ":")), [fitted.tree])
+    return _core.write_model(json.dumps(description, allow_nan=False, separators=(",", ":")), fitted.trees)
+
+
+def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
+    """Classes are None, those of one target, or a list for several."""
+    return (
+        list(map(convert, classes))
+        if isinstance(classes, list)
+        else None
+        if classes is None
+        else convert(classes)
+    )
 
 
 def _count_folds(cv: Any) -> int:
@@ -65,21 +89,23 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
     text, trees = _core.read_model(bytes(data))
     try:
         description = json.loads(text)
-        if description["estimator"] not in _HAS_CLASSES:
+        if description["estimator"] not in _KINDS:
             raise ModelFileError(
                 f"The model file holds a {show(description['estimator'])}, which this rtree does not have. "
                 "Upgrade rtree-learn."
             )
-        (tree,) = trees
         facts = {name: from_json(description[name]) for name in ("names", "columns", "ccp_alpha", "cv_table")}
         if facts["cv_table"] is not None:
             facts["cv_table"] = _read_cv_table(facts["cv_table"])
-        classes = description["classes"]
-        facts["classes"] = None if classes is None else classes_from_json(classes)
-        fitted = Fitted.from_facts(description | facts, tree)
+        facts["classes"] = _for_each_target(classes_from_json, description["classes"])
+        if (details := description.get("details")) is not None:
+            facts["details"] = {name: array_from_json(array) for name, array in details.items()}
+        if (boosting := description.get("boosting")) is not None:
+            facts["boosting"] = tuple(boosting)
+        fitted = Fitted.from_facts(description | facts, trees)
         _check(fitted)
         parameters = description["parameters"].items()
-        return fitted, {name: from_json(value) for name, value in parameters if name != "n_jobs"}
+        return fitted, {name: from_json(value) for name, value in parameters if name not in _NOT_SAVED}
     except ModelFileError:
         raise
     # Whatever a description of the wrong shape trips over.
@@ -95,19 +121,23 @@ def _read_cv_table(table: dict[str, Any]) -> dict[str, Array]:
 
 
 def _check(fitted: Fitted) -> None:
-    schema, record, classes = fitted.schema, fitted.record, fitted.classes
+    schema, record, kind = fitted.schema, fitted.record, _KINDS[fitted.record.estimator]
     columns = [schema.column(index) for index in range(schema.n_features)]
     n_levels = [len(column.levels) if column.kind == "category" else None for column in columns]
-    n_classes = 0 if classes is None else len(classes)
     faults = {
         "its columns lack distinct names": schema.names is not None
         and not len(columns) == len(schema.names) == len({n for n in schema.names if type(n) is str}),
         "a column is not of a known kind": not all(map(_is_sound, schema.special.values())),
-        "its classes do not suit its estimator": _HAS_CLASSES[record.estimator] != (classes is not None),
+        "its classes do not suit its estimator": len(fitted.target_classes)
+        != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
+        "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
+        or (kind == "tree" and len(fitted.trees) > 1),
         "its policies are unknown": record.missing not in ("separate", "surrogate", "fractional", "error")
         or record.handle_unknown not in ("warn", "ignore", "error"),
         "its record of the fit is impossible": not _is_possible(record, len(columns)),
-        "its tree does not suit its columns and classes": not fitted.tree.suits(n_classes, n_levels),
+        "its trees do not suit its columns and classes": not fitted.model.suits(
+            list(map(len, fitted.target_classes)), n_levels
+        ),
     }
     for fault, is_found in faults.items():
         if is_found:

@@ -1,5 +1,6 @@
 """What an estimator of one tree adds: its structure, and pruning it after the fit."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -8,12 +9,43 @@ import numpy as np
 from . import _checks, _core
 from ._base import Estimator
 from ._export.methods import Exports
+from ._fitted import FitRecord, Fitted
 from ._held_out import read_held_out
 from ._input.schema import Array
+from ._training import Settings, TrainingData
 from ._tree_view import TreeView
 
 
 class SingleTree(Exports, Estimator):
+    @abstractmethod
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        """Checks the parameters and reads the data."""
+
+    def fit(self, X: object, y: object, sample_weight: object = None, check_input: bool = True) -> Self:
+        """Learn to predict `y` from `X`: an array, nested lists, a data frame or a list of dicts."""
+        handle_unknown = self._unknown_policy()
+        data, settings = self._prepare(X, y, sample_weight)
+        tree, scores = _core.fit(data.inputs, settings)
+        alpha, cv_table = settings.ccp_alpha, None
+        if scores is not None:
+            chosen, *columns = scores
+            cv_table = dict(
+                zip(("alpha", "n_leaves", "cv_error", "cv_se"), map(np.array, columns), strict=True)
+            )
+            alpha = float(cv_table["alpha"][chosen])
+        record = FitRecord(
+            self._own_class().__name__,
+            settings.missing,
+            handle_unknown,
+            settings.max_features or data.schema.n_features,
+            alpha,
+            cv_table,
+            settings.seed,
+            len(settings.folds) or None,
+        )
+        self._state = Fitted([tree], data.schema, data.target_classes, record)
+        return self
+
     @property
     def tree_(self) -> TreeView:
         """The nodes as read-only arrays, as in scikit-learn."""
@@ -33,7 +65,7 @@ class SingleTree(Exports, Estimator):
     def apply(self, X: object, check_input: bool = True) -> Array:
         """The node at which each row ends. For a row that is spread, the one with its largest share."""
         fitted = self._fitted
-        return fitted.tree.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
+        return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
 
     def decision_path(self, X: object, check_input: bool = True) -> Any:
         """A scipy CSR matrix of rows x nodes, with 1 where the row enters the node."""
@@ -46,6 +78,7 @@ class SingleTree(Exports, Estimator):
     def prune(self, X_val: object, y_val: object, alpha: float = 0.0, sample_weight: object = None) -> Self:
         """A copy without the subtrees that save at most `alpha` of validation error for each extra leaf."""
         fitted = self._fitted
+        fitted.require_one_target("prune")
         alpha = _checks.amount("alpha", alpha)
         rows, targets, _ = read_held_out(fitted, X_val, y_val, sample_weight)
         return self._with_tree(fitted.tree.pruned_against(rows, targets, alpha))

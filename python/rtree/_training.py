@@ -13,7 +13,9 @@ from ._input.targets import read_labels, read_numbers, read_weights, weigh_class
 Fold: TypeAlias = tuple[Array, Array]
 
 CLASS_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "gain_ratio": "gain_ratio"}
-NUMBER_CRITERIA = dict.fromkeys(["squared_error", "mse", "friedman_mse"], "squared_error")
+NUMBER_CRITERIA = dict.fromkeys(["squared_error", "mse", "friedman_mse"], "squared_error") | {
+    name: name for name in ("absolute_error", "poisson")
+}
 
 
 class Settings(NamedTuple):
@@ -23,6 +25,8 @@ class Settings(NamedTuple):
     missing: str = "separate"
     max_surrogates: int = 0
     is_multiway: bool = False
+    draws_splits: bool = False
+    monotonic: Sequence[int] = ()
     max_depth: int | None = None
     min_samples_split: tuple[float, bool] = (2, False)
     min_samples_leaf: tuple[float, bool] = (1, False)
@@ -40,20 +44,26 @@ class Settings(NamedTuple):
 
 
 class Targets(NamedTuple):
-    labels: Array  # uint32 class codes, or float64
-    n_classes: int  # 0 for numbers
+    labels: (
+        Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
+    )
+    n_classes: int  # the most that a target has, or 0 for numbers
     weights: Array | None
 
 
 class TrainingData(NamedTuple):
     schema: Schema
     table: Table
-    classes: Array | None
+    target_classes: list[Array]  # empty for numbers
     targets: Targets
 
     @property
     def categorical(self) -> list[int]:
         return [index for index, column in self.schema.special.items() if column.kind == "category"]
+
+    @property
+    def inputs(self) -> tuple[Table, list[int], Targets]:
+        return self.table, self.categorical, self.targets
 
     def without_weightless_rows(self) -> "TrainingData":
         labels, n_classes, weights = self.targets
@@ -81,10 +91,10 @@ def read_training_data(
     n_rows = len(next(c for c in table if c is not None) if isinstance(table, list) else table)
     if not has_classes:
         numbers = read_numbers(y, n_rows)
-        return TrainingData(schema, table, None, Targets(numbers, 0, read_weights(sample_weight, n_rows)))
+        return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
     classes, codes = read_labels(y, n_rows)
     weights = weigh_classes(class_weight, classes, codes, read_weights(sample_weight, n_rows))
-    return TrainingData(schema, table, classes, Targets(codes, len(classes), weights))
+    return TrainingData(schema, table, [classes], Targets(codes, len(classes), weights))
 
 
 def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> list[Fold]:
@@ -100,7 +110,7 @@ def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> li
         return [(rows, rows)]
     # RandomState, because numpy promises never to change its stream.
     order = np.random.RandomState(seed).permutation(len(rows))
-    if targets.n_classes:
+    if targets.n_classes and targets.labels.ndim == 1:
         order = order[np.argsort(targets.labels[rows[order]], kind="stable")]
     # Dealt in turn, so that every class is spread as evenly as its rows allow.
     fold_of = np.empty(len(rows), np.intp)

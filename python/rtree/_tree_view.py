@@ -14,13 +14,11 @@ def _frozen(array: Array) -> Array:
 
 
 def _lack(attribute: str, need: str) -> AttributeError:
-    return AttributeError(f"{attribute} needs {need}. Use to_dict(), which describes every tree.")
+    return AttributeError(f"tree_.{attribute} needs {need}. Use to_dict(), which describes every tree.")
 
 
 class TreeView:
     """Read-only arrays with an entry for each node, in preorder."""
-
-    n_outputs = 1
 
     def __init__(self, tree: _core.Tree, n_features: int, missing: str) -> None:
         self._tree = tree
@@ -42,6 +40,10 @@ class TreeView:
     @property
     def n_features(self) -> int:
         return self._n_features
+
+    @property
+    def n_outputs(self) -> int:
+        return self._tree.n_outputs
 
     @cached_property
     def feature(self) -> Array:

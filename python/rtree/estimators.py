@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 from . import _checks, _core
 from ._base import Classifier, Regressor
 from ._cart import Cart
+from ._growth import check_counts
 from ._single_tree import SingleTree
 from ._sklearn import NotFittedError
 from ._training import CLASS_CRITERIA, NUMBER_CRITERIA, Settings, TrainingData, read_training_data
@@ -29,8 +30,8 @@ class DecisionTreeClassifier(Classifier, Cart):
     Parameters
     ----------
     criterion : "gini", "entropy" (or "log_loss") or "gain_ratio"
-    max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features, random_state,
-    max_leaf_nodes, min_impurity_decrease, class_weight
+    splitter, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features,
+    random_state, max_leaf_nodes, min_impurity_decrease, class_weight, monotonic_cst
         As in scikit-learn.
     ccp_alpha : number, "cv" or "1se"
         The price of a leaf in cost-complexity pruning. The words choose it by cross-validation: the least
@@ -58,6 +59,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         self,
         *,
         criterion: str = "gini",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -68,6 +70,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         min_impurity_decrease: float = 0.0,
         class_weight: _ClassWeight = None,
         ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         categorical_split: str = "subset",
         missing: str = "separate",
@@ -77,6 +80,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
+        self.splitter = splitter
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
@@ -87,6 +91,7 @@ class DecisionTreeClassifier(Classifier, Cart):
         self.min_impurity_decrease = min_impurity_decrease
         self.class_weight = class_weight
         self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.categorical_split = categorical_split
         self.missing = missing
@@ -99,8 +104,8 @@ class DecisionTreeClassifier(Classifier, Cart):
 class DecisionTreeRegressor(Regressor, Cart):
     """An exact CART tree for numbers.
 
-    `criterion` is "squared_error" (or "mse" or "friedman_mse"). The other parameters are those of
-    `DecisionTreeClassifier`.
+    `criterion` is "squared_error" (or "mse" or "friedman_mse"), "absolute_error" or "poisson". The other
+    parameters are those of `DecisionTreeClassifier`.
     """
 
     _CRITERIA = NUMBER_CRITERIA
@@ -109,6 +114,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         self,
         *,
         criterion: str = "squared_error",
+        splitter: str = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,
         min_samples_leaf: float = 1,
@@ -118,6 +124,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
         categorical_split: str = "subset",
         missing: str = "separate",
@@ -127,6 +134,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         n_jobs: int | None = None,
     ) -> None:
         self.criterion = criterion
+        self.splitter = splitter
         self.max_depth = max_depth
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
@@ -136,6 +144,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
         self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.categorical_split = categorical_split
         self.missing = missing
@@ -260,7 +269,7 @@ def information_gain(
     criteria = CLASS_CRITERIA | NUMBER_CRITERIA
     criterion = criteria[_checks.choice("criterion", criterion, criteria)]
     data = read_training_data(X, y, sample_weight, has_classes=criterion not in NUMBER_CRITERIA)
-    gains = _core.root_gains(
-        data.table, data.categorical, data.targets, Settings(criterion, is_multiway=True)
-    )
+    if criterion == "poisson":
+        check_counts(data, "criterion='poisson'")
+    gains = _core.root_gains(data.inputs, Settings(criterion, is_multiway=True))
     return {data.schema.name(index): gain for index, gain in enumerate(gains)}

@@ -2,16 +2,13 @@
 
 import os
 import sys
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import Any, NoReturn, Self
 
 from . import _core, _model_file
 from ._fitted import Fitted
 from ._input.schema import Array
 from ._input.values import LARGEST_EXACT_INTEGER, NUMERIC
 from ._model_file import ModelFileError
-
-if TYPE_CHECKING:
-    from .estimators import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 
 __all__ = ["ModelFileError", "Predictor", "load"]
 
@@ -33,7 +30,7 @@ class Predictor(_core.RowPredictor):
         checked = set(fitted.encoder.checked)
         columns = [_reading(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
         accepts_missing = fitted.record.missing != "error"
-        self = super().__new__(cls, fitted.tree, fitted.labels(), columns, accepts_missing, fitted.encoder)
+        self = super().__new__(cls, fitted.model, fitted.labels(), columns, accepts_missing, fitted.encoder)
         object.__setattr__(self, "_fitted", fitted)
         return self
 
@@ -50,6 +47,7 @@ class Predictor(_core.RowPredictor):
     @property
     def classes(self) -> tuple[Any, ...] | None:
         """The labels in the order of the probabilities, or None for a regressor."""
+        self._fitted.require_one_target("Predictor.classes")
         labels = self._fitted.labels()
         return None if labels is None else tuple(labels)
 
@@ -63,7 +61,7 @@ class Predictor(_core.RowPredictor):
         """The label or the number for each row."""
         return self._fitted.predict(X, None)
 
-    def predict_proba(self, X: object) -> Array:
+    def predict_proba(self, X: object) -> Any:
         """Each row's probabilities, in the order of `classes`."""
         return self._fitted.predict_proba(X, None)
 
@@ -78,7 +76,8 @@ class Predictor(_core.RowPredictor):
 
     def __repr__(self) -> str:
         fitted = self._fitted
-        return f"<rtree.Predictor of a {fitted.record.estimator} with {fitted.tree.n_leaves} leaves>"
+        n_leaves = sum(tree.n_leaves for tree in fitted.trees)
+        return f"<rtree.Predictor of a {fitted.record.estimator} with {n_leaves} leaves>"
 
 
 def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
@@ -98,14 +97,12 @@ def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, di
     return name, "other", {}
 
 
-def load(
-    path: str | os.PathLike[str],
-) -> "DecisionTreeClassifier | DecisionTreeRegressor | ID3Classifier | C45Classifier":
+def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to this file. Loading runs no code from it."""
     fitted, parameters = _model_file.decode(_model_file.read_file(path))
     from . import estimators
 
-    model: DecisionTreeClassifier = getattr(estimators, fitted.record.estimator)()
+    model = getattr(estimators, fitted.record.estimator)()
     # A later release may have parameters that this one lacks.
     model.set_params(**{name: parameters[name] for name in model.get_params().keys() & parameters.keys()})
     model.handle_unknown = fitted.record.handle_unknown

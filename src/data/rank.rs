@@ -49,10 +49,17 @@ pub fn rank_column<F: Float>(column: &[F]) -> Feature {
 fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
     let has_missing = distinct.pop_if(|last| last.key() == MISSING_KEY).is_some();
     let missing_rank = distinct.len() as u32;
-    Feature { ranks, distinct: F::distinct(distinct), missing_rank, has_missing, is_categorical: false }
+    Feature {
+        ranks,
+        distinct: F::distinct(distinct),
+        least: None,
+        missing_rank,
+        has_missing,
+        is_categorical: false,
+    }
 }
 
-fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
+pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
     match n_ranks {
         ..=0x100 => Ranks::U8(ranks.map(|rank| rank as u8).collect()),
         0x101..=0x1_0000 => Ranks::U16(ranks.map(|rank| rank as u16).collect()),

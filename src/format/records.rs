@@ -34,7 +34,7 @@ impl Serialize for Number {
 #[derive(Default, Serialize, Deserialize)]
 pub struct TreeRecord {
     n_features: u32,
-    /// For each target, its number of classes, or 0 if it is a number.
+    /// For each target, the number of classes that it has room for, or 0 if it is a number.
     targets: Vec<u32>,
     has_class_rows: bool,
     weight_unit: i32,
@@ -137,7 +137,7 @@ impl TreeRecord {
         let header = tree.header();
         let mut record = Self {
             n_features: header.n_features as u32,
-            targets: vec![if header.task == Task::Numbers { 0 } else { header.task.width() as u32 }],
+            targets: vec![header.task.n_classes as u32; header.task.n_targets],
             has_class_rows: header.has_class_rows,
             weight_unit: header.units.weight,
             impurity_unit: header.units.impurity,
@@ -168,11 +168,10 @@ impl TreeRecord {
     }
 
     fn header(&self) -> Checked<Header> {
-        let task = match self.targets[..] {
-            [0] if !self.has_class_rows => Task::Numbers,
-            [n_classes] if n_classes > 0 => Task::Classes(n_classes as usize),
-            _ => return Err("this rtree does not read that kind of target"),
-        };
+        let n_classes = self.targets.first().copied().ok_or("a tree has no target")?;
+        ensure(self.targets.iter().all(|&other| other == n_classes), "the targets differ in width")?;
+        ensure(n_classes > 0 || !self.has_class_rows, "a number has no classes to count")?;
+        let task = Task { n_targets: self.targets.len(), n_classes: n_classes as usize };
         let units = Units { weight: self.weight_unit, impurity: self.impurity_unit };
         ensure(
             units.weight.unsigned_abs().max(units.impurity.unsigned_abs()) <= MAX_UNIT,
@@ -209,12 +208,10 @@ impl TreeRecord {
 
 fn is_sound(stats: &Stats, values: &[f64], task: Task) -> bool {
     let is_amount = |amount: &f64| (0.0..=MAX_WEIGHT).contains(amount);
-    let are_values_sound = match task {
-        Task::Numbers => values[0].is_finite(),
-        Task::Classes(n_classes) => {
-            let total: f64 = values[..n_classes].iter().sum();
-            values.iter().all(is_amount) && (total / stats.weight - 1.0).abs() < 1e-9
-        }
+    let adds_up = |weights: &[f64]| (weights.iter().sum::<f64>() / stats.weight - 1.0).abs() < 1e-9;
+    let are_values_sound = match task.has_classes() {
+        true => values.iter().all(is_amount) && values[..task.width()].chunks(task.n_classes).all(adds_up),
+        false => values.iter().all(|value| value.is_finite()),
     };
     are_values_sound
         && is_amount(&stats.rows)

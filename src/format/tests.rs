@@ -10,8 +10,8 @@ fn trees() -> Vec<Tree> {
         (Impurity::SquaredError, 0, MissingPolicy::Fractional, false),
     ];
     Vec::from_iter(kinds.map(|(impurity, n_classes, missing, is_multiway)| {
-        let params = Params { missing, is_multiway, max_depth: 3, ..Params::new(impurity) };
-        Example::new(60, n_classes, n_classes != 2, 0).tree(&params)
+        let params = Params { missing, is_multiway, max_depth: 3, ..Params::default() };
+        Example::new(60, (impurity, n_classes), n_classes != 2, 0).tree(&params)
     }))
 }
 

@@ -92,7 +92,7 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            items.push(Item::Node(bud.summary.stats, bud.summary.values, split));
+            items.push(Item::Node(bud.summary.stats, self.bounded(bud.summary.values, bud.place), split));
         }
         Ok(items)
     }
@@ -117,7 +117,8 @@ impl<C: Criterion> Grower<'_, C> {
             }
             n_leaves += n_added;
             let (split, children) = self.expand(&bud, plan)?;
-            let mut items = vec![Item::Node(bud.summary.stats, bud.summary.values, Some(split))];
+            let mut items =
+                vec![Item::Node(bud.summary.stats, self.bounded(bud.summary.values, bud.place), Some(split))];
             for child in children {
                 items.push(Item::Elsewhere(fragments.len()));
                 self.enqueue(self.ready(child), n_leaves < max_leaves, &mut fragments, &mut waiting)?;
@@ -135,7 +136,11 @@ impl<C: Criterion> Grower<'_, C> {
         fragments: &mut Vec<Fragment>,
         waiting: &mut Waiting<C>,
     ) -> Result<()> {
-        fragments.push(vec![Item::Node(bud.summary.stats, bud.summary.values.clone(), None)]);
+        fragments.push(vec![Item::Node(
+            bud.summary.stats,
+            self.bounded(bud.summary.values.clone(), bud.place),
+            None,
+        )]);
         if has_room && let Some(plan) = self.plan(&mut bud)? {
             waiting.insert((Reverse(plan.fall.abs().to_bits()), fragments.len() - 1), (bud, plan));
         }
@@ -145,7 +150,7 @@ impl<C: Criterion> Grower<'_, C> {
     /// The earliest node among those whose fall is the largest up to rounding.
     fn take_best(&self, waiting: &mut Waiting<C>) -> Option<(usize, Bud<C>, Plan<C>)> {
         let (&first, (bud, plan)) = waiting.first_key_value()?;
-        let enough = plan.fall - bud.summary.stats.noise(self.splitter.targets.task());
+        let enough = plan.fall - bud.summary.stats.noise(self.splitter.targets.task);
         let next_fall =
             |&(fall, _): &(Reverse<u64>, usize)| Some(*waiting.range((fall, usize::MAX)..).next()?.0);
         let tied =

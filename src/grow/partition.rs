@@ -2,13 +2,13 @@
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
-use super::{Bud, Grower, Open, Place};
+use super::{Bud, Grower, Open};
 use crate::error::Result;
 use crate::impurity::{Criterion, subtract};
 use crate::parallel::Workers;
 use crate::rows::Rows;
 use crate::sort::Entry;
-use crate::targets::Summary;
+use crate::split::Place;
 use crate::view::{Column, NodeRows, View, count_rows, histogram};
 
 /// Marks a row that goes to the smaller child. The bits below it are the row's position in its child.
@@ -17,6 +17,7 @@ const MOVES: u32 = 1 << 31;
 /// What a child needs of its parent's views.
 #[derive(Clone, Copy)]
 struct Needs {
+    n_rows: usize,
     sorted: bool,
     /// Only a child that keeps its parent's encoding can use histograms.
     histograms: bool,
@@ -27,38 +28,37 @@ impl<C: Criterion> Grower<'_, C> {
     pub(super) fn partition(
         &self,
         parent: Open<C>,
-        branches: Vec<u32>,
-        place: Place,
+        mut branches: Vec<u32>,
+        places: [Place; 2],
         workers: &Workers,
     ) -> Result<[Bud<C>; 2]> {
         let Open { node: mut large, mut columns } = parent;
         let n_second = branches.iter().sum::<u32>() as usize;
         let small_branch = usize::from(2 * n_second < branches.len());
-        let n_small = n_second.min(branches.len() - n_second);
-        let moves = into_moves(branches, small_branch as u32);
-        let fractions = match large.rows.are_whole() {
-            true => Vec::new(),
-            false => move_out(&mut large.rows.fractions, &moves, n_small),
-        };
-        let rows = Rows { ids: move_out(&mut large.rows.ids, &moves, n_small), fractions };
+        let small =
+            move_out(&mut large, &branches, small_branch as u32, n_second.min(branches.len() - n_second));
 
-        let bud =
-            |rows, branch| Bud { summary: self.summarize(rows), place: place.child(branch), open: None };
-        let mut buds = [bud(&rows, small_branch), bud(&large.rows, 1 - small_branch)];
-        let needs = buds.each_ref().map(|bud| {
-            let sorted = self.may_split(&bud.summary, bud.place);
-            Needs { sorted, histograms: sorted && large.encoding.suits::<C::Sample>(&bud.summary) }
+        let mut buds = [(&small, small_branch), (&large, 1 - small_branch)].map(|(node, branch)| {
+            let targets = self.splitter.targets;
+            let summary = node
+                .criterion
+                .summarize(targets, &node.total)
+                .unwrap_or_else(|| targets.summarize(&node.rows));
+            Bud { summary, place: places[branch], open: None }
+        });
+        let needs = [(&small, &buds[0]), (&large, &buds[1])].map(|(node, bud)| {
+            let (n_rows, sorted) = (node.rows.len(), self.may_split(&bud.summary, bud.place));
+            Needs { n_rows, sorted, histograms: sorted && node.criterion.suits(&bud.summary, n_rows) }
         });
         if needs[0].sorted || needs[1].sorted {
-            let samples = move_out(&mut large.samples, &moves, n_small);
-            let total = self.splitter.criterion.total(samples.iter().copied());
-            subtract(&mut large.total, &total);
-            let small = NodeRows { rows, samples, total, encoding: large.encoding };
+            if columns.iter().any(|column| matches!(column.view, View::Sorted(_))) {
+                turn_into_moves(&mut branches, small_branch as u32);
+            }
             let small_columns = workers.map(&mut columns, |column| {
-                Ok(Column { feature: column.feature, view: self.divide(column, &moves, &small, needs) })
+                Ok(Column { feature: column.feature, view: self.divide(column, &branches, &small, needs) })
             })?;
-            buds[0].open = self.opened(small, small_columns, &buds[0].summary, needs[0]);
-            buds[1].open = self.opened(large, columns, &buds[1].summary, needs[1]);
+            self.open(&mut buds[0], small, small_columns, needs[0]);
+            self.open(&mut buds[1], large, columns, needs[1]);
         }
         if small_branch == 1 {
             buds.swap(0, 1);
@@ -75,25 +75,30 @@ impl<C: Criterion> Grower<'_, C> {
         small: &NodeRows<C>,
         needs: [Needs; 2],
     ) -> View<C> {
-        let (criterion, feature) = (self.splitter.criterion, &self.splitter.data.features[column.feature]);
-        let wants_bins = |child: usize, n_rows| {
-            needs[child].histograms && self.splitter.histograms.applies(criterion, feature, n_rows)
-        };
-        let n_small = small.rows.len();
+        let feature = &self.splitter.data.features[column.feature];
         match &mut column.view {
             View::Sorted(entries) => {
-                let moved = |_, entry: Entry| {
+                let fate = |_, entry: Entry| {
                     let to = moves[entry.row()];
                     (Entry::new(entry.key(), to & !MOVES), to & MOVES != 0)
                 };
-                View::Sorted(divide_list(entries, if needs[0].sorted { n_small } else { 0 }, moved))
+                let n_moved = match (needs[0].sorted, entries.len() == moves.len()) {
+                    (false, _) => 0,
+                    (true, true) => needs[0].n_rows,
+                    (true, false) => entries.iter().filter(|&&entry| fate(0, entry).1).count(),
+                };
+                View::Sorted(divide_list(entries, n_moved, fate))
             }
             View::Histogram(bins) => {
-                let small_bins = wants_bins(0, n_small).then(|| histogram(criterion, feature, small));
+                let [for_small, for_large] = needs.map(|needs| {
+                    needs.histograms
+                        && self.splitter.histograms.applies(&small.criterion, feature, needs.n_rows)
+                });
+                let small_bins = for_small.then(|| histogram(feature, small));
                 match &small_bins {
-                    _ if !wants_bins(1, moves.len() - n_small) => column.view = View::Absent,
+                    _ if !for_large => column.view = View::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
-                    None => count_rows::<C, -1>(criterion, bins, feature, &small.rows.ids, &small.samples),
+                    None => count_rows::<C, -1>(bins, feature, small),
                 }
                 small_bins.map_or(View::Absent, View::Histogram)
             }
@@ -101,33 +106,44 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
-    fn opened(
-        &self,
-        node: NodeRows<C>,
-        columns: Vec<Column<C>>,
-        summary: &Summary,
-        needs: Needs,
-    ) -> Option<Open<C>> {
-        let (criterion, targets) = (self.splitter.criterion, self.splitter.targets);
-        needs.sorted.then(|| match needs.histograms {
-            true => Open { node, columns },
-            false => Open { node: NodeRows::new(criterion, targets, node.rows, summary), columns },
-        })
+    #[inline]
+    fn open(&self, bud: &mut Bud<C>, mut node: NodeRows<C>, columns: Vec<Column<C>>, needs: Needs) {
+        if needs.sorted {
+            if !needs.histograms {
+                node = NodeRows::new(node.criterion, self.splitter.targets, node.rows, &bud.summary);
+            }
+            bud.open = Some(Open { node, columns });
+        }
     }
 }
 
-fn into_moves(mut branches: Vec<u32>, small_branch: u32) -> Vec<u32> {
+/// Takes the `n_moved` rows of one branch out of `node`.
+fn move_out<C: Criterion>(
+    node: &mut NodeRows<C>,
+    branches: &[u32],
+    branch: u32,
+    n_moved: usize,
+) -> NodeRows<C> {
+    let ids = divide_list(&mut node.rows.ids, n_moved, |at, id| (id, branches[at] == branch));
+    let fractions = match node.rows.are_whole() {
+        true => Vec::new(),
+        false => {
+            divide_list(&mut node.rows.fractions, n_moved, |at, fraction| (fraction, branches[at] == branch))
+        }
+    };
+    let samples = divide_list(&mut node.samples, n_moved, |at, sample| (sample, branches[at] == branch));
+    let total = node.criterion.total(samples.iter().copied());
+    subtract(&mut node.total, &total);
+    NodeRows { criterion: node.criterion.clone(), rows: Rows { ids, fractions }, samples, total }
+}
+
+fn turn_into_moves(branches: &mut [u32], small_branch: u32) {
     let mut n_moved = 0;
     for (branch, at) in branches.iter_mut().zip(0..) {
         let moves = *branch == small_branch;
         *branch = std::hint::select_unpredictable(moves, MOVES | n_moved, at - n_moved);
         n_moved += u32::from(moves);
     }
-    branches
-}
-
-fn move_out<T: Copy + Default>(items: &mut Vec<T>, moves: &[u32], n_moved: usize) -> Vec<T> {
-    divide_list(items, n_moved, |at, item| (item, moves[at] & MOVES != 0))
 }
 
 /// Rewrites each item by `fate`, and takes out those that it flags, keeping the order of both parts.

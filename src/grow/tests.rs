@@ -1,18 +1,20 @@
 //! The grower's shortcuts must not change the tree.
 
 use super::*;
+use crate::params::Impurity;
 use crate::testing::Example;
+use crate::view::HistogramRule;
 
 fn settings() -> impl Iterator<Item = (Example, Params)> {
     let policies = [MissingPolicy::Separate, MissingPolicy::Surrogate(3), MissingPolicy::Fractional];
     let criteria = [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::Gini, 5), (Impurity::Entropy, 5)];
-    let criteria = criteria.into_iter().chain([(Impurity::SquaredError, 0)]);
+    let criteria = criteria.into_iter().chain([(Impurity::SquaredError, 0), (Impurity::Poisson, 0)]);
     criteria.flat_map(move |criterion| policies.map(|policy| (criterion, policy))).zip(0..).flat_map(
-        |(((impurity, n_classes), missing), seed)| {
+        |((criterion, missing), seed)| {
             [false, true].map(|is_weighted| {
                 let is_multiway = seed % 4 == 0;
-                let params = Params { missing, is_multiway, max_depth: 9, ..Params::new(impurity) };
-                (Example::new(1500, n_classes, is_weighted, seed), params)
+                let params = Params { missing, is_multiway, max_depth: 9, ..Params::default() };
+                (Example::new(1500, criterion, is_weighted, seed), params)
             })
         },
     )
@@ -37,7 +39,7 @@ fn threads_and_the_order_of_growth_change_nothing() {
     for (example, params) in settings() {
         let expected = example.tree(&params);
         let shared = example.train(&params, |training| {
-            Workers::run(3, || false, |workers| training.grow(training.all_rows(), workers)).unwrap()
+            Workers::run(3, |_| false, |workers| training.grow(training.all_rows(), workers)).unwrap()
         });
         assert!(shared == expected, "{params:?}");
         assert!(example.tree(&Params { max_leaf_nodes: 10_000, ..params.clone() }) == expected, "{params:?}");

@@ -2,28 +2,41 @@
 
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, Sample, Size, Sweep, add};
+use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep, add};
 use crate::params::Impurity;
+use crate::rows::Rows;
+use crate::targets::{Summary, Targets, Values};
 
 /// The cells are the weight of each class and, if that is not their sum, the rows.
-pub struct Classes<S> {
+#[derive(Clone)]
+pub struct Classes<'t, S> {
+    target: usize,
     n_classes: usize,
     is_entropy: bool,
-    terms: EntropyTerms,
+    terms: EntropyTerms<'t>,
     /// The relative error that a running sum of terms can gather.
     drift: f64,
+    weight_scale: f64,
     sample: PhantomData<S>,
 }
 
-impl<S: Sample> Classes<S> {
-    pub fn new(impurity: Impurity, n_classes: usize, n_rows: usize) -> Self {
+impl<'t, S: Sample> Classes<'t, S> {
+    pub fn new(targets: &Targets, target: usize, terms: EntropyTerms<'t>) -> Self {
+        let n_classes = targets.task.n_classes;
         Self {
+            target,
             n_classes,
-            is_entropy: impurity == Impurity::Entropy,
-            terms: EntropyTerms::new::<S>(impurity, n_rows),
-            drift: 2.0 * f64::EPSILON * (n_rows + n_classes) as f64,
+            is_entropy: targets.impurity == Impurity::Entropy,
+            terms,
+            drift: 2.0 * f64::EPSILON * (targets.n_rows() + n_classes) as f64,
+            weight_scale: 1.0,
             sample: PhantomData,
         }
+    }
+
+    #[inline]
+    fn weights<'a>(&self, cells: &'a [S::Cell]) -> &'a [S::Cell] {
+        &cells[..self.n_classes]
     }
 
     /// Both impurities come from a sum of one such term a class.
@@ -49,14 +62,37 @@ impl<S: Sample> Classes<S> {
     }
 }
 
-impl<S: Sample> Criterion for Classes<S> {
+impl<S: Sample> Criterion for Classes<'_, S> {
     type Sample = S;
     type Sweep<'a>
         = ClassSweep<'a, S>
     where
-        S: 'a;
+        Self: 'a;
 
-    const SUMS_LABELS: bool = false;
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<S> {
+        self.weight_scale = S::weight_scale(summary);
+        Vec::from_iter(rows.iter().map(|row| {
+            let weight = S::fixed_weight(targets.weight_of(row), self.weight_scale);
+            S::new(targets.label(row.0, self.target) as i64, weight, row.1)
+        }))
+    }
+
+    fn suits(&self, summary: &Summary, _: usize) -> bool {
+        S::keeps_precision(self.weight_scale, summary)
+    }
+
+    fn scales(&self) -> Scales {
+        Scales { weight: self.weight_scale, cost: self.weight_scale }
+    }
+
+    fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
+        let counts = total.iter().map(|&count| count.into() as f64);
+        (!S::IS_WEIGHTED).then(|| {
+            let mut summary = Summary::of_classes(Values::from_iter(counts.clone().chain(counts)), targets);
+            summary.stats.rows = summary.stats.weight;
+            summary
+        })
+    }
 
     #[inline]
     fn width(&self) -> usize {
@@ -73,23 +109,23 @@ impl<S: Sample> Criterion for Classes<S> {
 
     #[inline]
     fn size(&self, cells: &[S::Cell]) -> Size {
-        let weight = self.target_cells(cells).iter().map(|&cell| cell.into()).sum();
+        let weight = self.weights(cells).iter().map(|&cell| cell.into()).sum();
         Size { rows: if S::IS_WEIGHTED { cells[self.n_classes].into() } else { weight }, weight }
     }
 
     fn score(&self, cells: &[S::Cell]) -> f64 {
-        self.score_from(self.sum_of_terms(self.target_cells(cells).iter().copied()), self.size(cells).weight)
+        self.score_from(self.sum_of_terms(self.weights(cells).iter().copied()), self.size(cells).weight)
     }
 
-    #[inline]
-    fn target_cells<'a>(&self, cells: &'a [S::Cell]) -> &'a [S::Cell] {
-        &cells[..self.n_classes]
+    fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
+        let weight = self.size(cells).weight as f64;
+        profile.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
     }
 
     #[inline]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ClassSweep<'a, S> {
         let (size, total_weight) = (self.size(first), self.size(total).weight);
-        let total = self.target_cells(total);
+        let total = self.weights(total);
         let total_terms = self.sum_of_terms(total.iter().copied());
         let mut sweep = ClassSweep {
             criterion: self,
@@ -108,7 +144,7 @@ impl<S: Sample> Criterion for Classes<S> {
 }
 
 pub struct ClassSweep<'a, S: Sample> {
-    criterion: &'a Classes<S>,
+    criterion: &'a Classes<'a, S>,
     first: &'a mut [S::Cell],
     total: &'a [S::Cell],
     size: Size,
@@ -134,15 +170,14 @@ impl<S: Sample> ClassSweep<'_, S> {
     }
 }
 
-impl<S: Sample> Sweep<Classes<S>> for ClassSweep<'_, S> {
+impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
     #[inline]
     fn push(&mut self, sample: S) {
         let (class, weight) = (sample.label() as usize, sample.weight());
         let first: i64 = self.first[class].into();
         let second = self.total[class].into() - first;
         self.first[class] += Cell::narrow(weight);
-        self.size.weight += weight;
-        self.size.rows += sample.rows();
+        self.size += sample.size();
         if self.criterion.is_entropy {
             let terms = &self.criterion.terms;
             self.terms[0] += terms.of(first + weight) - terms.of(first);
@@ -155,10 +190,8 @@ impl<S: Sample> Sweep<Classes<S>> for ClassSweep<'_, S> {
 
     #[inline]
     fn push_bin(&mut self, bin: &[S::Cell]) {
-        let size = self.criterion.size(bin);
         add(self.first, bin);
-        self.size.weight += size.weight;
-        self.size.rows += size.rows;
+        self.size += self.criterion.size(bin);
         self.reset_terms(self.exact_terms());
     }
 
@@ -168,7 +201,7 @@ impl<S: Sample> Sweep<Classes<S>> for ClassSweep<'_, S> {
     }
 
     #[inline]
-    fn fall(&self) -> f64 {
+    fn fall(&mut self) -> f64 {
         let [first, second] = self.exact_terms();
         let first = self.criterion.score_from(first, self.size.weight);
         first + self.criterion.score_from(second, self.total_weight - self.size.weight) - self.total_score

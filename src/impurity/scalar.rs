@@ -1,42 +1,141 @@
-//! Criteria that need one sum of labels: squared error, and Gini or entropy between two classes.
+//! Criteria that need one sum of labels: squared error, Poisson, and Gini or entropy between two classes.
 
 use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, Sample, Size, Sweep};
+use smallvec::smallvec;
+
+use super::sample::{LEAST_TOTAL, round, scale_for};
+use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep};
 use crate::params::Impurity;
+use crate::rows::Rows;
+use crate::targets::{Summary, Targets, poisson_deviance};
+
+/// Scores lose the square of this many deviations between the mean and the centre, times the epsilon.
+const MAX_DRIFT: f64 = 8.0;
 
 /// The cells are the sum, the weight and, if that is another number, the rows.
-pub struct Scalar<S> {
+#[derive(Clone)]
+pub struct Scalar<'t, S> {
+    target: usize,
     impurity: Impurity,
-    terms: EntropyTerms,
+    terms: EntropyTerms<'t>,
+    weight_scale: f64,
+    /// A label is held as `weight × (label - origin) × label_scale`.
+    label_scale: f64,
+    /// The mean where the labels were encoded. It is the origin under squared error; elsewhere that is 0.
+    centre: f64,
     sample: PhantomData<S>,
 }
 
-impl<S: Sample> Scalar<S> {
-    pub fn new(impurity: Impurity, n_rows: usize) -> Self {
-        Self { impurity, terms: EntropyTerms::new::<S>(impurity, n_rows), sample: PhantomData }
+impl<'t, S: Sample> Scalar<'t, S> {
+    pub fn new(targets: &Targets, target: usize, terms: EntropyTerms<'t>) -> Self {
+        let impurity = targets.impurity;
+        Self {
+            target,
+            impurity,
+            terms,
+            weight_scale: 1.0,
+            label_scale: 1.0,
+            centre: 0.0,
+            sample: PhantomData,
+        }
     }
 
-    /// The Gini impurity of two classes is twice the variance of their codes.
-    fn variances(&self) -> f64 {
-        if self.impurity == Impurity::Gini { 2.0 } else { 1.0 }
+    fn has_classes(&self) -> bool {
+        matches!(self.impurity, Impurity::Gini | Impurity::Entropy)
+    }
+
+    fn origin(&self) -> f64 {
+        if self.impurity == Impurity::SquaredError { self.centre } else { 0.0 }
+    }
+
+    /// The mean label less the origin.
+    fn mean(&self, sum: i64, weight: i64) -> f64 {
+        sum as f64 / weight as f64 * (self.weight_scale / self.label_scale)
     }
 
     #[inline]
-    fn entropy_score(&self, sum: i64, weight: i64) -> f64 {
-        self.terms.of(sum) + self.terms.of(weight - sum) - self.terms.of(weight)
+    fn score_of(&self, sum: i64, weight: i64) -> f64 {
+        match self.impurity {
+            Impurity::Entropy => self.terms.of(sum) + self.terms.of(weight - sum) - self.terms.of(weight),
+            // A branch of zeros alone would predict 0, which Poisson does not allow.
+            Impurity::Poisson if sum == 0 => f64::NEG_INFINITY,
+            Impurity::Poisson => poisson_deviance(
+                sum as f64,
+                weight as f64 / self.weight_scale * self.centre * self.label_scale,
+            ),
+            // The Gini impurity of two classes is twice the variance of their codes.
+            Impurity::Gini => 2.0 * (sum as f64).powi(2) / weight as f64,
+            _ => (sum as f64).powi(2) / weight as f64,
+        }
     }
 }
 
-impl<S: Sample> Criterion for Scalar<S> {
+impl<S: Sample> Criterion for Scalar<'_, S> {
     type Sample = S;
     type Sweep<'a>
         = ScalarSweep<'a, S>
     where
-        S: 'a;
+        Self: 'a;
 
-    const SUMS_LABELS: bool = true;
+    const IS_NARROW: bool = true;
+
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<S> {
+        self.weight_scale = S::weight_scale(summary);
+        let weight_of = |row| if S::IS_WEIGHTED { targets.weight_of(row) } else { 1.0 };
+        let (target, weight_scale) = (self.target, self.weight_scale);
+        if self.has_classes() {
+            self.label_scale = weight_scale;
+            return Vec::from_iter(rows.iter().map(|row| {
+                let weight = S::fixed_weight(weight_of(row), weight_scale);
+                S::new(if targets.label(row.0, target) > 0.0 { weight } else { 0 }, weight, row.1)
+            }));
+        }
+        self.centre = summary.spreads[target].centre;
+        let origin = self.origin();
+        let label_of = |row: (u32, f64)| weight_of(row) * (targets.label(row.0, target) - origin);
+        self.label_scale = scale_for(rows.iter().map(|row| label_of(row).abs()).sum());
+        Vec::from_iter(rows.iter().map(|row| {
+            let label = round(label_of(row) * self.label_scale);
+            let must_count = self.impurity == Impurity::Poisson && targets.label(row.0, target) > 0.0;
+            S::new(
+                if must_count { label.max(1) } else { label },
+                S::fixed_weight(weight_of(row), weight_scale),
+                row.1,
+            )
+        }))
+    }
+
+    #[inline]
+    fn suits(&self, summary: &Summary, _: usize) -> bool {
+        let suits_labels = summary.spreads.get(self.target).is_none_or(|spread| {
+            let size = if self.impurity == Impurity::Poisson { spread.centre } else { spread.deviation };
+            (size == 0.0 || summary.stats.weight * size * self.label_scale >= LEAST_TOTAL)
+                && (spread.centre - self.centre).abs() <= MAX_DRIFT * spread.deviation
+        });
+        suits_labels && S::keeps_precision(self.weight_scale, summary)
+    }
+
+    #[inline]
+    fn scales(&self) -> Scales {
+        let cost = match self.impurity {
+            Impurity::SquaredError => (self.label_scale / self.weight_scale * self.label_scale).min(f64::MAX),
+            _ => self.label_scale,
+        };
+        Scales { weight: self.weight_scale, cost }
+    }
+
+    #[inline]
+    fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
+        (!S::IS_WEIGHTED && targets.task.n_classes == 2).then(|| {
+            let (second, rows) = (total[0].into() as f64, total[1].into() as f64);
+            let mut summary =
+                Summary::of_classes(smallvec![rows - second, second, rows - second, second], targets);
+            summary.stats.rows = rows;
+            summary
+        })
+    }
 
     #[inline]
     fn width(&self) -> usize {
@@ -45,6 +144,7 @@ impl<S: Sample> Criterion for Scalar<S> {
 
     #[inline]
     fn count(&self, cells: &mut [S::Cell], sample: S, sign: i64) {
+        let cells = &mut cells[..self.width()];
         cells[0] += Cell::narrow(sign * sample.label());
         cells[1] += Cell::narrow(sign * sample.weight());
         if S::IS_WEIGHTED {
@@ -58,25 +158,25 @@ impl<S: Sample> Criterion for Scalar<S> {
     }
 
     fn score(&self, cells: &[S::Cell]) -> f64 {
-        let (sum, weight): (i64, i64) = (cells[0].into(), cells[1].into());
-        match self.impurity {
-            Impurity::Entropy => self.entropy_score(sum, weight),
-            _ => self.variances() * (sum as f64).powi(2) / weight as f64,
-        }
+        self.score_of(cells[0].into(), cells[1].into())
     }
 
-    fn target_cells<'a>(&self, cells: &'a [S::Cell]) -> &'a [S::Cell] {
-        &cells[..1]
+    fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
+        profile.push(self.mean(cells[0].into(), cells[1].into()));
     }
 
     #[inline]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
         let (total_sum, total_weight): (i64, i64) = (total[0].into(), total[1].into());
         let (sum, weight) = (total_sum as f64, total_weight as f64);
+        // A fall in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
         let (total_score, gap_per_fall) = match self.impurity {
-            // A fall in entropy is at most the split's chi-squared, which needs no logarithm.
-            Impurity::Entropy => (self.score(total), LN_2 * sum * (total_weight - total_sum) as f64 / weight),
-            _ => (0.0, weight / self.variances()),
+            Impurity::Entropy => {
+                (Some(self.score(total)), LN_2 * sum * (total_weight - total_sum) as f64 / weight)
+            }
+            Impurity::Poisson => (Some(self.score(total)), sum),
+            Impurity::Gini => (None, weight / 2.0),
+            _ => (None, weight),
         };
         let (sum, size) = (first[0].into(), self.size(first));
         ScalarSweep {
@@ -93,46 +193,45 @@ impl<S: Sample> Criterion for Scalar<S> {
 }
 
 pub struct ScalarSweep<'a, S> {
-    criterion: &'a Scalar<S>,
+    criterion: &'a Scalar<'a, S>,
     sum: i64,
     size: Size,
     total_sum: i64,
     total_weight: i64,
-    total_score: f64,
+    /// `None` where the gap gives the fall exactly.
+    total_score: Option<f64>,
     /// A squared gap over the product of the branches' weights is at least this many times the fall.
     gap_per_fall: f64,
     bar: f64,
 }
 
 impl<S> ScalarSweep<'_, S> {
-    /// The squared difference between the branches' means, times the square of `weight_product`.
+    /// The sum and the weight of each branch.
     #[inline]
-    fn squared_gap(&self) -> f64 {
-        // In this form a mirrored column gives the very same number.
-        let (other_sum, other_weight) = (self.total_sum - self.sum, self.total_weight - self.size.weight);
-        (self.sum as f64 * other_weight as f64 - other_sum as f64 * self.size.weight as f64).powi(2)
+    fn branches(&self) -> [(i64, i64); 2] {
+        [(self.sum, self.size.weight), (self.total_sum - self.sum, self.total_weight - self.size.weight)]
     }
 
+    /// The product of the branches' weights, and the square of that times the gap between their means.
+    /// In this form a mirrored column gives the very same numbers.
     #[inline]
-    fn weight_product(&self) -> f64 {
-        self.size.weight as f64 * (self.total_weight - self.size.weight) as f64
+    fn product_and_gap(&self) -> (f64, f64) {
+        let [first, second] = self.branches().map(|(sum, weight)| (sum as f64, weight as f64));
+        (first.1 * second.1, (first.0 * second.1 - second.0 * first.1).powi(2))
     }
 }
 
-impl<S: Sample> Sweep<Scalar<S>> for ScalarSweep<'_, S> {
+impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
     #[inline]
     fn push(&mut self, sample: S) {
         self.sum += sample.label();
-        self.size.weight += sample.weight();
-        self.size.rows += sample.rows();
+        self.size += sample.size();
     }
 
     #[inline]
     fn push_bin(&mut self, bin: &[S::Cell]) {
-        let size = self.criterion.size(bin);
         self.sum += bin[0].into();
-        self.size.weight += size.weight;
-        self.size.rows += size.rows;
+        self.size += self.criterion.size(bin);
     }
 
     #[inline]
@@ -141,14 +240,13 @@ impl<S: Sample> Sweep<Scalar<S>> for ScalarSweep<'_, S> {
     }
 
     #[inline]
-    fn fall(&self) -> f64 {
-        if self.criterion.impurity != Impurity::Entropy {
-            return self.squared_gap() / (self.weight_product() * self.gap_per_fall);
-        }
-        let first = self.criterion.entropy_score(self.sum, self.size.weight);
-        let second =
-            self.criterion.entropy_score(self.total_sum - self.sum, self.total_weight - self.size.weight);
-        first + second - self.total_score
+    fn fall(&mut self) -> f64 {
+        let Some(total_score) = self.total_score else {
+            let (product, gap) = self.product_and_gap();
+            return gap / (product * self.gap_per_fall);
+        };
+        let [first, second] = self.branches();
+        self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }
 
     #[inline]
@@ -159,6 +257,12 @@ impl<S: Sample> Sweep<Scalar<S>> for ScalarSweep<'_, S> {
 
     #[inline]
     fn may_pass(&self) -> bool {
-        self.squared_gap() >= self.bar * self.weight_product()
+        let (product, gap) = self.product_and_gap();
+        gap >= self.bar * product
+    }
+
+    #[inline]
+    fn predictions(&self) -> Option<[f64; 2]> {
+        Some(self.branches().map(|(sum, weight)| self.criterion.origin() + self.criterion.mean(sum, weight)))
     }
 }

@@ -7,7 +7,9 @@ use crate::numeric::Random;
 use crate::parallel::INLINE;
 use crate::params::{Impurity, MissingPolicy, Params};
 use crate::rule::Rule;
+use crate::table::Table;
 use crate::testing::Example;
+use crate::tree::Tree;
 
 /// The training rows, with values moved onto thresholds, next to them, and to the extremes.
 fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {
@@ -18,14 +20,27 @@ fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {
         }
     }
     let mut random = Random(0);
-    example.matrix.mapv(|value| values.get(random.below(4 * values.len())).copied().unwrap_or(value))
+    let mut rows =
+        example.matrix.mapv(|value| values.get(random.below(4 * values.len())).copied().unwrap_or(value));
+    for &column in &example.categorical {
+        rows.column_mut(column).mapv_inplace(|code| code.floor().clamp(-1.0, 40.0));
+    }
+    rows
 }
 
 fn assert_as_plain_walk(predictor: &Predictor, table: &Table) {
-    let mut nodes = vec![0; table.n_rows()];
+    let n_trees = predictor.model().trees().len();
+    let (mut nodes, mut values) = (vec![0; table.n_rows() * n_trees], vec![0.0; table.n_rows() * 3]);
     predictor.nodes(table, &mut nodes, &INLINE).unwrap();
-    for (row, node) in nodes.into_iter().enumerate() {
-        assert_eq!(node as usize, predictor.node_of(Err(0), |feature| table.value(row, feature)));
+    predictor.values(table, &mut values, &INLINE).unwrap();
+    for (row, (nodes, values)) in nodes.chunks(n_trees).zip(values.chunks(3)).enumerate() {
+        let row = Vec::from_iter((0..table.n_columns()).map(|feature| table.value(row, feature)));
+        for (tree, &node) in nodes.iter().enumerate() {
+            assert_eq!(node as usize, predictor.node_of(tree, Err(0), |feature| row[feature]));
+        }
+        let mut alone = [0.0; 3];
+        predictor.row_values(&row, &mut alone);
+        assert_eq!(values, alone);
     }
 }
 
@@ -33,11 +48,13 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table) {
 fn compact_steps_agree_with_the_plain_walk() {
     for missing in [MissingPolicy::Separate, MissingPolicy::Surrogate(2), MissingPolicy::Fractional] {
         for has_levels in [false, true] {
-            let mut example = Example::new(1003, 3, false, 0);
+            let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
             example.categorical.retain(|_| has_levels);
             example.matrix.column_mut(0).mapv_inplace(|value| value / 7.0);
-            let predictor = Predictor::new(example.tree(&Params { missing, ..Params::new(Impurity::Gini) }));
-            let rows = awkward_rows(&example, predictor.tree());
+            let trees = [usize::MAX, 2, 5]
+                .map(|max_depth| example.tree(&Params { missing, max_depth, ..Params::default() }).into());
+            let predictor = Predictor::new(Model::new(trees.into(), Combination::Mean).unwrap());
+            let rows = awkward_rows(&example, &predictor.model().trees()[0]);
             let by_columns = Array2::from_shape_fn(rows.dim().f(), |at| rows[at]);
             assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
             assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));

@@ -109,7 +109,7 @@ impl Tally {
         workers: &Workers,
     ) -> Result<()> {
         let Training { data, targets, .. } = *training;
-        let n_stages = self.changes.len() as u32 - 1;
+        let (n_stages, width) = (self.changes.len() as u32 - 1, targets.task.target_width());
         // A node serves as a leaf until its parent becomes one.
         let mut leaf_until = vec![n_stages; leaf_from.len()];
         for (id, &stage) in leaf_from.iter().enumerate() {
@@ -128,11 +128,11 @@ impl Tally {
             });
             if endings.iter().all(|&(_, _, share)| share == 1.0) {
                 for (stages, node, _) in endings.drain(..) {
-                    self.add(stages, weight, loss(targets, id, &tree.values(node)[..targets.task().width()]));
+                    self.add(stages, weight, loss(targets, id, tree.values(node), width));
                 }
             } else {
                 for_each_mixture(tree, &endings, |stages, values| {
-                    self.add(stages, weight, loss(targets, id, values))
+                    self.add(stages, weight, loss(targets, id, values, width))
                 });
             }
         }

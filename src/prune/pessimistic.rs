@@ -136,12 +136,12 @@ impl Delivery {
 
 impl Pruner<'_> {
     fn summarize(&self, rows: &Rows) -> Summary {
-        self.training.targets.summarize(rows, self.training.params.impurity)
+        self.training.targets.summarize(rows)
     }
 
     fn estimate_as_leaf(&self, stats: &Stats, values: &[f64]) -> f64 {
         let targets = self.training.targets;
-        let errors = errors(stats, &values[..targets.task().width()]);
+        let errors = errors(stats, &values[..targets.task.width()]);
         self.pessimism.estimate(targets.units.real_weight(stats.weight), targets.units.real_weight(errors))
     }
 

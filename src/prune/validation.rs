@@ -6,7 +6,7 @@ use crate::numeric::{NOISE, Sum, scale_by};
 use crate::parallel::Workers;
 use crate::table::Table;
 use crate::targets::Targets;
-use crate::tree::{Task, Tree};
+use crate::tree::Tree;
 
 /// Bottom-up, makes a leaf of each node whose subtree saves at most `alpha` of mean loss for each extra
 /// leaf. A class code past the tree's classes is wrong everywhere.
@@ -14,7 +14,7 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
     let task = tree.header().task;
     require(table.n_rows() == targets.n_rows(), "There must be one label for each row.")?;
     require(
-        (task == Task::Numbers) == (targets.task() == Task::Numbers),
+        (task.n_targets, task.has_classes()) == (targets.task.n_targets, targets.task.has_classes()),
         "The labels do not suit the tree.",
     )?;
     // For each node, the loss that it would have as a leaf, and the loss of the rows that end in it.
@@ -26,7 +26,7 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         total_weight.add(weight);
         let value_of = |feature| table.value(row as usize, feature);
         tree.walk(0, value_of, |(id, share), ends| {
-            let loss = weight * share * loss(targets, row, &tree.values(id)[..task.width()]);
+            let loss = weight * share * loss(targets, row, tree.values(id), task.target_width());
             losses[id].iter_mut().take(1 + usize::from(ends)).for_each(|sum| sum.add(loss));
         });
     }

@@ -1,90 +1,117 @@
 //! numpy arrays, borrowed as the core's tables and targets. Python has seen to their alignment.
 
-use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{
+    PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray,
+    PyUntypedArrayMethods,
+};
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyList, PyTuple};
 
 use crate::error::require;
-use crate::table::{Floats, Table};
+use crate::params::Impurity;
+use crate::table::{Floats, Sparse, Table};
 use crate::targets::{Labels, Targets};
+use crate::tree::Task;
 
+pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// A table with its number of rows.
+pub type Rows<'py> = (Bound<'py, PyAny>, usize);
+
+#[derive(FromPyObject)]
 pub enum ColumnArray<'py> {
-    F32(PyReadonlyArray1<'py, f32>),
     F64(PyReadonlyArray1<'py, f64>),
+    F32(PyReadonlyArray1<'py, f32>),
+}
+
+/// The Python package's `SparseTable`.
+#[derive(FromPyObject)]
+pub struct SparseArrays<'py> {
+    shape: (usize, usize),
+    is_by_row: bool,
+    starts: PyReadonlyArray1<'py, i64>,
+    indices: PyReadonlyArray1<'py, u32>,
+    values: PyReadonlyArray1<'py, f64>,
+    overrides: Vec<(usize, ColumnArray<'py>)>,
 }
 
 pub enum TableArrays<'py> {
     F32(PyReadonlyArray2<'py, f32>),
     F64(PyReadonlyArray2<'py, f64>),
     Columns(usize, Vec<Option<ColumnArray<'py>>>),
+    Sparse(SparseArrays<'py>),
 }
 
-impl<'py> ColumnArray<'py> {
-    fn borrow(array: &Bound<'py, PyAny>) -> PyResult<Self> {
-        Ok(match array.cast::<PyArray1<f32>>() {
-            Ok(array) => Self::F32(array.try_readonly()?),
-            Err(_) => Self::F64(array.cast::<PyArray1<f64>>()?.try_readonly()?),
-        })
-    }
-
-    fn view(&self) -> Floats<'_> {
-        match self {
+impl ColumnArray<'_> {
+    fn view(&self, n_rows: usize) -> PyResult<Floats<'_>> {
+        let floats = match self {
             Self::F32(array) => Floats::F32(array.as_array()),
             Self::F64(array) => Floats::F64(array.as_array()),
-        }
+        };
+        require(floats.n_rows() == n_rows, "The columns of X differ in length.")?;
+        Ok(floats)
     }
 }
 
 impl<'py> TableArrays<'py> {
-    /// `table` is a 2-D array, or a list with an array or `None` for each column.
+    /// `table` is a 2-D array, a list with an array or `None` for each column, or a `SparseTable`.
     pub fn borrow(table: &Bound<'py, PyAny>, n_rows: usize) -> PyResult<Self> {
-        let arrays = if let Ok(columns) = table.cast::<PyList>() {
-            let borrow = |column: Bound<'py, PyAny>| {
-                (!column.is_none()).then(|| ColumnArray::borrow(&column)).transpose()
-            };
-            Self::Columns(n_rows, columns.iter().map(borrow).collect::<PyResult<_>>()?)
-        } else if let Ok(matrix) = table.cast::<PyArray2<f64>>() {
+        Ok(if let Ok(matrix) = table.cast::<PyArray2<f64>>() {
             Self::F64(matrix.try_readonly()?)
+        } else if table.is_instance_of::<PyList>() {
+            Self::Columns(n_rows, table.extract()?)
+        } else if table.is_instance_of::<PyTuple>() {
+            Self::Sparse(table.extract()?)
         } else {
             Self::F32(table.cast::<PyArray2<f32>>()?.try_readonly()?)
-        };
-        let is_even = match &arrays {
-            Self::Columns(_, columns) => {
-                columns.iter().flatten().all(|column| column.view().n_rows() == n_rows)
-            }
-            _ => arrays.view().n_rows() == n_rows,
-        };
-        require(is_even, "The columns of X differ in length.")?;
-        Ok(arrays)
+        })
     }
 
-    pub fn view(&self) -> Table<'_> {
-        match self {
+    pub fn view(&self) -> PyResult<Table<'_>> {
+        Ok(match self {
             Self::F32(matrix) => Table::F32(matrix.as_array()),
             Self::F64(matrix) => Table::F64(matrix.as_array()),
             Self::Columns(n_rows, columns) => {
-                let columns = columns.iter().map(|column| column.as_ref().map(ColumnArray::view)).collect();
-                Table::Columns { n_rows: *n_rows, columns }
+                let columns =
+                    columns.iter().map(|column| column.as_ref().map(|it| it.view(*n_rows)).transpose());
+                Table::Columns { n_rows: *n_rows, columns: columns.collect::<PyResult<_>>()? }
             }
-        }
+            Self::Sparse(SparseArrays { shape, is_by_row, starts, indices, values, overrides }) => {
+                let (starts, indices, values) = (starts.as_slice()?, indices.as_slice()?, values.as_slice()?);
+                let matrix = Sparse { shape: *shape, is_by_row: *is_by_row, starts, indices, values };
+                require(
+                    matrix.is_sound(),
+                    "The sparse matrix X has indices that are out of range or order.",
+                )?;
+                let overrides = overrides.iter().map(|(index, column)| Ok((*index, column.view(shape.0)?)));
+                Table::Sparse { matrix, overrides: overrides.collect::<PyResult<_>>()? }
+            }
+        })
     }
 }
 
-/// The Python package's `Targets`: class codes or numbers, the number of classes or 0, and any weights.
+/// The Python package's `Targets`: class codes or numbers, with a column for each target if there are
+/// several; the most classes of a target, or 0; and any weights.
 #[derive(FromPyObject)]
-pub struct TargetArrays<'py>(Bound<'py, PyAny>, usize, Option<PyReadonlyArray1<'py, f64>>);
+pub struct TargetArrays<'py>(Bound<'py, PyUntypedArray>, usize, Option<PyReadonlyArray1<'py, f64>>);
 
 impl TargetArrays<'_> {
+    pub fn has_classes(&self) -> bool {
+        self.1 > 0
+    }
+
     /// Lends the arrays to `job` as targets.
-    pub fn lend<T>(&self, job: impl FnOnce(&Targets) -> PyResult<T>) -> PyResult<T> {
+    pub fn lend<T>(&self, impurity: Impurity, job: impl FnOnce(&Targets) -> PyResult<T>) -> PyResult<T> {
         let Self(labels, n_classes, weights) = self;
+        require(labels.is_c_contiguous(), "The labels must lie row by row.")?;
+        let task = Task { n_targets: labels.shape().get(1).copied().unwrap_or(1), n_classes: *n_classes };
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
-        if *n_classes == 0 {
-            let numbers = labels.cast::<PyArray1<f64>>()?.try_readonly()?;
-            job(&Targets::new(Labels::Numbers(numbers.as_slice()?.into()), weights)?)
+        if task.has_classes() {
+            let codes = labels.cast::<PyArrayDyn<u32>>()?.try_readonly()?;
+            job(&Targets::new(task, impurity, Labels::Classes(codes.as_slice()?), weights)?)
         } else {
-            let codes = labels.cast::<PyArray1<u32>>()?.try_readonly()?;
-            job(&Targets::new(Labels::Classes { codes: codes.as_slice()?, n_classes: *n_classes }, weights)?)
+            let numbers = labels.cast::<PyArrayDyn<f64>>()?.try_readonly()?;
+            job(&Targets::new(task, impurity, Labels::Numbers(numbers.as_slice()?.into()), weights)?)
         }
     }
 }

@@ -1,17 +1,18 @@
-//! Fitting: the Python package's settings, and the steps that they call for.
+//! Fitting single trees and forests: the steps that the Python package's settings call for.
 
-use numpy::PyReadonlyArray1;
-use pyo3::exceptions::PyValueError;
+use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::arrays::{TableArrays, TargetArrays};
-use super::job;
+use super::arrays::{Array, TableArrays, TargetArrays};
+use super::job::Job;
+use super::settings::Settings;
 use super::tree::PyTree;
 use crate::data::Dataset;
-use crate::error::Result;
+use crate::error::{Result, require};
+use crate::forest::{self, Bootstrap};
 use crate::grow::Training;
 use crate::parallel::Workers;
-use crate::params::{Impurity, MissingPolicy, Params, RowLimit, Selection};
+use crate::params::Selection;
 use crate::prune::cost_complexity::{self, Path};
 use crate::prune::cross_validation::{Fold, cross_validate};
 use crate::prune::pessimistic::{self, Pessimism};
@@ -20,97 +21,40 @@ use crate::tree::Tree;
 /// About what a fully grown tree takes for each value of the table.
 const NANOS_PER_VALUE: usize = 50;
 
-/// The Python package's `Settings`, which it has checked.
-#[derive(FromPyObject)]
-pub struct Settings<'py> {
-    criterion: String,
-    missing: String,
-    max_surrogates: usize,
-    is_multiway: bool,
-    max_depth: Option<usize>,
-    min_samples_split: (f64, bool),
-    min_samples_leaf: (f64, bool),
-    min_weight_fraction_leaf: f64,
-    max_features: Option<usize>,
-    max_leaf_nodes: Option<usize>,
-    min_impurity_decrease: f64,
-    min_gain: f64,
-    seed: u64,
-    ccp_alpha: f64,
-    folds: Vec<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>)>,
-    allows_one_error: bool,
-    pessimism: Option<(f64, f64, bool)>,
-    n_jobs: Option<isize>,
-}
-
 /// The chosen stage, then each stage's alpha, leaves, error and standard error.
 type CvTable = (usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
 
-impl Settings<'_> {
-    fn params(&self) -> PyResult<Params> {
-        let unknown = |name: &str| PyValueError::new_err(format!("The core has no setting {name:?}."));
-        let (impurity, selection) = match self.criterion.as_str() {
-            "gini" => (Impurity::Gini, Selection::Gain),
-            "entropy" => (Impurity::Entropy, Selection::Gain),
-            "gain_ratio" => (Impurity::Entropy, Selection::GainRatio),
-            "c45" => (Impurity::Entropy, Selection::C45),
-            "squared_error" => (Impurity::SquaredError, Selection::Gain),
-            other => return Err(unknown(other)),
-        };
-        let missing = match self.missing.as_str() {
-            "separate" | "error" => MissingPolicy::Separate,
-            "surrogate" => MissingPolicy::Surrogate(self.max_surrogates),
-            "fractional" => MissingPolicy::Fractional,
-            other => return Err(unknown(other)),
-        };
-        let limit =
-            |(amount, is_share)| if is_share { RowLimit::Share(amount) } else { RowLimit::Count(amount) };
-        Ok(Params {
-            impurity,
-            selection,
-            missing,
-            is_multiway: self.is_multiway,
-            max_depth: self.max_depth.unwrap_or(usize::MAX),
-            min_samples_split: limit(self.min_samples_split),
-            min_samples_leaf: limit(self.min_samples_leaf),
-            min_weight_fraction_leaf: self.min_weight_fraction_leaf,
-            max_features: self.max_features.unwrap_or(usize::MAX),
-            max_leaf_nodes: self.max_leaf_nodes.unwrap_or(usize::MAX),
-            min_impurity_decrease: self.min_impurity_decrease,
-            min_gain: self.min_gain,
-            seed: self.seed,
-        })
-    }
+/// The table, its categorical columns, and the targets.
+#[derive(FromPyObject)]
+pub struct Inputs<'py>(Bound<'py, PyAny>, Vec<usize>, TargetArrays<'py>);
 
-    /// Ranks the table, and runs `job` on it without the GIL.
+impl Inputs<'_> {
+    /// Ranks the table, and runs `work`, which grows `n_trees` on it, without the GIL.
     fn train<T: Send>(
         &self,
-        table: &Bound<'_, PyAny>,
-        categorical: &[usize],
-        targets: &TargetArrays,
-        job: impl FnOnce(&Training, &Workers) -> Result<T> + Send,
+        settings: &Settings,
+        n_trees: usize,
+        on_progress: Option<Py<PyAny>>,
+        work: impl FnOnce(&Training, &Workers) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let params = self.params()?;
-        targets.lend(|targets| {
+        let (Self(table, categorical, targets), (impurity, params)) = (self, settings.params()?);
+        targets.lend(impurity, |targets| {
             let arrays = TableArrays::borrow(table, targets.n_rows())?;
-            let view = arrays.view();
-            let n_values =
-                view.n_rows() * (view.n_columns() + targets.task().width()) * (1 + self.folds.len());
-            job::run(table.py(), self.n_jobs, n_values.saturating_mul(NANOS_PER_VALUE), |workers| {
+            let view = arrays.view()?;
+            let n_values = view.n_values() + view.n_rows() * targets.task.width();
+            let mut job =
+                Job::new(table.py(), settings.n_jobs, n_values.saturating_mul(n_trees * NANOS_PER_VALUE));
+            job.on_progress = on_progress;
+            job.run(|workers| {
                 let data = Dataset::new(&view, categorical, workers)?;
-                job(&Training::new(&data, targets, &params)?, workers)
+                work(&Training::new(&data, targets, &params)?, workers)
             })
         })
     }
 }
 
 #[pyfunction]
-pub fn fit(
-    table: &Bound<'_, PyAny>,
-    categorical: Vec<usize>,
-    targets: TargetArrays,
-    settings: Settings,
-) -> PyResult<(PyTree, Option<CvTable>)> {
+pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTable>)> {
     let Settings { ccp_alpha, allows_one_error, .. } = settings;
     let pessimism = settings.pessimism.map(|(confidence, z, raises_subtrees)| Pessimism {
         confidence,
@@ -122,7 +66,7 @@ pub fn fit(
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    settings.train(table, &categorical, &targets, |training, workers| {
+    inputs.train(&settings, 1 + folds.len(), None, |training, workers| {
         let mut tree = training.grow(training.all_rows(), workers)?;
         if training.params.selection == Selection::C45 {
             tree = pessimistic::collapse(&tree);
@@ -156,11 +100,40 @@ fn prune_by_folds(
 }
 
 #[pyfunction]
-pub fn root_gains(
-    table: &Bound<'_, PyAny>,
-    categorical: Vec<usize>,
-    targets: TargetArrays,
+pub fn root_gains(inputs: Inputs, settings: Settings) -> PyResult<Vec<f64>> {
+    inputs.train(&settings, 1, None, |training, workers| training.root_gains(workers))
+}
+
+/// The number of rows, the number of draws, the rows' weights, and whether to balance each tree's classes.
+#[derive(FromPyObject)]
+pub struct Sampling<'py>(usize, usize, Option<PyReadonlyArray1<'py, f64>>, bool);
+
+impl Sampling<'_> {
+    fn bootstrap(&self) -> PyResult<Bootstrap> {
+        let Self(n_rows, n_draws, weights, balances_classes) = self;
+        let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
+        let is_sound = weights.is_none_or(|it| it.len() == *n_rows && it.iter().any(|&weight| weight > 0.0));
+        require(*n_rows > 0 && is_sound, "The bootstrap has no rows to draw.")?;
+        Ok(Bootstrap::new(*n_rows, *n_draws, weights, *balances_classes))
+    }
+}
+
+#[pyfunction]
+pub fn fit_forest(
+    inputs: Inputs,
     settings: Settings,
-) -> PyResult<Vec<f64>> {
-    settings.train(table, &categorical, &targets, |training, workers| training.root_gains(workers))
+    seeds: Vec<u64>,
+    sampling: Option<Sampling>,
+    on_progress: Option<Py<PyAny>>,
+) -> PyResult<Vec<PyTree>> {
+    let (bootstrap, ccp_alpha) = (sampling.map(|it| it.bootstrap()).transpose()?, settings.ccp_alpha);
+    let grow = |training: &Training, workers: &Workers| {
+        forest::grow(training, &seeds, bootstrap.as_ref(), ccp_alpha, workers)
+    };
+    Ok(inputs.train(&settings, seeds.len(), on_progress, grow)?.into_iter().map(PyTree::from).collect())
+}
+
+#[pyfunction]
+pub fn bootstrap_rows<'py>(py: Python<'py>, sampling: Sampling, seed: u64) -> PyResult<Array<'py, i32>> {
+    Ok(PyArray1::from_iter(py, sampling.bootstrap()?.draws(seed).map(|row| row as i32)))
 }

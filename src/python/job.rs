@@ -10,26 +10,38 @@ const MIN_DETACHED_NANOS: usize = 5_000;
 /// Shorter jobs stay on the calling thread, since waking others takes about a tenth of this.
 const MIN_SHARED_NANOS: usize = 500_000;
 
-/// Runs `job`, which is expected to take roughly `nanos` on one thread.
-pub fn run<T: Send>(
-    py: Python<'_>,
+pub struct Job<'py> {
+    py: Python<'py>,
     n_jobs: Option<isize>,
+    /// Roughly how long it takes on one thread.
     nanos: usize,
-    job: impl FnOnce(&Workers) -> Result<T> + Send,
-) -> PyResult<T> {
-    if nanos < MIN_DETACHED_NANOS {
-        return Ok(job(&INLINE)?);
+    /// Called now and then with the number of parts done.
+    pub on_progress: Option<Py<PyAny>>,
+}
+
+impl<'py> Job<'py> {
+    pub fn new(py: Python<'py>, n_jobs: Option<isize>, nanos: usize) -> Self {
+        Self { py, n_jobs, nanos, on_progress: None }
     }
-    if nanos < MIN_SHARED_NANOS {
-        return Ok(py.detach(|| job(&INLINE))?);
+
+    pub fn run<T: Send>(self, work: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
+        let Self { py, n_jobs, nanos, on_progress } = self;
+        if nanos < MIN_DETACHED_NANOS {
+            return Ok(work(&INLINE)?);
+        }
+        if nanos < MIN_SHARED_NANOS {
+            return Ok(py.detach(|| work(&INLINE))?);
+        }
+        // Read with the GIL held, so that no Python thread changes the environment meanwhile.
+        let n_threads = count_threads(n_jobs);
+        let mut raised = None;
+        let should_stop = |n_done: usize| {
+            let report =
+                |py: Python| on_progress.iter().try_for_each(|report| report.call1(py, (n_done,)).map(drop));
+            raised = Python::try_attach(|py| py.check_signals().and_then(|()| report(py)).err()).flatten();
+            raised.is_some()
+        };
+        py.detach(|| Workers::run(n_threads, should_stop, work))
+            .map_err(|error| raised.unwrap_or_else(|| error.into()))
     }
-    // Read with the GIL held, so that no Python thread changes the environment meanwhile.
-    let n_threads = count_threads(n_jobs);
-    let mut raised = None;
-    let should_stop = || {
-        raised = Python::try_attach(|py| py.check_signals().err()).flatten();
-        raised.is_some()
-    };
-    py.detach(|| Workers::run(n_threads, should_stop, job))
-        .map_err(|error| raised.unwrap_or_else(|| error.into()))
 }

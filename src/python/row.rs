@@ -10,9 +10,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use smallvec::{SmallVec, smallvec};
 
-use super::tree::PyTree;
+use super::model::PyModel;
 use crate::error::require;
-use crate::predict::{Predictor, Rest};
+use crate::predict::Predictor;
 
 type Values = SmallVec<[f64; 32]>;
 
@@ -33,7 +33,7 @@ enum Reading {
 /// The base of `rtree.Predictor`.
 #[pyclass(frozen, subclass, module = "rtree._core")]
 pub struct RowPredictor {
-    tree: Py<PyTree>,
+    model: Py<PyModel>,
     /// `None` for a regressor.
     labels: Option<Vec<Py<PyAny>>>,
     keys: Vec<Py<PyString>>,
@@ -50,17 +50,17 @@ impl RowPredictor {
     #[new]
     fn new(
         py: Python<'_>,
-        tree: Py<PyTree>,
+        model: Py<PyModel>,
         labels: Option<Vec<Py<PyAny>>>,
         columns: Vec<(Py<PyString>, String, Py<PyDict>)>,
         accepts_missing: bool,
         encoder: Py<PyAny>,
     ) -> PyResult<Self> {
-        let header = tree.get().0.tree().header();
+        let (task, n_features) = (model.get().0.model().task(), model.get().0.model().n_features());
         let n_labels = labels.as_ref().map_or(1, Vec::len);
         require(
-            (columns.len(), n_labels) == (header.n_features, header.task.width()),
-            "These do not suit the tree.",
+            (columns.len(), n_labels) == (n_features, task.target_width()),
+            "These do not suit the model.",
         )?;
         let readings = Vec::from_iter(columns.iter().map(|(_, reading, codes)| match reading.as_str() {
             "unchecked" => Reading::Unchecked,
@@ -71,19 +71,18 @@ impl RowPredictor {
         }));
         let checked = (0..readings.len()).filter(|&at| !matches!(readings[at], Reading::Unchecked)).collect();
         let keys = columns.into_iter().map(|(key, ..)| key).collect();
-        Ok(Self { tree, labels, keys, readings, checked, accepts_missing, encoder })
+        Ok(Self { model, labels, keys, readings, checked, accepts_missing, encoder })
     }
 
     /// The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name.
     fn predict_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let mut values = smallvec![f64::NAN; self.readings.len()];
-        let rest = self.descend(row, &mut values)?;
-        let value_of = |feature: usize| values[feature];
+        self.encode(row, &mut values)?;
         if let Some(labels) = &self.labels {
-            return Ok(labels[self.predictor().class_of(rest, value_of)].bind(row.py()).clone());
+            return Ok(labels[self.predictor().row_class(&values)].bind(row.py()).clone());
         }
         let mut number = [0.0];
-        self.predictor().values_of(rest, value_of, &mut number);
+        self.predictor().row_values(&values, &mut number);
         Ok(PyFloat::new(row.py(), number[0]).into_any())
     }
 
@@ -93,26 +92,26 @@ impl RowPredictor {
             return Err(PyTypeError::new_err("A regressor has no probabilities. Use predict_one."));
         };
         let mut values = smallvec![f64::NAN; self.readings.len()];
-        let rest = self.descend(row, &mut values)?;
+        self.encode(row, &mut values)?;
         let mut shares: Values = smallvec![0.0; labels.len()];
-        self.predictor().values_of(rest, |feature| values[feature], &mut shares);
+        self.predictor().row_values(&values, &mut shares);
         PyTuple::new(row.py(), shares.iter())
     }
 }
 
 impl RowPredictor {
     fn predictor(&self) -> &Predictor {
-        &self.tree.get().0
+        &self.model.get().0
     }
 
-    /// Encodes `row` into `values`, and follows it down the tree.
     #[inline]
-    fn descend(&self, row: &Bound<'_, PyAny>, values: &mut Values) -> PyResult<Rest> {
-        let values = values.as_mut_slice();
-        if !self.read_row(row, values)? {
-            self.encode_row(row, values)?;
-        }
-        Ok(self.predictor().tree().descend(0, |feature| values[feature]))
+    fn encode(&self, row: &Bound<'_, PyAny>, values: &mut Values) -> PyResult<()> {
+        let has_one_target = self.predictor().model().task().n_targets == 1;
+        require(
+            has_one_target,
+            "predict_one and predict_proba_one do not support several targets. Use predict.",
+        )?;
+        if self.read_row(row, values)? { Ok(()) } else { self.encode_row(row, values) }
     }
 
     /// Whether the row had a plain form, and so has been read.

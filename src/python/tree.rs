@@ -1,36 +1,36 @@
 //! A fitted tree as Python holds it.
 
-use numpy::{Element, PyArray1, PyArrayMethods};
+use std::sync::Arc;
+
+use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::arrays::{TableArrays, TargetArrays};
-use super::job;
+use super::arrays::{Array, Rows, TableArrays, TargetArrays};
+use super::job::Job;
 use super::nodes::SplitFacts;
 use crate::error::{Result, require};
 use crate::format;
 use crate::parallel::Workers;
-use crate::predict::Predictor;
+use crate::params::Impurity;
 use crate::prune::cost_complexity::Path;
 use crate::prune::{simplified, validation};
 use crate::rule::{Missing, Rule, Split};
 use crate::table::Table;
-use crate::tree::{Task, Tree};
-
-type Array<'py, T> = Bound<'py, PyArray1<T>>;
+use crate::tree::{Ending, Tree};
 
 #[pyclass(frozen, name = "Tree", module = "rtree._core")]
-pub struct PyTree(pub Predictor);
+pub struct PyTree(pub Arc<Tree>);
 
 impl From<Tree> for PyTree {
     fn from(tree: Tree) -> Self {
-        Self(Predictor::new(tree))
+        Self(Arc::new(tree))
     }
 }
 
 impl PyTree {
     fn tree(&self) -> &Tree {
-        self.0.tree()
+        &self.0
     }
 
     fn by_node<'py, T: Element>(&self, py: Python<'py>, fact: impl FnMut(usize) -> T) -> Array<'py, T> {
@@ -46,35 +46,17 @@ impl PyTree {
         self.by_node(py, |id| self.tree().nodes()[id].split.as_ref().map_or(for_leaf, &fact))
     }
 
-    /// Runs `job` on the rows of `table`.
+    /// Runs `work`, which walks the rows on one thread.
     fn with_rows<T: Send>(
         &self,
-        (table, n_rows): &(Bound<'_, PyAny>, usize),
-        n_jobs: Option<isize>,
-        job: impl FnOnce(&Table, &Workers) -> Result<T> + Send,
+        (table, n_rows): &Rows,
+        work: impl FnOnce(&Table, &Workers) -> Result<T> + Send,
     ) -> PyResult<T> {
         let arrays = TableArrays::borrow(table, *n_rows)?;
-        let view = arrays.view();
-        self.0.check_width(&view)?;
-        // One row is never worth a thread, however far it might spread.
-        let nanos =
-            n_rows.saturating_sub(1).saturating_mul(self.0.max_visits() + self.tree().header().task.width());
-        job::run(table.py(), n_jobs, nanos, |workers| job(&view, workers))
-    }
-
-    /// A new array of `width` items a row, which `fill` writes.
-    fn answers<'py, T: Element>(
-        &self,
-        rows: (Bound<'py, PyAny>, usize),
-        n_jobs: Option<isize>,
-        width: usize,
-        fill: fn(&Predictor, &Table, &mut [T], &Workers) -> Result<()>,
-    ) -> PyResult<Array<'py, T>> {
-        let answers = PyArray1::zeros(rows.0.py(), rows.1 * width, false);
-        let mut borrowed = answers.try_readwrite()?;
-        let output = borrowed.as_slice_mut()?;
-        self.with_rows(&rows, n_jobs, |table, workers| fill(&self.0, table, output, workers))?;
-        Ok(answers)
+        let view = arrays.view()?;
+        require(view.n_columns() == self.tree().header().n_features, "X has the wrong number of columns.")?;
+        let nanos = n_rows.saturating_sub(1).saturating_mul(self.node_count());
+        Job::new(table.py(), Some(1), nanos).run(|workers| work(&view, workers))
     }
 }
 
@@ -95,20 +77,9 @@ impl PyTree {
         self.tree().n_leaves()
     }
 
-    fn used_features(&self) -> Vec<usize> {
-        self.0.used_features().to_vec()
-    }
-
-    fn importances<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
-        PyArray1::from_vec(py, self.tree().importances())
-    }
-
-    fn suits(&self, n_classes: usize, n_levels: Vec<Option<u32>>) -> bool {
-        let header = self.tree().header();
-        let mut rules = self.tree().splits().flat_map(Split::rules);
-        header.task == if n_classes == 0 { Task::Numbers } else { Task::Classes(n_classes) }
-            && header.n_features == n_levels.len()
-            && rules.all(|(feature, rule)| rule.suits(n_levels[feature as usize]))
+    #[getter]
+    fn n_outputs(&self) -> usize {
+        self.tree().header().task.n_targets
     }
 
     fn rows<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
@@ -137,7 +108,7 @@ impl PyTree {
     }
 
     fn majorities<'py>(&self, py: Python<'py>) -> Array<'py, usize> {
-        self.by_node(py, |id| self.tree().majority(id))
+        PyArray1::from_iter(py, (0..self.node_count()).flat_map(|id| self.tree().majorities(id)))
     }
 
     fn class_counts(&self, node: usize) -> PyResult<(Vec<f64>, Vec<f64>)> {
@@ -171,41 +142,25 @@ impl PyTree {
         self.by_node(py, |id| self.tree().children(id).get(branch).map_or(-1, |&child| child as isize))
     }
 
-    fn split(&self, node: usize) -> PyResult<Option<(SplitFacts, Vec<(usize, f64)>)>> {
+    fn split(&self, node: usize) -> PyResult<Option<(SplitFacts, Vec<Ending>)>> {
         require(node < self.node_count(), "There is no such node.")?;
         let split = self.tree().nodes()[node].split.as_ref();
         Ok(split.map(|split| (SplitFacts::new(split), self.tree().shares(node).collect())))
     }
 
-    fn nodes_of<'py>(
-        &self,
-        rows: (Bound<'py, PyAny>, usize),
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, isize>> {
-        self.answers(rows, n_jobs, 1, Predictor::nodes)
-    }
-
-    fn classes_of<'py>(
-        &self,
-        rows: (Bound<'py, PyAny>, usize),
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, isize>> {
-        self.answers(rows, n_jobs, 1, Predictor::classes)
-    }
-
-    fn values_of<'py>(
-        &self,
-        rows: (Bound<'py, PyAny>, usize),
-        n_jobs: Option<isize>,
-    ) -> PyResult<Array<'py, f64>> {
-        self.answers(rows, n_jobs, self.tree().header().task.width(), Predictor::values)
-    }
-
-    fn paths_of<'py>(
-        &self,
-        rows: (Bound<'py, PyAny>, usize),
-    ) -> PyResult<(Array<'py, isize>, Array<'py, isize>)> {
-        let (nodes, ends) = self.with_rows(&rows, Some(1), |table, workers| self.0.paths(table, workers))?;
+    fn paths_of<'py>(&self, rows: Rows<'py>) -> PyResult<(Array<'py, isize>, Array<'py, isize>)> {
+        let (mut nodes, mut ends) = (Vec::new(), vec![0]);
+        self.with_rows(&rows, |table, workers| {
+            (0..table.n_rows()).try_for_each(|row| {
+                self.tree().walk(
+                    0,
+                    |feature| table.value(row, feature),
+                    |(id, _), _| nodes.push(id as isize),
+                );
+                ends.push(nodes.len() as isize);
+                workers.check()
+            })
+        })?;
         Ok((PyArray1::from_vec(rows.0.py(), nodes), PyArray1::from_vec(rows.0.py(), ends)))
     }
 
@@ -218,17 +173,13 @@ impl PyTree {
         (alphas, PyArray1::from_iter(py, impurities), PyArray1::from_iter(py, n_leaves))
     }
 
-    fn pruned_against(
-        &self,
-        rows: (Bound<'_, PyAny>, usize),
-        targets: TargetArrays,
-        alpha: f64,
-    ) -> PyResult<Self> {
-        targets.lend(|targets| {
+    fn pruned_against(&self, rows: Rows, targets: TargetArrays, alpha: f64) -> PyResult<Self> {
+        let impurity = if targets.has_classes() { Impurity::Gini } else { Impurity::SquaredError };
+        targets.lend(impurity, |targets| {
             let prune = |table: &Table, workers: &Workers| {
                 validation::prune(self.tree(), table, targets, alpha, workers)
             };
-            Ok(self.with_rows(&rows, Some(1), prune)?.into())
+            Ok(self.with_rows(&rows, prune)?.into())
         })
     }
 

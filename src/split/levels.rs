@@ -1,11 +1,11 @@
 //! The best split of a categorical feature: a branch for each level, or a subset against the rest.
 
-use super::orderings::{by_mean, orderings};
+use super::orderings::{Profiles, stable_order};
 use super::{Division, Scope, admitted};
 use crate::data::Feature;
-use crate::impurity::{CellOf, Criterion, Sweep, add, subtract};
-use crate::numeric::Sum;
-use crate::view::Levels;
+use crate::impurity::{Criterion, Gradients, Sweep, add, subtract};
+use crate::numeric::{Random, Sum};
+use crate::view::Level;
 
 /// Up to this many levels every subset can be tried: 2,047 of them.
 const MAX_EXHAUSTIVE: usize = 12;
@@ -18,22 +18,27 @@ struct Subset {
 }
 
 impl<C: Criterion> Scope<'_, C> {
-    pub(super) fn best_of_levels(&self, feature: &Feature, bar: f64) -> Option<(f64, Division)> {
-        let splitter = self.search.splitter;
-        let Levels { mut ranks, mut cells } = self.scan.levels();
-        if let Some(missing) = &self.scan.missing {
-            ranks.push(feature.missing_rank);
-            cells.extend_from_slice(missing);
-        }
-        let levels = Vec::from_iter(cells.chunks_exact(splitter.criterion.width()));
+    /// With `random`, a subset is drawn rather than searched for.
+    pub(super) fn best_of_levels(
+        &self,
+        feature: &Feature,
+        bar: f64,
+        random: Option<Random>,
+    ) -> Option<(f64, Division)> {
+        let missing = self.scan.missing.as_ref().map(|missing| (feature.missing_rank, Level::Bin(missing)));
+        let (ranks, levels): (Vec<_>, Vec<_>) = self.scan.levels().into_iter().chain(missing).unzip();
         if levels.len() < 2 {
             return None;
         }
-        if splitter.params.is_multiway {
+        if self.search.splitter.params.is_multiway {
             let (fall, weights) = self.multiway(&levels)?;
             return (fall > bar).then_some((fall, Division::Multiway { ranks, weights }));
         }
-        let Subset { fall, members, mut weights } = self.best_subset(&levels, bar)?;
+        let Subset { fall, members, mut weights } = match random {
+            Some(random) => self.drawn_subset(&levels, bar, random),
+            None if C::IS_BOOSTING => self.best_of_trusted(&levels, bar),
+            None => self.best_subset(&levels, bar),
+        }?;
         // The first branch is the side that holds the first level.
         let members_are_second = !members.contains(&0);
         let mut sides = Vec::from_iter(ranks.into_iter().map(|rank| (rank, !members_are_second)));
@@ -44,42 +49,85 @@ impl<C: Criterion> Scope<'_, C> {
         Some((fall, Division::Subset { sides, weights }))
     }
 
-    fn multiway(&self, levels: &[&[CellOf<C>]]) -> Option<(f64, Vec<f64>)> {
-        let criterion = self.search.splitter.criterion;
-        let sizes = levels.iter().map(|level| criterion.size(level));
-        sizes.clone().filter(|size| size.covers(self.search.least)).nth(1)?;
-        let scores = levels.iter().map(|level| criterion.score(level));
-        let fall = Sum::of(scores) - criterion.score(self.scored);
-        Some((fall, sizes.map(|size| size.weight as f64).collect()))
+    fn multiway(&self, levels: &[Level<C>]) -> Option<(f64, Vec<f64>)> {
+        let (mut scores, mut weights, mut n_large) = (Sum::default(), Vec::new(), 0);
+        for cells in levels.iter().map(Level::cells) {
+            let size = self.criterion.size(&cells);
+            scores.add(self.criterion.score(&cells));
+            weights.push(size.weight as f64);
+            n_large += usize::from(size.covers(self.search.least));
+        }
+        (n_large >= 2).then(|| (scores.total() - self.criterion.score(self.scored), weights))
     }
 
-    fn best_subset(&self, levels: &[&[CellOf<C>]], bar: f64) -> Option<Subset> {
-        let (criterion, noise) = (self.search.splitter.criterion, self.search.noise);
+    fn best_subset(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
         let is_few = levels.len() <= MAX_EXHAUSTIVE;
-        if criterion.target_cells(self.scored).len() == 1 {
-            // With one mean a level, no subset beats the best prefix in the order of the means.
-            let deviation = (self.search.cost / criterion.size(&self.search.node.total).weight as f64).sqrt();
-            let (best, forbidden) = self.best_prefix(levels, &by_mean(criterion, levels, 0, deviation), bar);
-            let is_held_back = forbidden > best.as_ref().map_or(bar, |best| best.fall + noise);
-            return if is_held_back && is_few { self.best_of_all(levels, bar) } else { best };
-        }
-        if is_few {
+        let task = self.search.splitter.targets.task;
+        let has_one_order = task.n_targets == 1 && task.n_classes <= 2;
+        if is_few && !has_one_order {
             return self.best_of_all(levels, bar);
         }
-        orderings(criterion, levels, &self.search.node.total).fold(None, |best: Option<Subset>, order| {
-            self.best_prefix(levels, &order, best.as_ref().map_or(bar, |best| best.fall + noise)).0.or(best)
-        })
+        let profiles = Profiles::new(self.criterion, levels, self.search.deviation);
+        if has_one_order {
+            // With one mean a level, no subset beats the best prefix in the order of the means.
+            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), bar);
+            let is_held_back = forbidden > self.bar_after(&best, bar);
+            return if is_held_back && is_few { self.best_of_all(levels, bar) } else { best };
+        }
+        let mut whole = Vec::new();
+        self.criterion.profile(&self.search.node.total, &mut whole);
+        let mut leading = Vec::from_iter(0..whole.len());
+        if task.has_classes() {
+            leading = stable_order(whole.iter().map(|share| -share), 1.0);
+            leading.retain(|&class| whole[class] > 0.0);
+        }
+        self.best_prefix_among(levels, profiles.orderings(&leading), bar)
+    }
+
+    /// Boosting fits many trees to the same rows, so it would learn the noise of rare levels. They stay
+    /// with the larger side, and the others are tried from each end of their order up to its middle.
+    fn best_of_trusted(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
+        let total = self.criterion.size(self.scored);
+        let least_weight = Gradients::LEVEL_SMOOTHING * total.weight as f64 / total.rows as f64;
+        let mut order = Profiles::new(self.criterion, levels, 0.0).order_by(0);
+        order.retain(|&level| self.criterion.size(&levels[level].cells()).weight as f64 >= least_weight);
+        let half = order.len().div_ceil(2).min(order.len().saturating_sub(1));
+        let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
+        self.best_prefix_among(levels, ends.into_iter(), bar)
+    }
+
+    fn drawn_subset(&self, levels: &[Level<C>], bar: f64, mut random: Random) -> Option<Subset> {
+        let mut draw = || Vec::from_iter((1..levels.len()).filter(|_| random.below(2) == 1));
+        let members = std::iter::repeat_with(&mut draw).find(|members| !members.is_empty())?;
+        let mut first = self.criterion.zero();
+        let mut sweep = self.criterion.sweep(&mut first, self.scored);
+        members.iter().for_each(|&member| levels[member].push_to(&mut sweep));
+        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.search.least)?;
+        Some(Subset { fall: sweep.fall(), members, weights }).filter(|subset| subset.fall > bar)
+    }
+
+    fn bar_after(&self, best: &Option<Subset>, bar: f64) -> f64 {
+        best.as_ref().map_or(bar, |best| best.fall + self.search.noise)
+    }
+
+    fn best_prefix_among(
+        &self,
+        levels: &[Level<C>],
+        orders: impl Iterator<Item = Vec<usize>>,
+        bar: f64,
+    ) -> Option<Subset> {
+        orders
+            .fold(None, |best, order| self.best_prefix(levels, &order, self.bar_after(&best, bar)).0.or(best))
     }
 
     /// The shortest of the best prefixes above `bar`, and the best fall among those that are too small.
-    fn best_prefix(&self, levels: &[&[CellOf<C>]], order: &[usize], mut bar: f64) -> (Option<Subset>, f64) {
-        let criterion = self.search.splitter.criterion;
-        let total = criterion.size(self.scored);
-        let mut first = criterion.zero();
-        let mut sweep = criterion.sweep(&mut first, self.scored);
+    fn best_prefix(&self, levels: &[Level<C>], order: &[usize], mut bar: f64) -> (Option<Subset>, f64) {
+        let total = self.criterion.size(self.scored);
+        let mut first = self.criterion.zero();
+        let mut sweep = self.criterion.sweep(&mut first, self.scored);
         let (mut best, mut forbidden) = (None, f64::NEG_INFINITY);
-        for len in 1..order.len() {
-            sweep.push_bin(levels[order[len - 1]]);
+        for len in 1..=order.len().min(levels.len() - 1) {
+            levels[order[len - 1]].push_to(&mut sweep);
             let fall = sweep.fall();
             match admitted(sweep.first_size(), total, self.search.least) {
                 Some(weights) if fall > bar => {
@@ -93,16 +141,16 @@ impl<C: Criterion> Scope<'_, C> {
     }
 
     /// The best subset above `bar` that has the lowest bit mask.
-    fn best_of_all(&self, levels: &[&[CellOf<C>]], mut bar: f64) -> Option<Subset> {
-        let criterion = self.search.splitter.criterion;
+    fn best_of_all(&self, levels: &[Level<C>], mut bar: f64) -> Option<Subset> {
+        let (criterion, levels) = (self.criterion, Vec::from_iter(levels.iter().map(Level::cells)));
         let (total, total_score) = (criterion.size(self.scored), criterion.score(self.scored));
-        let (mut inside, mut outside) = (criterion.zero(), self.scored.to_vec());
+        let (mut inside, mut outside) = (criterion.zero().to_vec(), self.scored.to_vec());
         let mut best = None;
         for mask in 1u32..1 << (levels.len() - 1) {
             // Counting up sets one bit and clears those below it.
             let set = mask.trailing_zeros() as usize;
-            add(&mut inside, levels[set]);
-            subtract(&mut outside, levels[set]);
+            add(&mut inside, &levels[set]);
+            subtract(&mut outside, &levels[set]);
             for cleared in &levels[..set] {
                 subtract(&mut inside, cleared);
                 add(&mut outside, cleared);

@@ -1,70 +1,83 @@
 //! Orders of a node's levels, whose prefixes are the subsets worth trying.
 
-use crate::impurity::{CellOf, Criterion};
+use crate::impurity::Criterion;
 use crate::numeric::NOISE;
+use crate::view::Level;
 
-const MAX_CLASS_ORDERINGS: usize = 8;
+const MAX_LEADING: usize = 8;
 const POWER_ITERATIONS: usize = 16;
 
-/// The levels by the mean of one target cell. Means vary by about `scale`, which sets the width of a tie.
-pub fn by_mean<C: Criterion>(criterion: &C, levels: &[&[CellOf<C>]], cell: usize, scale: f64) -> Vec<usize> {
-    let mean = |level: &&[CellOf<C>]| level[cell].into() as f64 / criterion.size(level).weight as f64;
-    stable_order(levels.iter().map(mean), scale)
+/// What each level would predict, as `Criterion::profile` gives it.
+pub struct Profiles {
+    values: Vec<f64>,
+    weights: Vec<f64>,
+    /// About how much the values vary, which sets the width of a tie.
+    scale: f64,
 }
 
-/// For several classes: by the share of each of the heaviest, then along the first principal component.
-pub fn orderings<'a, C: Criterion>(
-    criterion: &'a C,
-    levels: &'a [&'a [CellOf<C>]],
-    total: &[CellOf<C>],
-) -> impl Iterator<Item = Vec<usize>> {
-    let weights = criterion.target_cells(total).iter().map(|&weight| weight.into() as f64);
-    let mut heaviest = stable_order(weights.map(|weight| -weight), criterion.size(total).weight as f64);
-    heaviest.retain(|&class| total[class].into() > 0);
-    let principal = by_principal_component(criterion, levels, &heaviest);
-    let by_share = move |class| by_mean(criterion, levels, class, 1.0);
-    heaviest.into_iter().take(MAX_CLASS_ORDERINGS).map(by_share).chain([principal])
-}
-
-/// Orders the levels along the direction in which their shares of `classes` vary most.
-fn by_principal_component<C: Criterion>(
-    criterion: &C,
-    levels: &[&[CellOf<C>]],
-    classes: &[usize],
-) -> Vec<usize> {
-    let weights = Vec::from_iter(levels.iter().map(|level| criterion.size(level).weight as f64));
-    let total: f64 = weights.iter().sum();
-    let project = |direction: &[f64]| {
-        let along = |level: &[CellOf<C>]| -> f64 {
-            classes.iter().zip(direction).map(|(&class, step)| level[class].into() as f64 * step).sum()
+impl Profiles {
+    pub fn new<C: Criterion>(criterion: &C, levels: &[Level<C>], scale: f64) -> Self {
+        let mut profiles = Self {
+            values: Vec::with_capacity(levels.len()),
+            weights: Vec::with_capacity(levels.len()),
+            scale,
         };
-        Vec::from_iter(levels.iter().zip(&weights).map(|(level, weight)| along(level) / weight))
-    };
-    // Unequal steps, because shares never vary along equal ones.
-    let mut direction = Vec::from_iter((1..=classes.len()).map(|place| 1.0 / place as f64));
-    for _ in 0..POWER_ITERATIONS {
-        let places = project(&direction);
-        let centre = places.iter().zip(&weights).map(|(place, weight)| place * weight).sum::<f64>() / total;
-        let mut next = vec![0.0; classes.len()];
-        for (level, place) in levels.iter().zip(places) {
-            for (step, &class) in next.iter_mut().zip(classes) {
-                *step += level[class].into() as f64 / total * (place - centre);
-            }
+        for cells in levels.iter().map(Level::cells) {
+            criterion.profile(&cells, &mut profiles.values);
+            profiles.weights.push(criterion.size(&cells).weight as f64);
         }
-        let length = next.iter().map(|step| step * step).sum::<f64>().sqrt();
-        if length <= NOISE {
-            break;
-        }
-        direction = next.into_iter().map(|step| step / length).collect();
+        profiles
     }
-    stable_order(project(&direction).into_iter(), 1.0)
+
+    fn each(&self) -> impl Iterator<Item = &[f64]> {
+        self.values.chunks(self.values.len() / self.weights.len())
+    }
+
+    /// The levels by one value of their profiles.
+    pub fn order_by(&self, index: usize) -> Vec<usize> {
+        stable_order(self.each().map(|profile| profile[index]), self.scale)
+    }
+
+    /// By each of the first few of `leading`, then along the first principal component of them all.
+    pub fn orderings(&self, leading: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+        let by_each = leading.iter().take(MAX_LEADING).map(|&index| self.order_by(index));
+        by_each.chain([self.order_by_principal_component(leading)])
+    }
+
+    fn order_by_principal_component(&self, indices: &[usize]) -> Vec<usize> {
+        let total: f64 = self.weights.iter().sum();
+        let project = |direction: &[f64]| {
+            let along = |profile: &[f64]| -> f64 {
+                indices.iter().zip(direction).map(|(&index, step)| profile[index] / self.scale * step).sum()
+            };
+            Vec::from_iter(self.each().map(along))
+        };
+        // Unequal steps, because class shares never vary along equal ones.
+        let mut direction = Vec::from_iter((1..=indices.len()).map(|place| 1.0 / place as f64));
+        for _ in 0..POWER_ITERATIONS {
+            let places = project(&direction);
+            let centre =
+                places.iter().zip(&self.weights).map(|(place, weight)| place * weight).sum::<f64>() / total;
+            let mut next = vec![0.0; indices.len()];
+            for ((profile, weight), place) in self.each().zip(&self.weights).zip(places) {
+                let pull = weight / total * (place - centre) / self.scale;
+                next.iter_mut().zip(indices).for_each(|(step, &index)| *step += pull * profile[index]);
+            }
+            let length = next.iter().map(|step| step * step).sum::<f64>().sqrt();
+            if length <= NOISE {
+                break;
+            }
+            direction = next.into_iter().map(|step| step / length).collect();
+        }
+        stable_order(project(&direction).into_iter(), 1.0)
+    }
 }
 
 /// Positions in ascending order of `keys`, where keys that differ only by rounding keep their order.
-fn stable_order(keys: impl Iterator<Item = f64>, scale: f64) -> Vec<usize> {
+pub fn stable_order(keys: impl Iterator<Item = f64>, scale: f64) -> Vec<usize> {
     let mut keyed = Vec::from_iter(keys.zip(0..));
     keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    for tied in keyed.chunk_by_mut(|a, b| b.0 - a.0 <= NOISE * scale) {
+    for tied in keyed.chunk_by_mut(|a, b| b.0 - a.0 <= NOISE * scale + 4.0 * f64::EPSILON * a.0.abs()) {
         tied.sort_unstable_by_key(|&(_, position)| position);
     }
     keyed.into_iter().map(|(_, position)| position).collect()

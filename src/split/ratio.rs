@@ -39,16 +39,16 @@ impl<C: Criterion> Search<'_, C> {
 
     /// The fall for each unit of the node's weight.
     pub fn gain(&self, candidate: &Candidate) -> f64 {
-        let encoding = &self.node.encoding;
-        let weight = self.splitter.criterion.size(&self.node.total).weight as f64 / encoding.weight_scale;
-        if candidate.fall > self.noise { candidate.fall / encoding.cost_scale / weight } else { 0.0 }
+        let scales = self.node.criterion.scales();
+        let weight = self.node.criterion.size(&self.node.total).weight as f64 / scales.weight;
+        if candidate.fall > self.noise { candidate.fall / scales.cost / weight } else { 0.0 }
     }
 
     pub fn gain_ratio(&self, candidate: &Candidate) -> f64 {
         let scored: f64 = candidate.weights().iter().sum();
         // To C4.5, the rows that lack the feature are one more branch.
         let total = match self.splitter.params.selection {
-            Selection::C45 => self.splitter.criterion.size(&self.node.total).weight as f64,
+            Selection::C45 => self.node.criterion.size(&self.node.total).weight as f64,
             _ => scored,
         };
         let weights = candidate.weights().iter().copied().chain([total - scored]);

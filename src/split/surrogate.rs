@@ -1,7 +1,7 @@
 //! Surrogates: rules on other features that best imitate a split, for rows that lack its feature.
 
 use super::{Search, threshold_between};
-use crate::data::{Feature, rank_at, with_ranks};
+use crate::data::{Feature, with_ranks};
 use crate::error::Result;
 use crate::impurity::{Criterion, Sample};
 use crate::numeric::NOISE;
@@ -45,9 +45,16 @@ impl<C: Criterion> Search<'_, C> {
         let known: f64 = weights.iter().sum();
         let noise = (NOISE * known) as i64;
         let heaviest = weights.iter().copied().fold(0.0, f64::max) as i64;
+        let mut all_votes =
+            Vec::from_iter((0..weights.len() as u32).map(|branch| Votes { branch, ..Votes::default() }));
+        for (&branch, sample) in branches.iter().zip(&self.node.samples) {
+            if let Some(votes) = all_votes.get_mut(branch as usize) {
+                (votes.voters, votes.weight) = (votes.voters + 1, votes.weight + sample.weight());
+            }
+        }
         let imitations = workers.map(columns, |column| {
             let feature = &self.splitter.data.features[column.feature];
-            let votes = self.votes(column, branches, weights.len());
+            let votes = self.votes(column, branches, &all_votes);
             let mut totals = vec![0; weights.len()];
             votes.iter().for_each(|votes| totals[votes.branch as usize] += votes.weight);
             let poll = Poll { feature, votes, totals, noise };
@@ -68,7 +75,9 @@ impl<C: Criterion> Search<'_, C> {
         Ok(kept.into_iter().map(surrogate).collect())
     }
 
-    fn votes(&self, column: &Column<C>, branches: &[u32], n_branches: usize) -> Vec<Votes> {
+    /// `all_votes` are those of every row, branch by branch.
+    fn votes(&self, column: &Column<C>, branches: &[u32], all_votes: &[Votes]) -> Vec<Votes> {
+        let n_branches = all_votes.len();
         let (feature, node) = (&self.splitter.data.features[column.feature], self.node);
         let vote = |rank: u32, at: usize| match branches[at] {
             branch if (branch as usize) < n_branches => {
@@ -77,19 +86,29 @@ impl<C: Criterion> Search<'_, C> {
             _ => Votes { rank, ..Votes::default() },
         };
         let in_order = |entries: &[Entry]| {
-            let known = &entries[..entries.partition_point(|entry| entry.key() < feature.missing_rank)];
-            Vec::from_iter(known.iter().map(|entry| vote(entry.key(), entry.row())))
+            let mut votes = Vec::from_iter(entries.iter().map(|entry| vote(entry.key(), entry.row())));
+            if let Some(rank) = feature.zero_rank().filter(|_| entries.len() < branches.len()) {
+                let mut zeros = Vec::from_iter(all_votes.iter().map(|&votes| Votes { rank, ..votes }));
+                for vote in &votes {
+                    zeros[vote.branch as usize].voters -= vote.voters;
+                    zeros[vote.branch as usize].weight -= vote.weight;
+                }
+                let at = votes.partition_point(|vote| vote.rank < rank);
+                votes.splice(at..at, zeros);
+            }
+            votes.truncate(votes.partition_point(|vote| vote.rank < feature.missing_rank));
+            votes
         };
         if let View::Sorted(entries) = &column.view {
             return in_order(entries);
         }
-        if feature.n_ranks() * n_branches > 2 * node.rows.len() {
+        if feature.zero_rank().is_some() || feature.n_ranks() * n_branches > 2 * node.rows.len() {
             return in_order(&sorted(feature, &node.rows));
         }
         let mut tally = vec![Votes { rank: u32::MAX, ..Votes::default() }; feature.n_ranks() * n_branches];
-        with_ranks!(&feature.ranks, ranks => {
+        with_ranks!(&feature.ranks, rank_of => {
             for (at, &id) in node.rows.ids.iter().enumerate() {
-                let vote = vote(rank_at(ranks, id), at);
+                let vote = vote(rank_of(id), at);
                 let sum = &mut tally[vote.rank as usize * n_branches + vote.branch as usize];
                 *sum = Votes { voters: sum.voters + vote.voters, weight: sum.weight + vote.weight, ..vote };
             }
@@ -129,7 +148,7 @@ impl Poll<'_> {
         weights.fill(0);
         let branches = [&votes[..cut], &votes[cut..]].map(|side| self.majority(side, &mut weights).0);
         Some((
-            threshold_between(self.feature, [votes[cut - 1].rank, votes[cut].rank]),
+            threshold_between(self.feature, [votes[cut - 1].rank, votes[cut].rank], None),
             branches.into(),
             agreeing,
         ))

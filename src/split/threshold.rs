@@ -1,19 +1,23 @@
 //! The best cut of a numeric feature.
 
-use super::{Division, Scope, admitted, at_least, difference};
+use super::{CutAt, Division, Scope, Sides, admitted, at_least, difference};
 use crate::impurity::{CellOf, Cells, Criterion, Size, Sweep};
+use crate::numeric::NOISE;
 use crate::params::{COUNT_TOLERANCE, Selection};
 
 #[derive(Clone, Copy)]
 struct Cut {
     fall: f64,
     neighbours: [u32; 2],
-    weights: [f64; 2],
+    sides: Sides,
 }
 
 impl Cut {
     fn with_missing(self, missing_branch: Option<u32>) -> (f64, Division) {
-        (self.fall, Division::Cut { neighbours: self.neighbours, missing_branch, weights: self.weights })
+        (
+            self.fall,
+            Division::Cut { at: CutAt::Between(self.neighbours, None), missing_branch, sides: self.sides },
+        )
     }
 }
 
@@ -30,7 +34,7 @@ impl<C: Criterion> Scope<'_, C> {
     /// The lowest of the best cuts above `bar`, the rows of `first` being in the first branch throughout.
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {
-        let (criterion, noise) = (self.search.splitter.criterion, self.search.noise);
+        let (criterion, noise) = (self.criterion, self.search.noise);
         let total = criterion.size(self.scored);
         let mut first = first.map_or_else(|| criterion.zero(), Clone::clone);
         let mut sweep = criterion.sweep(&mut first, self.scored);
@@ -39,13 +43,42 @@ impl<C: Criterion> Scope<'_, C> {
         self.scan.sweep_cuts(sweep, |sweep, neighbours| {
             let Some(weights) = admitted(sweep.first_size(), total, least) else { return };
             let fall = sweep.fall();
-            if fall > bar {
-                best = Some(Cut { fall, neighbours, weights });
+            if fall > bar
+                && let Some(sides) = self.sides(sweep, weights)
+            {
+                best = Some(Cut { fall, neighbours, sides });
                 bar = fall + noise;
                 sweep.set_bar(bar);
             }
         });
         best
+    }
+
+    /// `None` if the branches' predictions break the feature's monotonic constraint.
+    #[inline]
+    fn sides(&self, sweep: &impl Sweep<C>, weights: [f64; 2]) -> Option<Sides> {
+        if self.direction == 0 {
+            return Some(Sides { weights, middle: None });
+        }
+        let [first, second] = sweep.predictions()?;
+        let (low, high) = if self.direction > 0 { (first, second) } else { (second, first) };
+        let [least, most] = self.search.place.bounds;
+        let tie = NOISE * self.search.deviation + 2.0 * f64::EPSILON * low.abs();
+        (low <= high + tie && low >= least - tie && high <= most + tie)
+            .then_some(Sides { weights, middle: Some(low.midpoint(high)) })
+    }
+
+    /// The one cut whose first branch has the statistic `first`, if it is admissible.
+    pub(super) fn single_cut(
+        &self,
+        mut first: Cells<C>,
+        at: CutAt,
+        missing_branch: Option<u32>,
+    ) -> Option<(f64, Division)> {
+        let weights =
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
+        let mut sweep = self.criterion.sweep(&mut first, self.scored);
+        Some((sweep.fall(), Division::Cut { at, missing_branch, sides: self.sides(&sweep, weights)? }))
     }
 
     /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.
@@ -62,18 +95,15 @@ impl<C: Criterion> Scope<'_, C> {
         self.known_from_missing(missing).filter(|(fall, _)| *fall > bar).or(best)
     }
 
-    fn known_from_missing(&self, missing: &[CellOf<C>]) -> Option<(f64, Division)> {
-        let criterion = self.search.splitter.criterion;
-        let mut known = difference::<C>(self.scored, missing);
-        let weights = admitted(criterion.size(&known), criterion.size(self.scored), self.search.least)?;
-        Some((criterion.sweep(&mut known, self.scored).fall(), Division::KnownFromMissing { weights }))
+    pub(super) fn known_from_missing(&self, missing: &[CellOf<C>]) -> Option<(f64, Division)> {
+        self.single_cut(difference::<C>(self.scored, missing), CutAt::End, Some(1))
     }
 
     /// C4.5 asks more of each side in a large node, and charges a feature for the cuts that it could try.
     fn best_for_c45(&self) -> Option<(f64, Division)> {
         let (splitter, noise) = (self.search.splitter, self.search.noise);
-        let criterion = splitter.criterion;
-        let row = splitter.weight_of_count(1.0) * self.search.node.encoding.weight_scale;
+        let criterion = self.criterion;
+        let row = splitter.weight_of_count(1.0) * criterion.scales().weight;
         let total = criterion.size(self.scored);
         let wanted = 0.1 * total.weight as f64 / splitter.n_classes as f64;
         let mut least = self.search.least;

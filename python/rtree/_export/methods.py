@@ -42,7 +42,7 @@ class Exports:
 
     def explain(self, row: object) -> Explanation:
         """The tests that one row meets: a dict by column name, a list, a tuple or a 1-D array."""
-        return explain(describe_model(self), self._fitted.encoder, row)
+        return explain(describe_model(self), self._fitted, row)
 
     def to_svg(self, path: str | PathLike[str] | None = None, *, max_depth: int | None = None) -> str:
         """The flowchart, also written to `path`. By default a big tree is cut where it stays legible."""
@@ -103,6 +103,8 @@ def describe_model(model: object) -> Description:
         kind = type(model)
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")
     fitted = model._fitted
+    fitted.require_one_target("Exporting, explaining or drawing a tree")
+    fitted.require_one_target("Exporting or drawing a tree")
     return Description(fitted.tree, fitted.schema, fitted.labels(), fitted.record.missing)
 
 

@@ -1,0 +1,134 @@
+//! The losses that boosting minimises, as functions of a row's label and scores.
+
+use crate::model::Link;
+use crate::numeric::Sum;
+use crate::targets::quantile;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// Half the squared error.
+    Squared,
+    Absolute,
+    Quantile(f64),
+    Poisson,
+    /// Log loss between two classes, with one score.
+    Binomial,
+    /// Log loss with a score for each of this many classes.
+    Multinomial(usize),
+}
+
+/// Keeps the first scores finite when a class has no weight.
+const LEAST_SHARE: f64 = 10.0 * f64::EPSILON;
+
+impl Loss {
+    pub fn n_scores(self) -> usize {
+        if let Self::Multinomial(n_classes) = self { n_classes } else { 1 }
+    }
+
+    /// For a loss without curvature, the quantile of its residuals that a leaf predicts.
+    pub fn leaf_quantile(self) -> Option<f64> {
+        match self {
+            Self::Absolute => Some(0.5),
+            Self::Quantile(share) => Some(share),
+            _ => None,
+        }
+    }
+
+    /// The best constant scores. `rows` are labels with their weights.
+    pub fn baseline(self, rows: impl Iterator<Item = (f64, f64)> + Clone) -> Vec<f64> {
+        let total = Sum::of(rows.clone().map(|(_, weight)| weight));
+        let mean = Sum::of(rows.clone().map(|(label, weight)| label * (weight / total)));
+        let log = |share: f64| share.max(LEAST_SHARE).ln();
+        match self {
+            Self::Squared => vec![mean],
+            Self::Absolute => vec![quantile(&mut Vec::from_iter(rows), 0.5)],
+            Self::Quantile(share) => vec![quantile(&mut Vec::from_iter(rows), share)],
+            Self::Poisson => vec![mean.max(f64::MIN_POSITIVE).ln()],
+            Self::Binomial => vec![log(mean) - log(1.0 - mean)],
+            Self::Multinomial(n_classes) => {
+                let mut shares = vec![0.0; n_classes];
+                rows.for_each(|(label, weight)| shares[label as usize] += weight / total);
+                let centre = shares.iter().map(|&share| log(share)).sum::<f64>() / n_classes as f64;
+                shares.into_iter().map(|share| log(share) - centre).collect()
+            }
+        }
+    }
+
+    /// Writes the negative gradient and the hessian for each score. `scratch` is as long as `scores`.
+    #[inline]
+    pub fn slopes(self, label: f64, scores: &[f64], scratch: &mut [f64], slopes: &mut [[f64; 2]]) {
+        let score = scores[0];
+        slopes[0] = match self {
+            Self::Squared => [label - score, 1.0],
+            Self::Absolute => [if label > score { 1.0 } else { -1.0 }, 1.0],
+            Self::Quantile(share) => [if label >= score { share } else { share - 1.0 }, 1.0],
+            Self::Poisson => [label - score.exp(), score.exp()],
+            Self::Binomial => {
+                let share = 1.0 / (1.0 + (-score).exp());
+                [label - share, share * (1.0 - share)]
+            }
+            Self::Multinomial(_) => {
+                scratch.copy_from_slice(scores);
+                Link::Softmax.apply(scratch);
+                slopes
+                    .iter_mut()
+                    .zip(scratch)
+                    .for_each(|(slope, &mut share)| *slope = [-share, share * (1.0 - share)]);
+                slopes[label as usize][0] += 1.0;
+                return;
+            }
+        };
+    }
+
+    /// One row's loss. Poisson's leaves out the part that no score changes.
+    #[inline]
+    pub fn of(self, label: f64, scores: &[f64]) -> f64 {
+        let (score, residual) = (scores[0], label - scores[0]);
+        match self {
+            Self::Squared => residual * residual / 2.0,
+            Self::Absolute => residual.abs(),
+            Self::Quantile(share) => residual * if residual >= 0.0 { share } else { share - 1.0 },
+            Self::Poisson => score.exp() - label * score,
+            Self::Binomial => score.max(0.0) - label * score + (1.0 + (-score.abs()).exp()).ln(),
+            Self::Multinomial(_) => {
+                let largest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                scores.iter().map(|score| (score - largest).exp()).sum::<f64>().ln() + largest
+                    - scores[label as usize]
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slopes_are_the_derivatives_of_the_loss() {
+        const STEP: f64 = 1e-4;
+        for loss in [
+            Loss::Squared,
+            Loss::Absolute,
+            Loss::Quantile(0.2),
+            Loss::Poisson,
+            Loss::Binomial,
+            Loss::Multinomial(3),
+        ] {
+            for label in [0.0, 1.0] {
+                let scores = &[0.3, -1.2, 2.0][..loss.n_scores()];
+                let mut slopes = vec![[0.0; 2]; scores.len()];
+                loss.slopes(label, scores, &mut scores.to_vec(), &mut slopes);
+                for (at, [descent, hessian]) in slopes.into_iter().enumerate() {
+                    let [below, here, above] = [-STEP, 0.0, STEP].map(|shift| {
+                        let mut shifted = scores.to_vec();
+                        shifted[at] += shift;
+                        loss.of(label, &shifted)
+                    });
+                    assert!((descent - (below - above) / (2.0 * STEP)).abs() < 1e-6, "{loss:?}");
+                    let curvature = (below - 2.0 * here + above) / (STEP * STEP);
+                    assert!(loss.leaf_quantile().is_some() || (hessian - curvature).abs() < 1e-5, "{loss:?}");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Quantile bins, for boosting alone: neighbouring ranks merged so that histograms stay small.
+
+use super::rank::narrowed;
+use super::{Dataset, Distinct, Feature, Ranks, with_ranks};
+use crate::error::Result;
+use crate::parallel::Workers;
+
+impl Dataset {
+    /// Merges each numeric feature's values into at most `max_bins` ranks of about equal weight.
+    pub fn bin(&mut self, max_bins: usize, weights: Option<&[f64]>, workers: &Workers) -> Result<()> {
+        let n_rows = self.n_rows as u32;
+        let too_fine = self.features.iter_mut().filter(|feature| {
+            !feature.is_categorical
+                && feature.missing_rank as usize > max_bins
+                && feature.zero_rank().is_none()
+        });
+        workers.map(too_fine, |feature| {
+            let mut masses = vec![0.0; feature.missing_rank as usize + 1];
+            let weight_of = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
+            with_ranks!(&feature.ranks, rank_of => (0..n_rows).for_each(|row| masses[rank_of(row) as usize] += weight_of(row)));
+            masses.pop();
+            feature.merge(&bin_ends(&masses, max_bins), n_rows);
+            Ok(())
+        })?;
+        Ok(())
+    }
+}
+
+/// One past the last rank of each bin. A heavy value gets a bin to itself, and the rest share the others.
+fn bin_ends(masses: &[f64], max_bins: usize) -> Vec<u32> {
+    let total: f64 = masses.iter().sum();
+    let is_heavy = |mass: f64| mass * max_bins as f64 >= total;
+    let mut n_heavy = masses.iter().filter(|&&mass| is_heavy(mass)).count();
+    let mut light: f64 = masses.iter().filter(|&&mass| !is_heavy(mass)).sum();
+    let (mut ends, mut in_bin) = (Vec::new(), 0.0);
+    for (pair, end) in masses.windows(2).zip(1..) {
+        let n_bins_left = max_bins - ends.len();
+        let fair = light / n_bins_left.saturating_sub(n_heavy).max(1) as f64;
+        if is_heavy(pair[0]) {
+            n_heavy -= 1
+        } else {
+            in_bin += pair[0]
+        }
+        let is_full =
+            is_heavy(pair[0]) || in_bin + pair[1] / 2.0 >= fair || is_heavy(pair[1]) && in_bin >= fair / 2.0;
+        if is_full && n_bins_left > 1 {
+            ends.push(end);
+            light -= std::mem::take(&mut in_bin);
+        }
+    }
+    ends.push(masses.len() as u32);
+    ends
+}
+
+impl Feature {
+    fn merge(&mut self, ends: &[u32], n_rows: u32) {
+        let starts = [0].into_iter().chain(ends[..ends.len() - 1].iter().copied());
+        let mut bin_of = Vec::with_capacity(self.missing_rank as usize + 1);
+        ends.iter().zip(0..).for_each(|(&end, bin)| bin_of.resize(end as usize, bin));
+        bin_of.push(ends.len() as u32);
+        let n_ranks = ends.len() + usize::from(self.has_missing);
+        let ranks: Ranks = with_ranks!(&self.ranks, rank_of => narrowed((0..n_rows).map(|row| bin_of[rank_of(row) as usize]), n_ranks));
+        self.least = Some(starts.map(|start| self.value_of_rank(start)).collect());
+        self.distinct = Distinct::F64(ends.iter().map(|end| self.value_of_rank(end - 1)).collect());
+        (self.ranks, self.missing_rank) = (ranks, ends.len() as u32);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bins_are_even_around_a_heavy_value() {
+        assert_eq!(bin_ends(&[1.0; 12], 4), [3, 6, 9, 12]);
+        assert_eq!(bin_ends(&[50.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0], 4), [1, 3, 5, 7]);
+        assert_eq!(bin_ends(&[1.0, 1.0, 1.0, 1.0, 50.0], 3), [2, 4, 5]);
+    }
+}

@@ -1,0 +1,94 @@
+//! What a tree is grown from, and the criterion that suits it.
+
+use super::Grower;
+use crate::data::Dataset;
+use crate::error::{Result, require};
+use crate::impurity::{Classes, Criterion, EntropyTerms, Medians, Plain, Scalar, Several, Weighted};
+use crate::parallel::Workers;
+use crate::params::{Impurity, MissingPolicy, Params};
+use crate::rows::Rows;
+use crate::targets::Targets;
+use crate::tree::Tree;
+use crate::view::HistogramRule;
+
+#[derive(Clone, Copy)]
+pub struct Training<'a> {
+    pub data: &'a Dataset,
+    pub targets: &'a Targets<'a>,
+    pub params: &'a Params,
+    pub histograms: HistogramRule,
+}
+
+/// Work that is compiled for each criterion.
+trait Job {
+    type Output;
+
+    fn run(self, criterion: impl Criterion) -> Self::Output;
+}
+
+struct Grow<'a>(Training<'a>, Rows, &'a Workers);
+struct RootGains<'a>(Training<'a>, &'a Workers);
+
+impl Job for Grow<'_> {
+    type Output = Result<Tree>;
+
+    fn run(self, criterion: impl Criterion) -> Result<Tree> {
+        self.0.grow_by(criterion, self.1, self.2)
+    }
+}
+
+impl Job for RootGains<'_> {
+    type Output = Result<Vec<f64>>;
+
+    fn run(self, criterion: impl Criterion) -> Result<Vec<f64>> {
+        let (grower, root) = Grower::new(self.0, criterion, self.0.all_rows(), self.1)?;
+        grower.gains(root)
+    }
+}
+
+impl<'a> Training<'a> {
+    pub fn new(data: &'a Dataset, targets: &'a Targets<'a>, params: &'a Params) -> Result<Self> {
+        require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
+        let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
+        require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
+        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST })
+    }
+
+    pub fn all_rows(&self) -> Rows {
+        self.targets.present(0..self.data.n_rows as u32)
+    }
+
+    pub fn grow(&self, rows: Rows, workers: &Workers) -> Result<Tree> {
+        self.dispatch(Grow(*self, rows, workers))
+    }
+
+    pub(crate) fn grow_by(&self, criterion: impl Criterion, rows: Rows, workers: &Workers) -> Result<Tree> {
+        let (grower, root) = Grower::new(*self, criterion, rows, workers)?;
+        grower.grow(root)
+    }
+
+    /// Each feature's best gain at the root, or gain ratio if that is how features are selected.
+    pub fn root_gains(&self, workers: &Workers) -> Result<Vec<f64>> {
+        self.dispatch(RootGains(*self, workers))
+    }
+
+    fn dispatch<J: Job>(&self, job: J) -> J::Output {
+        let (targets, task) = (self.targets, self.targets.task);
+        let spreads = self.params.missing == MissingPolicy::Fractional
+            && self.data.features.iter().any(|it| it.has_missing);
+        let is_plain = targets.weights.is_none() && !spreads && task.n_targets == 1;
+        let table = EntropyTerms::table(targets.impurity, if is_plain { self.data.n_rows } else { 0 });
+        let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
+        match (targets.impurity, task.n_classes, task.n_targets) {
+            (Impurity::AbsoluteError, _, 1) => job.run(Medians::new(0)),
+            (Impurity::AbsoluteError, ..) => job.run(Several::new(each.map(Medians::new))),
+            (_, 0, _) if is_plain => job.run(Scalar::<Plain<i64>>::new(targets, 0, terms)),
+            (_, ..=2, _) if is_plain => job.run(Scalar::<Plain<u8>>::new(targets, 0, terms)),
+            (_, ..=2, 1) => job.run(Scalar::<Weighted>::new(targets, 0, terms)),
+            (_, 0, _) => job.run(Several::new(each.map(|target| Scalar::new(targets, target, terms)))),
+            _ if is_plain => job.run(Classes::<Plain<u32>>::new(targets, 0, terms)),
+            (.., 1) => job.run(Classes::<Weighted>::new(targets, 0, terms)),
+            _ => job.run(Several::new(each.map(|target| Classes::new(targets, target, terms)))),
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! A row's label and weight as integers.
+
+use super::{Cell, Size};
+use crate::numeric::{exponent, power_of_two};
+use crate::targets::Summary;
+
+/// A node's weights, and its weighted labels, add up to about this power of two.
+const TOTAL_BITS: i32 = 60;
+/// Below this total, rounding each row could reach the width of a tie.
+pub const LEAST_TOTAL: f64 = (1u64 << 50) as f64;
+
+/// What a criterion knows of one row.
+pub trait Sample: Copy + Default + Send + Sync {
+    type Cell: Cell;
+    const IS_WEIGHTED: bool;
+    /// One whole row, as `rows` counts.
+    const ROW: i64;
+
+    fn new(label: i64, weight: i64, fraction: f64) -> Self;
+    fn label(self) -> i64;
+    fn weight(self) -> i64;
+    fn rows(self) -> i64;
+
+    #[inline]
+    fn size(self) -> Size {
+        Size { rows: self.rows(), weight: self.weight() }
+    }
+
+    /// The integer weight for each unit of weight, at a node with this summary.
+    fn weight_scale(summary: &Summary) -> f64 {
+        if Self::IS_WEIGHTED { scale_for(summary.stats.weight) } else { 1.0 }
+    }
+
+    /// Whether that scale leaves enough bits to a descendant.
+    fn keeps_precision(scale: f64, summary: &Summary) -> bool {
+        !Self::IS_WEIGHTED || summary.stats.weight * scale >= LEAST_TOTAL
+    }
+
+    /// Never 0, so that no row vanishes.
+    #[inline]
+    fn fixed_weight(weight: f64, scale: f64) -> i64 {
+        if Self::IS_WEIGHTED { round(weight * scale).max(1) } else { 1 }
+    }
+}
+
+/// A whole row of weight 1. The narrower the label, the more rows stay in the cache.
+#[derive(Clone, Copy, Default)]
+pub struct Plain<L>(L);
+
+macro_rules! impl_plain {
+    ($label:ty, $cell:ty) => {
+        impl Sample for Plain<$label> {
+            type Cell = $cell;
+            const IS_WEIGHTED: bool = false;
+            const ROW: i64 = 1;
+
+            fn new(label: i64, _: i64, _: f64) -> Self {
+                Self(label as $label)
+            }
+
+            fn label(self) -> i64 {
+                self.0.into()
+            }
+
+            fn weight(self) -> i64 {
+                1
+            }
+
+            fn rows(self) -> i64 {
+                1
+            }
+        }
+    };
+}
+impl_plain!(u8, i32);
+impl_plain!(u32, i32);
+impl_plain!(i64, i64);
+
+#[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
+pub struct Weighted {
+    label: i64,
+    weight: i64,
+    rows: u32,
+}
+
+impl Sample for Weighted {
+    type Cell = i64;
+    const IS_WEIGHTED: bool = true;
+    const ROW: i64 = 1 << 31;
+
+    fn new(label: i64, weight: i64, fraction: f64) -> Self {
+        Self { label, weight, rows: (fraction * Self::ROW as f64 + 0.5) as u32 }
+    }
+
+    fn label(self) -> i64 {
+        self.label
+    }
+
+    fn weight(self) -> i64 {
+        self.weight
+    }
+
+    fn rows(self) -> i64 {
+        self.rows.into()
+    }
+}
+
+/// The power of two that brings `total` to the full width of a cell.
+pub fn scale_for(total: f64) -> f64 {
+    power_of_two(TOTAL_BITS - exponent(total))
+}
+
+/// `f64::round` is a library call on the baseline x86-64.
+#[inline]
+pub fn round(value: f64) -> i64 {
+    (value + 0.5f64.copysign(value)) as i64
+}

@@ -1,0 +1,197 @@
+//! Predicting many rows: a chunk of them to a thread, and each tree in turn over the chunk.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::compact::{Compact, Exit, Float, MAX_WALKS};
+use super::{Predictor, Rest};
+use crate::error::{Result, require};
+use crate::numeric::first_largest;
+use crate::parallel::Workers;
+use crate::table::{Floats, Table};
+
+/// A chunk has about this many values, so that it stays in the cache while the trees pass over it.
+const CHUNK_VALUES: usize = 1 << 16;
+/// For fewer rows than this, setting up a run costs more than it saves.
+const MIN_COMPACT_ROWS: usize = 12;
+
+struct Chunk<'a, 't> {
+    predictor: &'a Predictor,
+    table: &'a Table<'t>,
+    rows: Range<usize>,
+    workers: &'a Workers,
+}
+
+impl Predictor {
+    /// For each row and tree, the node with the largest share of the row.
+    pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
+        let n_trees = self.model.trees().len();
+        self.fill(table, nodes, n_trees, workers, |chunk, nodes| {
+            chunk.visit(|tree, at, rest| {
+                nodes[at * n_trees + tree] = self.node_of(tree, rest, chunk.row(at)) as isize
+            })
+        })
+    }
+
+    /// For each row and target, the class.
+    pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
+        let task = self.model.task();
+        self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
+            if let Some(majorities) = self.majorities() {
+                return chunk.visit(|_, at, rest| {
+                    classes[at] = self.class_of(majorities, rest, chunk.row(at)) as isize
+                });
+            }
+            let mut values = vec![0.0; chunk.rows.len() * task.width()];
+            chunk.predict(&mut values)?;
+            let largest = values.chunks(task.target_width()).map(first_largest);
+            classes.iter_mut().zip(largest).for_each(|(class, largest)| *class = largest as isize);
+            Ok(())
+        })
+    }
+
+    /// For each row and target, the class shares or the number.
+    pub fn values(&self, table: &Table, values: &mut [f64], workers: &Workers) -> Result<()> {
+        self.fill(table, values, self.model.task().width(), workers, |chunk, values| chunk.predict(values))
+    }
+
+    /// Has `answer` write `width` items of `output` for each row of each chunk.
+    fn fill<T: Send>(
+        &self,
+        table: &Table,
+        output: &mut [T],
+        width: usize,
+        workers: &Workers,
+        answer: impl Fn(&Chunk, &mut [T]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        require(table.n_columns() == self.model.n_features(), "X has the wrong number of columns.")?;
+        assert_eq!(output.len(), table.n_rows() * width);
+        let most_rows = (CHUNK_VALUES / (self.used_features().len() + width)).min(table.n_rows() / 8);
+        let chunk_rows = most_rows.max(1).next_multiple_of(MAX_WALKS);
+        workers.map(output.chunks_mut(chunk_rows * width).enumerate(), |(number, output)| {
+            let first = number * chunk_rows;
+            answer(
+                &Chunk { predictor: self, table, rows: first..first + output.len() / width, workers },
+                output,
+            )
+        })?;
+        Ok(())
+    }
+}
+
+impl Chunk<'_, '_> {
+    /// The row at this position in the chunk.
+    #[inline]
+    fn row(&self, at: usize) -> impl Fn(usize) -> f64 {
+        move |feature| self.table.value(self.rows.start + at, feature)
+    }
+
+    fn predict(&self, values: &mut [f64]) -> Result<()> {
+        let (predictor, model) = (self.predictor, &self.predictor.model);
+        let (width, outputs) = (model.task().width(), predictor.outputs());
+        if predictor.is_one_tree() {
+            return self.visit(|_, at, rest| {
+                predictor.values_of(rest, self.row(at), &mut values[at * width..][..width])
+            });
+        }
+        values.chunks_mut(width).for_each(|values| model.start(values));
+        self.visit(|tree, at, rest| {
+            predictor.add(outputs, tree, rest, self.row(at), &mut values[at * width + model.slot(tree)..])
+        })?;
+        values.chunks_mut(width).for_each(|values| model.finish(values));
+        Ok(())
+    }
+
+    /// Calls `visit` with each tree, each row's position in the chunk, and where the row rests in it.
+    #[inline]
+    fn visit(&self, mut visit: impl FnMut(usize, usize, Rest)) -> Result<()> {
+        let source = self.source();
+        let mut exits = [Exit::ROOT; MAX_WALKS];
+        for (index, tree) in self.predictor.model.trees().iter().enumerate() {
+            for first in (0..self.rows.len()).step_by(MAX_WALKS) {
+                self.workers.check()?;
+                let exits = &mut exits[..MAX_WALKS.min(self.rows.len() - first)];
+                source.run(index, first, exits);
+                for (exit, at) in exits.iter().zip(first..) {
+                    visit(
+                        index,
+                        at,
+                        if exit.is_final() {
+                            Ok(exit.node())
+                        } else {
+                            tree.descend(exit.node(), self.row(at))
+                        },
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn source(&self) -> Source<'_> {
+        let predictor = self.predictor;
+        let (model, width) = (&predictor.model, self.table.n_columns());
+        let span = self.rows.start * width..self.rows.end * width;
+        match self.table {
+            _ if self.rows.len() < MIN_COMPACT_ROWS => Source::Plain,
+            Table::Sparse { .. } => Source::Plain,
+            Table::F32(matrix) if matrix.is_standard_layout() => {
+                let compact = predictor.compact_f32.get_or_init(|| Compact::new(model, |feature| feature));
+                Source::F32(compact, &matrix.as_slice().expect("the standard layout")[span], width)
+            }
+            Table::F64(matrix) if matrix.is_standard_layout() => Source::F64(
+                predictor.compact_f64(),
+                matrix.as_slice().expect("the standard layout")[span].into(),
+                width,
+            ),
+            _ => {
+                let used = predictor.used_features();
+                let slot_of = |feature| used.partition_point(|&other| other < feature);
+                let compact = predictor.compact_copied.get_or_init(|| Compact::new(model, slot_of));
+                Source::F64(compact, self.copy(used).into(), used.len().max(1))
+            }
+        }
+    }
+
+    /// The chunk's values of `features`, row by row.
+    fn copy(&self, features: &[usize]) -> Vec<f64> {
+        let width = features.len().max(1);
+        let mut copies = vec![f64::NAN; self.rows.len() * width];
+        for (slot, &feature) in features.iter().enumerate() {
+            let slots = copies[slot..].iter_mut().step_by(width).zip(self.rows.clone());
+            match self.table.column(feature) {
+                Some(Floats::F32(values)) => slots.for_each(|(copy, row)| *copy = values[row].into()),
+                Some(Floats::F64(values)) => slots.for_each(|(copy, row)| *copy = values[row]),
+                None => {}
+            }
+        }
+        copies
+    }
+}
+
+/// A chunk's rows one after another, with their width and the steps that read them.
+enum Source<'a> {
+    F32(&'a Compact<f32>, &'a [f32], usize),
+    F64(&'a Compact<f64>, Cow<'a, [f64]>, usize),
+    Plain,
+}
+
+impl Source<'_> {
+    fn run(&self, tree: usize, first: usize, exits: &mut [Exit]) {
+        fn run<F: Float>(
+            compact: &Compact<F>,
+            rows: &[F],
+            width: usize,
+            tree: usize,
+            first: usize,
+            exits: &mut [Exit],
+        ) {
+            compact.run_rows(tree, &rows[first * width..][..exits.len() * width], width, exits);
+        }
+        match self {
+            Self::F32(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
+            Self::F64(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
+            Self::Plain => exits.fill(Exit::ROOT),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Boosting one round at a time, so that Python can score and stop between rounds.
+
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::prelude::*;
+
+use super::arrays::{Rows, TableArrays};
+use super::job::Job;
+use super::settings::{Settings, unknown};
+use super::tree::PyTree;
+use crate::boost::{Booster, Loss, Outcomes, Rates};
+use crate::data::Dataset;
+use crate::parallel::count_threads;
+
+/// About what a round takes for each value of the table, and a loss for each score.
+const NANOS_PER_VALUE: usize = 10;
+
+/// Labels, which are numbers or class codes, and any weights.
+#[derive(FromPyObject)]
+pub struct OutcomeArrays<'py>(PyReadonlyArray1<'py, f64>, Option<PyReadonlyArray1<'py, f64>>);
+
+impl OutcomeArrays<'_> {
+    fn view(&self) -> PyResult<Outcomes<'_>> {
+        Ok(Outcomes {
+            labels: self.0.as_slice()?,
+            weights: self.1.as_ref().map(|it| it.as_slice()).transpose()?,
+        })
+    }
+}
+
+#[pyclass(frozen, name = "Booster", module = "rtree._core")]
+pub struct PyBooster {
+    booster: Booster,
+    loss: Loss,
+    n_jobs: Option<isize>,
+}
+
+#[pymethods]
+impl PyBooster {
+    /// `loss` is a name with its quantile or number of classes. `rates` are the learning rate, the L2
+    /// penalty and the subsample.
+    #[new]
+    fn new(
+        rows: Rows,
+        categorical: Vec<usize>,
+        outcomes: OutcomeArrays,
+        settings: Settings,
+        loss: (String, f64),
+        rates: (f64, f64, f64),
+        max_bins: Option<usize>,
+    ) -> PyResult<Self> {
+        let loss = match (loss.0.as_str(), loss.1) {
+            ("squared_error", _) => Loss::Squared,
+            ("absolute_error", _) => Loss::Absolute,
+            ("quantile", share) => Loss::Quantile(share),
+            ("poisson", _) => Loss::Poisson,
+            ("log_loss", 2.0) => Loss::Binomial,
+            ("log_loss", n_classes) => Loss::Multinomial(n_classes as usize),
+            (other, _) => return Err(unknown(other)),
+        };
+        let (arrays, outcomes) = (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?);
+        let table = arrays.view()?;
+        outcomes.check(loss, table.n_rows() * loss.n_scores())?;
+        let n_jobs = Some(count_threads(settings.n_jobs) as isize);
+        let data = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE).run(|workers| {
+            let mut data = Dataset::new(&table, &categorical, workers)?;
+            max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
+            Ok(data)
+        })?;
+        let rates = Rates { learning_rate: rates.0, l2_penalty: rates.1, subsample: rates.2 };
+        Ok(Self { booster: Booster::new(data, settings.params()?.1, loss, rates)?, loss, n_jobs })
+    }
+
+    fn baseline(&self, outcomes: OutcomeArrays) -> PyResult<Vec<f64>> {
+        Ok(outcomes.view()?.baseline(self.loss))
+    }
+
+    fn round(
+        &self,
+        number: u64,
+        rows: Rows,
+        outcomes: OutcomeArrays,
+        mut scores: PyReadwriteArray1<f64>,
+    ) -> PyResult<Vec<PyTree>> {
+        let (arrays, outcomes, scores) =
+            (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?, scores.as_slice_mut()?);
+        let table = arrays.view()?;
+        let job =
+            Job::new(rows.0.py(), self.n_jobs, table.n_values() * self.loss.n_scores() * NANOS_PER_VALUE);
+        let trees = job.run(|workers| self.booster.round(number, &table, outcomes, scores, workers))?;
+        Ok(trees.into_iter().map(PyTree::from).collect())
+    }
+
+    fn mean_loss(
+        &self,
+        py: Python<'_>,
+        outcomes: OutcomeArrays,
+        scores: PyReadonlyArray1<f64>,
+    ) -> PyResult<f64> {
+        let (outcomes, scores) = (outcomes.view()?, scores.as_slice()?);
+        Job::new(py, self.n_jobs, scores.len() * NANOS_PER_VALUE)
+            .run(|workers| outcomes.mean_loss(self.loss, scores, workers))
+    }
+}

@@ -1,0 +1,110 @@
+//! A whole model as Python holds it: what predicts.
+
+use std::sync::Arc;
+
+use numpy::{Element, PyArray1, PyArrayMethods};
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::arrays::{Array, Rows, TableArrays};
+use super::job::Job;
+use super::tree::PyTree;
+use crate::error::{Result, require};
+use crate::model::{Combination, Link, Model};
+use crate::parallel::Workers;
+use crate::predict::Predictor;
+use crate::rule::Split;
+use crate::table::Table;
+use crate::tree::Tree;
+
+#[pyclass(frozen, name = "Model", module = "rtree._core")]
+pub struct PyModel(pub Predictor);
+
+impl PyModel {
+    /// A new array of `width` items a row, which `fill` writes.
+    fn answers<'py, T: Element>(
+        &self,
+        (table, n_rows): Rows<'py>,
+        n_jobs: Option<isize>,
+        width: usize,
+        fill: fn(&Predictor, &Table, &mut [T], &Workers) -> Result<()>,
+    ) -> PyResult<Array<'py, T>> {
+        let arrays = TableArrays::borrow(&table, n_rows)?;
+        let view = arrays.view()?;
+        require(view.n_rows() == n_rows, "X has the wrong number of rows.")?;
+        let answers = zeros(table.py(), n_rows.saturating_mul(width))?;
+        let mut borrowed = answers.try_readwrite()?;
+        let output = borrowed.as_slice_mut()?;
+        // One row is never worth a thread, however far it might spread.
+        let nanos = n_rows.saturating_sub(1).saturating_mul(self.0.max_visits() + width);
+        Job::new(table.py(), n_jobs, nanos).run(|workers| fill(&self.0, &view, output, workers))?;
+        Ok(answers)
+    }
+}
+
+/// Raises `MemoryError` for an array that is too large, where `PyArray1::zeros` would panic.
+fn zeros<T: Element>(py: Python<'_>, len: usize) -> PyResult<Array<'_, T>> {
+    if len < 1 << 20 {
+        return Ok(PyArray1::zeros(py, len, false));
+    }
+    Ok(py.import("numpy")?.call_method1("zeros", (len, numpy::dtype::<T>(py)))?.cast_into()?)
+}
+
+#[pymethods]
+impl PyModel {
+    /// `boosting` is the baseline and the name of the link. Without it, the trees are averaged.
+    #[new]
+    fn new(trees: Vec<Py<PyTree>>, boosting: Option<(Vec<f64>, String)>) -> PyResult<Self> {
+        let combination = match boosting {
+            None => Combination::Mean,
+            Some((baseline, link)) => {
+                let link = match link.as_str() {
+                    "identity" => Link::Identity,
+                    "exp" => Link::Exp,
+                    "sigmoid" => Link::Sigmoid,
+                    "softmax" => Link::Softmax,
+                    other => return Err(PyValueError::new_err(format!("There is no link {other:?}."))),
+                };
+                Combination::Sum { baseline, link }
+            }
+        };
+        let trees = trees.iter().map(|tree| Arc::clone(&tree.get().0)).collect();
+        Ok(Self(Predictor::new(Model::new(trees, combination)?)))
+    }
+
+    fn used_features(&self) -> Vec<usize> {
+        self.0.used_features().to_vec()
+    }
+
+    fn importances<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+        PyArray1::from_vec(py, self.0.model().importances())
+    }
+
+    fn suits(&self, n_classes: Vec<usize>, n_levels: Vec<Option<u32>>) -> bool {
+        let (model, task) = (self.0.model(), self.0.model().task());
+        // A target with fewer classes than another must give no weight to those that it lacks.
+        let keeps_to_classes = |tree: &Arc<Tree>| {
+            let mut weights =
+                (0..tree.nodes().len()).flat_map(|id| tree.values(id).chunks(task.n_classes).zip(&n_classes));
+            weights.all(|(weights, &len)| weights[len..].iter().all(|&weight| weight == 0.0))
+        };
+        let mut rules = model.trees().iter().flat_map(|tree| tree.splits()).flat_map(Split::rules);
+        task.n_classes == n_classes.iter().copied().max().unwrap_or(0)
+            && (n_classes.len() < 2 || model.trees().iter().all(keeps_to_classes))
+            && (task.n_targets == 1 || *model.combination() == Combination::Mean)
+            && model.n_features() == n_levels.len()
+            && rules.all(|(feature, rule)| rule.suits(n_levels[feature as usize]))
+    }
+
+    fn nodes_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, isize>> {
+        self.answers(rows, n_jobs, self.0.model().trees().len(), Predictor::nodes)
+    }
+
+    fn classes_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, isize>> {
+        self.answers(rows, n_jobs, self.0.model().task().n_targets, Predictor::classes)
+    }
+
+    fn values_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
+        self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::values)
+    }
+}

@@ -1,0 +1,176 @@
+//! Reading a feature's known values in order, whichever view holds them.
+
+use super::NodeRows;
+use crate::data::Feature;
+use crate::impurity::{CellOf, Cells, Criterion, Sweep, add};
+use crate::sort::Entry;
+
+enum Known<'a, C: Criterion> {
+    Histogram(&'a [CellOf<C>]),
+    Sorted(&'a [Entry]),
+    /// The negative and the positive entries, around the rank and the statistic of the zeros.
+    Sparse([&'a [Entry]; 2], u32, Cells<C>),
+}
+
+/// There is at least one known value.
+pub struct Scan<'a, C: Criterion> {
+    node: &'a NodeRows<C>,
+    known: Known<'a, C>,
+    /// The statistic of the rows that lack the feature, if there are any.
+    pub missing: Option<Cells<C>>,
+}
+
+/// The rows of one rank. Their statistic is made on demand, since it can be wide and levels many.
+pub enum Level<'a, C: Criterion> {
+    Bin(&'a [CellOf<C>]),
+    Rows(&'a [Entry], &'a NodeRows<C>),
+}
+
+impl<C: Criterion> Level<'_, C> {
+    pub fn cells(&self) -> Cells<C> {
+        match *self {
+            Self::Bin(cells) => cells.into(),
+            Self::Rows(entries, node) => total(entries, node),
+        }
+    }
+
+    pub fn push_to(&self, sweep: &mut impl Sweep<C>) {
+        match *self {
+            Self::Bin(cells) => sweep.push_bin(cells),
+            Self::Rows(entries, node) => {
+                entries.iter().for_each(|entry| sweep.push(node.samples[entry.row()]))
+            }
+        }
+    }
+}
+
+fn total<C: Criterion>(entries: &[Entry], node: &NodeRows<C>) -> Cells<C> {
+    node.criterion.total(entries.iter().map(|entry| node.samples[entry.row()]))
+}
+
+impl<'a, C: Criterion> Scan<'a, C> {
+    #[inline]
+    pub(super) fn of_histogram(bins: &'a [CellOf<C>], feature: &Feature, node: &'a NodeRows<C>) -> Self {
+        let (known, missing) = bins.split_at(feature.missing_rank as usize * node.criterion.width());
+        let has_missing = !missing.is_empty() && node.criterion.size(missing).weight > 0;
+        Self { node, known: Known::Histogram(known), missing: has_missing.then(|| missing.into()) }
+    }
+
+    #[inline]
+    pub(super) fn of_sorted(entries: &'a [Entry], feature: &Feature, node: &'a NodeRows<C>) -> Self {
+        let n_missing = entries.iter().rev().take_while(|entry| entry.key() == feature.missing_rank).count();
+        let (listed, missing) = entries.split_at(entries.len() - n_missing);
+        let known = match feature.zero_rank().filter(|_| entries.len() < node.rows.len()) {
+            Some(zero_rank) => {
+                let mut zeros = Cells::<C>::from_slice(&node.total);
+                let cells = zeros.as_mut_slice();
+                entries.iter().for_each(|entry| node.criterion.count(cells, node.samples[entry.row()], -1));
+                let parts = listed.split_at(listed.partition_point(|entry| entry.key() < zero_rank));
+                Known::Sparse(parts.into(), zero_rank, zeros)
+            }
+            None => Known::Sorted(listed),
+        };
+        Self { node, known, missing: (n_missing > 0).then(|| total(missing, node)) }
+    }
+
+    /// Sweeps the known rows, and calls `at_cut` with the ranks on either side of each cut that may pass.
+    #[inline]
+    pub fn sweep_cuts<S: Sweep<C>>(&self, mut sweep: S, mut at_cut: impl FnMut(&mut S, [u32; 2])) {
+        let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
+        let entries = match &self.known {
+            Known::Sorted(entries) => entries,
+            Known::Sparse([negative, positive], zero_rank, zeros) => {
+                let next_ranks = negative.iter().skip(1).map(|entry| entry.key()).chain([*zero_rank]);
+                for (entry, next_rank) in negative.iter().zip(next_ranks) {
+                    sweep.push(samples[entry.row()]);
+                    if entry.key() != next_rank && sweep.may_pass() {
+                        at_cut(&mut sweep, [entry.key(), next_rank]);
+                    }
+                }
+                sweep.push_bin(zeros);
+                if let Some(next) = positive.first().filter(|_| sweep.may_pass()) {
+                    at_cut(&mut sweep, [*zero_rank, next.key()]);
+                }
+                positive
+            }
+            Known::Histogram(bins) => {
+                let mut last_rank = u32::MAX;
+                for (bin, rank) in bins.chunks_exact(criterion.width()).zip(0..) {
+                    let is_present = criterion.size(bin).weight > 0;
+                    if is_present & (last_rank != u32::MAX) & sweep.may_pass() {
+                        rarely();
+                        at_cut(&mut sweep, [last_rank, rank]);
+                    }
+                    if C::IS_NARROW || is_present {
+                        sweep.push_bin(bin);
+                    }
+                    last_rank = if is_present { rank } else { last_rank };
+                }
+                return;
+            }
+        };
+        for pair in entries.windows(2) {
+            sweep.push(samples[pair[0].row()]);
+            // Ties come at random, so one branch on both tests is the only predictable one.
+            if (pair[0].key() != pair[1].key()) & sweep.may_pass() {
+                rarely();
+                at_cut(&mut sweep, [pair[0].key(), pair[1].key()]);
+            }
+        }
+    }
+
+    /// The ranks present, in order, each with its rows.
+    pub fn levels(&self) -> Vec<(u32, Level<'_, C>)> {
+        let node = self.node;
+        let groups = |entries: &'a [Entry]| {
+            entries
+                .chunk_by(|a, b| a.key() == b.key())
+                .map(move |equals| (equals[0].key(), Level::Rows(equals, node)))
+        };
+        match &self.known {
+            Known::Sorted(entries) => groups(entries).collect(),
+            Known::Sparse([negative, positive], zero_rank, zeros) => {
+                groups(negative).chain([(*zero_rank, Level::Bin(zeros))]).chain(groups(positive)).collect()
+            }
+            Known::Histogram(bins) => {
+                self.present_bins(bins).map(|(rank, bin)| (rank, Level::Bin(bin))).collect()
+            }
+        }
+    }
+
+    fn present_bins(&self, bins: &'a [CellOf<C>]) -> impl DoubleEndedIterator<Item = (u32, &'a [CellOf<C>])> {
+        let criterion = &self.node.criterion;
+        let ranked = bins.chunks_exact(criterion.width()).enumerate().map(|(rank, bin)| (rank as u32, bin));
+        ranked.filter(|(_, bin)| criterion.size(bin).weight > 0)
+    }
+
+    /// The lowest and the highest rank present.
+    pub fn extremes(&self) -> [u32; 2] {
+        let ends = match &self.known {
+            Known::Sorted(entries) => [entries.first(), entries.last()].map(|end| Some(end?.key())),
+            Known::Sparse([negative, positive], zero_rank, _) => [negative.first(), positive.last()]
+                .map(|end| Some(end.map_or(*zero_rank, |entry| entry.key()))),
+            Known::Histogram(bins) => {
+                [self.present_bins(bins).next(), self.present_bins(bins).next_back()].map(|end| Some(end?.0))
+            }
+        };
+        ends.map(|end| end.expect("a known value"))
+    }
+
+    /// The statistic of the ranks below `bound`, and the nearest rank on each side of it. Both must exist.
+    pub fn below(&self, bound: u32) -> (Cells<C>, [u32; 2]) {
+        if let Known::Sorted(entries) = self.known {
+            let at = entries.partition_point(|entry| entry.key() < bound);
+            return (total(&entries[..at], self.node), [entries[at - 1].key(), entries[at].key()]);
+        }
+        let (levels, mut cells) = (self.levels(), self.node.criterion.zero());
+        let at = levels.partition_point(|level| level.0 < bound);
+        levels[..at].iter().for_each(|level| add(&mut cells, &level.1.cells()));
+        (cells, [levels[at - 1].0, levels[at].0])
+    }
+}
+
+/// Marks a path as rare, so that the compiler keeps it out of the loop.
+#[cold]
+#[inline]
+fn rarely() {}
