@@ -174,7 +174,8 @@ def chromium_report(page, script, folder):
     runner = """<script>
         let result;
         try { result = (() => { %s })(); } catch (error) { result = String(error.stack); }
-        document.documentElement.textContent = "REPORT" + encodeURIComponent(JSON.stringify(result)) + "REPORT";
+        const report = encodeURIComponent(JSON.stringify(result));
+        document.documentElement.textContent = `REPORT${report}REPORT`;
     </script>"""
     path = folder / "page.html"
     path.write_text(page + runner.replace("%s", script), encoding="utf-8")
@@ -184,5 +185,5 @@ def chromium_report(page, script, folder):
     done = subprocess.run(
         [program, *flags, "--dump-dom", path.as_uri()], capture_output=True, text=True, timeout=120
     )
-    assert done.stdout.count("REPORT") == 2, done.stderr
+    assert done.stdout.count("REPORT") == 2 and "${report}" not in done.stdout, done.stderr
     return json.loads(unquote(done.stdout.split("REPORT")[1]))

@@ -65,7 +65,7 @@ def test_it_reads_the_types_that_predict_does(training, values):
     ]
 
 
-@pytest.mark.parametrize(("training", "value"), [([1, 2], "2"), (["1", "2"], 2), ([date.min, date.max], 5)])
+@pytest.mark.parametrize(("training", "value"), [([1, 2], "2"), (["a", "b"], 2), ([date.min, date.max], 5)])
 def test_a_value_of_another_type_is_an_error(training, value):
     model = rtree.DecisionTreeClassifier().fit([{"x": each} for each in training], [0, 1])
     with pytest.raises(ValueError, match="Column 'x' held another type"):

@@ -8,7 +8,7 @@ from .._input.schema import Column
 from .description import Branch, Cut, Description, Test
 from .wording import cut_text, level_list, percent, printable
 
-UNSEEN_NOTE = "A level that no branch of a split covers, such as one never seen in fit, counts as missing."
+UNSEEN_NOTE = "A level never seen in fit counts as missing, as does one that no branch of a split covers."
 
 
 class Levels(NamedTuple):

@@ -119,6 +119,13 @@ class Description:
         return branches
 
     @cached_property
+    def used_features(self) -> list[int]:
+        """Those that a split or a surrogate tests."""
+        splits = self.splits()
+        stand_ins = {by.feature for split in splits for by, _ in split.surrogates}
+        return sorted(stand_ins | {split.division.feature for split in splits})
+
+    @cached_property
     def spreads(self) -> bool:
         """Whether a row can enter several branches."""
         return any(split.missing == "spread" for split in self.splits())

@@ -37,23 +37,24 @@ def _card(card: Card) -> str:
     if card.bar:
         parts = [*card.bar, (palette.TRACK, 1 - sum(part for _, part in card.bar))]
         widths = ((colour, round(part * _BAR_WIDTH)) for colour, part in parts)
-        cells = "".join(_swatch(colour, width, 6) for colour, width in widths if width)
+        cells = "".join(
+            f'<TD BGCOLOR="{colour}" WIDTH="{width}" HEIGHT="6"></TD>' for colour, width in widths if width
+        )
         rows.append(_TABLE.format(0, f"<TR>{cells}</TR>"))
     rows += [_literal(line) for figure in card.figures for line in body_lines(figure)]
     notes = (line for note in card.notes for line in body_lines(note))
     rows += _coloured(notes, palette.FAINT if card.is_cut else palette.MISSING)
     rows += _coloured([f"#{card.node}"] * (card.node is not None), palette.FAINT)
-    return _TABLE.format(1, "".join(f"<TR><TD>{row}</TD></TR>" for row in rows))
+    return _column(rows)
 
 
 def _heading(chart: Chart) -> str:
-    cells = "".join(f"{_swatch(colour, 11, 11)}<TD>{_literal(text)}</TD>" for colour, text in chart.legend)
-    rows = [_TABLE.format(3, f"<TR>{cells}</TR>"), *_coloured(chart.notes, palette.FAINT)]
+    legend = "   ".join(f'<FONT COLOR="{colour}">■</FONT> {_literal(text)}' for colour, text in chart.legend)
+    return _column([legend, *_coloured(chart.notes, palette.FAINT)])
+
+
+def _column(rows: list[str]) -> str:
     return _TABLE.format(1, "".join(f"<TR><TD>{row}</TD></TR>" for row in rows))
-
-
-def _swatch(colour: str, width: int, height: int) -> str:
-    return f'<TD BGCOLOR="{colour}" WIDTH="{width}" HEIGHT="{height}"></TD>'
 
 
 def _coloured(lines: Iterable[str], colour: str) -> list[str]:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._input.features import Encoder
+from .._core import Model
+from .._fitted import Fitted
 from .._input.levels import plain_values
 from .._input.schema import UNSEEN
 from .._input.sources import open_table
@@ -16,11 +17,13 @@ from .description import Branch, Description, Test
 from .summary import counts_text, prediction_text, value_number
 from .wording import number_text, percent, value_text
 
+_DEEPEST_INDENT = 20
+
 
 class Step(NamedTuple):
     """A move from `node` to `child`, which is None if the row ends at this split.
 
-    `value` is the row's own in the column `feature`, or None, `surrogate` names the column that stood in for it,
+    `value` is the row's own in the column `feature`. `surrogate` names any column that stood in for it,
     and `share` is the part of the row that made the move.
     """
 
@@ -51,39 +54,39 @@ class Row(NamedTuple):
     given: dict[int, Any]  # by feature, for the columns that the tree uses
 
 
-def explain(tree: Description, encoder: Encoder, given: object) -> Explanation:
-    row = _read_row(tree, encoder, given)
+def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
+    row = _read_row(tree, fitted, given)
     steps: list[Step] = []
     leaves: dict[int, float] = {}
     lines = []
-    # Each entry is a step, and the number of forks above it.
-    waiting: list[tuple[Step | None, int]] = [(None, 0)]
+    # Each entry is a step, the number of forks above it, and whether it is a prong of the last.
+    waiting: list[tuple[Step | None, int, bool]] = [(None, 0, False)]
     while waiting:
-        step, forks = waiting.pop()
-        node, share, indent = 0, 1.0, "  " * min(forks, 20)
+        step, forks, is_prong = waiting.pop()
+        node, share, indent = 0, 1.0, "  " * min(forks, _DEEPEST_INDENT)
         if step is not None:
             steps.append(step)
-            lines.append(f"{indent}node {step.node}: {step.text}")
+            lines.append(f"{indent[:-2] + '- ' if is_prong else indent}node {step.node}: {step.text}")
             node, share = step.node if step.child is None else step.child, step.share
         below = [] if step and step.child is None else list(_steps_from(tree, node, share, row))
-        waiting += [(each, forks + (len(below) > 1)) for each in reversed(below)]
+        waiting += [(each, forks + (len(below) > 1), len(below) > 1) for each in reversed(below)]
         if not below:
             leaves[node] = share
             place = "node" if tree.split(node) else "leaf"
             part = f", for {percent(share)} of the row" if forks else ""
             outcome = f"{prediction_text(tree, node)}  [{counts_text(tree, node)}]"
             lines.append(f"{indent}{place} {node}{part}: {outcome}")
-    prediction = _predict(tree, row)
+    prediction = _predict(tree, fitted.model, row)
     shown = value_number(tree, prediction) if tree.labels is None else value_text(prediction)
     return Explanation(tuple(steps), leaves, prediction, "\n".join([*lines, f"prediction: {shown}"]))
 
 
-def _read_row(tree: Description, encoder: Encoder, row: object) -> Row:
-    numbers, source = encoder.encode_row(row), open_table([row])
+def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
+    numbers, source = fitted.encoder.encode_row(row), open_table([row])
     positions = {name: position for position, name in enumerate(source.names or ())}
     is_keyed = all(tree.schema.name(feature) in positions for feature in range(len(numbers)))
     given = {}
-    for feature in tree.tree.used_features():
+    for feature in fitted.model.used_features():
         name = tree.schema.name(feature)
         where = f"Column {name!r}"
         values, (code,) = plain_values(source.read(positions[name] if is_keyed else feature, where), where)
@@ -91,11 +94,11 @@ def _read_row(tree: Description, encoder: Encoder, row: object) -> Row:
     return Row(numbers, given)
 
 
-def _predict(tree: Description, row: Row) -> Any:
+def _predict(tree: Description, model: Model, row: Row) -> Any:
     rows = np.array([row.numbers]), 1
     if tree.labels is None:
-        return float(tree.tree.values_of(rows, 1)[0])
-    return tree.labels[tree.tree.classes_of(rows, 1)[0]]
+        return float(model.values_of(rows, 1)[0])
+    return tree.labels[model.classes_of(rows, 1)[0]]
 
 
 def _steps_from(tree: Description, node: int, share: float, row: Row) -> Iterator[Step]:

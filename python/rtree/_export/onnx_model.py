@@ -42,14 +42,15 @@ def build_onnx(
     if not isinstance(missing_text, str):
         raise refusal("missing_text", missing_text, "a string")
     width = 1 if labels is None or link == "sigmoid" else len(labels)
+    described = [Description(tree, schema, None, "separate") for tree in trees]
     # The input's rows are counted from a column, even if no tree looks at one.
-    used = sorted({feature for tree in trees for feature in tree.used_features()}) or [0]
+    used = sorted({feature for tree in described for feature in tree.used_features}) or [0]
     graph = _Graph([schema.name(feature) for feature in used])
     columns = [_read_column(graph, schema, feature, missing_text) for feature in used]
     table = graph.add("Concat", *columns, axis=1)
 
     slots = {feature: slot for slot, feature in enumerate(used)}
-    total = _sum_trees(graph, table, schema, slots, trees, feeds or [None] * len(trees), width)
+    total = _sum_trees(graph, table, slots, described, feeds or [None] * len(trees), width)
     if scale != 1:
         total = graph.add("Mul", total, np.array(float(scale)))
     if baseline is not None:
@@ -164,9 +165,8 @@ def _read_column(graph: _Graph, schema: Schema, feature: int, missing_text: str)
 def _sum_trees(
     graph: _Graph,
     table: str,
-    schema: Schema,
     slots: dict[int, int],
-    trees: Sequence[Tree],
+    trees: Sequence[Description],
     feeds: Sequence[int | None],
     width: int,
 ) -> str:
@@ -174,15 +174,14 @@ def _sum_trees(
     direct, indirect = Ensemble(slots), Ensemble(slots)
     lookups: list[Array] = []
     n_rows = 0
-    for core, output in zip(trees, feeds, strict=True):
-        tree = Description(core, schema, None, "separate")
+    for tree, output in zip(trees, feeds, strict=True):
         _refuse_routes(tree)
         if output is not None or width == 1:
             direct.add(tree, output or 0, tree.values[:, 0].tolist())
         else:
-            indirect.add(tree, len(lookups), range(n_rows, n_rows + core.node_count))
+            indirect.add(tree, len(lookups), range(n_rows, n_rows + len(tree.values)))
             lookups.append(tree.values)
-            n_rows += core.node_count
+            n_rows += len(tree.values)
     sums = []
     if len(lookups) < len(trees):
         sums.append(graph.add("TreeEnsemble", table, domain=_ML, n_targets=width, **direct.attributes()))

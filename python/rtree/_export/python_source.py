@@ -14,7 +14,7 @@ def _read(row, name, convert):
     """The converted value, or None if it is missing."""
     value = row[name]
     try:
-        if value is None or value != value:
+        if value is None or not value == value:
             return None
     except TypeError:  # pandas' NA is neither true nor false
         return None
@@ -96,7 +96,7 @@ def to_python(tree: Description) -> str:
 class _Writer:
     def __init__(self, tree: Description) -> None:
         self._tree = tree
-        schema, used = tree.schema, tree.tree.used_features()
+        schema, used = tree.schema, tree.used_features
         self.converters = {f: _CONVERTER_OF.get(value_kind(schema.column(f)), "_microseconds") for f in used}
         # The index keeps variables distinct, whatever is left of the names.
         words = {f: re.findall("[A-Za-z0-9]+", schema.name(f)) if schema.names else [] for f in used}

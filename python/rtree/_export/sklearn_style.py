@@ -132,7 +132,8 @@ def _draw(ax: "Axes", drawing: Drawing, corner: float, fontsize: float | None) -
     ax.set_axis_off()
     ax.set(xlim=(0, drawing.width), ylim=(drawing.height, 0), aspect="equal")
     fitting = min(ax.bbox.width / drawing.width, ax.bbox.height / drawing.height) * _POINTS / ax.figure.dpi
-    scale = fitting if fontsize is None else fontsize / _BODY_SIZE
+    # A little under, since a figure's layout may still shrink the Axes.
+    scale = 0.95 * fitting if fontsize is None else fontsize / _BODY_SIZE
     stroke = min(1.0, fitting)
 
     def write(text: Text) -> "Annotation":

@@ -15,7 +15,7 @@ _MOST_NESTED_CASES = 10
 _MOST_NESTED_SUMS = 8
 # Every operator counts toward the 1,000 levels that SQLite and DuckDB allow an expression.
 _MOST_TERMS = 16
-_DEEPEST_WEIGHTED_SUM = 100
+_DEEPEST_WEIGHTED_SUM = 200
 
 
 def to_sql(tree: Description, dialect_name: object, proba: object) -> str:
@@ -101,6 +101,8 @@ def _weighted_sum(tree: Description, conditions: Conditions, dialect: Dialect, v
             if len(inner) > 1 and (bracketed := nesting + _bracket_depth(len(inner))) <= _MOST_NESTED_SUMS:
                 inner, nesting = [_bracket(inner)], bracketed
             factor = conditions.part(branch)
+            if node == 0 and inner:  # DuckDB plans a large sum many times faster inside a CASE
+                inner = [f"CASE WHEN {factor} > 0 THEN {_bracket(inner)} ELSE 0 END"]
             terms += [f"{term} * {factor}" for term in inner]
             deepest = max(deepest, nesting)
         sums[node] = terms, deepest

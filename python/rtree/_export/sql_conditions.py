@@ -15,7 +15,7 @@ class Conditions:
     def __init__(self, tree: Description, dialect: Dialect) -> None:
         self._schema = tree.schema
         self._dialect = dialect
-        used = tree.tree.used_features()
+        used = tree.used_features
         self._refuse_collisions(used)
         self._kinds = {feature: value_kind(tree.schema.column(feature)) for feature in used}
         self._values = {feature: self._value(feature) for feature in used}

@@ -1,0 +1,211 @@
+"""`to_text`, `to_rules` and `explain`."""
+
+import math
+import re
+from collections import namedtuple
+from datetime import UTC, date, datetime, time, timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+import rtree
+from awkward import SETTINGS, chain_case, credit, random_case
+
+NAN = math.nan
+
+
+def tree(values, y, **parameters):
+    return rtree.DecisionTreeClassifier(**parameters).fit(pd.DataFrame({"x": values}), y)
+
+
+def conditions(model):
+    return [" and ".join(rule.conditions) for rule in model.to_rules()]
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "shown"),
+    [
+        (0.002, 0.003, "<= 0.0025"),
+        (np.float32(0.002), np.float32(0.003), "<= 0.0025"),
+        (np.float32(0.1), np.float32(0.2), "<= 0.15"),
+        (1_700_000_010, 1_700_000_020, "<= 1700000015"),
+        (93.7, 131.2, "<= 100"),
+        (-1.3, 4.1, "<= 0"),
+        (2e-8, 3e-8, "<= 2.5e-08"),
+        (1.0, 1 + 2**-52, "<= 1"),
+        (7.25, math.inf, "<= 7.25"),
+        (-math.inf, 3.0, "<= -inf"),
+        (False, True, "is false"),
+        (date(2024, 2, 28), date(2024, 2, 29), "<= 2024-02-28"),
+        (datetime(2024, 1, 1, 9), datetime(2024, 1, 3, 2), "<= 2024-01-02"),
+        (
+            datetime(2024, 1, 1, 9, tzinfo=UTC),
+            datetime(2024, 1, 1, 10, tzinfo=UTC),
+            "<= 2024-01-01 09:30:00 UTC",
+        ),
+        (time(8, 10), time(9, 40), "<= 09:00:00"),
+        (timedelta(hours=-3), timedelta(hours=-1), "<= -2:00:00"),
+        (pd.Timedelta(100, "ns"), pd.Timedelta(300, "ns"), "<= 0:00:00 + 200 ns"),
+    ],
+)
+def test_a_cut_prints_as_the_shortest_value_that_separates(low, high, shown):
+    model = tree([low, high, high], [0, 1, 1])
+    assert conditions(model)[0] == f"x {shown}"
+    assert f"x {shown}\n" in model.to_text()
+
+
+def test_known_against_missing_is_no_cut_at_infinity():
+    model = tree([1, 2, 3, NAN, NAN], [0, 0, 0, 1, 1])
+    assert conditions(model) == ["x is not missing", "x is missing"]
+    for text in (model.to_text(), model.to_svg(), model.to_dot(), str(model.explain([NAN]))):
+        assert "is missing" in text
+        assert not re.search(r"\binf\b", text)
+
+
+def test_the_side_with_fewer_levels_is_named():
+    assert conditions(tree(list("rgbr"), [0, 1, 0, 0])) == ["x not in {g} or missing", "x in {g}"]
+
+
+def test_ordered_levels_print_in_their_own_order():
+    sizes = ["small", "medium", "large", "huge", "giant"]
+    assert "x in {small, medium}" in conditions(
+        tree(pd.Categorical(sizes, sizes, ordered=True), [0, 0, 1, 1, 1])
+    )
+
+
+def test_levels_that_look_like_punctuation_are_quoted():
+    model = tree(["a, b", "", "missing", "c", "d", "e", "f"], [0, 0, 0, 1, 1, 1, 1])
+    assert conditions(model)[0] == "x in {'', 'a, b', 'missing'}"
+
+
+def test_trees_that_differ_only_in_the_route_of_missing_values_read_differently():
+    first, second = (tree([0, 1, NAN], [0, 1, label]) for label in (0, 1))
+    assert conditions(first) == ["x <= 0.5 or missing", "x > 0.5"]
+    assert conditions(second) == ["x <= 0.5", "x > 0.5 or missing"]
+    for model, expected in ((first, "≤ 0.5"), (second, "&gt; 0.5")):
+        assert f"{expected} or missing" in " ".join(re.findall(r">([^<]*)</text>", model.to_svg()))
+    assert "x > 0.5 or missing" in second.to_text()
+
+
+def test_surrogates_and_fractions_are_spelt_out():
+    X, y = pd.DataFrame({"x": range(8), "echo": range(80, 0, -10)}), [0] * 2 + [1] * 6
+    surrogate, fractional = (
+        rtree.DecisionTreeClassifier(missing=m).fit(X, y) for m in ("surrogate", "fractional")
+    )
+    assert conditions(surrogate)[0] == "x <= 1.5 (if missing, by the first known of [echo > 65] else no)"
+    assert conditions(fractional)[0] == "x <= 1.5 (if missing, 25% of the row)"
+    assert conditions(rtree.DecisionTreeClassifier(missing="error").fit(X, y)) == ["x <= 1.5", "x > 1.5"]
+
+
+def test_text_shows_the_rows_that_stop_at_a_multiway_split():
+    assert tree(list("aab"), ["n", "n", "y"], categorical_split="multiway").to_text().splitlines() == [
+        "|--- x = a",
+        "|   |--- class: n  [2 rows: n (2)]",
+        "|--- x = b",
+        "|   |--- class: y  [1 row: y (1)]",
+        "|--- x is any other level or missing",
+        "|   |--- class: n  [3 rows: n (2), y (1)]",
+    ]
+
+
+def test_a_rule_merges_a_range_and_has_its_figures():
+    model = tree([1, 2, 3, 3, 3, 4, 4, 5, 6, 7], list("aabbabbaaa"), min_samples_leaf=2, max_depth=2)
+    rule = model.to_rules()[1]
+    assert (rule.leaf, rule.prediction, rule.support, rule.confidence) == (3, "b", 5, 0.8)
+    assert str(rule) == "if 2.5 < x <= 4.5 or missing then b  [5 rows, 80%]"
+
+
+def test_values_with_a_large_offset_are_told_apart():
+    model = rtree.DecisionTreeRegressor().fit([[0], [1]], [1e9 + 0.25, 1e9 + 0.5])
+    assert re.findall(r"value: (\S+)", model.to_text()) == ["1000000000.25", "1000000000.5"]
+    assert model.to_rules()[0].confidence is None
+
+
+def holds(condition, row, levels):
+    """Reads a printed condition as a person would."""
+    name = re.search("Age|Income|Home|Job", condition)[0]
+    value = row[name]
+    if pd.isna(value) or (name in levels and value not in levels[name]):
+        return condition.endswith(("or missing", "is missing"))
+    test = condition.removesuffix(" or missing")
+    if test.endswith("missing"):
+        return test.endswith("not missing")
+    return eval(re.sub(r"(?<=[{ ])([a-z-]+)(?=[,}])", r"'\1'", test), {name: value})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_row_meets_the_printed_rule_of_its_leaf_and_no_other(seed):
+    X, y, _ = credit(200, seed)
+    model = rtree.DecisionTreeClassifier(handle_unknown="ignore").fit(X, y)
+    levels = {name: set(X[name].dropna()) for name in ("Home", "Job")}
+    # Rounded cuts speak for the numbers that a node saw, so only levels and gaps are varied.
+    rules, rng = model.to_rules(), np.random.default_rng(seed)
+    varied = X.assign(Home=rng.choice([*sorted(levels["Home"]), "boat"], 200), Job=rng.permutation(X["Job"]))
+    whole = varied.assign(Age=NAN, Income=NAN)
+    for table in (X, whole):
+        for row, leaf in zip(table.to_dict("records"), model.apply(table), strict=True):
+            assert [rule.leaf for rule in rules if all(holds(c, row, levels) for c in rule.conditions)] == [
+                leaf
+            ]
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("setting", SETTINGS)
+def test_explanations_follow_the_decision_path(setting, seed):
+    case = random_case(setting, seed, all_dates=seed == 3)
+    model, rows = case.model, case.rows[-160::8]
+    nodes, paths = model.to_dict()["nodes"], model.decision_path(rows)
+    for row, path, prediction in zip(rows, paths, model.predict(rows).tolist(), strict=True):
+        told = model.explain(row)
+        assert [0, *(step.child for step in told.steps if step.child is not None)] == path.indices.tolist()
+        assert told.prediction == prediction
+        mixed = sum(share * np.array(nodes[leaf]["value"]) for leaf, share in told.leaves.items())
+        expected = model.predict_proba([row])[0] if hasattr(model, "classes_") else prediction
+        np.testing.assert_allclose(mixed, expected, rtol=1e-9, atol=1e-12)
+    assert [rule.leaf for rule in model.to_rules()] == [node["id"] for node in nodes if not node["children"]]
+    assert all(line.isprintable() for line in model.to_text().split("\n"))
+
+
+def test_an_explanation_names_values_surrogates_and_fractions():
+    X, y = pd.DataFrame({"x": range(8), "echo": list("ppqqqqqq")}), ["n"] * 2 + ["y"] * 6
+    surrogate, fractional = (
+        rtree.DecisionTreeClassifier(missing=m).fit(X, y) for m in ("surrogate", "fractional")
+    )
+    told = surrogate.explain({"x": None, "echo": "p"})
+    assert told.steps[0][:6] == (0, 1, "x", None, "echo", 1.0)
+    assert str(told).splitlines() == [
+        "node 0: x is missing; echo is p, and the surrogate echo in {p} against {q} leads to x <= 1.5",
+        "leaf 1: n  [2 rows: n (2)]",
+        "prediction: n",
+    ]
+    told = fractional.explain([None, "p"])
+    assert told.leaves == {1: 0.25, 2: 0.75}
+    assert "x is missing, so 25% goes with x <= 1.5" in str(told)
+
+
+def test_an_explanation_shows_an_unseen_level():
+    with pytest.warns(rtree.UnknownLevelWarning):
+        told = tree(list("aab"), [0, 0, 1], categorical_split="multiway").explain(["zebra"])
+    assert (told.steps[0].child, told.steps[0].value, told.leaves) == (None, "zebra", {0: 1.0})
+    assert "x is zebra (never seen in fit), which has no branch" in str(told)
+
+
+def test_rounding_never_makes_an_explanation_false():
+    model = tree([93.7, 131.2], [0, 1])
+    assert model.explain([95]).steps[0].text == "x is 95, so x <= 100"
+    assert model.explain([105]).steps[0].text == "x is 105, so x <= 110"
+
+
+def test_explain_takes_every_kind_of_row():
+    model = rtree.DecisionTreeClassifier().fit(pd.DataFrame({"a": [0, 0], "b": [1, 3]}), [0, 1])
+    named = [{"b": 3, "a": 0}, pd.Series({"b": 3, "a": 0}), namedtuple("Row", "b a")(3, 0)]
+    assert [model.explain(row).steps[0].value for row in [*named, [0, 3], np.array([0.0, 3.0])]] == [3] * 5
+    with pytest.raises(ValueError, match="'b'"):
+        model.explain({"a": 0})
+
+
+def test_a_tree_of_5000_levels():
+    model = chain_case(5000).model
+    assert "(depth 5000) class: 0" in model.to_text()
+    assert len(model.to_rules()) == 5001
+    assert len(model.explain([5000 / 3]).steps) == 5000
