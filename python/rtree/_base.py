@@ -8,6 +8,7 @@ import numpy as np
 
 from . import _checks, _model_file
 from ._fitted import Fitted
+from ._growth import Growth
 from ._held_out import read_held_out
 from ._input.schema import Array
 from ._reports import ClassificationReport, RegressionReport, accuracy_score
@@ -21,6 +22,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     # `check_input` is no metadata for scikit-learn to route.
     __metadata_request__fit: ClassVar = {"check_input": "$UNUSED$"}
     __metadata_request__predict: ClassVar = {"check_input": "$UNUSED$"}
+
+    _TAKES_SPARSE: ClassVar[bool] = True
 
     handle_unknown: str
     n_jobs: int | None
@@ -110,6 +113,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         tags = super().__sklearn_tags__()  # type: ignore[misc]  # only scikit-learn calls this
         tags.input_tags.allow_nan = getattr(self, "missing", None) != "error"
         tags.input_tags.string = True
+        tags.input_tags.sparse = self._TAKES_SPARSE
+        tags.target_tags.multi_output = isinstance(self, Growth)
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
@@ -150,29 +155,45 @@ class Classifier(ClassifierMixin, Estimator):
             return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
 
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
-        """The accuracy."""
+        """The accuracy. With several targets, a row counts only if all of them are right."""
         fitted = self._fitted
         rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        return accuracy_score(codes, fitted.model.classes_of(rows, _checks.job_count(self.n_jobs)), weights)
+        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
+        if codes.ndim == 1:
+            return accuracy_score(codes, predicted, weights)
+        is_right = (codes == predicted.reshape(codes.shape)).all(axis=1)
+        return accuracy_score(is_right, np.ones_like(is_right), weights)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
         """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
         fitted = self._fitted
+        fitted.require_one_target("evaluate")
         rows, (codes, _, weights), new_labels = read_held_out(fitted, X, y, sample_weight)
         predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
         assert new_labels is not None
         return ClassificationReport(self.classes_, new_labels, codes, predicted, weights)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
+
 
 class Regressor(RegressorMixin, Estimator):
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
-        """R squared."""
-        return self.evaluate(X, y, sample_weight).r2
+        """R squared. With several targets, the mean of theirs."""
+        reports = self._reports(X, y, sample_weight)
+        return sum(report.r2 for report in reports) / len(reports)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> RegressionReport:
         """The root mean squared error, mean absolute error and R squared on these rows."""
+        self._fitted.require_one_target("evaluate")
+        return self._reports(X, y, sample_weight)[0]
+
+    def _reports(self, X: object, y: object, sample_weight: object) -> list[RegressionReport]:
+        """One for each target."""
         fitted = self._fitted
         rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        return RegressionReport(
-            numbers, fitted.model.values_of(rows, _checks.job_count(self.n_jobs)), weights
-        )
+        predicted = fitted.model.values_of(rows, _checks.job_count(self.n_jobs))
+        actual, claimed = (each.reshape(-1, fitted.n_outputs).T for each in (numbers, predicted))
+        return [RegressionReport(a, b, weights) for a, b in zip(actual, claimed, strict=True)]

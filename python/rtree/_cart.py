@@ -19,6 +19,8 @@ class PruningPath(dict[str, Array]):
 
 
 class Cart(Growth, SingleTree):
+    _BALANCES_WEIGHTS = False
+
     ccp_alpha: float | str
     cv: Any
 

@@ -110,7 +110,7 @@ class Fitted:
             return None
         if classes.dtype.kind in "Mm" and isinstance(classes[0].item(), int):  # Python has no such unit
             in_microseconds = classes.astype(f"{classes.dtype.kind}8[us]")
-            return in_microseconds.tolist() if (in_microseconds == classes).all() else list(classes)  # type: ignore[no-any-return]
+            return list(in_microseconds.tolist() if (in_microseconds == classes).all() else classes)
         labels: list[Any] = classes.tolist()
         return labels
 

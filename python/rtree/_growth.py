@@ -14,6 +14,8 @@ _MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
 
 class Growth:
     _CRITERIA: ClassVar[dict[str, str]]
+    # What class_weight="balanced" evens out. In scikit-learn it is weights for forests, and rows for trees.
+    _BALANCES_WEIGHTS: ClassVar[bool] = True
 
     criterion: str
     splitter: str
@@ -42,6 +44,7 @@ class Growth:
             class_weight=class_weight,
             categorical_features=self.categorical_features,
             refuse_missing=_checks.choice("missing", self.missing, _MISSING_POLICIES) == "error",
+            balances_weights=self._BALANCES_WEIGHTS,
         )
         if criterion == "poisson":
             check_counts(data, "criterion='poisson'")
@@ -114,7 +117,7 @@ def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
     for index in data.categorical:
         if directions[index]:
             raise ValueError(
-                f"Categorical features cannot have monotonic constraints, but monotonic_cst is {directions[index]} "
-                f"for {names[index]!r}. Set it to 0, or give the column as numbers."
+                f"Categorical features cannot have monotonic constraints, but monotonic_cst is "
+                f"{directions[index]} for {names[index]!r}. Set it to 0, or give the column as numbers."
             )
     return list(map(int, directions)) if directions.any() else []

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from . import _checks
+from ._input.class_weights import weigh_targets
 from ._input.features import learn
 from ._input.schema import Array, Schema, Table
-from ._input.targets import read_labels, read_numbers, read_weights, weigh_classes
+from ._input.tables import count_rows, rows_where
+from ._input.targets import read_labels, read_numbers, read_weights, split_targets
+from ._warnings import DataWarning, warn
 
 Fold: TypeAlias = tuple[Array, Array]
 
@@ -44,9 +47,7 @@ class Settings(NamedTuple):
 
 
 class Targets(NamedTuple):
-    labels: (
-        Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
-    )
+    labels: Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
     n_classes: int  # the most that a target has, or 0 for numbers
     weights: Array | None
 
@@ -69,9 +70,9 @@ class TrainingData(NamedTuple):
         labels, n_classes, weights = self.targets
         if weights is None or weights.all():
             return self
-        kept, table = weights > 0, self.table
-        table = [c if c is None else c[kept] for c in table] if isinstance(table, list) else table[kept]
-        return self._replace(table=table, targets=Targets(labels[kept], n_classes, weights[kept]))
+        kept = weights > 0
+        targets = Targets(labels[kept], n_classes, weights[kept])
+        return self._replace(table=rows_where(self.table, kept), targets=targets)
 
 
 def read_training_data(
@@ -84,17 +85,51 @@ def read_training_data(
     categorical_features: object = "from_dtype",
     all_categorical: bool = False,
     refuse_missing: bool = False,
+    one_target: str | None = None,
+    balances_weights: bool = False,
 ) -> TrainingData:
+    """`one_target` is the name of a caller that takes only one, and so refuses several.
+
+    `class_weight="balanced"` counts rows, as scikit-learn's trees and boosting do. With `balances_weights`
+    it counts their weights, as its forests do.
+    """
     schema, table = learn(
         X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
     )
-    n_rows = len(next(c for c in table if c is not None) if isinstance(table, list) else table)
+    n_rows, columns = count_rows(table), split_targets(y)
+    if columns is None:
+        columns = [(y, "y")]
+    elif one_target is not None:
+        _require_one_target(one_target, len(columns))
     if not has_classes:
-        numbers = read_numbers(y, n_rows)
+        numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
         return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
-    classes, codes = read_labels(y, n_rows)
-    weights = weigh_classes(class_weight, classes, codes, read_weights(sample_weight, n_rows))
-    return TrainingData(schema, table, [classes], Targets(codes, len(classes), weights))
+    classes, each_codes = zip(*[read_labels(column, n_rows, name) for column, name in columns], strict=True)
+    codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
+    weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
+    return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Each target's labels, laid out as in `Targets`."""
+    return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
+
+
+def _require_one_target(caller: str, n_columns: int) -> None:
+    if n_columns > 1:
+        raise ValueError(
+            f"{caller} does not support several targets (multi-output): y should be a 1d array, but has "
+            f"{n_columns} columns. Take one target at a time."
+        )
+    try:
+        from sklearn.exceptions import DataConversionWarning as category
+    except ImportError:
+        category = DataWarning
+    warn(
+        "A column-vector y was passed when a 1d array was expected. Give y the shape (n_samples,), for "
+        "example with ravel().",
+        category,
+    )
 
 
 def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> list[Fold]:

@@ -21,7 +21,7 @@ __all__ = [
     "information_gain",
 ]
 
-_ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+_ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
 
 
 class DecisionTreeClassifier(Classifier, Cart):
@@ -161,6 +161,8 @@ class ID3Classifier(Classifier, SingleTree):
     The other parameters are those of `DecisionTreeClassifier`.
     """
 
+    _TAKES_SPARSE = False
+
     def __init__(
         self,
         *,
@@ -185,7 +187,13 @@ class ID3Classifier(Classifier, SingleTree):
             n_jobs=_checks.job_count(self.n_jobs),
         )
         data = read_training_data(
-            X, y, sample_weight, has_classes=True, class_weight=self.class_weight, all_categorical=True
+            X,
+            y,
+            sample_weight,
+            has_classes=True,
+            class_weight=self.class_weight,
+            all_categorical=True,
+            one_target="ID3Classifier",
         )
         return data, settings
 
@@ -245,6 +253,8 @@ class C45Classifier(Classifier, SingleTree):
             has_classes=True,
             class_weight=self.class_weight,
             categorical_features=self.categorical_features,
+            one_target="C45Classifier",
+            balances_weights=True,  # since they count as rows
         )
         # C4.5 looks at whole columns for its thresholds and level counts, so these rows must really go.
         return data.without_weightless_rows(), settings
@@ -268,7 +278,8 @@ def information_gain(
     """
     criteria = CLASS_CRITERIA | NUMBER_CRITERIA
     criterion = criteria[_checks.choice("criterion", criterion, criteria)]
-    data = read_training_data(X, y, sample_weight, has_classes=criterion not in NUMBER_CRITERIA)
+    has_classes = criterion not in NUMBER_CRITERIA
+    data = read_training_data(X, y, sample_weight, has_classes=has_classes, one_target="information_gain")
     if criterion == "poisson":
         check_counts(data, "criterion='poisson'")
     gains = _core.root_gains(data.inputs, Settings(criterion, is_multiway=True))

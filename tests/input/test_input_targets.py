@@ -8,7 +8,8 @@ from decimal import Decimal
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from rtree._input.targets import read_labels, read_numbers, read_weights, weigh_classes
+from rtree._input.class_weights import weigh_targets
+from rtree._input.targets import read_labels, read_numbers, read_weights
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -85,8 +86,8 @@ def test_python_labels_keep_their_type(labels, wrap):
         ([0, 1j], "Complex data not supported"),
         ([0, 1, 2], "X has 2 rows, but y has 3"),
         ([], "X has 2 rows, but y has 0"),
-        (np.eye(2), "2 columns.*Several targets"),
-        ([[0, 1], [1, 0]], "Several targets"),
+        (np.eye(2), "1d array, but has 2 columns"),
+        ([[0, 1], [1, 0]], "1d array, but has 2 columns"),
         (np.zeros((2, 1, 1)), "1d array"),
         ("ab", "1d array"),
         ({0, 1}, "1d array"),
@@ -141,11 +142,12 @@ def test_bad_weights(weights, message):
     assert "sample_weight" in str(caught.value)
 
 
-def weigh(class_weight, y, weights=None):
+def weigh(class_weight, y, weights=None, by_weight=True):
     weights = read_weights(weights, len(y))
     if weights is not None:
         weights.flags.writeable = False
-    return weigh_classes(class_weight, *read_labels(list(y), len(y)), weights)
+    classes, codes = read_labels(y if isinstance(y, np.ndarray) else list(y), len(y))
+    return weigh_targets(class_weight, [classes], codes, weights, by_weight=by_weight)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +170,12 @@ def test_class_weights(class_weight, y, weights, expected):
 @pytest.mark.parametrize("key", [dt.date(2024, 1, 2), dt.datetime(2024, 1, 2), np.datetime64("2024-01-02")])
 def test_a_date_in_any_type_names_its_class(unit, key):
     y = np.array(["2024-01-01", "2024-01-02"], f"M8[{unit}]")
-    assert_array_equal(weigh_classes({key: 3}, *read_labels(y, 2), None), [1, 3])
+    assert_array_equal(weigh({key: 3}, y), [1, 3])
+
+
+def test_balancing_by_rows_counts_only_rows_that_have_weight():
+    weights = weigh("balanced", "aaabbc", [1, 2, 4, 8, 0, 0], by_weight=False)
+    assert_allclose(weights, [2 / 3, 4 / 3, 8 / 3, 16, 0, 0], rtol=1e-15)
 
 
 def test_no_weights_stay_none_and_equal_classes_weigh_exactly_one():

@@ -1,6 +1,7 @@
 """What every kind of tree shares: reading the data, predicting, and the layouts that the library gives."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
 
@@ -37,11 +38,8 @@ class Node:
 
 def apply_class_weight(y, weights, class_weight):
     if class_weight == "balanced":
-        totals = {}
-        for label, weight in zip(y, weights, strict=True):
-            if weight:
-                totals[label] = totals.get(label, 0) + weight
-        class_weight = {label: Fraction(sum(weights), len(totals) * totals[label]) for label in totals}
+        counts = Counter(label for label, weight in zip(y, weights, strict=True) if weight)
+        class_weight = {label: Fraction(counts.total(), len(counts) * counts[label]) for label in counts}
     return [weight * exact(class_weight.get(label, 1)) for label, weight in zip(y, weights, strict=True)]
 
 

@@ -21,9 +21,11 @@ from .columns import (
 from .doubts import doubt_levels, doubt_measurements, doubt_numbers, has_large_integers
 from .levels import learn_levels, plain_values, spread_codes
 from .messages import KIND_WORDS, did_you_mean, listing, near_match, show
-from .schema import UNSEEN, Array, Column, Schema, Table
+from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .selection import listed_columns
 from .sources import Source, is_row, open_table
+from .sparse import columns_where, compress
+from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
@@ -44,7 +46,14 @@ def learn(
     for name in source.first_row_without:
         source.require(name)
     schema = Schema(source.n_columns, source.names, {})
+    if all_categorical and source.sparse is not None:
+        raise TypeError(
+            "X is a sparse matrix, but ID3 takes every column as categorical, and categorical columns are "
+            "held dense. Pass X.toarray(), or use C45Classifier."
+        )
     listed = set(range(source.n_columns)) if all_categorical else listed_columns(categorical_features, schema)
+    if source.sparse is not None:
+        return schema, _learn_sparse(source, schema, listed or set(), refuse_missing)
     if source.matrix is not None and not listed:
         return schema, _learn_matrix(source.matrix, source, schema, refuse_missing)
 
@@ -77,6 +86,22 @@ def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing:
     return _matrix_floats(matrix, schema, refuse_missing)
 
 
+def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missing: bool) -> SparseTable:
+    table, dtype = _sparse_floats(source, schema, refuse_missing, by_row=False), source.sparse.dtype
+    if dtype.kind == "b":
+        schema.special.update(dict.fromkeys(range(schema.n_features), Column("boolean")))
+    elif dtype.kind in "iu" and dtype.itemsize == 8:
+        for index in columns_where(table, np.abs(table.values) >= LARGEST_EXACT_INTEGER):
+            if index not in listed:
+                where = _where(schema, index)
+                doubt_numbers(source.read(index, where), where)
+    for index in sorted(listed):
+        where = _where(schema, index)
+        schema.special[index], codes = learn_levels(source.read(index, where), where)
+        table.overrides.append((index, codes))
+    return table
+
+
 def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
     if form.kind == "text":
         raise ValueError(
@@ -104,6 +129,14 @@ def _matrix_floats(matrix: Array, schema: Schema, refuse_missing: bool) -> Array
     return floats
 
 
+def _sparse_floats(source: Source, schema: Schema, refuse_missing: bool, *, by_row: bool) -> SparseTable:
+    table = compress(source.sparse, by_row=by_row)
+    if refuse_missing:
+        for index in columns_where(table, np.isnan(table.values)):
+            _refuse_missing(np.isnan(column_of(table, index)), _where(schema, index))
+    return table
+
+
 def _refuse_missing(missing: Array, where: str) -> None:
     if missing.any():
         raise ValueError(
@@ -125,9 +158,13 @@ class Encoder:
         self._handle_unknown = handle_unknown
         self._refuse_missing = refuse_missing
         self._owner = owner
-        self._takes_matrix = all(
-            column.kind in NUMERIC for index, column in schema.special.items() if index in self._is_checked
+        # The checked columns whose values are not their own numbers.
+        self._converted = sorted(
+            index
+            for index, column in schema.special.items()
+            if column.kind not in NUMERIC and index in self._is_checked
         )
+        self._takes_matrix = not self._converted
         # The shape of one row of an array that can go to the core unread.
         self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
         self._lookups: dict[int, dict[Any, int]] = {}
@@ -148,6 +185,8 @@ class Encoder:
         positions = self._locate(source)
         if source.matrix is not None and self._takes_matrix:
             return _matrix_floats(source.matrix, schema, self._refuse_missing), source.n_rows
+        if source.sparse is not None:
+            return self._encode_sparse(source), source.n_rows
         table: list[Array | None] = [None] * schema.n_features
         for index in self.checked:
             where = _where(schema, index)
@@ -168,10 +207,15 @@ class Encoder:
         table, _ = self.encode([row])
         floats = [math.nan] * self._schema.n_features
         for index in self.checked:
-            column = table[index] if isinstance(table, list) else table[:, index]
-            assert column is not None
-            floats[index] = float(column[0])
+            floats[index] = float(column_of(table, index)[0])
         return floats
+
+    def _encode_sparse(self, source: Source) -> SparseTable:
+        table = _sparse_floats(source, self._schema, self._refuse_missing, by_row=True)
+        for index in self._converted:
+            where = _where(self._schema, index)
+            table.overrides.append((index, self._encode_column(index, source.read(index, where), where)))
+        return table
 
     def _locate(self, source: Source) -> Sequence[int]:
         """The position in `source` of each fitted column."""

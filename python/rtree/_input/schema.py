@@ -6,10 +6,22 @@ import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
-# What the core takes: one 2-D array, or a 1-D array a column with None for a column that is not needed.
+
+class SparseTable(NamedTuple):
+    """Stored values among zeros, compressed by column for `fit` and by row for `predict`."""
+
+    shape: tuple[int, int]
+    is_by_row: bool
+    starts: Array  # int64
+    indices: Array  # uint32, strictly ascending within each row or column
+    values: Array  # float64
+    overrides: list[tuple[int, Array]]  # in order, each categorical column with its dense codes
+
+
+# What the core takes, if not sparse: one 2-D array, or a 1-D array a column with None for one not needed.
 # Each is aligned, native float32 or float64, of any strides. NaN is missing, and a categorical column
 # holds its codes.
-Table: TypeAlias = Array | list[Array | None]
+Table: TypeAlias = Array | list[Array | None] | SparseTable
 
 UNSEEN = -1.0  # the code of a level that fit never saw
 

@@ -12,6 +12,7 @@ from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
 from .series import is_series, read_series
+from .sparse import column_reader
 from .values import is_a
 
 _RESHAPE = (
@@ -30,6 +31,7 @@ class Source(NamedTuple):
     first_row_without: Mapping[str, int] = {}  # the keys that only some rows have
     other_keys: Sequence[object] = ()  # the keys that are not text, and so name no column
     labels: Sequence[object] = ()  # a frame's column labels, even if they do not count as names
+    sparse: Any = None  # the whole table, if it is a scipy matrix
 
     def require(self, name: str) -> None:
         """Raise if some rows lack this key."""
@@ -46,7 +48,7 @@ def open_table(X: Any) -> Source:
     if isinstance(X, list | tuple):
         return _open_rows(X)
     if is_a(X, "scipy.sparse", "spmatrix", "sparray"):
-        raise TypeError("X is a sparse matrix, which is not supported. Pass X.toarray().")
+        return _open_sparse(X)
     if is_frame(X) and (source := _open_frame(X)) is not None:
         return source
     if isinstance(X, Mapping):
@@ -85,15 +87,24 @@ def _open_array(array: Array) -> Source:
         return Source(
             len(array), len(fields), lambda at, where: _read_field(array[fields[at]], where), fields
         )
-    if array.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported. X has the type {array.dtype}.")
-    if array.ndim != 2:
-        remedy = _RESHAPE if array.ndim < 2 else "Reshape your data to one row a sample."
-        raise ValueError(f"X must have 2 dimensions, but has the shape {array.shape}. {remedy}")
+    _require_real_matrix(array)
     if is_masked:  # this sheds np.matrix, whose columns stay 2-D
         array = np.ma.array(np.asarray(array), mask=np.ma.getmask(array))
     matrix = array if array.dtype.kind in "biuf" and not is_masked else None
     return Source(len(array), array.shape[1], lambda at, where: read_array(array[:, at], where), None, matrix)
+
+
+def _open_sparse(X: Any) -> Source:
+    _require_real_matrix(X)
+    return Source(X.shape[0], X.shape[1], column_reader(X), sparse=X)
+
+
+def _require_real_matrix(X: Any) -> None:
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported. X has the type {X.dtype}.")
+    if X.ndim != 2:
+        remedy = _RESHAPE if X.ndim < 2 else "Reshape your data to one row a sample."
+        raise ValueError(f"X must have 2 dimensions, but has the shape {X.shape}. {remedy}")
 
 
 def _read_field(field: Array, where: str) -> Form:

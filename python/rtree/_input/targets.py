@@ -1,8 +1,6 @@
 """Labels, numeric targets and weights."""
 
-import math
-from collections.abc import Mapping, Sequence
-from numbers import Real
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,21 +18,51 @@ from .columns import (
     show_row,
 )
 from .levels import distinct_numbers, plain_values, sort_levels
-from .messages import KIND_WORDS, did_you_mean, listing, show
+from .messages import KIND_WORDS, show
 from .schema import Array
 from .series import is_series, read_series
 from .sources import is_frame, is_row, open_table
-from .values import NUMERIC, as_number, family, is_a, kind_of
+from .values import NUMERIC, as_number, is_a, kind_of
 
 
-def read_labels(y: object, n_rows: int) -> tuple[Array, Array]:
+def split_targets(y: Any) -> list[tuple[object, str]] | None:
+    """Each column of a 2-D `y`, with its name for messages. None for any other `y`."""
+    if isinstance(y, np.ndarray):
+        if y.ndim == 1 and y.dtype.names is None:
+            return None
+    elif hasattr(y, "__array__") and not (is_series(y) or is_frame(y)):
+        y = np.asarray(y)
+    if not _is_table(y):
+        return None
+    source = open_table(y)
+    if not source.n_columns:
+        raise ValueError("y has no columns, but at least one target is required.")
+    labels = source.names or range(source.n_columns)
+    names = [f"Column {label!r} of y" for label in labels] if len(labels) > 1 else ["y"]
+    # Where the container has a type for text, the classes keep it.
+    if isinstance(y, np.ndarray) and y.dtype.kind in "SUT" and not is_a(y, "numpy.ma", "MaskedArray"):
+        return list(zip(np.asarray(y).T, names, strict=True))
+    if isinstance(y, list | tuple) and set(map(type, y)) <= {list, tuple}:
+        return list(zip(zip(*y, strict=True), names, strict=True))
+    return [(source.read(at, name), name) for at, name in enumerate(names)]
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, np.ndarray):
+        return value.ndim == (2 if value.dtype.names is None else 1)
+    if isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        return bool(value) and is_row(value[0]) and all(map(is_row, value))
+    return is_frame(value) and not is_series(value)
+
+
+def read_labels(y: object, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     """The sorted classes, and each row's position among them as uint32."""
-    form = _read_target(y, n_rows)
+    form = _read_target(y, n_rows, name)
     if form.kind == "number" and not (isinstance(form, Typed) and form.values.dtype.kind in "iu"):
-        _refuse_continuous(form)
+        _refuse_continuous(form, name)
     if isinstance(form, Typed) and form.kind not in ("zoned_datetime", "time"):
         return distinct_numbers(form.values)
-    values, positions = plain_values(form, "y")
+    values, positions = plain_values(form, name)
     levels, level_codes = sort_levels(values)
     codes = np.array(level_codes, np.uint32).take(positions)
     if form.kind in NUMERIC:
@@ -53,9 +81,9 @@ def read_labels(y: object, n_rows: int) -> tuple[Array, Array]:
     return classes, codes
 
 
-def read_numbers(y: object, n_rows: int) -> Array:
+def read_numbers(y: object, n_rows: int, name: str = "y") -> Array:
     """A regression target as contiguous finite float64."""
-    return _finite_floats(_read_target(y, n_rows), "y")
+    return _finite_floats(_read_target(y, n_rows, name), name)
 
 
 def read_weights(sample_weight: object, n_rows: int) -> Array | None:
@@ -75,71 +103,10 @@ def read_weights(sample_weight: object, n_rows: int) -> Array | None:
     return weights
 
 
-def weigh_classes(class_weight: object, classes: Array, codes: Array, weights: Array | None) -> Array | None:
-    """The row weights after `class_weight`. Where they would overflow, all are scaled down alike."""
-    if class_weight is None:
-        return weights
-    if weights is None:
-        weights = np.ones(len(codes))
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return _balance(codes, weights)
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(
-            f"class_weight must be None, 'balanced' or a dict from label to weight, got {show(class_weight)}."
-        )
-    factors = _class_factors(class_weight, classes).take(codes)
-    with np.errstate(over="ignore"):
-        weighted: Array = weights * factors
-    if math.isinf(weighted.max()):
-        weighted = weights / weights.max() * factors
-    if not weighted.any():
-        raise ValueError(f"class_weight={show(class_weight)} leaves every row with a weight of zero.")
-    return weighted
-
-
-def _balance(codes: Array, weights: Array) -> Array:
-    """Every class that has weight gets an equal share of the total."""
-    with np.errstate(over="ignore"):
-        if weights.sum() > np.finfo(np.float64).max / 2:
-            weights = weights * 2.0**-64
-    totals = np.bincount(codes, weights)
-    # A total's power of two goes to the rows, since a very light class's whole factor could overflow.
-    mantissas, exponents = np.frexp(np.where(totals > 0, totals, 1))
-    factors = totals.sum() / (np.count_nonzero(totals) * mantissas)
-    balanced: Array = np.ldexp(weights, -exponents.take(codes)) * factors.take(codes)
-    return balanced
-
-
-def _class_factors(class_weight: Mapping[Any, Any], classes: Array) -> Array:
-    for label, weight in class_weight.items():
-        if not (isinstance(weight, Real) and 0 <= as_number(weight) < math.inf):
-            raise ValueError(
-                f"class_weight must hold finite numbers of at least 0, got {show(weight)} for {show(label)}."
-            )
-    labels = list(classes) if classes.dtype.kind in "Mm" else classes.tolist()
-    weight_of = {_label_key(label): weight for label, weight in class_weight.items()}
-    keys = list(map(_label_key, labels))
-    unweighted = [label for label, key in zip(labels, keys, strict=True) if key not in weight_of]
-    # A spare key alone is no slip: a fold may lack a rare class.
-    if unweighted and len(labels) - len(unweighted) < len(weight_of):
-        spare = [label for label in class_weight if _label_key(label) not in keys]
-        raise ValueError(
-            f"class_weight names {listing(spare)}, which y lacks, and has no weight for "
-            f"{listing(unweighted)}.{did_you_mean(spare[0], unweighted)}"
-        )
-    return np.array([weight_of.get(key, 1) for key in keys], np.float64)
-
-
-def _label_key(label: object) -> object:
-    """numpy's dates and durations do not hash as Python's equal ones do."""
-    kind = kind_of(label)
-    return (family(kind), as_number(label)) if kind in ("date", "datetime", "duration") else label
-
-
-def _read_target(y: object, n_rows: int) -> Form:
+def _read_target(y: object, n_rows: int, name: str) -> Form:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    return _read_vector(y, n_rows, "y")
+    return _read_vector(y, n_rows, name)
 
 
 def _read_vector(vector: Any, n_rows: int, name: str) -> Form:
@@ -165,10 +132,12 @@ def _open_vector(vector: Any, name: str) -> Form:
             return read_array(vector, name)
         if vector.ndim not in (1, 2):
             raise ValueError(f"{name} should be a 1d array, but has the shape {vector.shape}.")
+    elif isinstance(vector, Typed | Coded):
+        return vector
     elif is_series(vector):
         return read_series(vector, name)
     elif isinstance(vector, Sequence) and not isinstance(vector, str | bytes):
-        if not (vector and is_row(vector[0]) and all(map(is_row, vector))):
+        if not _is_table(vector):
             return read_objects(vector, name)
     elif is_a(vector, "scipy.sparse", "spmatrix", "sparray"):
         raise TypeError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
@@ -178,8 +147,7 @@ def _open_vector(vector: Any, name: str) -> Form:
         return _open_vector(np.asarray(vector), name)
     source = open_table(vector)
     if source.n_columns != 1:
-        several = " Several targets (multi-output) are not supported." if name == "y" else ""
-        raise ValueError(f"{name} should be a 1d array, but has {source.n_columns} columns.{several}")
+        raise ValueError(f"{name} should be a 1d array, but has {source.n_columns} columns.")
     return source.read(0, name)
 
 
@@ -194,10 +162,10 @@ def _finite_floats(form: Form, name: str) -> Array:
     return floats
 
 
-def _refuse_continuous(form: Form) -> None:
-    floats = _finite_floats(form, "y")
+def _refuse_continuous(form: Form, name: str) -> None:
+    floats = _finite_floats(form, name)
     if (fractional := floats != np.rint(floats)).any():
         raise ValueError(
-            f"Unknown label type: continuous. y has {show_row(form, first_row(fractional))}, but a "
-            "classifier needs discrete classes. Use a regressor, or convert the labels to text."
+            f"Unknown label type: continuous. {name} has {show_row(form, first_row(fractional))}, but "
+            "a classifier needs discrete classes. Use a regressor, or convert the labels to text."
         )

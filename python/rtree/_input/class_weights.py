@@ -1,0 +1,104 @@
+"""The `class_weight` parameter."""
+
+import math
+from collections.abc import Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .messages import did_you_mean, listing, show
+from .schema import Array
+from .values import as_number, family, kind_of
+
+
+def weigh_targets(
+    class_weight: object, classes: Sequence[Array], codes: Array, weights: Array | None, *, by_weight: bool
+) -> Array | None:
+    """The row weights times each target's class weights. Where they would overflow, all shrink alike.
+
+    "balanced" evens out the classes' weights if `by_weight`, and otherwise their numbers of rows.
+    """
+    if class_weight is None:
+        return weights
+    if weights is None:
+        weights = np.ones(len(codes))
+    columns = codes.reshape(len(codes), -1).T
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return _balance(columns, weights, by_weight)
+    for mapping, labels, column in zip(_mappings(class_weight, len(classes)), classes, columns, strict=True):
+        weights = _times(weights, _class_factors(mapping, labels).take(column))
+        if not weights.any():
+            raise ValueError(f"class_weight={show(class_weight)} leaves every row with a weight of zero.")
+    return weights
+
+
+def _mappings(class_weight: object, n_targets: int) -> Sequence[Mapping[Any, Any]]:
+    each: Sequence[Any] = class_weight if isinstance(class_weight, list | tuple) else [class_weight]
+    if not all(isinstance(mapping, Mapping) for mapping in each):
+        raise ValueError(
+            "class_weight must be None, 'balanced' or a dict from label to weight (with several targets, a "
+            f"list of dicts), got {show(class_weight)}."
+        )
+    if isinstance(class_weight, Mapping) and n_targets > 1:
+        raise ValueError(
+            f"For multi-output, class_weight should be a list of dicts, one for each of the {n_targets} "
+            f"targets, or 'balanced', got {show(class_weight)}."
+        )
+    if len(each) != n_targets:
+        raise ValueError(
+            f"The number of elements in class_weight should match number of outputs, but it has {len(each)} "
+            f"and y has {n_targets}."
+        )
+    return each
+
+
+def _times(weights: Array, factors: Array) -> Array:
+    with np.errstate(over="ignore"):
+        product: Array = weights * factors
+    return weights / weights.max() * factors if math.isinf(product.max()) else product
+
+
+def _balance(columns: Array, weights: Array, by_weight: bool) -> Array:
+    """A row of weight zero is not counted, nor is a class that has no other rows."""
+    amounts = weights if by_weight else np.sign(weights)
+    with np.errstate(over="ignore"):
+        if amounts.sum() > np.finfo(np.float64).max / 2:
+            amounts = amounts * 2.0**-64
+    # Powers of two are kept apart, since a very light class's whole factor could overflow.
+    balanced, powers = np.frexp(weights)
+    for codes in columns:
+        totals = np.bincount(codes, amounts)
+        mantissas, exponents = np.frexp(np.where(totals > 0, totals, 1))
+        mean, mean_exponent = math.frexp(totals.sum() / np.count_nonzero(totals))
+        balanced, carried = np.frexp(balanced * (mean / mantissas).take(codes))
+        powers += carried + (mean_exponent - exponents).take(codes)
+    excess = max(0, powers[weights > 0].max() - np.finfo(np.float64).maxexp)
+    result: Array = np.ldexp(balanced, powers - excess)
+    return result
+
+
+def _class_factors(class_weight: Mapping[Any, Any], classes: Array) -> Array:
+    for label, weight in class_weight.items():
+        if not (isinstance(weight, Real) and 0 <= as_number(weight) < math.inf):
+            raise ValueError(
+                f"class_weight must hold finite numbers of at least 0, got {show(weight)} for {show(label)}."
+            )
+    labels = list(classes) if classes.dtype.kind in "Mm" else classes.tolist()
+    weight_of = {_label_key(label): weight for label, weight in class_weight.items()}
+    keys = list(map(_label_key, labels))
+    unweighted = [label for label, key in zip(labels, keys, strict=True) if key not in weight_of]
+    # A spare key alone is no slip: a fold may lack a rare class.
+    if unweighted and len(labels) - len(unweighted) < len(weight_of):
+        spare = [label for label in class_weight if _label_key(label) not in keys]
+        raise ValueError(
+            f"class_weight names {listing(spare)}, which y lacks, and has no weight for "
+            f"{listing(unweighted)}.{did_you_mean(spare[0], unweighted)}"
+        )
+    return np.array([weight_of.get(key, 1) for key in keys], np.float64)
+
+
+def _label_key(label: object) -> object:
+    """numpy's dates and durations do not hash as Python's equal ones do."""
+    kind = kind_of(label)
+    return (family(kind), as_number(label)) if kind in ("date", "datetime", "duration") else label
