@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 from . import _checks, _core
 from ._base import Classifier, Regressor
+from ._boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from ._cart import Cart
 from ._growth import check_counts
 from ._single_tree import SingleTree
@@ -16,6 +17,8 @@ __all__ = [
     "C45Classifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "ID3Classifier",
     "NotFittedError",
     "information_gain",

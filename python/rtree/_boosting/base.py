@@ -1,0 +1,147 @@
+"""What the boosted classifier and regressor share."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Self
+
+from .. import _checks
+from .._base import Estimator
+from .._export.onnx_model import build_onnx
+from .._fitted import FitRecord
+from .._growth import check_counts
+from .._input.schema import Array
+from .._input.targets import read_weights
+from .._training import TrainingData, read_training_data
+from . import warm
+from .options import Options
+from .parts import check_total, hold_out, training_part, validation_part
+from .rounds import Rounds, history
+from .scores import boosting_of, predictions, staged_scores
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+class Boosting(Options, Estimator):
+    def fit(
+        self,
+        X: object,
+        y: object,
+        sample_weight: object = None,
+        *,
+        X_val: object = None,
+        y_val: object = None,
+        sample_weight_val: object = None,
+    ) -> Self:
+        """Learn to predict `y` from `X`. Early stopping watches `X_val` and `y_val`, if they are given."""
+        has_validation = any(each is not None for each in (X_val, y_val, sample_weight_val))
+        if has_validation and (X_val is None or y_val is None):
+            absent = "X_val" if X_val is None else "y_val"
+            raise ValueError(f"Validation needs both X_val and y_val, but {absent} was not provided.")
+        name, handle_unknown = self._own_class().__name__, self._unknown_policy()
+        earlier = self._state if _checks.flag("warm_start", self.warm_start) else None
+        data = self._read(X, y, sample_weight)
+        if earlier is not None:
+            data = warm.continued(earlier, data, X)
+        plan = self._plan(data, has_validation, None if earlier is None else earlier.record.seed)
+        if earlier is not None:
+            warm.check_plan(earlier, plan)
+
+        train, validation, seed = training_part(data, X), None, plan.settings.seed
+        if has_validation:
+            encoder = warm.whole_encoder(data.schema, handle_unknown, name)
+            validation = validation_part(data, encoder, X_val, y_val, sample_weight_val)
+            if self.loss == "poisson" and validation.labels.min() < 0:
+                raise ValueError("Some value(s) of y_val are negative, which loss='poisson' does not allow.")
+        elif plan.stopping is not None and plan.stopping.held_out is not None:
+            train, validation = hold_out(train, plan.stopping.held_out, bool(data.target_classes), seed)
+        record = FitRecord(name, "separate", handle_unknown, plan.settings.max_features or 1, seed=seed)
+        self._state = Rounds(plan, data, record, (train, validation), earlier).run(self)
+        return self
+
+    def _read(self, X: object, y: object, sample_weight: object) -> TrainingData:
+        loss, class_weight = (
+            _checks.choice("loss", self.loss, self._LOSSES),
+            getattr(self, "class_weight", None),
+        )
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=loss == "log_loss",
+            class_weight=class_weight,
+            categorical_features=self.categorical_features,
+            one_target=self._own_class().__name__,
+        )
+        if class_weight is not None:  # which rescales weights that would overflow
+            check_total(read_weights(sample_weight, len(data.targets.labels)), "sample_weight")
+        check_total(data.targets.weights, "sample_weight" if class_weight is None else "class_weight")
+        if loss == "poisson":
+            check_counts(data, "loss='poisson'")
+        return data
+
+    def staged_predict(self, X: object) -> Iterator[Array]:
+        """What `predict` gives after each round."""
+        fitted = self._fitted
+        return (predictions(fitted, s) for s in staged_scores(fitted, X, _checks.job_count(self.n_jobs)))
+
+    def apply(self, X: object) -> Array:
+        """The leaf of each row in each round. A classifier has a third axis, for the trees of a round."""
+        fitted = self._fitted
+        nodes = fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
+        if fitted.classes is None:
+            return nodes.reshape(-1, self.n_iter_)
+        return nodes.reshape(-1, self.n_iter_, self.n_trees_per_iteration_)
+
+    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
+        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
+        fitted = self._fitted
+        link: Any
+        baseline, link = boosting_of(fitted)
+        return build_onnx(
+            fitted.schema,
+            fitted.labels(),
+            fitted.trees,
+            feeds=[index % len(baseline) for index in range(len(fitted.trees))],
+            baseline=baseline,
+            link=link,
+            missing_text=missing_text,
+        )
+
+    def to_bytes(self) -> bytes:
+        """The content of the model file. It holds no code, so a callable `scoring` is saved as "loss"."""
+        if not callable(self.scoring):
+            return super().to_bytes()
+        plain = object.__new__(type(self))
+        vars(plain).update(vars(self), scoring="loss")
+        return plain.to_bytes()
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds."""
+        return len(self._fitted.trees) // self.n_trees_per_iteration_
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        """One for each class if there are more than two, or else 1."""
+        return len(boosting_of(self._fitted)[0])
+
+    @property
+    def do_early_stopping_(self) -> bool:
+        return bool(history(self._fitted, "early_stopping").any())
+
+    @property
+    def train_score_(self) -> Array:
+        """The score before the first round and after each. Empty without early stopping."""
+        return history(self._fitted, "train_score")
+
+    @property
+    def validation_score_(self) -> Array:
+        """As `train_score_`, on the validation rows. Empty if there were none."""
+        return history(self._fitted, "validation_score")
+
+    def get_metadata_routing(self) -> Any:
+        """As in scikit-learn, whose pipelines may hand `fit` the validation rows unasked."""
+        requests = super().get_metadata_routing()  # type: ignore[misc]  # only scikit-learn calls this
+        if hasattr(requests.fit, "add_auto_request"):  # since 1.10
+            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return requests

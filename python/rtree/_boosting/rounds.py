@@ -1,0 +1,117 @@
+"""The loop over rounds, and when it stops early."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import _core
+from .._fitted import FitRecord, Fitted
+from .._input.schema import Array
+from .._progress import progress_bar
+from .._training import Settings, Targets, TrainingData
+from .options import Plan, Stopping
+from .parts import Part, shuffled, spread
+from .scorers import Scorer
+from .scores import boosting_of, raw_scores
+
+_MOST_SCORED_ROWS = 10_000  # of the training rows, by a scorer
+
+
+class Rounds:
+    """A fit under way. It shares nothing that it changes, so giving up leaves an earlier fit whole."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        data: TrainingData,
+        record: FitRecord,
+        parts: tuple[Part, Part | None],
+        earlier: Fitted | None,
+    ) -> None:
+        train, validation = parts
+        self._plan, self._data, self._n_jobs = plan, data, plan.settings.n_jobs
+        self._booster = _core.Booster(
+            train.rows, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
+        )
+        baseline = self._booster.baseline(train.outcomes) if earlier is None else boosting_of(earlier)[0]
+        self._width = len(baseline)
+        self._record = record._replace(boosting=(baseline, plan.link))
+        self._trees = [] if earlier is None else list(earlier.trees)
+        # For the training rows, and then for any validation rows.
+        self._parts = [part.by_rows() for part in (train, validation) if part is not None]
+        self._scores = [raw_scores(self._trees, baseline, part.rows, self._n_jobs) for part in self._parts]
+        self._histories = [history(earlier, name).tolist() for name in ("train_score", "validation_score")]
+
+    def run(self, estimator: object) -> Fitted:
+        plan, first = self._plan, len(self._trees) // self._width
+        judges = [] if plan.stopping is None else self._judges(estimator, plan.stopping)
+        watched = self._histories[len(self._parts) - 1]
+        if not watched:
+            self._judge(judges)
+        with progress_bar(plan.verbose, plan.max_iter - first, "round") as report:
+            for number in range(first, plan.max_iter):
+                self._grow(number)
+                self._judge(judges)
+                if report is not None:
+                    report(number + 1 - first)
+                if plan.stopping is not None and _has_stalled(watched, plan.stopping):
+                    break
+        return self._fitted()
+
+    def _grow(self, number: int) -> None:
+        train = self._parts[0]
+        trees = self._booster.round(number, train.rows, train.outcomes, self._scores[0].reshape(-1))
+        self._trees += trees
+        if len(self._parts) > 1:
+            self._scores[1] += raw_scores(trees, [0.0] * self._width, self._parts[1].rows, self._n_jobs)
+
+    def _judge(self, judges: list[Callable[[], float]]) -> None:
+        for judge, past in zip(judges, self._histories, strict=False):
+            past.append(judge())
+
+    def _judges(self, estimator: object, stopping: Stopping) -> list[Callable[[], float]]:
+        """For each part, what gives its score now. Higher is better."""
+        classes = self._data.target_classes[0] if self._data.target_classes else None
+
+        def by_loss(part: Part, scores: Array) -> Callable[[], float]:
+            return lambda: -self._booster.mean_loss(part.outcomes, scores.reshape(-1))
+
+        def by_scorer(part: Part, scores: Array) -> Callable[[], float]:
+            chosen: Array | slice = slice(None)
+            if part is self._parts[0] and len(scores) > _MOST_SCORED_ROWS:
+                order = shuffled(part, classes is not None, self._plan.settings.seed)
+                chosen = spread(order, _MOST_SCORED_ROWS, len(scores))
+                part = part.take(chosen)
+            scorer = Scorer(estimator, stopping.scoring, part, classes)
+            return lambda: scorer(self._fitted(), scores[chosen])
+
+        return list(map(by_loss if stopping.scoring == "loss" else by_scorer, self._parts, self._scores))
+
+    def _fitted(self) -> Fitted:
+        details = {
+            "train_score": np.array(self._histories[0], np.float64),
+            "validation_score": np.array(self._histories[1], np.float64),
+            "early_stopping": np.array([self._plan.stopping is not None], np.int64),
+        }
+        schema = self._data.schema
+        trees = self._trees or [_zero_tree(schema.n_features)] * self._width
+        return Fitted(trees, schema, self._data.target_classes, self._record._replace(details=details))
+
+
+def history(fitted: Fitted | None, name: str) -> Array:
+    """A copy of one of the details that `Rounds` keeps."""
+    details = None if fitted is None else fitted.record.details
+    return np.array((details or {}).get(name, ())).ravel()
+
+
+def _has_stalled(scores: list[float], stopping: Stopping) -> bool:
+    if len(scores) <= stopping.patience:
+        return False
+    reference, *recent = scores[-stopping.patience - 1 :]
+    return not any(score > reference + stopping.tolerance for score in recent)
+
+
+def _zero_tree(n_features: int) -> _core.Tree:
+    """A model needs a tree, even when a scorer asks about the baseline alone."""
+    inputs: tuple[Array, list[int], Targets] = np.zeros((1, n_features)), [], Targets(np.zeros(1), 0, None)
+    return _core.fit(inputs, Settings("squared_error"))[0]
