@@ -79,6 +79,12 @@ def test_regions_refuses_a_tree_of_more_columns(ax):
         rtree.plot.regions(Tree().fit(X, y), X, y, ax)
 
 
+def test_regions_refuses_a_sparse_matrix(ax):
+    X = np.eye(2)
+    with pytest.raises(TypeError, match="toarray"):
+        rtree.plot.regions(Tree().fit(X, [0, 1]), need_module("scipy.sparse").csr_array(X), [0, 1], ax)
+
+
 @pytest.mark.parametrize("function", [export_text, plot_tree])
 def test_signatures_are_those_of_scikit_learn(function):
     def parameters(of):

@@ -62,6 +62,8 @@ def regions(model: SingleTree, X: object, y: object, ax: "Axes | None" = None) -
     # The model's own encoder skips a column that it does not use.
     encoder = Encoder(tree.schema, features, handle_unknown="ignore", refuse_missing=False, owner="the model")
     table, _ = encoder.encode(X)
+    if not isinstance(table, list | np.ndarray):
+        raise TypeError("regions cannot draw a sparse matrix. Pass X.toarray().")
     columns = [table[feature] if isinstance(table, list) else table[:, feature] for feature in features]
     across, up = (
         _scale(tree, f, np.array(values, float)) for f, values in zip(features, columns, strict=True)
