@@ -9,6 +9,7 @@ import os as _os
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
+    from . import dask as dask
     from . import plot as plot
     from ._warnings import DataWarning, UnknownLevelWarning
     from .estimators import (
@@ -19,6 +20,8 @@ if _typing.TYPE_CHECKING:
         HistGradientBoostingRegressor,
         ID3Classifier,
         NotFittedError,
+        RandomForestClassifier,
+        RandomForestRegressor,
         information_gain,
     )
     from .serving import ModelFileError, Predictor, load
@@ -36,6 +39,8 @@ __all__ = [
     "ModelFileError",
     "NotFittedError",
     "Predictor",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "UnknownLevelWarning",
     "information_gain",
     "load",
@@ -47,7 +52,7 @@ _HOMES = (
     | dict.fromkeys(["DataWarning", "UnknownLevelWarning"], "_warnings")
     | {"__version__": "_core"}
 )
-_MODULES = {"estimators", "plot", "serving"}
+_MODULES = {"dask", "estimators", "plot", "serving"}
 
 if _os.path.exists(_os.path.join(_os.path.dirname(__file__), "index.py")):  # the spatial index is here too
     _HOMES |= dict.fromkeys(["Index", "Rtree"], "index")

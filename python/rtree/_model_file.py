@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
+from . import _core, _forest_samples
 from ._fitted import FitRecord, Fitted
 from ._input.messages import KIND_WORDS, show
 from ._input.schema import Array, Column
@@ -53,6 +53,8 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters["random_state"] = record.seed
     if "cv" in parameters and not isinstance(parameters["cv"], Integral):
         parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
+    if callable(parameters.get("oob_score")):
+        parameters["oob_score"] = True
     classes, details = facts.pop("classes"), facts.pop("details")
     description = {name: to_json(value, f"The model's {name}") for name, value in facts.items()}
     description["classes"] = _for_each_target(classes_to_json, classes)
@@ -63,13 +65,9 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
 
 def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
     """Classes are None, those of one target, or a list for several."""
-    return (
-        list(map(convert, classes))
-        if isinstance(classes, list)
-        else None
-        if classes is None
-        else convert(classes)
-    )
+    if isinstance(classes, list):
+        return list(map(convert, classes))
+    return None if classes is None else convert(classes)
 
 
 def _count_folds(cv: Any) -> int:
@@ -135,6 +133,7 @@ def _check(fitted: Fitted) -> None:
         "its policies are unknown": record.missing not in ("separate", "surrogate", "fractional", "error")
         or record.handle_unknown not in ("warn", "ignore", "error"),
         "its record of the fit is impossible": not _is_possible(record, len(columns)),
+        "its details do not suit its forest": kind == "forest" and not _forest_samples.are_sound(fitted),
         "its trees do not suit its columns and classes": not fitted.model.suits(
             list(map(len, fitted.target_classes)), n_levels
         ),

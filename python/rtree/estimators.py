@@ -8,6 +8,7 @@ from . import _checks, _core
 from ._base import Classifier, Regressor
 from ._boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from ._cart import Cart
+from ._forest import RandomForestClassifier, RandomForestRegressor
 from ._growth import check_counts
 from ._single_tree import SingleTree
 from ._sklearn import NotFittedError
@@ -21,6 +22,8 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "ID3Classifier",
     "NotFittedError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
     "information_gain",
 ]
 
