@@ -14,7 +14,6 @@ from .._input.targets import read_labels, read_numbers, read_weights
 from .._training import TrainingData
 
 _MOST_WEIGHT = 1e18
-_BLOCK_VALUES = 2**16  # stacked at a time, so that the strided writes stay in the cache
 
 
 class Part(NamedTuple):
@@ -42,30 +41,6 @@ class Part(NamedTuple):
             self.source,
             np.flatnonzero(chosen) if self.positions is None else self.positions[chosen],
         )
-
-    def by_rows(self) -> "Part":
-        """With the table in the layout that is fastest to predict from, as every round does."""
-        table = self.table
-        if isinstance(table, list):
-            return self._replace(table=_stacked(table, len(self.labels)))
-        return self._replace(table=np.ascontiguousarray(table)) if isinstance(table, np.ndarray) else self
-
-
-def _stacked(columns: list[Array | None], n_rows: int) -> Array:
-    present = {index: column for index, column in enumerate(columns) if column is not None}
-    matrix = np.zeros(
-        (n_rows, len(columns)), np.float32 if all(map(_fits_float32, present.values())) else float
-    )
-    step = max(_BLOCK_VALUES // len(columns), 1024)
-    for start in range(0, n_rows, step):
-        for index, column in present.items():
-            matrix[start : start + step, index] = column[start : start + step]
-    return matrix
-
-
-def _fits_float32(column: Array) -> bool:
-    with np.errstate(over="ignore", under="ignore"):
-        return column.itemsize == 4 or bool(((column.astype(np.float32) == column) | np.isnan(column)).all())
 
 
 def check_total(weights: Array | None, name: str) -> None:

@@ -9,6 +9,7 @@ from .._fitted import FitRecord, Fitted
 from .._input.schema import Array
 from .._progress import progress_bar
 from .._training import Settings, Targets, TrainingData
+from .layout import for_predicting, for_ranking
 from .options import Plan, Stopping
 from .parts import Part, shuffled, spread
 from .scorers import Scorer
@@ -28,17 +29,18 @@ class Rounds:
         parts: tuple[Part, Part | None],
         earlier: Fitted | None,
     ) -> None:
-        train, validation = parts
+        train, _ = parts
         self._plan, self._data, self._n_jobs = plan, data, plan.settings.n_jobs
+        ranked = for_ranking(train.table), len(train.labels)
         self._booster = _core.Booster(
-            train.rows, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
+            ranked, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
         )
         baseline = self._booster.baseline(train.outcomes) if earlier is None else boosting_of(earlier)[0]
         self._width = len(baseline)
         self._record = record._replace(boosting=(baseline, plan.link))
         self._trees = [] if earlier is None else list(earlier.trees)
         # For the training rows, and then for any validation rows.
-        self._parts = [part.by_rows() for part in (train, validation) if part is not None]
+        self._parts = [part._replace(table=for_predicting(part.table)) for part in parts if part is not None]
         self._scores = [raw_scores(self._trees, baseline, part.rows, self._n_jobs) for part in self._parts]
         self._histories = [history(earlier, name).tolist() for name in ("train_score", "validation_score")]
 

@@ -68,7 +68,8 @@ def _named_scorer(name: str) -> Any:
 
     if name not in get_scorer_names():
         raise ValueError(
-            f"scoring must be 'loss', one of sklearn.metrics.get_scorer_names(), a callable or None, got {name!r}."
+            "scoring must be 'loss', one of sklearn.metrics.get_scorer_names(), a callable or None, "
+            f"got {name!r}."
         )
     return get_scorer(name)
 
