@@ -22,7 +22,10 @@ if _typing.TYPE_CHECKING:
         NotFittedError,
         RandomForestClassifier,
         RandomForestRegressor,
+        export_text,
+        from_sklearn,
         information_gain,
+        plot_tree,
     )
     from .serving import ModelFileError, Predictor, load
 
@@ -42,8 +45,11 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "UnknownLevelWarning",
+    "export_text",
+    "from_sklearn",
     "information_gain",
     "load",
+    "plot_tree",
 ]
 
 _HOMES = (

@@ -8,7 +8,9 @@ from . import _checks, _core
 from ._base import Classifier, Regressor
 from ._boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from ._cart import Cart
+from ._export.sklearn_style import export_text, plot_tree
 from ._forest import RandomForestClassifier, RandomForestRegressor
+from ._from_sklearn import from_sklearn
 from ._growth import check_counts
 from ._single_tree import SingleTree
 from ._sklearn import NotFittedError
@@ -24,7 +26,10 @@ __all__ = [
     "NotFittedError",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "export_text",
+    "from_sklearn",
     "information_gain",
+    "plot_tree",
 ]
 
 _ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
