@@ -207,7 +207,7 @@ class Forest(Growth, Estimator):
         return nodes.reshape(-1, len(fitted.trees))
 
     def decision_path(self, X: object) -> tuple[Any, Array]:
-        """The trees' decision paths side by side in a scipy CSR matrix, and where each tree's columns start."""
+        """The trees' paths side by side in a scipy CSR matrix, and where each tree's columns start."""
         fitted = self._fitted
         from scipy.sparse import csr_matrix, hstack
 

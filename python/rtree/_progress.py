@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def progress_bar(verbose: object, total: int, unit: str) -> Iterator[Callable[[i
         yield None
         return
     try:
-        from tqdm.auto import tqdm
+        tqdm = import_module("tqdm.auto").tqdm
     except ImportError as error:
         raise ImportError(
             "verbose needs tqdm for its progress bar: pip install 'rtree-learn[progress]', or set verbose=0."

@@ -5,6 +5,7 @@ import uuid
 import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,12 +16,6 @@ from ._fitted import Fitted
 from ._input.schema import Array
 from ._input.values import is_a, kind_of
 from .serving import Predictor
-
-try:
-    from dask.base import compute, is_dask_collection
-    from dask.delayed import delayed
-except ImportError as error:
-    raise ImportError("rtree.dask needs Dask: pip install 'rtree-learn[dask]'") from error
 
 if TYPE_CHECKING:
     from ._forest_base import Forest, Plan
@@ -44,34 +39,36 @@ def fit(forest: _Forest, X: object, y: object, client: Any = None) -> _Forest:
     from ._forest_base import Forest  # late, so that workers never import scikit-learn
 
     if not isinstance(forest, Forest):
-        kind = type(forest)
-        raise TypeError(
-            f"forest must be a random forest from rtree, got a {kind.__module__}.{kind.__name__}."
-        )
-    client = _checked_client(client)
-    if is_dask_collection(X) or is_dask_collection(y):
-        X, y = compute(X, y, traverse=False, scheduler=client)  # type: ignore[no-untyped-call]
+        raise TypeError(f"forest must be a random forest from rtree, got {_kind(forest)}.")
+    dask, client = _need("dask"), _checked_client(client)
+    X, y = (client.compute(each, sync=True) if dask.is_dask_collection(each) else each for each in (X, y))
     return forest._fit(X, y, None, partial(_grow_on_cluster, client))
 
 
-def _checked_client(client: Any) -> Any:
+def _kind(value: object) -> str:
+    return f"a {type(value).__module__}.{type(value).__name__}"
+
+
+def _need(module: str) -> Any:
     try:
-        from distributed import Client, get_client
+        return import_module(module)
     except ImportError as error:
-        raise ImportError("rtree.dask.fit needs distributed: pip install 'rtree-learn[dask]'") from error
+        raise ImportError(f"rtree.dask needs {module}: pip install 'rtree-learn[dask]'") from error
+
+
+def _checked_client(client: Any) -> Any:
+    distributed = _need("distributed")
     if client is None:
         try:
-            return get_client()
+            return distributed.get_client()
         except ValueError:
             raise ValueError("There is no Dask client. Create a distributed.Client, or pass one.") from None
-    if not isinstance(client, Client):
-        raise TypeError(f"client must be a distributed.Client or None, got a {type(client).__name__}.")
+    if not isinstance(client, distributed.Client):
+        raise TypeError(f"client must be a distributed.Client or None, got {_kind(client)}.")
     return client
 
 
 def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | None) -> list[_core.Tree]:
-    from distributed import as_completed
-
     seeds, name = plan.seeds, uuid.uuid4().hex
     n_tasks = min(len(seeds), _TASKS_PER_THREAD * max(_LEAST_THREADS, sum(client.nthreads().values())))
     ends = [len(seeds) * task // n_tasks for task in range(n_tasks + 1)]
@@ -92,7 +89,7 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
             )
             places[futures[-1].key] = start
         grown: dict[int, list[_core.Tree]] = {}
-        for future in as_completed(futures[1:], loop=client.loop):  # type: ignore[no-untyped-call]
+        for future in _need("distributed").as_completed(futures[1:], loop=client.loop):
             grown[places[future.key]] = _core.read_model(future.result())[1]
             future.release()  # or the death of its worker would have it grown again
             if report is not None:
@@ -116,20 +113,16 @@ def predict(model: Any, frame: Any) -> Any:
     """
     if not isinstance(model, Predictor):
         if not callable(getattr(type(model), "predictor", None)):
-            kind = type(model)
-            raise TypeError(
-                f"model must be an estimator or a Predictor from rtree, got a {kind.__module__}.{kind.__name__}."
-            )
+            raise TypeError(f"model must be an estimator or a Predictor from rtree, got {_kind(model)}.")
         model = model.predictor()
     # One task for all partitions to share.
-    shared = delayed(model, name=f"rtree-model-{uuid.uuid4().hex}", traverse=False)
+    shared = _need("dask").delayed(model, name=f"rtree-model-{uuid.uuid4().hex}", traverse=False)
     if is_a(frame, "dask.dataframe", "DataFrame"):
         return _predict_frame(model, shared, frame)
     if is_a(frame, "dask.array", "Array"):
         return _predict_array(model, shared, frame)
     raise TypeError(
-        f"frame must be a Dask DataFrame or Array, got a {type(frame).__name__}. For data in memory, use "
-        "model.predict."
+        f"frame must be a Dask DataFrame or Array, got {_kind(frame)}. For data in memory, use model.predict."
     )
 
 
@@ -161,12 +154,11 @@ def _predict_frame(predictor: Predictor, shared: Any, frame: Any) -> Any:
 
 def _refuse_converted(fitted: Fitted, frame: Any) -> None:
     """Dask turns columns of objects into text, even booleans with gaps, and dates."""
-    import pandas as pd
-
+    text = _need("pandas").StringDtype
     for index in fitted.encoder.checked:
         column = fitted.schema.column(index)
         was_text = column.kind == "category" and all(kind_of(level) == "text" for level in column.levels[:1])
-        if not was_text and isinstance(frame.dtypes.iloc[index], pd.StringDtype):
+        if not was_text and isinstance(frame.dtypes.iloc[index], text):
             raise ValueError(
                 f"Column {frame.columns[index]!r} holds text, but did not in fit. Dask turns columns of "
                 "objects into text: give it a type of its own, or make the frame under "
@@ -175,9 +167,7 @@ def _refuse_converted(fitted: Fitted, frame: Any) -> None:
 
 
 def _predict_partition(partition: Any, predictor: Predictor) -> Any:
-    import pandas as pd
-
-    fitted = predictor._fitted
+    pd, fitted = _need("pandas"), predictor._fitted
     columns = fitted.predict(partition, 1).reshape(len(partition), fitted.n_outputs).T
     # From the classes, since pandas would infer another type for an empty partition.
     dtypes = [pd.Series(classes).dtype for classes in fitted.target_classes] or [float] * fitted.n_outputs
