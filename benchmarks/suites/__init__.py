@@ -16,6 +16,7 @@ _NAMES = [
     "policies",
     "serving",
     "pruning",
+    "options",
     "forest",
     "boosting",
 ]
