@@ -1,21 +1,32 @@
 """The estimators as members of scikit-learn's ecosystem."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rtree
 import sklearn.exceptions
 import sklearn.tree
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import ensemble
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_iris
+from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import assert_same_tree, both_estimators, make, table
+from tables import mixed_frame, outputs
+
+SINGLE_TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "C45Classifier"]
 
 
-@parametrize_with_checks([rtree.DecisionTreeClassifier(), rtree.DecisionTreeRegressor()])
+# Its checks give ID3 continuous columns.
+@pytest.mark.filterwarnings("ignore::rtree.DataWarning", "ignore::rtree.UnknownLevelWarning")
+@parametrize_with_checks([getattr(rtree, name)() for name in SINGLE_TREES])
 def test_check_estimator(estimator, check):
     check(estimator)
 
@@ -30,7 +41,7 @@ def test_kinds_are_recognised():
 def test_shared_parameters_have_its_defaults(name):
     ours, theirs = getattr(rtree, name)().get_params(), getattr(sklearn.tree, name)().get_params()
     shared = ours.keys() & theirs.keys()
-    assert shared >= theirs.keys() - {"splitter", "monotonic_cst", "categorical_features"}
+    assert shared >= theirs.keys() - {"categorical_features"}
     for key in shared - {"categorical_features"}:
         assert ours[key] == theirs[key], key
 
@@ -71,3 +82,79 @@ def test_use_before_fit_is_caught_under_either_name(criterion, method):
     with pytest.raises(rtree.NotFittedError) as caught:
         getattr(make(criterion), method)(*args)
     assert isinstance(caught.value, sklearn.exceptions.NotFittedError)
+
+
+@both_estimators
+def test_grid_search_routes_weights_through_a_pipeline(criterion):
+    X, y = table()
+    weights = np.arange(len(y)) % 3 + 1.0
+    train, test = np.arange(200), np.arange(200, 300)
+    with sklearn.config_context(enable_metadata_routing=True):
+        model = make(criterion).set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        pipeline = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), model)
+        grid = {f"{pipeline.steps[-1][0]}__max_depth": [3]}
+        search = GridSearchCV(pipeline, grid, cv=[(train, test)], error_score="raise")
+        search.fit(X, y, sample_weight=weights)
+    alone = make(criterion, max_depth=3).fit(X[train], y[train], weights[train])
+    assert search.best_score_ == pytest.approx(alone.score(X[test], y[test], weights[test]))
+
+
+WRAPPERS = {
+    "Bagging classes": ("gini", lambda tree: ensemble.BaggingClassifier(tree, 4, random_state=0)),
+    "Bagging numbers": ("squared_error", lambda tree: ensemble.BaggingRegressor(tree, 4, random_state=0)),
+    "AdaBoost classes": ("gini", lambda tree: ensemble.AdaBoostClassifier(tree, n_estimators=4)),
+    "AdaBoost numbers": (
+        "squared_error",
+        lambda tree: ensemble.AdaBoostRegressor(tree, n_estimators=4, random_state=0),
+    ),
+    "calibration": ("gini", lambda tree: CalibratedClassifierCV(tree, cv=3)),
+}
+
+
+@pytest.mark.parametrize("name", WRAPPERS)
+def test_a_wrapper_gives_what_it_gives_around_its_own_tree(name):
+    criterion, wrap = WRAPPERS[name]
+    X, y = table(600)
+    X, weights = X.astype(np.float32), np.random.default_rng(0).uniform(0.5, 2, len(y))
+    ours, theirs = (
+        wrap(make(criterion, library, max_depth=2, min_samples_leaf=30)).fit(X, y, sample_weight=weights)
+        for library in (rtree, sklearn.tree)
+    )
+    assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-6)
+
+
+@both_estimators
+def test_inspection_gives_what_it_gives_for_its_own_tree(criterion):
+    X, y = table(600)
+    X = X.astype(np.float32)
+    ours, theirs = (make(criterion, library, max_depth=3).fit(X, y) for library in (rtree, sklearn.tree))
+    expected = partial_dependence(theirs, X, [0], method="brute", grid_resolution=9)
+    assert_allclose(partial_dependence(ours, X, [0], grid_resolution=9).average, expected.average)
+    found = [permutation_importance(model, X, y, n_repeats=2, random_state=0) for model in (ours, theirs)]
+    assert_allclose(found[0].importances, found[1].importances, atol=1e-12)
+
+
+@both_estimators
+def test_its_graphviz_export_draws_our_tree_as_its_own(criterion):
+    X, y = table(600)
+    X = X.astype(np.float32)
+    ours, theirs = (make(criterion, library, max_depth=2).fit(X, y) for library in (rtree, sklearn.tree))
+    assert sklearn.tree.export_graphviz(ours, filled=True) == sklearn.tree.export_graphviz(
+        theirs, filled=True
+    )
+
+
+def test_the_page_on_moving_over_runs(capsys):
+    page = (Path(__file__).parents[1] / "docs" / "scikit-learn.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert "petal" in capsys.readouterr().out
+
+
+def test_inspection_takes_text_and_gaps():
+    X, y = mixed_frame()
+    X["x2"] = X["x2"].fillna("none")
+    model = rtree.DecisionTreeRegressor(max_depth=5).fit(X, y)
+    found = partial_dependence(model, X, ["x2"], categorical_features=["x2"])
+    expected = [model.predict(X.assign(x2=level)).mean() for level in found.grid_values[0]]
+    assert_allclose(found.average[0], expected)
+    assert permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean.min() > 0

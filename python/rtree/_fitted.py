@@ -68,7 +68,8 @@ class Fitted:
 
     @cached_property
     def view(self) -> TreeView:
-        return TreeView(self.tree, self.schema.n_features, self.record.missing)
+        n_classes = list(map(len, self.target_classes))
+        return TreeView(self.tree, self.schema.n_features, n_classes, self.record.missing)
 
     def with_tree(self, tree: _core.Tree) -> "Fitted":
         return Fitted([tree], self.schema, self.target_classes, self.record)

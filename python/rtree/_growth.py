@@ -84,11 +84,13 @@ def check_counts(data: TrainingData, setting: str) -> None:
     labels, _, weights = data.targets
     if labels.min() < 0:
         raise ValueError(
-            f"Some value(s) of y are negative, which {setting} does not allow: "
+            f"Some value(s) of y are negative, which {setting} does not allow for Poisson counts: "
             f"{labels[labels < 0][0]} in row {np.nonzero(labels < 0)[0][0]}."
         )
     if not (labels if weights is None else labels[weights > 0]).any(axis=0).all():
-        raise ValueError(f"Sum of y is not positive, which {setting} needs for every target.")
+        raise ValueError(
+            f"Sum of y is not positive, which {setting} needs for the Poisson mean of every target."
+        )
 
 
 def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
@@ -109,11 +111,12 @@ def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
         directions = [monotonic_cst.get(name, 0) for name in names]
     directions = np.asarray(directions, object)
     if directions.ndim != 1 or not all(_checks.is_number(each) and each in (-1, 0, 1) for each in directions):
-        raise _checks.refusal(
-            "monotonic_cst", monotonic_cst, "None, or -1, 0 or 1 by position or by column name"
-        )
+        allowed = "None or an array-like of -1, 0 or 1, or a dict of those by column name"
+        raise _checks.refusal("monotonic_cst", monotonic_cst, allowed)
     if len(directions) != len(names):
-        raise ValueError(f"monotonic_cst has {len(directions)} entries, but X has {len(names)} features.")
+        raise ValueError(
+            f"monotonic_cst has shape {len(directions)} but the input data X has {len(names)} features."
+        )
     for index in data.categorical:
         if directions[index]:
             raise ValueError(

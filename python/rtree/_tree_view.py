@@ -20,9 +20,10 @@ def _lack(attribute: str, need: str) -> AttributeError:
 class TreeView:
     """Read-only arrays with an entry for each node, in preorder."""
 
-    def __init__(self, tree: _core.Tree, n_features: int, missing: str) -> None:
+    def __init__(self, tree: _core.Tree, n_features: int, n_classes: list[int], missing: str) -> None:
         self._tree = tree
         self._n_features = n_features
+        self._n_classes = n_classes
         self._missing = missing
 
     @property
@@ -44,6 +45,11 @@ class TreeView:
     @property
     def n_outputs(self) -> int:
         return self._tree.n_outputs
+
+    @cached_property
+    def n_classes(self) -> Array:
+        """For each target, with 1 for numbers. scikit-learn's `export_graphviz` reads it."""
+        return _frozen(np.array(self._n_classes or [1] * self.n_outputs, np.intp))
 
     @cached_property
     def feature(self) -> Array:

@@ -1,11 +1,12 @@
 """The tree of `DecisionTreeClassifier` and `DecisionTreeRegressor`."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import NamedTuple
 
 from .candidates import by_level, multiway_splits, numeric_splits, prefix_splits, subset_splits
-from .criteria import entropy
+from .criteria import Several, entropy
 from .rows import NOISE, count_of, first_best, having, weight_of
 from .splits import Split, Spread
 from .surrogates import Surrogates
@@ -18,8 +19,12 @@ ROW_TOLERANCE = 1e-6
 class Candidate(NamedTuple):
     split: Split
     fall: Fraction  # in weight times impurity, among the rows scored
-    weights: list
     allowed: bool
+    sides: list
+
+    @property
+    def weights(self):
+        return list(map(weight_of, self.sides))
 
 
 def best_of(candidates, noise):
@@ -39,6 +44,7 @@ class Cart(Tree):
     min_impurity_decrease: float = 0.0
     class_weight: dict | str | None = None
     ccp_alpha: float = 0.0
+    monotonic_cst: tuple = ()
     categorical_features: tuple = ()
     categorical_split: str = "subset"
     missing: str = "separate"
@@ -57,19 +63,46 @@ class Cart(Tree):
             if not waiting:
                 break
             node = first_best(waiting, lambda node: waiting[node].fall, self.noise * self.root_weight)
-            split = waiting.pop(node).split
+            chosen = waiting.pop(node)
+            split = chosen.split
             extra = split.rule.n_branches - 1
             if self.max_leaf_nodes is None or n_leaves + extra <= self.max_leaf_nodes:
                 self.divide(node, self.under_policy(split, node.rows))
+                self.pass_bounds(node, chosen)
                 n_leaves += extra
             fresh = node.children
         if self.ccp_alpha > 0:
             self.prune()
 
+    def direction(self, feature):
+        return self.monotonic_cst[feature] if self.monotonic_cst else 0
+
+    def low_and_high(self, candidate):
+        """The two branches' predictions, in the order that the constraint wants them."""
+        values = [self.measure.value(side)[-1] for side in candidate.sides]
+        return values[:: self.direction(candidate.split.rule.feature)]
+
+    def keeps_order(self, candidate, node):
+        if not self.direction(candidate.split.rule.feature):
+            return True
+        # Rounded, so that equal means of divided rows stay equal.
+        steps = [node.bounds[0], *self.low_and_high(candidate), node.bounds[1]]
+        steps = [round(step, 30) for step in steps]
+        return steps == sorted(steps)
+
+    def pass_bounds(self, node, candidate):
+        for child in node.children:
+            child.bounds = node.bounds
+        if direction := self.direction(candidate.split.rule.feature):
+            (least, most), middle = node.bounds, sum(self.low_and_high(candidate)) / 2
+            lower, upper = node.children[::direction]
+            lower.bounds, upper.bounds = (least, middle), (middle, most)
+
     def under_policy(self, split, rows):
         rule = split.rule
         if self.missing == "surrogate":
-            return Split(rule, Surrogates(rule, rows, self.categorical_features, self.max_surrogates))
+            barred = list(filter(self.direction, self.features))
+            return Split(rule, Surrogates(rule, rows, self.categorical_features, self.max_surrogates, barred))
         if self.missing == "fractional":
             return Split(rule, Spread(rule, rows))
         return split
@@ -81,7 +114,12 @@ class Cart(Tree):
         if len({row.y for row in node.rows}) == 1:
             return None
         noise = self.measure.noise(node.rows) * weight_of(node.rows)
-        bests = [best for feature in self.features if (best := self.best_in(feature, node.rows, noise))]
+        bests = []
+        for feature in self.features:
+            rivals = [] if self.criterion == "gain_ratio" else bests
+            bar = max((rival.fall for rival in rivals), default=-math.inf)
+            if best := self.best_in(feature, node, noise, bar):
+                bests.append(best)
         if not bests:
             return None
         if self.criterion == "gain_ratio":
@@ -95,7 +133,9 @@ class Cart(Tree):
     def gains_enough(self, best, node):
         return best.fall / self.root_weight >= Fraction(self.min_impurity_decrease) - self.noise
 
-    def best_in(self, feature, rows, noise):
+    def best_in(self, feature, node, noise, bar=-math.inf):
+        """`bar` is the best fall among the earlier features."""
+        rows = node.rows
         if self.missing in ("surrogate", "fractional"):
             rows = having(rows, feature)
         if feature not in self.categorical_features:
@@ -103,16 +143,16 @@ class Cart(Tree):
         elif self.categorical_split == "multiway":
             candidates = self.scored(multiway_splits(rows, feature), rows)
         else:
-            candidates = self.subsets(feature, rows, noise)
-        return best_of([candidate for candidate in candidates if candidate.allowed], noise)
+            candidates = self.subsets(feature, rows, noise, bar)
+        return best_of([each for each in candidates if each.allowed and self.keeps_order(each, node)], noise)
 
-    def subsets(self, feature, rows, noise):
+    def subsets(self, feature, rows, noise, bar):
         few_levels = len(by_level(rows, feature)) <= EXHAUSTIVE_LEVELS
-        if self.classes is None or len(self.classes) <= 2:
+        if not isinstance(self.measure, Several) and len(self.classes or ()) <= 2:
             prefixes = self.scored(prefix_splits(rows, feature, self.mean), rows)
             # A forbidden prefix that only ties with an allowed one is no reason to search further.
             enough = max((prefix.fall for prefix in prefixes), default=0) - noise
-            if not few_levels or any(prefix.allowed and prefix.fall >= enough for prefix in prefixes):
+            if not few_levels or max([bar, *(each.fall for each in prefixes if each.allowed)]) >= enough:
                 return prefixes
         assert few_levels, "the heuristic for many levels and classes has no one right answer"
         return self.scored(subset_splits(rows, feature), rows)
@@ -124,8 +164,9 @@ class Cart(Tree):
     def scored(self, splits, rows):
         dealt = [(split, split.deal(rows)) for split in splits]
         return [
-            Candidate(split, self.fall(sides), list(map(weight_of, sides)), sum(map(self.fills, sides)) >= 2)
+            Candidate(split, self.fall(sides), sum(map(self.fills, sides)) >= 2, sides)
             for split, sides in dealt
+            if all(map(self.measure.allows, sides))
         ]
 
     def fills(self, rows):

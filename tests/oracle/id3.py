@@ -31,7 +31,7 @@ def information_gain(X, y, sample_weight=None, *, criterion="entropy", categoric
     ).fit(X, y, sample_weight)
     gains = {}
     for feature in root.features:
-        best = root.best_in(feature, root.root.rows, root.noise * root.root_weight)
+        best = root.best_in(feature, root.root, root.noise * root.root_weight)
         gain = float(best.fall / root.root_weight) if best else 0.0
         gains[f"x{feature}"] = gain / entropy(best.weights) if best and criterion == "gain_ratio" else gain
     return gains

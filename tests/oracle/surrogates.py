@@ -19,7 +19,7 @@ class Surrogate:
 
 
 class Surrogates:
-    def __init__(self, primary, rows, categorical, limit):
+    def __init__(self, primary, rows, categorical, limit, barred=()):
         self.primary = primary
         self.known = having(rows, primary.feature)
         votes = self.votes(self.known)
@@ -27,7 +27,7 @@ class Surrogates:
         found = [
             self.by_levels(feature) if feature in categorical else self.by_cut(feature, rows)
             for feature in range(len(rows[0].x))
-            if feature != primary.feature
+            if feature != primary.feature and feature not in barred
         ]
         useful = [each for each in found if each and each.agreement > Fraction(max(votes), sum(votes))]
         self.kept = sorted(useful, key=lambda each: -each.agreement)[:limit]

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from .criteria import CLASS_CRITERIA, NUMBER_CRITERIA
+from .criteria import CLASS_CRITERIA, NUMBER_CRITERIA, Several
 from .rows import NOISE, Row, count_of, exact, first_best, first_largest, weight_of
 
 
@@ -16,6 +16,7 @@ class Node:
     cost: Fraction
     split: object = None
     children: list = field(default_factory=list)
+    bounds: tuple = (-math.inf, math.inf)  # on the mean, or on the second class's share
 
     def preorder(self):
         return [self, *(node for child in self.children for node in child.preorder())]
@@ -48,7 +49,9 @@ class Tree:
 
     def fit(self, X, y, sample_weight=None):
         weights = [1] * len(y) if sample_weight is None else [exact(weight) for weight in sample_weight]
-        if self.criterion in CLASS_CRITERIA:
+        if isinstance(y[0], tuple):
+            y, weights = self.read_several(y, weights)
+        elif self.criterion in CLASS_CRITERIA:
             self.classes = sorted(set(y))
             self.measure = CLASS_CRITERIA[self.criterion](self.classes)
             weights = apply_class_weight(y, weights, self.class_weight or {})
@@ -66,6 +69,25 @@ class Tree:
         self.root = self.node([row for row in rows if row.weight], 0)
         self.grow()
         return self
+
+    def read_several(self, y, weights):
+        self.classes, columns = None, list(zip(*y, strict=True))
+        if self.criterion not in CLASS_CRITERIA:
+            self.measure = Several([NUMBER_CRITERIA[self.criterion]() for _ in columns])
+            return [tuple(map(exact, targets)) for targets in y], weights
+        self.measure = Several([CLASS_CRITERIA[self.criterion](sorted(set(column))) for column in columns])
+        for target, column in enumerate(columns):
+            each = self.class_weight[target] if isinstance(self.class_weight, list) else self.class_weight
+            weights = apply_class_weight(column, weights, each or {})
+        return y, weights
+
+    def value(self, node):
+        """The node's own, held within its bounds."""
+        value, (least, most) = self.measure.value(node.rows), node.bounds
+        if least <= value[-1] <= most:
+            return value
+        held = min(max(value[-1], least), most)
+        return [1 - held, held] if self.classes else [held]
 
     def node(self, rows, depth):
         return Node(rows, depth, self.measure.cost(rows))
@@ -85,9 +107,7 @@ class Tree:
 
     def predict_value(self, x):
         """Class shares, or a list of the one mean."""
-        parts = [
-            [float(share * v) for v in self.measure.value(end.rows)] for end, share in self.root.reach(x)
-        ]
+        parts = [[float(share * v) for v in self.value(end)] for end, share in self.root.reach(x)]
         return [math.fsum(column) for column in zip(*parts, strict=True)]
 
     def prediction(self, value):
