@@ -21,12 +21,13 @@ def predict_out_of_bag(fitted: Fitted, samples: list[Sample], table: Table, n_jo
     n_rows = samples[0].sampling.n_rows
     shape = out_of_bag_shape(fitted, n_rows)
     totals, counts = np.zeros(shape).reshape(n_rows, -1), np.zeros((n_rows, 1))
+    scale = 0.5 ** len(samples).bit_length()  # exact, and keeps a sum of huge targets finite
     for tree, sample in zip(fitted.trees, samples, strict=True):
         is_out = np.ones((n_rows, 1), bool)
         is_out[sample.rows()] = False
         # Every row is walked, since copying out the others costs more on a wide table.
         values = _core.Model([tree], None).values_of((table, n_rows), n_jobs)
-        totals += values.reshape(n_rows, -1) * is_out
+        totals += values.reshape(n_rows, -1) * (is_out * scale)
         counts += is_out
     if n_unscored := n_rows - np.count_nonzero(counts):
         warn(
@@ -34,7 +35,7 @@ def predict_out_of_bag(fitted: Fitted, samples: list[Sample], table: Table, n_jo
             "count as predicted 0, or as the first class, which spoils oob_score_. Use more trees.",
             DataWarning,
         )
-    totals /= np.maximum(counts, 1)
+    totals /= np.maximum(counts, 1) * scale
     if len(shape) == 3:  # the core puts targets before classes
         return np.ascontiguousarray(totals.reshape(n_rows, fitted.n_outputs, -1).transpose(0, 2, 1))
     return totals.reshape(shape)
