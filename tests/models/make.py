@@ -44,6 +44,9 @@ def kinds():
     levels = [{name: value for name, value in row.items() if name != "size"} for row in rows]
     small = {"max_depth": 3, "categorical_features": ["colour", "grade"], "handle_unknown": "ignore"}
     multiway = {**small, "categorical_split": "multiway"}
+    forest = {**small, "n_estimators": 3, "random_state": 0}
+    scored = {**forest, "max_samples": 10, "oob_score": True, "missing": "surrogate"}
+    boosting = {**small, "max_iter": 2, "random_state": 0}
     return [
         ("numeric", DecisionTreeClassifier(max_depth=3), matrix, codes),
         ("separate", DecisionTreeClassifier(class_weight="balanced", **multiway), rows, words),
@@ -51,6 +54,10 @@ def kinds():
         ("fractional", DecisionTreeRegressor(missing="fractional", **small), rows, numbers),
         ("id3", ID3Classifier(max_depth=2, handle_unknown="ignore"), levels, numbers > 0),
         ("c45", C45Classifier(**small), rows, words),
+        ("forest-classes", rtree.RandomForestClassifier(class_weight="balanced", **forest), rows, words),
+        ("forest-numbers", rtree.RandomForestRegressor(**scored), rows, numbers),
+        ("boosting-classes", rtree.HistGradientBoostingClassifier(**boosting), rows, words),
+        ("boosting-numbers", rtree.HistGradientBoostingRegressor(**boosting), rows, numbers),
     ]
 
 
