@@ -3,10 +3,13 @@
 mod bins;
 mod rank;
 
+use std::sync::Mutex;
+
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use crate::error::{Result, require};
 use crate::parallel::Workers;
+use crate::sort::Entry;
 use crate::table::{Floats, Sparse, Table};
 use rank::{Float, rank_column};
 
@@ -71,6 +74,9 @@ pub struct Feature {
     pub missing_rank: u32,
     pub has_missing: bool,
     pub is_categorical: bool,
+    /// Every row in order, if ranking had to sort them, until a tree's root takes it over.
+    order: Mutex<Vec<Entry>>,
+    n_ordered: usize,
 }
 
 pub struct Dataset {
@@ -97,6 +103,17 @@ impl Feature {
             Distinct::F32(values) => values.partition_point(|&value| f64::from(value) <= bound) as u32,
             Distinct::F64(values) => values.partition_point(|&value| value <= bound) as u32,
         }
+    }
+
+    /// Every row with its rank, in order, if `ids` are all the rows. Only the first caller gets it.
+    #[inline]
+    pub fn take_order_of(&self, ids: &[u32]) -> Option<Vec<Entry>> {
+        let is_all = ids.len() == self.n_ordered && ids.iter().zip(0..).all(|(&id, at)| id == at);
+        Some(std::mem::take(&mut *is_all.then(|| self.order.lock().ok())??)).filter(|order| !order.is_empty())
+    }
+
+    fn forget_order(&mut self) {
+        (self.n_ordered, self.order) = Default::default();
     }
 
     /// The rank of the rows that a sparse feature does not store.
@@ -170,6 +187,7 @@ fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
     values.push(0.0);
     let mut feature = rank_column(&values);
     let ranks = (0..rows.len() as u32).map(|at| feature.rank(at)).collect();
+    feature.forget_order();
     feature.ranks = Ranks::Sparse(SparseRanks { zero_rank: feature.rank(rows.len() as u32), rows, ranks });
     Ok(feature)
 }

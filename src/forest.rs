@@ -1,5 +1,6 @@
 //! Random forests: the one grower on bootstrap samples of one ranked table.
 
+use crate::data::MAX_ROWS;
 use crate::error::Result;
 use crate::grow::Training;
 use crate::numeric::Random;
@@ -45,11 +46,12 @@ impl Bootstrap {
         })
     }
 
-    fn weights(&self, seed: u64, targets: &Targets) -> Vec<f64> {
+    /// The targets as the tree with this seed sees them.
+    fn sample<'a>(&self, seed: u64, targets: &'a Targets) -> Targets<'a> {
         let mut counts = vec![0.0; self.n_rows];
         self.draws(seed).for_each(|row| counts[row] += 1.0);
         if !self.balances_classes {
-            return counts;
+            return targets.reweighted(counts, self.n_draws <= MAX_ROWS);
         }
         let mut weights = counts.clone();
         for target in 0..targets.task.n_targets {
@@ -62,7 +64,7 @@ impl Bootstrap {
                 .enumerate()
                 .for_each(|(row, weight)| *weight *= each / totals[class_of(row)].max(1.0));
         }
-        weights
+        targets.reweighted(weights, false)
     }
 }
 
@@ -83,8 +85,7 @@ pub fn grow(
             .map(|limit| RowLimit::Count(limit.of(n_rows)));
     workers.map(seeds, |&seed| {
         let params = &Params { seed, min_samples_split, min_samples_leaf, ..training.params.clone() };
-        let drawn =
-            bootstrap.map(|bootstrap| training.targets.reweighted(bootstrap.weights(seed, training.targets)));
+        let drawn = bootstrap.map(|bootstrap| bootstrap.sample(seed, training.targets));
         let training = Training { params, targets: drawn.as_ref().unwrap_or(training.targets), ..*training };
         let tree = cost_complexity::prune(training.grow(training.all_rows(), within_tree)?, ccp_alpha);
         workers.count_one_done();

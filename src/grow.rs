@@ -101,7 +101,8 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     fn header(&self) -> Header {
         let Splitter { data, targets, params, .. } = self.splitter;
-        let weights_hide_rows = targets.weights.is_some() || !params.monotonic.is_empty();
+        let weights_hide_rows =
+            (targets.weights.is_some() && !targets.are_draws) || !params.monotonic.is_empty();
         let has_class_rows = targets.task.has_classes() && weights_hide_rows;
         Header { task: targets.task, n_features: data.features.len(), has_class_rows, units: targets.units }
     }

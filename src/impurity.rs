@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 pub use classes::Classes;
 pub use gradients::{Gradient, Gradients};
 pub use medians::Medians;
-pub use sample::{Plain, Sample, Weighted};
+pub use sample::{Drawn, Plain, Sample, Weighted};
 pub use scalar::Scalar;
 pub use several::Several;
 
@@ -158,6 +158,11 @@ pub trait Sweep<C: Criterion> {
     /// A quick test that holds whenever `fall` is above the bar.
     fn may_pass(&self) -> bool;
 
+    /// Pushes all of `samples` if no cut among them, or just after them, can pass. Otherwise pushes none.
+    fn skip(&mut self, _samples: impl Iterator<Item = C::Sample> + Clone) -> bool {
+        false
+    }
+
     /// What each branch would predict, if that is one number: a kept label, or the second class's share.
     fn predictions(&self) -> Option<[f64; 2]> {
         None
@@ -181,7 +186,7 @@ pub struct EntropyTerms<'a>(pub &'a [f64]);
 impl EntropyTerms<'_> {
     const MAX_TABLE_LEN: usize = 1 << 20;
 
-    /// The table for whole rows of weight 1.
+    /// The table for weights that are whole numbers.
     pub fn table(impurity: Impurity, n_rows: usize) -> Vec<f64> {
         let len = if impurity == Impurity::Entropy { (n_rows + 1).min(Self::MAX_TABLE_LEN) } else { 0 };
         (0..len as i64).map(Self::compute).collect()

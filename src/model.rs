@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Result, require};
-use crate::numeric::{first_largest, scale_by};
+use crate::numeric::{first_largest, power_of_two, scale_by};
 use crate::tree::{Task, Tree};
 
 /// How boosting's scores become a prediction.
@@ -118,11 +118,22 @@ impl Model {
         }
     }
 
+    /// The power of two by which each tree's prediction is added, so that a mean cannot overflow on the way.
+    #[inline]
+    pub fn headroom(&self) -> f64 {
+        match self.combination {
+            Combination::Mean => power_of_two(-(self.trees.len().next_power_of_two().ilog2() as i32)),
+            Combination::Sum { .. } => 1.0,
+        }
+    }
+
     /// Turns one row's sums into its prediction.
     #[inline]
     pub fn finish(&self, values: &mut [f64]) {
         match &self.combination {
-            Combination::Mean => values.iter_mut().for_each(|value| *value /= self.trees.len() as f64),
+            Combination::Mean => {
+                values.iter_mut().for_each(|value| *value /= self.trees.len() as f64 * self.headroom())
+            }
             Combination::Sum { link, .. } => link.apply(values),
         }
         // A near tie becomes an exact one, so that the label is the first largest share.

@@ -72,6 +72,10 @@ impl Workers {
         if is_cancelled { Err(Error::Interrupted) } else { Ok(()) }
     }
 
+    pub fn n_threads(&self) -> usize {
+        if self.is_parallel { rayon::current_num_threads() } else { 1 }
+    }
+
     pub fn count_one_done(&self) {
         if let Some(signals) = &self.signals {
             signals.n_done.fetch_add(1, Ordering::Relaxed);

@@ -8,14 +8,19 @@ mod tests;
 
 use std::sync::OnceLock;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::model::{Combination, Model};
 use crate::numeric::first_largest;
 use crate::rule::Missing;
+use crate::tree::Tree;
 use compact::{Compact, Exit, MAX_WALKS};
 
 /// A model with tables made from it on first use. They are never stored.
 pub struct Predictor {
     model: Model,
+    /// The length of one tree's prediction.
+    tree_width: usize,
     max_visits: usize,
     used_features: OnceLock<Vec<usize>>,
     majorities: OnceLock<Vec<u32>>,
@@ -36,6 +41,7 @@ impl Predictor {
             if spreads { tree.nodes().len() } else { tree.depth() + 1 }
         });
         Self {
+            tree_width: model.trees()[0].header().task.width(),
             max_visits: visits.sum(),
             model,
             used_features: OnceLock::new(),
@@ -65,9 +71,13 @@ impl Predictor {
     pub fn row_class(&self, row: &[f64]) -> usize {
         let value_of = |feature: usize| row[feature];
         if let Some(majorities) = self.majorities() {
-            return self.class_of(majorities, self.model.trees()[0].descend(0, value_of), value_of);
+            return self.class_of(
+                majorities,
+                self.rest(0, self.compact_f64().run_alone(row), value_of),
+                value_of,
+            );
         }
-        let mut shares = vec![0.0; self.model.task().width()];
+        let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; self.model.task().width()];
         self.row_values(row, &mut shares);
         first_largest(&shares)
     }
@@ -77,9 +87,21 @@ impl Predictor {
     pub fn row_values(&self, row: &[f64], values: &mut [f64]) {
         let value_of = |feature: usize| row[feature];
         match self.is_one_tree() {
-            true => self.values_of(self.model.trees()[0].descend(0, value_of), value_of, values),
+            true => {
+                self.values_of(self.rest(0, self.compact_f64().run_alone(row), value_of), value_of, values)
+            }
             false => self.combine_row(row, values),
         }
+    }
+
+    #[inline(always)]
+    fn rest(&self, tree: usize, exit: Exit, value_of: impl Fn(usize) -> f64) -> Rest {
+        if exit.is_final() { Ok(exit.node()) } else { self.descend(tree, exit.node(), value_of) }
+    }
+
+    #[inline(never)]
+    fn descend(&self, tree: usize, start: usize, value_of: impl Fn(usize) -> f64) -> Rest {
+        self.model.trees()[tree].descend(start, value_of)
     }
 
     /// One row's trees are walked side by side, as a batch's rows are.
@@ -89,10 +111,15 @@ impl Predictor {
         self.model.start(values);
         for (trees, first) in self.model.trees().chunks(MAX_WALKS).zip((0..).step_by(MAX_WALKS)) {
             self.compact_f64().run_trees(first, row, &mut exits[..trees.len()]);
-            for ((tree, exit), index) in trees.iter().zip(&exits).zip(first..) {
-                let rest =
-                    if exit.is_final() { Ok(exit.node()) } else { tree.descend(exit.node(), value_of) };
-                self.add(outputs, index, rest, value_of, &mut values[self.model.slot(index)..]);
+            for (&exit, tree) in exits[..trees.len()].iter().zip(first..) {
+                self.add(
+                    tree,
+                    &outputs[tree],
+                    &[exit],
+                    |_| value_of,
+                    &mut values[self.model.slot(tree)..],
+                    0,
+                );
             }
         }
         self.model.finish(values);
@@ -103,6 +130,7 @@ impl Predictor {
         self.model.trees().len() == 1 && matches!(self.model.combination(), Combination::Mean)
     }
 
+    #[inline]
     fn compact_f64(&self) -> &Compact<f64> {
         self.compact_f64.get_or_init(|| Compact::new(&self.model, |feature| feature))
     }
@@ -111,8 +139,11 @@ impl Predictor {
     #[inline]
     fn outputs(&self) -> &[Vec<f64>] {
         self.outputs.get_or_init(|| {
-            let trees = self.model.trees().iter();
-            trees.map(|tree| (0..tree.nodes().len()).flat_map(|id| tree.prediction(id)).collect()).collect()
+            let pack = |tree: &Tree| {
+                let values = (0..tree.nodes().len()).flat_map(|id| tree.prediction(id));
+                values.map(|value| value * self.model.headroom()).collect()
+            };
+            self.model.trees().iter().map(|tree| pack(tree)).collect()
         })
     }
 
@@ -150,15 +181,12 @@ impl Predictor {
     /// For a model of one tree.
     #[inline]
     fn values_of(&self, rest: Rest, value_of: impl Fn(usize) -> f64, values: &mut [f64]) {
-        match (rest, values) {
-            (Ok(id), [value]) => *value = self.outputs()[0][id],
-            (Ok(id), [first, second]) => {
-                (*first, *second) = (self.outputs()[0][2 * id], self.outputs()[0][2 * id + 1])
-            }
-            (Ok(id), values) => {
-                values.copy_from_slice(&self.outputs()[0][id * values.len()..][..values.len()])
-            }
-            (Err(start), values) => {
+        match rest {
+            Ok(id) => values
+                .iter_mut()
+                .zip(&self.outputs()[0][id * self.tree_width..])
+                .for_each(|(to, &value)| *to = value),
+            Err(start) => {
                 self.model.start(values);
                 self.add_spread(0, start, &value_of, values);
                 self.model.finish(values);
@@ -166,23 +194,27 @@ impl Predictor {
         }
     }
 
-    /// Adds one tree's prediction to the start of `sums`.
-    #[inline]
-    fn add(
+    /// Adds one tree's predictions for the rows that left it at `exits`. Each row's sums start `stride`
+    /// after those of the one before.
+    #[inline(always)]
+    fn add<V: Fn(usize) -> f64>(
         &self,
-        outputs: &[Vec<f64>],
         tree: usize,
-        rest: Rest,
-        value_of: impl Fn(usize) -> f64,
+        outputs: &[f64],
+        exits: &[Exit],
+        row: impl Fn(usize) -> V,
         sums: &mut [f64],
+        stride: usize,
     ) {
-        match (rest, self.model.trees()[tree].header().task.width()) {
-            (Ok(id), 1) => sums[0] += outputs[tree][id],
-            (Ok(id), width) => sums
-                .iter_mut()
-                .zip(&outputs[tree][id * width..][..width])
-                .for_each(|(sum, value)| *sum += value),
-            (Err(start), _) => self.add_spread(tree, start, &value_of, sums),
+        let width = self.tree_width;
+        for (at, &exit) in exits.iter().enumerate() {
+            let sums = &mut sums[at * stride..];
+            match (self.rest(tree, exit, row(at)), width) {
+                (Ok(id), 1) => sums[0] += outputs[id],
+                (Ok(id), 2) => add(&mut sums[..2], &outputs[2 * id..][..2]),
+                (Ok(id), _) => add(sums, &outputs[id * width..][..width]),
+                (Err(start), _) => self.add_spread(tree, start, &row(at), sums),
+            }
         }
     }
 
@@ -191,8 +223,14 @@ impl Predictor {
         let tree = &self.model.trees()[tree];
         tree.walk(start, value_of, |(id, share), ends| {
             if ends {
+                let share = share * self.model.headroom();
                 sums.iter_mut().zip(tree.prediction(id)).for_each(|(sum, value)| *sum += share * value);
             }
         });
     }
+}
+
+#[inline]
+fn add(sums: &mut [f64], values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
 }

@@ -16,6 +16,11 @@ use pyo3::prelude::*;
 
 use crate::error::Error;
 
+/// Growing a tree makes and frees many small lists, and large ones whose pages the system allocator
+/// would hand back and fault in again.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 pyo3::import_exception!(rtree.serving, ModelFileError);
 
 impl From<Error> for PyErr {

@@ -25,10 +25,15 @@ impl Rows {
         self.fractions.is_empty()
     }
 
-    /// Each row's number and fraction.
+    /// The number and the fraction of the row at this position.
+    #[inline]
+    pub fn get(&self, at: usize) -> (u32, f64) {
+        (self.ids[at], self.fractions.get(at).copied().unwrap_or(1.0))
+    }
+
     #[inline]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (u32, f64)> + Clone {
-        self.ids.iter().enumerate().map(|(at, &id)| (id, self.fractions.get(at).copied().unwrap_or(1.0)))
+        (0..self.len()).map(|at| self.get(at))
     }
 
     pub fn push(&mut self, id: u32, fraction: f64) {

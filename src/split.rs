@@ -17,6 +17,9 @@ use crate::rule::{Missing, Rule, Split};
 use crate::targets::{Summary, Targets};
 use crate::view::{Column, HistogramRule, NodeRows, Scan};
 
+/// Threads share a node's features in at most this many groups, however many threads there are.
+const MAX_GROUPS: usize = 32;
+
 /// What the search at every node of one tree shares.
 pub struct Splitter<'a> {
     pub data: &'a Dataset,
@@ -151,7 +154,7 @@ fn at_least(bound: f64) -> i64 {
 
 impl<C: Criterion> Search<'_, C> {
     /// The best split. `columns` holds the node's views, or nothing if it draws its features.
-    /// With `workers`, features are searched independently of each other.
+    /// With `workers`, groups of features are searched independently of each other.
     pub fn best(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
         if !self.splitter.draws_features() {
             return self.best_among(columns, workers);
@@ -167,18 +170,16 @@ impl<C: Criterion> Search<'_, C> {
     }
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
-        let by_gain = self.splitter.params.selection == Selection::Gain;
-        if by_gain && workers.is_none() {
-            return Ok(self.best_in_turn(columns));
+        if self.splitter.params.selection != Selection::Gain {
+            let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
+            return Ok(self.best_by_ratio(candidates.into_iter().flatten().collect()));
         }
-        let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
-        let candidates = candidates.into_iter().flatten();
-        Ok(match by_gain {
-            true => {
-                candidates.reduce(|best, next| if next.fall > best.fall + self.noise { next } else { best })
-            }
-            false => self.best_by_ratio(candidates.collect()),
-        })
+        let Some(workers) = workers else { return Ok(self.best_in_turn(columns)) };
+        let group_len = columns.len().div_ceil(MAX_GROUPS).max(1);
+        let candidates = workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group)))?;
+        let better =
+            |best: Candidate, next: Candidate| if next.fall > best.fall + self.noise { next } else { best };
+        Ok(candidates.into_iter().flatten().reduce(better))
     }
 
     /// Each feature's own best split.

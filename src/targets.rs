@@ -25,6 +25,8 @@ pub struct Targets<'a> {
     pub impurity: Impurity,
     pub labels: Labels<'a>,
     pub weights: Option<Cow<'a, [f64]>>,
+    /// Whether the weights say how often each row was drawn. Then class weights are counts of rows too.
+    pub are_draws: bool,
     pub units: Units,
     /// The power of two in which numeric labels are kept.
     label_unit: i32,
@@ -60,19 +62,25 @@ impl<'a> Targets<'a> {
             weight: weights.as_mut().map_or(0, |weights| rescale(weights, -60..=60, |_| true)),
             impurity: if impurity == Impurity::SquaredError { 2 * label_unit } else { label_unit },
         };
-        let targets = Self { task, impurity, labels, weights, units, label_unit };
+        let targets = Self { task, impurity, labels, weights, are_draws: false, units, label_unit };
         let n_weights = targets.weights.as_ref().map_or(targets.n_rows(), |weights| weights.len());
         require(n_weights == targets.n_rows(), "There must be one weight for each label.")?;
         Ok(targets)
     }
 
     /// The same labels under other weights, which must be of ordinary size.
-    pub fn reweighted(&self, weights: Vec<f64>) -> Targets<'_> {
+    pub fn reweighted(&self, weights: Vec<f64>, are_draws: bool) -> Targets<'_> {
         let labels = match &self.labels {
             Labels::Classes(codes) => Labels::Classes(codes),
             Labels::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
         };
-        Targets { labels, weights: Some(weights.into()), units: Units { weight: 0, ..self.units }, ..*self }
+        Targets {
+            labels,
+            weights: Some(weights.into()),
+            are_draws,
+            units: Units { weight: 0, ..self.units },
+            ..*self
+        }
     }
 
     pub fn n_rows(&self) -> usize {
@@ -125,7 +133,12 @@ impl<'a> Targets<'a> {
     pub fn present(&self, ids: impl IntoIterator<Item = u32>) -> Rows {
         let mut ids = Vec::from_iter(ids);
         if self.weights.is_some() {
-            ids.retain(|&id| self.weight(id) > 0.0);
+            // Without a branch, since a bootstrap leaves rows out at random.
+            let n_present = (0..ids.len()).fold(0, |n_present, at| {
+                ids[n_present] = ids[at];
+                n_present + usize::from(self.weight(ids[at]) > 0.0)
+            });
+            ids.truncate(n_present);
         }
         ids.sort_unstable();
         Rows::whole(ids)

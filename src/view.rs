@@ -1,5 +1,6 @@
 //! A node's rows, arranged by one feature for scanning.
 
+mod cursor;
 mod scan;
 
 pub use scan::{Level, Scan};
@@ -128,6 +129,9 @@ pub fn count_rows<C: Criterion, const SIGN: i64>(
 }
 
 pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
+    if let Some(order) = feature.take_order_of(&rows.ids) {
+        return order;
+    }
     let mut entries = match &feature.ranks {
         Ranks::Sparse(ranks) => stored_entries(ranks, &rows.ids),
         dense => with_ranks!(dense, rank_of => {

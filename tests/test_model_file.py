@@ -226,7 +226,8 @@ def use(file, path):
     else:
         assert len(predictions) == 1
         assert model.predictor().predict_one(row) == pickle.loads(pickle.dumps(predictor)).predict_one(row)
-    json.dumps(model.to_dict(), allow_nan=False)
+    for tree in [model] if hasattr(model, "to_dict") else getattr(model, "estimators_", []):
+        json.dumps(tree.to_dict(), allow_nan=False)
     assert len(model.feature_importances_) == len(predictor.feature_names)
     assert rtree.Predictor.from_bytes(model.to_bytes()).classes == predictor.classes
 

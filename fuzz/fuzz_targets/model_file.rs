@@ -5,11 +5,12 @@
 use libfuzzer_sys::fuzz_target;
 use ndarray::Array2;
 use rtree::format;
+use rtree::model::{Combination, Model};
 use rtree::parallel::INLINE;
 use rtree::predict::Predictor;
 use rtree::rule::{Rule, Split};
 use rtree::table::Table;
-use rtree::tree::{Task, Tree};
+use rtree::tree::Tree;
 
 /// Enough for a batch to take the compact nodes.
 const N_ROWS: usize = 20;
@@ -24,9 +25,9 @@ fuzz_target!(|body: &[u8]| {
 
     for tree in trees.into_iter().filter(|tree| tree.header().n_features <= MAX_FEATURES) {
         assert_eq!(tree.collapsed(|_| false), tree);
-        assert!(tree.importances().iter().all(|share| (0.0..=1.0).contains(share)));
         let rows = rows_for(&tree);
-        let predictor = Predictor::new(tree);
+        let predictor = Predictor::new(Model::new(vec![tree.into()], Combination::Mean).unwrap());
+        assert!(predictor.model().importances().iter().all(|share| (0.0..=1.0).contains(share)));
         check_batch(&predictor, &Table::F64(rows.view()));
         check_batch(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
         check_batch(&predictor, &Table::F64(rows.t().as_standard_layout().t()));
@@ -56,9 +57,10 @@ fn rows_for(tree: &Tree) -> Array2<f64> {
 
 /// A batch must give what the plain walk gives.
 fn check_batch(predictor: &Predictor, table: &Table) {
-    let tree = predictor.tree();
-    let width = tree.header().task.width();
-    let (mut nodes, mut classes, mut values) = ([0; N_ROWS], [0; N_ROWS], vec![0.0; N_ROWS * width]);
+    let tree = &predictor.model().trees()[0];
+    let (task, width) = (tree.header().task, tree.header().task.width());
+    let (mut nodes, mut classes, mut values) =
+        ([0; N_ROWS], vec![0; N_ROWS * task.n_targets], vec![0.0; N_ROWS * width]);
     predictor.nodes(table, &mut nodes, &INLINE).unwrap();
     predictor.classes(table, &mut classes, &INLINE).unwrap();
     predictor.values(table, &mut values, &INLINE).unwrap();
@@ -70,12 +72,12 @@ fn check_batch(predictor: &Predictor, table: &Table) {
         assert!((endings.iter().map(|&(_, share)| share).sum::<f64>() - 1.0).abs() < 1e-6);
         assert!(endings.iter().any(|&(id, _)| id as isize == nodes[row]));
 
-        let (rest, mut alone) = (tree.descend(0, value_of), vec![0.0; width]);
-        predictor.values_of(rest, value_of, &mut alone);
+        let (whole, mut alone) = (Vec::from_iter((0..table.n_columns()).map(value_of)), vec![0.0; width]);
+        predictor.row_values(&whole, &mut alone);
         assert_eq!(values, alone);
-        assert_eq!(classes[row] as usize, predictor.class_of(rest, value_of));
-        if tree.header().task != Task::Numbers {
-            assert!((values.iter().sum::<f64>() - 1.0).abs() < 1e-6);
+        if task.has_classes() {
+            assert!(task.n_targets > 1 || classes[row] as usize == predictor.row_class(&whole));
+            assert!((values.iter().sum::<f64>() / task.n_targets as f64 - 1.0).abs() < 1e-6);
         }
     }
 }

@@ -60,7 +60,7 @@ impl Loss {
         let score = scores[0];
         slopes[0] = match self {
             Self::Squared => [label - score, 1.0],
-            Self::Absolute => [if label > score { 1.0 } else { -1.0 }, 1.0],
+            Self::Absolute => [if label >= score { 1.0 } else { -1.0 }, 1.0],
             Self::Quantile(share) => [if label >= score { share } else { share - 1.0 }, 1.0],
             Self::Poisson => [label - score.exp(), score.exp()],
             Self::Binomial => {

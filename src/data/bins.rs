@@ -15,7 +15,8 @@ impl Dataset {
                 && feature.zero_rank().is_none()
         });
         workers.map(too_fine, |feature| {
-            let mut masses = vec![0.0; feature.missing_rank as usize + 1];
+            feature.forget_order();
+let mut masses = vec![0.0; feature.missing_rank as usize + 1];
             let weight_of = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
             with_ranks!(&feature.ranks, rank_of => (0..n_rows).for_each(|row| masses[rank_of(row) as usize] += weight_of(row)));
             masses.pop();

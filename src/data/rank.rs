@@ -46,7 +46,7 @@ pub fn rank_column<F: Float>(column: &[F]) -> Feature {
 }
 
 /// `distinct` holds one value for each rank, with a NaN last if there is one.
-fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
+fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>, order: Vec<Entry>) -> Feature {
     let has_missing = distinct.pop_if(|last| last.key() == MISSING_KEY).is_some();
     let missing_rank = distinct.len() as u32;
     Feature {
@@ -56,6 +56,8 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
         missing_rank,
         has_missing,
         is_categorical: false,
+        n_ordered: order.len(),
+        order: order.into(),
     }
 }
 
@@ -81,7 +83,11 @@ fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
         equals.iter().for_each(|&(_, id)| rank_of_id[id] = distinct.len() as u32);
         distinct.push(seen.values[equals[0].1]);
     }
-    Some(feature(narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()), distinct))
+    Some(feature(
+        narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()),
+        distinct,
+        Vec::new(),
+    ))
 }
 
 /// Numbers bit patterns in order of appearance. An empty slot holds the first value's id, 0.
@@ -174,15 +180,16 @@ fn rank_by_sorting<F: Float>(column: &[F]) -> Feature {
     let mut ranks = vec![0; column.len()];
     let mut distinct = vec![column[entries[0].row()]; column.len()];
     let (mut rank, mut last_key) = (0, distinct[0].key());
-    for entry in entries {
+    for entry in &mut entries {
         let value = column[entry.row()];
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
         distinct[rank] = value;
         ranks[entry.row()] = rank as u32;
+        *entry = Entry::new(rank as u32, entry.row() as u32);
     }
     distinct.truncate(rank + 1);
-    feature(narrowed(ranks.into_iter(), distinct.len()), distinct)
+    feature(narrowed(ranks.into_iter(), distinct.len()), distinct, entries)
 }
 
 #[cfg(test)]

@@ -2,6 +2,8 @@
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
+use std::mem::MaybeUninit;
+
 use super::{Bud, Grower, Open};
 use crate::error::Result;
 use crate::impurity::{Criterion, subtract};
@@ -118,12 +120,14 @@ impl<C: Criterion> Grower<'_, C> {
 }
 
 /// Takes the `n_moved` rows of one branch out of `node`.
+#[inline]
 fn move_out<C: Criterion>(
     node: &mut NodeRows<C>,
     branches: &[u32],
     branch: u32,
     n_moved: usize,
 ) -> NodeRows<C> {
+    let branches = &branches[..node.rows.len()];
     let ids = divide_list(&mut node.rows.ids, n_moved, |at, id| (id, branches[at] == branch));
     let fractions = match node.rows.are_whole() {
         true => Vec::new(),
@@ -149,31 +153,21 @@ fn turn_into_moves(branches: &mut [u32], small_branch: u32) {
 /// Rewrites each item by `fate`, and takes out those that it flags, keeping the order of both parts.
 /// `n_moved` is their number, or 0 to discard them.
 #[inline]
-fn divide_list<T: Copy + Default>(
-    items: &mut Vec<T>,
-    n_moved: usize,
-    fate: impl Fn(usize, T) -> (T, bool),
-) -> Vec<T> {
+fn divide_list<T: Copy>(items: &mut Vec<T>, n_moved: usize, fate: impl Fn(usize, T) -> (T, bool)) -> Vec<T> {
     // Each item is written to both parts and counted in one, because a branch would be mispredicted.
-    let list = items.as_mut_slice();
-    let mut n_kept = 0;
-    let mut moved = Vec::new();
-    if n_moved == 0 {
-        for at in 0..list.len() {
-            let (item, moves) = fate(at, list[at]);
-            list[n_kept] = item;
-            n_kept += usize::from(!moves);
-        }
-    } else {
-        moved = vec![T::default(); n_moved + 1];
-        for at in 0..list.len() {
-            let (item, moves) = fate(at, list[at]);
-            list[n_kept] = item;
-            moved[at - n_kept] = item;
-            n_kept += usize::from(!moves);
-        }
-        moved.pop();
+    let mut moved = Vec::with_capacity(if n_moved == 0 { 0 } else { n_moved + 1 });
+    let mut discarded = [MaybeUninit::uninit()];
+    let slots = if n_moved == 0 { &mut discarded } else { &mut moved.spare_capacity_mut()[..=n_moved] };
+    let (list, mut n_kept) = (items.as_mut_slice(), 0);
+    for at in 0..list.len() {
+        let (item, moves) = fate(at, list[at]);
+        slots[(at - n_kept).min(n_moved)].write(item);
+        // SAFETY: `n_kept` rises by at most 1 an item, so it is never past `at`.
+        unsafe { *list.get_unchecked_mut(n_kept) = item };
+        n_kept += usize::from(!moves);
     }
+    // SAFETY: Each flagged item was the last one written to its slot, and slots fill from the first on.
+    unsafe { moved.set_len(n_moved.min(list.len() - n_kept)) };
     items.truncate(n_kept);
     // Giving back small amounts costs more than it frees.
     if items.capacity() - n_kept > (n_kept / 4).max(1 << 14) {

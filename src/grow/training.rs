@@ -3,7 +3,7 @@
 use super::Grower;
 use crate::data::Dataset;
 use crate::error::{Result, require};
-use crate::impurity::{Classes, Criterion, EntropyTerms, Medians, Plain, Scalar, Several, Weighted};
+use crate::impurity::{Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted};
 use crate::parallel::Workers;
 use crate::params::{Impurity, MissingPolicy, Params};
 use crate::rows::Rows;
@@ -77,16 +77,20 @@ impl<'a> Training<'a> {
         let spreads = self.params.missing == MissingPolicy::Fractional
             && self.data.features.iter().any(|it| it.has_missing);
         let is_plain = targets.weights.is_none() && !spreads && task.n_targets == 1;
-        let table = EntropyTerms::table(targets.impurity, if is_plain { self.data.n_rows } else { 0 });
+        let is_drawn = targets.are_draws && !spreads && task.n_targets == 1;
+        let table =
+            EntropyTerms::table(targets.impurity, if is_plain || is_drawn { self.data.n_rows } else { 0 });
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
         match (targets.impurity, task.n_classes, task.n_targets) {
             (Impurity::AbsoluteError, _, 1) => job.run(Medians::new(0)),
             (Impurity::AbsoluteError, ..) => job.run(Several::new(each.map(Medians::new))),
             (_, 0, _) if is_plain => job.run(Scalar::<Plain<i64>>::new(targets, 0, terms)),
             (_, ..=2, _) if is_plain => job.run(Scalar::<Plain<u8>>::new(targets, 0, terms)),
+            (_, 2, _) if is_drawn => job.run(Scalar::<Drawn>::new(targets, 0, terms)),
             (_, ..=2, 1) => job.run(Scalar::<Weighted>::new(targets, 0, terms)),
             (_, 0, _) => job.run(Several::new(each.map(|target| Scalar::new(targets, target, terms)))),
             _ if is_plain => job.run(Classes::<Plain<u32>>::new(targets, 0, terms)),
+            _ if is_drawn => job.run(Classes::<Drawn>::new(targets, 0, terms)),
             (.., 1) => job.run(Classes::<Weighted>::new(targets, 0, terms)),
             _ => job.run(Several::new(each.map(|target| Classes::new(targets, target, terms)))),
         }

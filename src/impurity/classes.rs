@@ -7,6 +7,9 @@ use crate::params::Impurity;
 use crate::rows::Rows;
 use crate::targets::{Summary, Targets, Values};
 
+/// With more classes, summing over them costs more than skipping a block of rows saves.
+const MAX_SKIPPING_CLASSES: usize = 32;
+
 /// The cells are the weight of each class and, if that is not their sum, the rows.
 #[derive(Clone)]
 pub struct Classes<'t, S> {
@@ -46,14 +49,8 @@ impl<'t, S: Sample> Classes<'t, S> {
     }
 
     #[inline]
-    fn sum_of_terms(&self, weights: impl Iterator<Item = S::Cell>) -> f64 {
-        let weights = weights.map(Into::into);
-        if self.is_entropy || S::IS_WEIGHTED {
-            weights.map(|weight| self.term(weight)).sum()
-        } else {
-            // Squared counts fit an integer, whose sum has no latency to wait for.
-            weights.map(|count: i64| count * count).sum::<i64>() as f64
-        }
+    fn sum_of_terms(&self, weights: &[S::Cell]) -> f64 {
+        weights.iter().map(|&weight| self.term(weight.into())).sum()
     }
 
     #[inline]
@@ -86,10 +83,10 @@ impl<S: Sample> Criterion for Classes<'_, S> {
     }
 
     fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
-        let counts = total.iter().map(|&count| count.into() as f64);
-        (!S::IS_WEIGHTED).then(|| {
+        let counts = self.weights(total).iter().map(|&count| count.into() as f64);
+        S::IS_COUNTED.then(|| {
             let mut summary = Summary::of_classes(Values::from_iter(counts.clone().chain(counts)), targets);
-            summary.stats.rows = summary.stats.weight;
+            summary.stats.rows = self.size(total).rows as f64;
             summary
         })
     }
@@ -114,7 +111,7 @@ impl<S: Sample> Criterion for Classes<'_, S> {
     }
 
     fn score(&self, cells: &[S::Cell]) -> f64 {
-        self.score_from(self.sum_of_terms(self.weights(cells).iter().copied()), self.size(cells).weight)
+        self.score_from(self.sum_of_terms(self.weights(cells)), self.size(cells).weight)
     }
 
     fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
@@ -122,11 +119,11 @@ impl<S: Sample> Criterion for Classes<'_, S> {
         profile.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
     }
 
-    #[inline]
+    #[inline(always)]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ClassSweep<'a, S> {
         let (size, total_weight) = (self.size(first), self.size(total).weight);
         let total = self.weights(total);
-        let total_terms = self.sum_of_terms(total.iter().copied());
+        let total_terms = self.sum_of_terms(total);
         let mut sweep = ClassSweep {
             criterion: self,
             first: &mut first[..self.n_classes],
@@ -158,20 +155,30 @@ pub struct ClassSweep<'a, S: Sample> {
 }
 
 impl<S: Sample> ClassSweep<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn exact_terms(&self) -> [f64; 2] {
-        let second = self.total.iter().zip(self.first.iter()).map(|(&total, &first)| total - first);
-        [self.criterion.sum_of_terms(self.first.iter().copied()), self.criterion.sum_of_terms(second)]
+        let branches =
+            self.first.iter().zip(self.total).map(|(&first, &total)| [first.into(), (total - first).into()]);
+        if self.criterion.is_entropy || !S::IS_COUNTED {
+            let term = |weight| self.criterion.term(weight);
+            return branches
+                .fold([0.0; 2], |sums, weights| [sums[0] + term(weights[0]), sums[1] + term(weights[1])]);
+        }
+        // Squared counts fit an integer, whose sum has no latency to wait for.
+        let square = |count: i64| u64::from(count as u32).pow(2);
+        let sums =
+            branches.fold([0; 2], |sums, counts| [sums[0] + square(counts[0]), sums[1] + square(counts[1])]);
+        [sums[0] as i64 as f64, sums[1] as i64 as f64]
     }
 
-    #[inline]
+    #[inline(always)]
     fn reset_terms(&mut self, exact: [f64; 2]) {
         self.terms = exact.map(|terms| terms + self.slack);
     }
 }
 
 impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, sample: S) {
         let (class, weight) = (sample.label() as usize, sample.weight());
         let first: i64 = self.first[class].into();
@@ -188,31 +195,55 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_bin(&mut self, bin: &[S::Cell]) {
         add(self.first, bin);
         self.size += self.criterion.size(bin);
         self.reset_terms(self.exact_terms());
     }
 
-    #[inline]
+    /// A branch's cost only rises as it gains rows, so no cut does better than leaving these out of both.
+    #[inline(always)]
+    fn skip(&mut self, samples: impl Iterator<Item = S> + Clone) -> bool {
+        if self.first.len() > MAX_SKIPPING_CLASSES || self.size.weight == 0 {
+            return false;
+        }
+        let mut size = self.size;
+        for sample in samples.clone() {
+            self.first[sample.label() as usize] += Cell::narrow(sample.weight());
+            size += sample.size();
+        }
+        let (criterion, terms) = (self.criterion, self.exact_terms());
+        let left_out = if criterion.is_entropy { 0 } else { size.weight - self.size.weight };
+        let first = criterion.score_from(self.terms[0], self.size.weight);
+        let second = criterion.score_from(terms[1] + self.slack, self.total_weight - size.weight);
+        if first + second + (left_out as f64) < self.bar {
+            self.size = size;
+            self.reset_terms(terms);
+            return true;
+        }
+        samples.for_each(|sample| self.first[sample.label() as usize] -= Cell::narrow(sample.weight()));
+        false
+    }
+
+    #[inline(always)]
     fn first_size(&self) -> Size {
         self.size
     }
 
-    #[inline]
+    #[inline(always)]
     fn fall(&mut self) -> f64 {
         let [first, second] = self.exact_terms();
         let first = self.criterion.score_from(first, self.size.weight);
         first + self.criterion.score_from(second, self.total_weight - self.size.weight) - self.total_score
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
         self.bar = bar + self.total_score;
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_pass(&self) -> bool {
         let (first, second) = (self.size.weight, self.total_weight - self.size.weight);
         if self.criterion.is_entropy {

@@ -143,13 +143,13 @@ pub struct GradientSweep<'a> {
 }
 
 impl GradientSweep<'_> {
-    #[inline]
+    #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
         [(self.descent, self.size.weight), (self.total.0 - self.descent, self.total.1 - self.size.weight)]
     }
 
     /// The sum of the branches' scores, as a numerator and a denominator.
-    #[inline]
+    #[inline(always)]
     fn scores(&self) -> (f64, f64) {
         let penalty = self.criterion.penalty;
         let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), it.1 as f64 + penalty));
@@ -158,41 +158,41 @@ impl GradientSweep<'_> {
 }
 
 impl Sweep<Gradients<'_>> for GradientSweep<'_> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, sample: Gradient) {
         self.descent += sample.label();
         self.size += sample.size();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_bin(&mut self, bin: &[i64]) {
         self.descent += bin[0];
         self.size += self.criterion.size(bin);
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_size(&self) -> Size {
         self.size
     }
 
-    #[inline]
+    #[inline(always)]
     fn fall(&mut self) -> f64 {
         let (numerator, denominator) = self.scores();
         numerator / denominator - self.total_score
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
         self.bar = bar + self.total_score;
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_pass(&self) -> bool {
         let (numerator, denominator) = self.scores();
         numerator >= self.bar * denominator
     }
 
-    #[inline]
+    #[inline(always)]
     fn predictions(&self) -> Option<[f64; 2]> {
         Some(
             self.branches()

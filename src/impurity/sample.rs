@@ -12,7 +12,10 @@ pub const LEAST_TOTAL: f64 = (1u64 << 50) as f64;
 /// What a criterion knows of one row.
 pub trait Sample: Copy + Default + Send + Sync {
     type Cell: Cell;
+    /// Whether rows differ in weight, so that a statistic must count them apart from it.
     const IS_WEIGHTED: bool;
+    /// Whether weights are whole numbers, held as they are.
+    const IS_COUNTED: bool = !Self::IS_WEIGHTED;
     /// One whole row, as `rows` counts.
     const ROW: i64;
 
@@ -28,12 +31,12 @@ pub trait Sample: Copy + Default + Send + Sync {
 
     /// The integer weight for each unit of weight, at a node with this summary.
     fn weight_scale(summary: &Summary) -> f64 {
-        if Self::IS_WEIGHTED { scale_for(summary.stats.weight) } else { 1.0 }
+        if Self::IS_COUNTED { 1.0 } else { scale_for(summary.stats.weight) }
     }
 
     /// Whether that scale leaves enough bits to a descendant.
     fn keeps_precision(scale: f64, summary: &Summary) -> bool {
-        !Self::IS_WEIGHTED || summary.stats.weight * scale >= LEAST_TOTAL
+        Self::IS_COUNTED || summary.stats.weight * scale >= LEAST_TOTAL
     }
 
     /// Never 0, so that no row vanishes.
@@ -75,6 +78,36 @@ macro_rules! impl_plain {
 impl_plain!(u8, i32);
 impl_plain!(u32, i32);
 impl_plain!(i64, i64);
+
+/// A whole row of a class, drawn some number of times.
+#[derive(Clone, Copy, Default)]
+pub struct Drawn {
+    label: u32,
+    count: u32,
+}
+
+impl Sample for Drawn {
+    type Cell = i32;
+    const IS_WEIGHTED: bool = true;
+    const IS_COUNTED: bool = true;
+    const ROW: i64 = 1;
+
+    fn new(label: i64, weight: i64, _: f64) -> Self {
+        Self { label: label as u32, count: weight as u32 }
+    }
+
+    fn label(self) -> i64 {
+        self.label.into()
+    }
+
+    fn weight(self) -> i64 {
+        self.count.into()
+    }
+
+    fn rows(self) -> i64 {
+        1
+    }
+}
 
 #[derive(Clone, Copy, Default)]
 #[repr(C, packed(4))]

@@ -3,13 +3,11 @@
 use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
-use smallvec::smallvec;
-
 use super::sample::{LEAST_TOTAL, round, scale_for};
 use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep};
 use crate::params::Impurity;
 use crate::rows::Rows;
-use crate::targets::{Summary, Targets, poisson_deviance};
+use crate::targets::{Summary, Targets, Values, poisson_deviance};
 
 /// Scores lose the square of this many deviations between the mean and the centre, times the epsilon.
 const MAX_DRIFT: f64 = 8.0;
@@ -128,11 +126,10 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
 
     #[inline]
     fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
-        (!S::IS_WEIGHTED && targets.task.n_classes == 2).then(|| {
-            let (second, rows) = (total[0].into() as f64, total[1].into() as f64);
-            let mut summary =
-                Summary::of_classes(smallvec![rows - second, second, rows - second, second], targets);
-            summary.stats.rows = rows;
+        (S::IS_COUNTED && targets.task.n_classes == 2).then(|| {
+            let (second, first) = (total[0].into() as f64, (total[1] - total[0]).into() as f64);
+            let mut summary = Summary::of_classes(Values::from_buf([first, second, first, second]), targets);
+            summary.stats.rows = self.size(total).rows as f64;
             summary
         })
     }
@@ -165,7 +162,7 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
         profile.push(self.mean(cells[0].into(), cells[1].into()));
     }
 
-    #[inline]
+    #[inline(always)]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
         let (total_sum, total_weight): (i64, i64) = (total[0].into(), total[1].into());
         let (sum, weight) = (total_sum as f64, total_weight as f64);
@@ -207,14 +204,14 @@ pub struct ScalarSweep<'a, S> {
 
 impl<S> ScalarSweep<'_, S> {
     /// The sum and the weight of each branch.
-    #[inline]
+    #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
         [(self.sum, self.size.weight), (self.total_sum - self.sum, self.total_weight - self.size.weight)]
     }
 
     /// The product of the branches' weights, and the square of that times the gap between their means.
     /// In this form a mirrored column gives the very same numbers.
-    #[inline]
+    #[inline(always)]
     fn product_and_gap(&self) -> (f64, f64) {
         let [first, second] = self.branches().map(|(sum, weight)| (sum as f64, weight as f64));
         (first.1 * second.1, (first.0 * second.1 - second.0 * first.1).powi(2))
@@ -222,24 +219,24 @@ impl<S> ScalarSweep<'_, S> {
 }
 
 impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, sample: S) {
         self.sum += sample.label();
         self.size += sample.size();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_bin(&mut self, bin: &[S::Cell]) {
         self.sum += bin[0].into();
         self.size += self.criterion.size(bin);
     }
 
-    #[inline]
+    #[inline(always)]
     fn first_size(&self) -> Size {
         self.size
     }
 
-    #[inline]
+    #[inline(always)]
     fn fall(&mut self) -> f64 {
         let Some(total_score) = self.total_score else {
             let (product, gap) = self.product_and_gap();
@@ -249,19 +246,49 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }
 
-    #[inline]
+    #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
         // Every split passes a negative bar, even where the rows are of one class and the factor is 0.
         self.bar = if bar < 0.0 { -1.0 } else { bar * self.gap_per_fall };
     }
 
-    #[inline]
+    #[inline(always)]
     fn may_pass(&self) -> bool {
         let (product, gap) = self.product_and_gap();
         gap >= self.bar * product
     }
 
-    #[inline]
+    #[inline(always)]
+    fn skip(&mut self, samples: impl Iterator<Item = S> + Clone) -> bool {
+        let (mut sum, mut negative, mut size) = (0, 0, Size::default());
+        for sample in samples {
+            sum += sample.label();
+            negative += sample.label().min(0);
+            size += sample.size();
+        }
+        // How far the gap could swing either way, were the rows in the worst order.
+        let (total_sum, total_weight, weight) =
+            (self.total_sum as f64, self.total_weight as f64, size.weight as f64);
+        let (up, down) = match self.criterion.has_classes() {
+            true => (sum as f64 * (total_weight - total_sum), (weight - sum as f64) * total_sum),
+            false => {
+                let drift = total_sum.abs() * weight;
+                ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
+            }
+        };
+        let before = self.size.weight as f64;
+        let gap = self.sum as f64 * total_weight - total_sum * before;
+        let products = [before, before + weight].map(|first| first * (total_weight - first));
+        let least_gap = self.bar * if products[0] < products[1] { products[0] } else { products[1] };
+        let is_hopeless = ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap);
+        if is_hopeless {
+            self.sum += sum;
+            self.size += size;
+        }
+        is_hopeless
+    }
+
+    #[inline(always)]
     fn predictions(&self) -> Option<[f64; 2]> {
         Some(self.branches().map(|(sum, weight)| self.criterion.origin() + self.criterion.mean(sum, weight)))
     }

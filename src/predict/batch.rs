@@ -10,8 +10,9 @@ use crate::numeric::first_largest;
 use crate::parallel::Workers;
 use crate::table::{Floats, Table};
 
-/// A chunk has about this many values, so that it stays in the cache while the trees pass over it.
+/// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
 const CHUNK_VALUES: usize = 1 << 16;
+const MAX_CHUNK_VALUES: usize = 1 << 21;
 /// For fewer rows than this, setting up a run costs more than it saves.
 const MIN_COMPACT_ROWS: usize = 12;
 
@@ -27,7 +28,7 @@ impl Predictor {
     pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
         let n_trees = self.model.trees().len();
         self.fill(table, nodes, n_trees, workers, |chunk, nodes| {
-            chunk.visit(|tree, at, rest| {
+            chunk.each_rest(|tree, at, rest| {
                 nodes[at * n_trees + tree] = self.node_of(tree, rest, chunk.row(at)) as isize
             })
         })
@@ -38,7 +39,7 @@ impl Predictor {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
             if let Some(majorities) = self.majorities() {
-                return chunk.visit(|_, at, rest| {
+                return chunk.each_rest(|_, at, rest| {
                     classes[at] = self.class_of(majorities, rest, chunk.row(at)) as isize
                 });
             }
@@ -66,7 +67,14 @@ impl Predictor {
     ) -> Result<()> {
         require(table.n_columns() == self.model.n_features(), "X has the wrong number of columns.")?;
         assert_eq!(output.len(), table.n_rows() * width);
-        let most_rows = (CHUNK_VALUES / (self.used_features().len() + width)).min(table.n_rows() / 8);
+        let n_nodes = self.model.trees()[0].nodes().len();
+        let n_values = if self.is_one_tree() {
+            CHUNK_VALUES
+        } else {
+            (32 * n_nodes).clamp(CHUNK_VALUES, MAX_CHUNK_VALUES)
+        };
+        let most_rows =
+            (n_values / (self.used_features().len() + width)).min(table.n_rows() / (2 * workers.n_threads()));
         let chunk_rows = most_rows.max(1).next_multiple_of(MAX_WALKS);
         workers.map(output.chunks_mut(chunk_rows * width).enumerate(), |(number, output)| {
             let first = number * chunk_rows;
@@ -90,13 +98,14 @@ impl Chunk<'_, '_> {
         let (predictor, model) = (self.predictor, &self.predictor.model);
         let (width, outputs) = (model.task().width(), predictor.outputs());
         if predictor.is_one_tree() {
-            return self.visit(|_, at, rest| {
+            return self.each_rest(|_, at, rest| {
                 predictor.values_of(rest, self.row(at), &mut values[at * width..][..width])
             });
         }
         values.chunks_mut(width).for_each(|values| model.start(values));
-        self.visit(|tree, at, rest| {
-            predictor.add(outputs, tree, rest, self.row(at), &mut values[at * width + model.slot(tree)..])
+        self.each_block(|tree, first, exits| {
+            let sums = &mut values[first * width + model.slot(tree)..];
+            predictor.add(tree, &outputs[tree], exits, |at| self.row(first + at), sums, width);
         })?;
         values.chunks_mut(width).for_each(|values| model.finish(values));
         Ok(())
@@ -104,25 +113,26 @@ impl Chunk<'_, '_> {
 
     /// Calls `visit` with each tree, each row's position in the chunk, and where the row rests in it.
     #[inline]
-    fn visit(&self, mut visit: impl FnMut(usize, usize, Rest)) -> Result<()> {
+    fn each_rest(&self, mut visit: impl FnMut(usize, usize, Rest)) -> Result<()> {
+        self.each_block(|tree, first, exits| {
+            exits
+                .iter()
+                .zip(first..)
+                .for_each(|(&exit, at)| visit(tree, at, self.predictor.rest(tree, exit, self.row(at))));
+        })
+    }
+
+    /// Calls `visit` with each tree, the position of each block of rows, and their exits from it.
+    #[inline]
+    fn each_block(&self, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
         let source = self.source();
         let mut exits = [Exit::ROOT; MAX_WALKS];
-        for (index, tree) in self.predictor.model.trees().iter().enumerate() {
+        for tree in 0..self.predictor.model.trees().len() {
             for first in (0..self.rows.len()).step_by(MAX_WALKS) {
                 self.workers.check()?;
                 let exits = &mut exits[..MAX_WALKS.min(self.rows.len() - first)];
-                source.run(index, first, exits);
-                for (exit, at) in exits.iter().zip(first..) {
-                    visit(
-                        index,
-                        at,
-                        if exit.is_final() {
-                            Ok(exit.node())
-                        } else {
-                            tree.descend(exit.node(), self.row(at))
-                        },
-                    );
-                }
+                source.run(tree, first, exits);
+                visit(tree, first, exits);
             }
         }
         Ok(())

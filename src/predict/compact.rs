@@ -4,11 +4,10 @@ use std::ops::Mul;
 
 use crate::model::Model;
 use crate::rule::{Missing, Rule, Split};
+use crate::tree::Tree;
 
 /// The most walks in one run.
 pub const MAX_WALKS: usize = 256;
-/// Walks that go side by side, to keep the processor busy while each waits for its next node.
-const LANES: usize = 8;
 /// Steps between two sweeps for walks that have arrived.
 const STEPS_PER_ROUND: usize = 4;
 
@@ -75,6 +74,10 @@ impl Exit {
 pub struct Compact<F> {
     /// The first step of each tree.
     roots: Vec<u32>,
+    /// For each tree, the steps before the first sweep, and whether every walk has arrived by then.
+    first_rounds: Vec<(usize, bool)>,
+    /// One more than the largest column that a step reads.
+    width: usize,
     steps: Vec<Step<F>>,
     /// For each step, its node.
     exits: Vec<Exit>,
@@ -92,6 +95,8 @@ impl<F: Float> Compact<F> {
         let (steps, exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let mut compact = Self {
             roots: Vec::new(),
+            first_rounds: model.trees().iter().map(|tree| first_round(tree)).collect(),
+            width: 1,
             steps,
             exits,
             lookups: Vec::new(),
@@ -113,6 +118,13 @@ impl<F: Float> Compact<F> {
         }
         compact.gapless_columns.sort_unstable();
         compact.gapless_columns.dedup();
+        for (step, own) in compact.steps.iter().zip(0..) {
+            let is_exit = step.next == own
+                && step.bound.into().is_nan()
+                && compact.lookups.get(own as usize).is_none_or(|it| it.start == 0);
+            assert!(is_exit || step.next as usize + 1 < compact.steps.len(), "`advance` relies on this");
+            compact.width = compact.width.max(step.column as usize + 1);
+        }
         compact
     }
 
@@ -156,7 +168,7 @@ impl<F: Float> Compact<F> {
 
     /// Walks the rows of `block`, at most `MAX_WALKS` of `width` values each, through one tree.
     pub fn run_rows(&self, tree: usize, block: &[F], width: usize, exits: &mut [Exit]) {
-        self.run(block, width, [self.roots[tree]; MAX_WALKS], exits);
+        self.run(block, width, [self.roots[tree]; MAX_WALKS], self.first_rounds[tree], exits);
         for &column in &self.gapless_columns {
             let values = block[column..].iter().step_by(width);
             let gaps = exits.iter_mut().zip(values).filter(|&(_, &value)| value.into().is_nan());
@@ -171,28 +183,58 @@ impl<F: Float> Compact<F> {
         }
         let mut places = [0; MAX_WALKS];
         places[..exits.len()].copy_from_slice(&self.roots[first_tree..][..exits.len()]);
-        self.run(row, 0, places, exits);
+        self.run(row, 0, places, (STEPS_PER_ROUND, false), exits);
     }
 
-    /// Walk `i` starts at step `places[i]`, and reads the values from `i × stride` on.
+    /// Walks one row through one tree. With nothing to overlap, guessing each branch beats waiting for it.
     #[inline]
-    fn run(&self, values: &[F], stride: usize, mut places: [u32; MAX_WALKS], exits: &mut [Exit]) {
-        // The walks still going, each beside its place. Spare lanes repeat earlier ones.
-        let mut walks = [0u8; MAX_WALKS];
-        walks.iter_mut().zip(0..exits.len()).for_each(|(walk, number)| *walk = number as u8);
-        let mut arrivals = [0u32; MAX_WALKS];
-        let mut n_going = exits.len();
-        while n_going > 0 {
-            let groups =
-                walks.as_chunks().0.iter().zip(places.as_chunks_mut().0).take(n_going.div_ceil(LANES));
-            match self.lookups.is_empty() {
-                true => {
-                    groups.for_each(|(walks, places)| self.advance::<false>(values, stride, walks, places))
-                }
-                false => {
-                    groups.for_each(|(walks, places)| self.advance::<true>(values, stride, walks, places))
+    pub fn run_alone(&self, row: &[F]) -> Exit {
+        let mut place = 0;
+        loop {
+            let step = &self.steps[place];
+            let value = row[step.column as usize];
+            if value * step.sign >= step.bound {
+                place = step.next as usize + std::hint::black_box(1);
+            } else if step.next as usize == place {
+                return self.exits[place];
+            } else if value.into().is_nan() && !self.gapless_columns.is_empty() {
+                return Exit(self.exits[place].0 | Exit::GOES_ON);
+            } else {
+                place = (step.next
+                    + self.lookups.get(place).map_or(0, |&lookup| self.side(lookup, value.into())))
+                    as usize;
+            }
+        }
+    }
+
+    /// Walk `i` starts at the root `places[i]`, and reads the values from `i × stride` on.
+    #[inline]
+    fn run(
+        &self,
+        values: &[F],
+        stride: usize,
+        mut places: [u32; MAX_WALKS],
+        first_round: (usize, bool),
+        exits: &mut [Exit],
+    ) {
+        // The walks still going, each beside its place.
+        let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| walk as u8);
+        let (mut n_going, (n_steps, is_enough)) = (exits.len(), first_round);
+        let Some(last_walk) = exits.len().checked_sub(1) else { return };
+        assert!(last_walk * stride + self.width <= values.len());
+        let advance = |walks: &[u8], places: &mut [u32], n_steps| {
+            // SAFETY: Places start at roots and change only in `advance`, and no walk's number is above
+            // the last, whose values were just checked.
+            unsafe {
+                match self.lookups.is_empty() {
+                    true => self.advance::<false>(values, stride, walks, places, n_steps),
+                    false => self.advance::<true>(values, stride, walks, places, n_steps),
                 }
             }
+        };
+        advance(&walks[..n_going], &mut places, n_steps);
+        let mut arrivals = places;
+        while !is_enough && n_going > 0 {
             let mut n_left = 0;
             for at in 0..n_going {
                 let (walk, place) = (walks[at], places[at]);
@@ -201,30 +243,40 @@ impl<F: Float> Compact<F> {
                 n_left += usize::from(self.steps[place as usize].next != place);
             }
             n_going = n_left;
+            advance(&walks[..n_going], &mut places, STEPS_PER_ROUND);
         }
         exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
     }
 
-    #[inline]
-    fn advance<const HAS_SUBSETS: bool>(
+    /// Moves each walk on by `n_steps`. One step of every walk comes before the next of any, so that the
+    /// processor always has others to work on while one waits for its node.
+    ///
+    /// # Safety
+    ///
+    /// Each walk's place must be a step, and `values` must hold `self.width` values from its start on.
+    #[inline(never)]
+    unsafe fn advance<const HAS_SUBSETS: bool>(
         &self,
         values: &[F],
         stride: usize,
-        walks: &[u8; LANES],
-        places: &mut [u32; LANES],
+        walks: &[u8],
+        places: &mut [u32],
+        n_steps: usize,
     ) {
-        let starts = walks.map(|walk| usize::from(walk) * stride);
-        let mut current = *places;
-        for _ in 0..STEPS_PER_ROUND {
-            for (place, start) in current.iter_mut().zip(starts) {
-                let step = &self.steps[*place as usize];
-                let value = values[start + step.column as usize];
+        let steps = self.steps.as_slice();
+        for _ in 0..n_steps {
+            for (place, &walk) in places.iter_mut().zip(walks) {
+                // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`.
+                // A subset's bound is NaN, so at most one of the two tests adds 1.
+                let (step, value) = unsafe {
+                    let step = steps.get_unchecked(*place as usize);
+                    (step, *values.get_unchecked(usize::from(walk) * stride + step.column as usize))
+                };
                 let side =
                     if HAS_SUBSETS { self.side(self.lookups[*place as usize], value.into()) } else { 0 };
                 *place = step.next + side + u32::from(value * step.sign >= step.bound);
             }
         }
-        *places = current;
     }
 
     #[inline]
@@ -235,4 +287,21 @@ impl<F: Float> Compact<F> {
         let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };
         self.sides[(lookup.start + (code + TO_INDEX).to_bits() as u32) as usize].into()
     }
+}
+
+/// The depth by which a third of the training rows had arrived, and whether that is the tree's depth.
+fn first_round(tree: &Tree) -> (usize, bool) {
+    let (mut depths, mut arriving) = (vec![0; tree.nodes().len()], vec![0.0; tree.depth() + 1]);
+    for (id, node) in tree.nodes().iter().enumerate() {
+        let depth = depths[id];
+        tree.children(id).iter().for_each(|&child| depths[child as usize] = depth + 1);
+        arriving[depth] += if node.split.is_none() { node.stats.rows } else { 0.0 };
+    }
+    let mut left = tree.nodes()[0].stats.rows / 3.0;
+    let depth = arriving.iter().position(|rows| {
+        left -= rows;
+        left <= 0.0
+    });
+    // A sweep costs about as much as two more steps.
+    depth.filter(|depth| depth + 2 < tree.depth()).map_or((tree.depth(), true), |depth| (depth, false))
 }

@@ -9,7 +9,6 @@ use crate::params::{Impurity, MissingPolicy, Params};
 use crate::rule::Rule;
 use crate::table::Table;
 use crate::testing::Example;
-use crate::tree::Tree;
 
 /// The training rows, with values moved onto thresholds, next to them, and to the extremes.
 fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {

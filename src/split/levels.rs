@@ -84,8 +84,8 @@ impl<C: Criterion> Scope<'_, C> {
         self.best_prefix_among(levels, profiles.orderings(&leading), bar)
     }
 
-    /// Boosting fits many trees to the same rows, so it would learn the noise of rare levels. They stay
-    /// with the larger side, and the others are tried from each end of their order up to its middle.
+    /// Boosting fits many trees to the same rows, so it would learn the noise of rare levels. They are
+    /// never singled out, and the others are tried from each end of their order up to its middle.
     fn best_of_trusted(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
         let total = self.criterion.size(self.scored);
         let least_weight = Gradients::LEVEL_SMOOTHING * total.weight as f64 / total.rows as f64;

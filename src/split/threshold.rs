@@ -55,7 +55,7 @@ impl<C: Criterion> Scope<'_, C> {
     }
 
     /// `None` if the branches' predictions break the feature's monotonic constraint.
-    #[inline]
+    #[inline(always)]
     fn sides(&self, sweep: &impl Sweep<C>, weights: [f64; 2]) -> Option<Sides> {
         if self.direction == 0 {
             return Some(Sides { weights, middle: None });

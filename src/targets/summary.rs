@@ -28,6 +28,9 @@ pub struct Spread {
     pub deviation: f64,
 }
 
+/// A variance loses this many times the epsilon at most, from an origin away from the mean.
+const MAX_CANCELLATION: f64 = 16.0;
+
 /// One numeric target's statistics.
 struct Numbers {
     weight: f64,
@@ -73,11 +76,11 @@ impl Targets<'_> {
     fn summarize_numbers(&self, numbers: &[f64], rows: &Rows) -> Summary {
         let mut summary = Summary { is_pure: true, ..Summary::default() };
         for target in 0..self.task.n_targets {
-            let number = |id| numbers[self.position(id, target)];
-            let found = if self.weights.is_none() && rows.are_whole() {
-                describe::<false>(self.impurity, rows.ids.iter().map(|&id| (number(id), 1.0)))
-            } else {
-                describe::<true>(self.impurity, rows.iter().map(|row| (number(row.0), self.weight_of(row))))
+            let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
+            let number = |at: usize| numbers[ids[at] as usize * stride];
+            let found = match self.weights.is_none() && rows.are_whole() {
+                true => describe(self.impurity, ids.len(), |at| (number(at), 1.0)),
+                false => describe(self.impurity, ids.len(), |at| (number(at), self.weight_of(rows.get(at)))),
             };
             summary.stats.weight = found.weight;
             summary.stats.impurity += found.impurity / self.task.n_targets as f64;
@@ -107,25 +110,14 @@ impl Summary {
     }
 }
 
-/// `rows` are labels with their weights.
-fn describe<const IS_WEIGHTED: bool>(
-    impurity: Impurity,
-    rows: impl ExactSizeIterator<Item = (f64, f64)> + Clone,
-) -> Numbers {
-    let first = rows.clone().next().map_or(0.0, |(number, _)| number);
-    let (mut weights, mut rough, mut is_pure) = (Sum::default(), 0.0, true);
-    for (number, weight) in rows.clone() {
-        if IS_WEIGHTED {
-            weights.add(weight);
-        }
-        rough += weight * (number - first);
-        is_pure &= number == first;
-    }
-    let weight = if IS_WEIGHTED { weights.total() } else { rows.len() as f64 };
-    if is_pure {
-        return Numbers { weight, impurity: 0.0, spread: Spread { centre: first, deviation: 0.0 }, is_pure };
-    }
+/// `row` gives the label and the weight at each of `len` positions.
+#[inline]
+fn describe(impurity: Impurity, len: usize, row: impl Fn(usize) -> (f64, f64) + Copy) -> Numbers {
+    let first = row(0).0;
+    let Moments { weight, offset, variance, is_flat } = Moments::about(first, len, row);
+    let rows = (0..len).map(row);
     let (impurity, spread) = match impurity {
+        _ if is_flat => (0.0, Spread { centre: first, deviation: 0.0 }),
         Impurity::AbsoluteError => {
             let centre = quantile(&mut Vec::from_iter(rows.clone()), 0.5);
             let deviation = Sum::of(rows.map(|(number, weight)| weight * (number - centre).abs())) / weight;
@@ -139,20 +131,50 @@ fn describe<const IS_WEIGHTED: bool>(
                 Sum::of(rows.map(|(number, weight)| weight * poisson_deviance(number, centre))) / weight;
             (deviance, Spread { centre, deviation: (2.0 * deviance * centre).sqrt() })
         }
+        _ if offset * offset <= MAX_CANCELLATION * variance => {
+            (variance, Spread { centre: first + offset, deviation: variance.sqrt() })
+        }
+        // The first label was an outlier, so the moments are taken again about the mean.
         _ => {
-            // A second pass about the rough mean, so that a large common offset costs no precision.
-            let rough = first + rough / weight;
-            let (mut sum, mut squares) = (0.0, Sum::default());
-            for (number, weight) in rows {
-                sum += weight * (number - rough);
-                squares.add(weight * (number - rough) * (number - rough));
-            }
-            let offset = sum / weight;
-            let variance = (squares.total() / weight - offset * offset).max(0.0);
-            (variance, Spread { centre: rough + offset, deviation: variance.sqrt() })
+            let again = Moments::about(first + offset, len, row);
+            (
+                again.variance,
+                Spread { centre: first + offset + again.offset, deviation: again.variance.sqrt() },
+            )
         }
     };
-    Numbers { weight, impurity, spread, is_pure }
+    Numbers { weight, impurity, spread, is_pure: is_flat }
+}
+
+/// Labels as seen from an origin among them, so that a large common offset costs no precision.
+struct Moments {
+    weight: f64,
+    /// The mean less the origin.
+    offset: f64,
+    variance: f64,
+    /// Whether every label is the origin.
+    is_flat: bool,
+}
+
+impl Moments {
+    #[inline]
+    fn about(origin: f64, len: usize, row: impl Fn(usize) -> (f64, f64)) -> Self {
+        /// Sums this short need no compensation.
+        const BLOCK: usize = 64;
+        let (mut sums, mut is_flat) = ([Sum::default(); 3], true);
+        for start in (0..len).step_by(BLOCK) {
+            let mut block = [0.0; 3];
+            for (number, weight) in (start..len.min(start + BLOCK)).map(&row) {
+                let step = number - origin;
+                block = [block[0] + weight, block[1] + weight * step, block[2] + weight * step * step];
+                is_flat &= step == 0.0;
+            }
+            sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
+        }
+        let [weight, sum, squares] = sums.map(Sum::total);
+        let offset = sum / weight;
+        Self { weight, offset, variance: (squares / weight - offset * offset).max(0.0), is_flat }
+    }
 }
 
 /// The weighted quantile of numbers with their weights, which it reorders. Where the weight divides

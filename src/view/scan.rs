@@ -1,6 +1,7 @@
 //! Reading a feature's known values in order, whichever view holds them.
 
 use super::NodeRows;
+use super::cursor::Cursor;
 use crate::data::Feature;
 use crate::impurity::{CellOf, Cells, Criterion, Sweep, add};
 use crate::sort::Entry;
@@ -74,48 +75,19 @@ impl<'a, C: Criterion> Scan<'a, C> {
     }
 
     /// Sweeps the known rows, and calls `at_cut` with the ranks on either side of each cut that may pass.
-    #[inline]
+    /// All of it is inlined, since a sweep whose address is passed on cannot stay in registers.
+    #[inline(always)]
     pub fn sweep_cuts<S: Sweep<C>>(&self, mut sweep: S, mut at_cut: impl FnMut(&mut S, [u32; 2])) {
         let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
-        let entries = match &self.known {
-            Known::Sorted(entries) => entries,
-            Known::Sparse([negative, positive], zero_rank, zeros) => {
-                let next_ranks = negative.iter().skip(1).map(|entry| entry.key()).chain([*zero_rank]);
-                for (entry, next_rank) in negative.iter().zip(next_ranks) {
-                    sweep.push(samples[entry.row()]);
-                    if entry.key() != next_rank && sweep.may_pass() {
-                        at_cut(&mut sweep, [entry.key(), next_rank]);
-                    }
-                }
-                sweep.push_bin(zeros);
-                if let Some(next) = positive.first().filter(|_| sweep.may_pass()) {
-                    at_cut(&mut sweep, [*zero_rank, next.key()]);
-                }
-                positive
-            }
-            Known::Histogram(bins) => {
-                let mut last_rank = u32::MAX;
-                for (bin, rank) in bins.chunks_exact(criterion.width()).zip(0..) {
-                    let is_present = criterion.size(bin).weight > 0;
-                    if is_present & (last_rank != u32::MAX) & sweep.may_pass() {
-                        rarely();
-                        at_cut(&mut sweep, [last_rank, rank]);
-                    }
-                    if C::IS_NARROW || is_present {
-                        sweep.push_bin(bin);
-                    }
-                    last_rank = if is_present { rank } else { last_rank };
-                }
-                return;
+        let mut cursor = match &self.known {
+            Known::Histogram(bins) => Cursor::Bins { bins, rank: 0 },
+            Known::Sorted(entries) => Cursor::Rows { entries, n_unskippable: 0, then: None },
+            Known::Sparse([entries, positive], rank, zeros) => {
+                Cursor::Rows { entries, n_unskippable: 0, then: Some((*rank, zeros.as_slice(), *positive)) }
             }
         };
-        for pair in entries.windows(2) {
-            sweep.push(samples[pair[0].row()]);
-            // Ties come at random, so one branch on both tests is the only predictable one.
-            if (pair[0].key() != pair[1].key()) & sweep.may_pass() {
-                rarely();
-                at_cut(&mut sweep, [pair[0].key(), pair[1].key()]);
-            }
+        while let Some(neighbours) = cursor.next_cut(criterion, samples, &mut sweep) {
+            at_cut(&mut sweep, neighbours);
         }
     }
 
@@ -169,8 +141,3 @@ impl<'a, C: Criterion> Scan<'a, C> {
         (cells, [levels[at - 1].0, levels[at].0])
     }
 }
-
-/// Marks a path as rare, so that the compiler keeps it out of the loop.
-#[cold]
-#[inline]
-fn rarely() {}
