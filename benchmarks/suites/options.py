@@ -48,7 +48,7 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
 
 def _cases(data: Workload) -> Iterator[Case]:
     if data.name == "sparse":
-        yield from (("sparse X", data, depth, {}) for depth in (8, 32))
+        yield "sparse X", data, 16, {}  # any deeper, and scikit-learn would add minutes to the run
         return
     # Split once, so that the timed model is also the scored one.
     held = data.split()
