@@ -1,0 +1,127 @@
+"""Random estimators on awkward tables: no panic, no hang, and every way to predict gives one answer.
+
+RTREE_STRESS_SECONDS sets how long it runs, and RTREE_STRESS_SEED the first seed.
+"""
+
+import multiprocessing
+import os
+import pickle
+import tempfile
+import time
+import warnings
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rtree
+from numpy.testing import assert_allclose, assert_array_equal
+from stress_cases import ESTIMATORS, draw_case
+
+FEWEST_CASES = 100
+HANG_SECONDS = 120
+REFUSED = object()
+
+
+def attempt(call, *args):
+    try:
+        return call(*args)
+    except (ValueError, TypeError):
+        return REFUSED
+
+
+def assert_same(actual, expected):
+    assert (actual is REFUSED) == (expected is REFUSED), (actual, expected)
+    if isinstance(expected, list):  # one array for each target
+        actual, expected = np.hstack(actual), np.hstack(expected)
+    if expected is not REFUSED:
+        assert_array_equal(actual, expected)
+
+
+def check_training_rows(model, X):
+    """What fit accepted, predict must."""
+    assert np.isfinite(model.predict(X)).all()
+    if hasattr(model, "predict_proba"):
+        shares = model.predict_proba(X)
+        for each in shares if isinstance(shares, list) else [shares]:
+            assert each.min() >= 0
+            assert_allclose(each.sum(axis=1), 1)
+
+
+def check_agreement(model, case):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.rtree")
+        model.save(path)
+        loaded, predictor = rtree.load(path), rtree.Predictor.load(path)
+    assert loaded.to_bytes() == model.to_bytes()
+    copies = [loaded, predictor, pickle.loads(pickle.dumps(model))]
+    for method in ("predict", "predict_proba") if hasattr(model, "predict_proba") else ("predict",):
+        for X in (case.X, case.queries):
+            expected = attempt(getattr(model, method), X)
+            for copy in copies:
+                assert_same(attempt(getattr(copy, method), X), expected)
+        if expected is REFUSED:
+            assert "error" in (model.handle_unknown, getattr(model, "missing", None)) or has_blank(case)
+        for each in (predictor, model.predictor()):
+            answers = [attempt(getattr(each, f"{method}_one"), row) for row in case.rows]
+            is_refused = any(answer is REFUSED for answer in answers)
+            if model.n_outputs_ > 1:
+                assert is_refused
+            else:
+                assert_same(REFUSED if is_refused else answers, expected)
+
+
+def has_blank(case):
+    """Whether some column had no value in fit, so that the queries may bring one of another type."""
+    if not isinstance(case.rows[0], dict | list):
+        return False
+    rows = [list(row.values()) if isinstance(row, dict) else row for row in case.rows[:-8]]
+    return any(all(value is None for value in values) for values in zip(*rows, strict=True))
+
+
+def run_case(seed):
+    """The estimator's name, or None if it refused to fit."""
+    case = draw_case(seed)
+    model = case.model
+    if attempt(model.fit, case.X, case.y, case.weights) is REFUSED:
+        return None
+    check_training_rows(model, case.X)
+    check_agreement(model, case)
+    if hasattr(model, "simplify") and model.n_outputs_ == 1:
+        check_agreement(model.prune(case.X, case.y[::-1]) if seed % 2 else model.simplify(), case)
+    elif getattr(model, "warm_start", False):
+        amount = "max_iter" if hasattr(model, "max_iter") else "n_estimators"
+        model.set_params(**{amount: getattr(model, amount) + 2})
+        attempt(model.fit, case.X, case.y, case.weights)
+        check_agreement(model, case)
+    return type(model).__name__
+
+
+def run_quietly(seed):
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return run_case(seed)
+        except BaseException as error:  # a panic is no Exception, and cannot be pickled
+            raise AssertionError(repr(error)) from error
+
+
+def test_random_cases(capsys):
+    seconds = float(os.environ.get("RTREE_STRESS_SECONDS", 5))
+    first = seed = int(os.environ.get("RTREE_STRESS_SEED", 0))
+    deadline = time.monotonic() + seconds
+    outcomes = Counter()
+    # In another process, so that a hang or an abort is reported with its seed too.
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        while seed < first + FEWEST_CASES or time.monotonic() < deadline:
+            try:
+                outcomes[pool.apply_async(run_quietly, [seed]).get(HANG_SECONDS)] += 1
+            except multiprocessing.TimeoutError:
+                pytest.fail(f"RTREE_STRESS_SEED={seed} hung or killed its process")
+            except AssertionError as error:
+                raise AssertionError(f"RTREE_STRESS_SEED={seed} failed: {error}") from error
+            seed += 1
+    n_refused = outcomes.pop(None, 0)
+    with capsys.disabled():
+        print(f"\n{seed - first:,} stress cases from seed {first}, of which fit refused {n_refused:,}")
+    assert set(outcomes) == set(ESTIMATORS)
+    assert n_refused < outcomes.total(), "most cases must get as far as a model"
