@@ -85,7 +85,7 @@ def table() -> Workload:
 
 
 @cache
-def continuous() -> Workload:
+def continuous(n_rows: int = 500_000) -> Workload:
     """500,000 x 20 standard normal values, nearly all distinct, with a noisy nonlinear boundary."""
     rng = np.random.default_rng(0)
 
@@ -95,7 +95,7 @@ def continuous() -> Workload:
         signal = x[0] * x[1] + np.sin(2 * x[2]) + x[3] ** 2 - 1 + x[4] / 2
         return X, (signal + noise / 2 > 0).astype(np.int64)
 
-    return Workload("continuous", "classification", *draw(500_000), test=draw(100_000))
+    return Workload("continuous", "classification", *draw(n_rows), test=draw(100_000))
 
 
 @cache

@@ -12,6 +12,7 @@ _NAMES = [
     "variants",
     "predict",
     "memory",
+    "scaling",
     "table",
     "policies",
     "serving",

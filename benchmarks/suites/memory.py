@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..contenders import lineup
+from ..contenders import RTREE, lineup
 from ..options import Options
 from ..peak import MEASURABLE, UNMEASURED_NOTE, peak_bytes
 from ..report import Row, figure, progress, table
@@ -13,6 +13,11 @@ WORKLOADS = (diamonds, flights, continuous, fashion)
 
 # Growing the other two in full would add minutes of scikit-learn to the run.
 FULLY_GROWN = ("diamonds", "flights")
+
+CAP_NOTE = (
+    "The cap is 4x the table's size as float32, plus 64 bytes a row, plus the model at 80 bytes a node and 8 "
+    "a value."
+)
 
 
 def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
@@ -26,6 +31,7 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
         for depth in ((8, None) if data.name in FULLY_GROWN else (8,))
     ]
     yield table([_row(trials) for trials in cases], labels=1)
+    yield CAP_NOTE
     if any(trial.halved for trials in cases for trial in trials):
         yield HALVED_NOTE
 
@@ -34,5 +40,13 @@ def _row(trials: Sequence[Trial]) -> Row:
     progress(f"memory: {trials[0].case}")
     row = {"Case": trials[0].case, "Input": figure(trials[0].data.X.nbytes / 1e6)}
     for trial in trials:
+        if trial.contender is RTREE:  # The first, so that the cap stands beside both of our figures.
+            row["rtree's cap"] = figure(_cap_bytes(trial) / 1e6)
         row[trial.contender.name] = figure(peak_bytes(trial) / 1e6) + (" †" if trial.halved else "")
     return row
+
+
+def _cap_bytes(trial: Trial) -> int:
+    n_rows, n_columns = trial.data.X.shape
+    tree = trial.fit().tree_
+    return 4 * (4 * n_rows * n_columns) + 64 * n_rows + 80 * tree.node_count + 8 * tree.value.size
