@@ -85,6 +85,14 @@ def test_warm_start_refuses_data_that_means_something_else(change):
     assert forest.to_bytes() == before
 
 
+def test_warm_start_compares_dates_as_classes_by_value():
+    X, y = table(50)
+    forest = Classifier(2, warm_start=True).fit(X, y.astype("M8[s]").astype("M8[ns]"))
+    assert len(forest.set_params(n_estimators=3).fit(X, y.astype("M8[s]"))) == 3
+    with pytest.raises(ValueError, match="classes"):
+        forest.set_params(n_estimators=4).fit(X, y * 10**9)
+
+
 @pytest.mark.parametrize("params", [{"n_estimators": 1}, {"missing": "surrogate"}], ids=str)
 def test_warm_start_refuses_settings_that_undo_the_old_trees(params):
     X, y = table(50)

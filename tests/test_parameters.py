@@ -153,3 +153,9 @@ def test_random_state_decides_the_draws(criterion, seed):
     first, again, other = (make(criterion, max_features=2, random_state=seed(s)).fit(X, y) for s in (0, 0, 1))
     assert_same_tree(again, first)
     assert not np.array_equal(other.tree_.feature, first.tree_.feature)
+
+
+@pytest.mark.parametrize("cv", [1, 2.5, "five", None])
+def test_cv_is_checked_even_if_no_folds_are_needed(cv):
+    with pytest.raises(ValueError, match="cv must be"):
+        make("gini", cv=cv).fit([[0], [1]], [0, 1])

@@ -94,3 +94,16 @@ def test_writing_to_a_result_cannot_change_the_model(criterion):
         with contextlib.suppress(ValueError):  # read-only is as good as a copy
             array[...] = 0
     assert_same_model(model, make(criterion).fit(X, y), X)
+
+
+def test_the_view_of_the_tree_cannot_be_assigned_to():
+    view = make("gini").fit(*table(30)).tree_
+    with pytest.raises(AttributeError, match="read-only"):
+        view.threshold = view.threshold + 1
+
+
+def test_the_pruning_path_leaves_a_random_state_for_the_fit():
+    X, y = table(60)
+    asked, fresh = (make("gini", max_features=1, random_state=np.random.RandomState(0)) for _ in range(2))
+    asked.cost_complexity_pruning_path(X, y)
+    assert_same_tree(asked.fit(X, y), fresh.fit(X, y))

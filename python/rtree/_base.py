@@ -2,12 +2,14 @@
 
 from abc import ABCMeta, abstractmethod
 from os import PathLike
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from . import _checks, _model_file
-from ._fitted import Fitted
+from ._export.onnx_model import to_onnx
+from ._files import write_atomically
+from ._fitted import UNKNOWN_POLICIES, Fitted
 from ._growth import Growth
 from ._held_out import read_held_out
 from ._input.schema import Array
@@ -15,14 +17,11 @@ from ._reports import ClassificationReport, RegressionReport, accuracy_score
 from ._sklearn import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
 from .serving import Predictor
 
-_UNKNOWN_POLICIES = ("warn", "ignore", "error")
+if TYPE_CHECKING:
+    from onnx import ModelProto
 
 
 class Estimator(BaseEstimator, metaclass=ABCMeta):
-    # `check_input` is no metadata for scikit-learn to route.
-    __metadata_request__fit: ClassVar = {"check_input": "$UNUSED$"}
-    __metadata_request__predict: ClassVar = {"check_input": "$UNUSED$"}
-
     _TAKES_SPARSE: ClassVar[bool] = True
 
     handle_unknown: str
@@ -36,12 +35,18 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """Learn to predict `y` from `X`."""
 
     def _unknown_policy(self) -> str:
-        return _checks.choice("handle_unknown", self.handle_unknown, _UNKNOWN_POLICIES)
+        return _checks.choice("handle_unknown", self.handle_unknown, UNKNOWN_POLICIES)
 
     @classmethod
     def _own_class(cls) -> type:
         """This package's class, even for a user's subclass of it."""
         return next(base for base in cls.__mro__ if base.__module__ == "rtree.estimators")
+
+    def _copy_with(self, **attributes: object) -> Self:
+        """A shallow copy. `copy.copy` would encode the trees and decode them again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **attributes)
+        return copy
 
     @property
     def _fitted(self) -> Fitted:
@@ -53,9 +58,14 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
             fitted = self._state = Fitted(fitted.trees, fitted.schema, fitted.target_classes, record)
         return fitted
 
-    def predict(self, X: object, check_input: bool = True) -> Array:
+    def predict(self, X: object) -> Array:
         """The label or the number for each row."""
         return self._fitted.predict(X, _checks.job_count(self.n_jobs))
+
+    def _nodes_of(self, X: object) -> Array:
+        """Flat: for each row, the node at which it ends in each tree."""
+        fitted = self._fitted
+        return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
 
     def predictor(self) -> Predictor:
         """The model in the form for serving: immutable, and fast on single rows."""
@@ -69,7 +79,11 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model file, for `rtree.load` or `Predictor.load`. Any earlier file survives a failure."""
-        _model_file.write_atomically(path, self.to_bytes())
+        write_atomically(path, self.to_bytes())
+
+    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
+        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
+        return to_onnx(self._fitted, missing_text)
 
     @property
     def n_features_in_(self) -> int:
@@ -131,8 +145,6 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
 
 class Classifier(ClassifierMixin, Estimator):
-    __metadata_request__predict_proba: ClassVar = {"check_input": "$UNUSED$"}
-
     @property
     def classes_(self) -> Any:
         """The sorted labels. With several targets, a list of such arrays."""
@@ -144,7 +156,7 @@ class Classifier(ClassifierMixin, Estimator):
         counts = list(map(len, self._fitted.target_classes))
         return np.array(counts) if len(counts) > 1 else counts[0]
 
-    def predict_proba(self, X: object, check_input: bool = True) -> Any:
+    def predict_proba(self, X: object) -> Any:
         """Each row's class probabilities, in the order of `classes_`. A list, with several targets."""
         return self._fitted.predict_proba(X, _checks.job_count(self.n_jobs))
 

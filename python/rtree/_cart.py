@@ -1,12 +1,14 @@
 """What the CART classifier and regressor share: pruning by cost and complexity."""
 
+from copy import deepcopy
 from typing import Any
 
 from . import _checks, _core
+from ._folds import checked_cv, make_folds
 from ._growth import Growth
 from ._input.schema import Array
 from ._single_tree import SingleTree
-from ._training import Settings, TrainingData, make_folds
+from ._training import Settings, TrainingData
 
 
 class PruningPath(dict[str, Array]):
@@ -39,18 +41,20 @@ class Cart(Growth, SingleTree):
 
     def cost_complexity_pruning_path(self, X: object, y: object, sample_weight: object = None) -> PruningPath:
         """Every tree that some `ccp_alpha` gives on this data. The estimator is left as it was."""
-        data, settings = self._prepare_growth(X, y, sample_weight)
+        # With its own RandomState, so that the next fit draws the same seed and lies on this path.
+        twin = self._copy_with(random_state=deepcopy(self.random_state))
+        data, settings = twin._prepare_growth(X, y, sample_weight)
         tree, _ = _core.fit(data.inputs, settings)
         return PruningPath(zip(("ccp_alphas", "impurities", "n_leaves"), tree.pruning_path(), strict=True))
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
-        alpha = self.ccp_alpha
+        alpha, cv = self.ccp_alpha, checked_cv(self.cv)
         if not (isinstance(alpha, str) and alpha in ("cv", "1se")):
             alpha = _checks.amount("ccp_alpha", alpha, alternatives=", 'cv' or '1se'")
         data, settings = self._prepare_growth(X, y, sample_weight)
         if isinstance(alpha, float):
             return data, settings._replace(ccp_alpha=alpha) if alpha else settings
-        folds = make_folds(self.cv, X, y, data.targets, 0 if self.random_state is None else settings.seed)
+        folds = make_folds(cv, X, y, data.targets, 0 if self.random_state is None else settings.seed)
         return data, settings._replace(folds=folds, allows_one_error=alpha == "1se")
 
     def _prepare_growth(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:

@@ -3,7 +3,7 @@ from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
-from ._input.features import Encoder
+from ._input.encoder import Encoder
 from ._input.schema import Array, Table
 from ._training import Settings, Targets
 

@@ -7,9 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._input.features import Encoder
+from ._input.encoder import Encoder
 from ._input.schema import NUMBER, Array, Column, Schema
 from ._tree_view import TreeView
+
+MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
+UNKNOWN_POLICIES = ("warn", "ignore", "error")
 
 
 class FitRecord(NamedTuple):

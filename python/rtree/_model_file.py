@@ -1,9 +1,6 @@
-"""The description inside a model file, and reading and writing the file. See docs/model-file.md."""
+"""The description inside a model file. See docs/model-file.md."""
 
-import contextlib
 import json
-import os
-import stat
 from collections.abc import Callable, Collection
 from itertools import pairwise
 from numbers import Integral
@@ -11,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, _forest_samples
-from ._fitted import FitRecord, Fitted
+from . import _core
+from ._fitted import MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
+from ._forest.samples import are_sound
 from ._input.messages import KIND_WORDS, show
 from ._input.schema import Array, Column
 from ._input.values import kind_of
@@ -53,8 +51,11 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters["random_state"] = record.seed
     if "cv" in parameters and not isinstance(parameters["cv"], Integral):
         parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
+    # The file holds no code.
     if callable(parameters.get("oob_score")):
         parameters["oob_score"] = True
+    if callable(parameters.get("scoring")):
+        parameters["scoring"] = "loss"
     classes, details = facts.pop("classes"), facts.pop("details")
     description = {name: to_json(value, f"The model's {name}") for name, value in facts.items()}
     description["classes"] = _for_each_target(classes_to_json, classes)
@@ -130,10 +131,10 @@ def _check(fitted: Fitted) -> None:
         != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
         "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
         or (kind == "tree" and len(fitted.trees) > 1),
-        "its policies are unknown": record.missing not in ("separate", "surrogate", "fractional", "error")
-        or record.handle_unknown not in ("warn", "ignore", "error"),
+        "its policies are unknown": record.missing not in MISSING_POLICIES
+        or record.handle_unknown not in UNKNOWN_POLICIES,
         "its record of the fit is impossible": not _is_possible(record, len(columns)),
-        "its details do not suit its forest": kind == "forest" and not _forest_samples.are_sound(fitted),
+        "its details do not suit its forest": kind == "forest" and not are_sound(fitted),
         "its trees do not suit its columns and classes": not fitted.model.suits(
             list(map(len, fitted.target_classes)), n_levels
         ),
@@ -162,37 +163,3 @@ def _is_sound(column: Column) -> bool:
         and (column.order is None or all(type(code) is int for code in column.order))
         and (column.order is None or sorted(column.order) == list(range(len(column.levels))))
     )
-
-
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    if isinstance(path, bytes | bytearray | memoryview):
-        raise TypeError(
-            "Expected the path of a model file, got bytes. For its content, use Predictor.from_bytes."
-        )
-    with open(os.fspath(path), "rb") as file:
-        return file.read()
-
-
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Writes beside the file and then renames, so that a reader sees all of the old or all of the new."""
-    name = os.fsdecode(path)
-    mode = os.stat(name).st_mode if os.path.exists(name) else None
-    if mode is not None and not stat.S_ISREG(mode):  # a rename would destroy a pipe or a device
-        with open(name, "wb") as file:
-            file.write(data)
-        return
-    target = os.path.realpath(name)
-    draft = os.path.join(os.path.dirname(target), f".rtree-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as file:
-            if mode is not None:
-                os.chmod(draft, mode)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from None  # not the draft's name
-    finally:
-        with contextlib.suppress(OSError):
-            os.remove(draft)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ._held_out import _key
+from ._input.labels import label_key
 from ._input.schema import Array
 from ._input.values import kind_of
 from ._report_layout import Block, Grid, amount, as_html, as_text, label_names, text_width
@@ -173,7 +173,7 @@ def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
         each = (label for part in parts for label in (part if part.dtype.kind in "Mm" else part.tolist()))
         labels = np.fromiter(each, object)
     kind = kind_of(classes[0]) or "text"
-    order = np.argsort(np.array([_key(label, kind) for label in labels], object))
+    order = np.argsort(np.array([label_key(label, kind) for label in labels], object))
     return labels[order], np.argsort(order)
 
 

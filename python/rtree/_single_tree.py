@@ -2,21 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from . import _checks, _core
-from ._base import Estimator
+from ._base import Classifier, Estimator
 from ._export.methods import Exports
 from ._fitted import FitRecord, Fitted
 from ._held_out import read_held_out
 from ._input.schema import Array
+from ._sklearn import UNUSED
 from ._training import Settings, TrainingData
 from ._tree_view import TreeView
 
 
 class SingleTree(Exports, Estimator):
+    # `check_input` is no metadata for scikit-learn to route.
+    __metadata_request__fit: ClassVar = {"check_input": UNUSED}
+    __metadata_request__predict: ClassVar = {"check_input": UNUSED}
+
     @abstractmethod
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         """Checks the parameters and reads the data."""
@@ -46,6 +51,10 @@ class SingleTree(Exports, Estimator):
         self._state = Fitted([tree], data.schema, data.target_classes, record)
         return self
 
+    def predict(self, X: object, check_input: bool = True) -> Array:
+        """The label or the number for each row."""
+        return self._fitted.predict(X, _checks.job_count(self.n_jobs))
+
     @property
     def tree_(self) -> TreeView:
         """The nodes as read-only arrays, as in scikit-learn."""
@@ -64,8 +73,7 @@ class SingleTree(Exports, Estimator):
 
     def apply(self, X: object, check_input: bool = True) -> Array:
         """The node at which each row ends. For a row that is spread, the one with its largest share."""
-        fitted = self._fitted
-        return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
+        return self._nodes_of(X)
 
     def decision_path(self, X: object, check_input: bool = True) -> Any:
         """A scipy CSR matrix of rows x nodes, with 1 where the row enters the node."""
@@ -97,6 +105,12 @@ class SingleTree(Exports, Estimator):
         return self._with_tree(tree.collapsed(ids))
 
     def _with_tree(self, tree: _core.Tree) -> Self:
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), _state=self._fitted.with_tree(tree))
-        return copy
+        return self._copy_with(_state=self._fitted.with_tree(tree))
+
+
+class TreeClassifier(Classifier, SingleTree):
+    __metadata_request__predict_proba: ClassVar = {"check_input": UNUSED}
+
+    def predict_proba(self, X: object, check_input: bool = True) -> Any:
+        """Each row's class probabilities, in the order of `classes_`. A list, with several targets."""
+        return self._fitted.predict_proba(X, _checks.job_count(self.n_jobs))

@@ -4,7 +4,14 @@ import inspect
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
 
-__all__ = ["BaseEstimator", "ClassifierMixin", "NotFittedError", "RegressorMixin", "parameter_defaults"]
+__all__ = [
+    "UNUSED",
+    "BaseEstimator",
+    "ClassifierMixin",
+    "NotFittedError",
+    "RegressorMixin",
+    "parameter_defaults",
+]
 
 
 def parameter_defaults(estimator: type) -> dict[str, Any]:
@@ -15,7 +22,9 @@ def parameter_defaults(estimator: type) -> dict[str, Any]:
 if not TYPE_CHECKING and find_spec("sklearn"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
     from sklearn.exceptions import NotFittedError as BaseNotFittedError
+    from sklearn.utils.metadata_routing import UNUSED  # which it tells by identity
 else:
+    UNUSED = "$UNUSED$"
 
     class BaseEstimator:
         def get_params(self, deep: bool = True) -> dict[str, Any]:

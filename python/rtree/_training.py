@@ -1,11 +1,10 @@
 """What the core is given to fit: the encoded data, and checked settings."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from . import _checks
 from ._input.class_weights import weigh_targets
 from ._input.features import learn
 from ._input.schema import Array, Schema, Table
@@ -132,40 +131,15 @@ def _require_one_target(caller: str, n_columns: int) -> None:
     )
 
 
-def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> list[Fold]:
-    """Training and held-out row numbers, as uint32."""
-    if not isinstance(cv, str) and hasattr(cv, "split"):
-        return _read_folds(cv.split(X, y), len(targets.labels))
-    if not isinstance(cv, str) and isinstance(cv, Iterable):
-        return _read_folds(cv, len(targets.labels))
-    n_folds = _checks.count("cv", cv, 2, ", a splitter, or an iterable of (train, test) row numbers")
-    present = np.arange(len(targets.labels)) if targets.weights is None else np.flatnonzero(targets.weights)
-    rows = present.astype(np.uint32)
-    if len(rows) == 1:  # the tree is one leaf, whatever the folds
-        return [(rows, rows)]
-    # RandomState, because numpy promises never to change its stream.
-    order = np.random.RandomState(seed).permutation(len(rows))
-    if targets.n_classes and targets.labels.ndim == 1:
-        order = order[np.argsort(targets.labels[rows[order]], kind="stable")]
-    # Dealt in turn, so that every class is spread as evenly as its rows allow.
-    fold_of = np.empty(len(rows), np.intp)
-    fold_of[order] = np.arange(len(rows)) % n_folds
-    return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(min(n_folds, len(rows)))]
-
-
-def _read_folds(pairs: Iterable[Any], n_rows: int) -> list[Fold]:
-    rows = np.arange(n_rows, dtype=np.uint32)
-    folds = []
-    for number, pair in enumerate(pairs):
-        try:
-            train, test = (rows[np.asarray(part)] if len(part) else rows[:0] for part in pair)
-        except (IndexError, TypeError, ValueError) as error:
-            raise ValueError(
-                f"Fold {number} of cv must be a pair of arrays of row numbers below {n_rows}: {error}."
-            ) from None
-        if not train.size:
-            raise ValueError(f"Fold {number} of cv has no rows to train on.")
-        folds.append((train.ravel(), test.ravel()))
-    if not folds:
-        raise ValueError("cv gave no folds. A generator is empty after its first use, so pass a list.")
-    return folds
+def check_counts(data: TrainingData, setting: str) -> None:
+    """Poisson needs targets that could be counts, and a mean above zero."""
+    labels, _, weights = data.targets
+    if labels.min() < 0:
+        raise ValueError(
+            f"Some value(s) of y are negative, which {setting} does not allow for Poisson counts: "
+            f"{labels[labels < 0][0]} in row {np.nonzero(labels < 0)[0][0]}."
+        )
+    if not (labels if weights is None else labels[weights > 0]).any(axis=0).all():
+        raise ValueError(
+            f"Sum of y is not positive, which {setting} needs for the Poisson mean of every target."
+        )

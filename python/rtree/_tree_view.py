@@ -1,6 +1,7 @@
 """`tree_`: the fitted tree as scikit-learn lays one out."""
 
 from functools import cached_property
+from typing import NoReturn
 
 import numpy as np
 
@@ -20,11 +21,17 @@ def _lack(attribute: str, need: str) -> AttributeError:
 class TreeView:
     """Read-only arrays with an entry for each node, in preorder."""
 
+    _tree: _core.Tree
+    _n_features: int
+    _n_classes: list[int]
+    _missing: str
+
     def __init__(self, tree: _core.Tree, n_features: int, n_classes: list[int], missing: str) -> None:
-        self._tree = tree
-        self._n_features = n_features
-        self._n_classes = n_classes
-        self._missing = missing
+        vars(self).update(_tree=tree, _n_features=n_features, _n_classes=n_classes, _missing=missing)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        """Or a cached array could be replaced, and the view would no longer show the tree that predicts."""
+        raise AttributeError(f"tree_ is read-only: {name!r} cannot be set. To cut a tree, use collapse.")
 
     @property
     def node_count(self) -> int:

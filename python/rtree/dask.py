@@ -18,7 +18,7 @@ from ._input.values import is_a, kind_of
 from .serving import Predictor
 
 if TYPE_CHECKING:
-    from ._forest_base import Forest, Plan
+    from ._forest.base import Forest, Plan
 
 __all__ = ["fit", "predict"]
 
@@ -36,7 +36,7 @@ def fit(forest: _Forest, X: object, y: object, client: Any = None) -> _Forest:
     Every tree needs the whole table, so it must fit in memory here and on each worker. `client` is a
     `distributed.Client`, by default the current one.
     """
-    from ._forest_base import Forest  # late, so that workers never import scikit-learn
+    from ._forest.base import Forest  # late, so that workers never import scikit-learn
 
     if not isinstance(forest, Forest):
         raise TypeError(f"forest must be a random forest from rtree, got {_kind(forest)}.")

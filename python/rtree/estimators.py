@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from statistics import NormalDist
 from typing import Any, TypeAlias
 
-from . import _checks, _core
-from ._base import Classifier, Regressor
+from . import _checks
+from ._base import Regressor
 from ._boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from ._cart import Cart
 from ._export.sklearn_style import export_text, plot_tree
-from ._forest import RandomForestClassifier, RandomForestRegressor
+from ._forest.estimators import RandomForestClassifier, RandomForestRegressor
 from ._from_sklearn import from_sklearn
-from ._growth import check_counts
-from ._single_tree import SingleTree
+from ._information_gain import information_gain
+from ._single_tree import TreeClassifier
 from ._sklearn import NotFittedError
 from ._training import CLASS_CRITERIA, NUMBER_CRITERIA, Settings, TrainingData, read_training_data
 
@@ -35,7 +35,7 @@ __all__ = [
 _ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
 
 
-class DecisionTreeClassifier(Classifier, Cart):
+class DecisionTreeClassifier(TreeClassifier, Cart):
     """An exact CART tree for classes.
 
     Parameters
@@ -165,7 +165,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         self.n_jobs = n_jobs
 
 
-class ID3Classifier(Classifier, SingleTree):
+class ID3Classifier(TreeClassifier):
     """Quinlan's ID3: every column is categorical, and each split has a branch for each level.
 
     Missing is a level of its own. A node stays a leaf if its best information gain is below `min_gain`.
@@ -209,7 +209,7 @@ class ID3Classifier(Classifier, SingleTree):
         return data, settings
 
 
-class C45Classifier(Classifier, SingleTree):
+class C45Classifier(TreeClassifier):
     """Quinlan's C4.5, by the rules of Weka's J48: gain ratio, multiway splits and fractional rows.
 
     Weights count as rows, so their scale matters.
@@ -278,20 +278,3 @@ class C45Classifier(Classifier, SingleTree):
             raise _checks.refusal("confidence", self.confidence, "above 0 and at most 0.5, or None")
         confidence = float(self.confidence)
         return confidence, -NormalDist().inv_cdf(confidence), raises_subtrees
-
-
-def information_gain(
-    X: object, y: object, *, criterion: str = "entropy", sample_weight: object = None
-) -> dict[str, float]:
-    """Each column's gain at the root: with a branch for each level, or at its best cut.
-
-    `criterion` is any that a tree takes. Missing values are treated as by `missing="separate"`.
-    """
-    criteria = CLASS_CRITERIA | NUMBER_CRITERIA
-    criterion = criteria[_checks.choice("criterion", criterion, criteria)]
-    has_classes = criterion not in NUMBER_CRITERIA
-    data = read_training_data(X, y, sample_weight, has_classes=has_classes, one_target="information_gain")
-    if criterion == "poisson":
-        check_counts(data, "criterion='poisson'")
-    gains = _core.root_gains(data.inputs, Settings(criterion, is_multiway=True))
-    return {data.schema.name(index): gain for index, gain in enumerate(gains)}

@@ -5,6 +5,7 @@ import sys
 from typing import Any, NoReturn, Self
 
 from . import _core, _model_file
+from ._files import read_file
 from ._fitted import Fitted
 from ._input.schema import Array
 from ._input.values import LARGEST_EXACT_INTEGER, NUMERIC
@@ -37,7 +38,7 @@ class Predictor(_core.RowPredictor):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a file that `save` wrote."""
-        return cls.from_bytes(_model_file.read_file(path))
+        return cls.from_bytes(read_file(path))
 
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
@@ -99,7 +100,7 @@ def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, di
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to this file. Loading runs no code from it."""
-    fitted, parameters = _model_file.decode(_model_file.read_file(path))
+    fitted, parameters = _model_file.decode(read_file(path))
     from . import estimators
 
     model = getattr(estimators, fitted.record.estimator)()

@@ -28,7 +28,7 @@ def words(artists):
 def test_importances_are_drawn_largest_first(ax):
     X, y, _ = credit()
     model = Tree(max_depth=4).fit(X.rename(columns={"Age": r"$\bad$"}), y)
-    assert rtree.plot.importances(model, ax) is ax
+    assert rtree.plot.importances(model, ax=ax) is ax
     ax.figure.canvas.draw()
     drawn = list(zip((bar.get_width() for bar in ax.patches), words(ax.get_yticklabels()), strict=True))
     assert drawn == sorted(
@@ -38,7 +38,7 @@ def test_importances_are_drawn_largest_first(ax):
 
 def test_the_smallest_importances_share_a_bar(ax):
     rng = np.random.default_rng(0)
-    rtree.plot.importances(Tree().fit(rng.random((500, 60)), rng.integers(2, size=500)), ax)
+    rtree.plot.importances(Tree().fit(rng.random((500, 60)), rng.integers(2, size=500)), ax=ax)
     assert words(ax.get_yticklabels())[24:] == ["36 other columns"]
     assert sum(bar.get_width() for bar in ax.patches) == pytest.approx(1)
 
@@ -49,7 +49,7 @@ def test_each_point_lies_in_one_rectangle_which_has_its_prediction(ax, names, sp
     X, _, risk = credit()
     X = X.assign(Day=pd.Timestamp("2024-01-01") + pd.to_timedelta(X["Income"], "D"))[names]
     model = rtree.DecisionTreeRegressor(max_depth=5, categorical_split=split).fit(X, risk)
-    assert rtree.plot.regions(model, X, risk, ax) is ax
+    assert rtree.plot.regions(model, X, risk, ax=ax) is ax
     rectangles, dots = ax.collections
     points = np.asarray(dots.get_offsets())[:, None]
     corners = np.array([path.vertices for path in rectangles.get_paths()])
@@ -65,7 +65,7 @@ def test_regions_of_classes_with_an_unused_column(ax):
         pd.DataFrame({r"$\a$": [0, 1, 2, 3], "flag": [False, True] * 2}),
         ["_low", "_low", r"$\b$", r"$\b$"],
     )
-    rtree.plot.regions(Tree().fit(X, y), X, y, ax)
+    rtree.plot.regions(Tree().fit(X, y), X, y, ax=ax)
     ax.figure.canvas.draw()
     rectangles, high, low = ax.collections
     assert len({tuple(colour) for colour in rectangles.get_facecolor()}) == 2
@@ -76,13 +76,13 @@ def test_regions_of_classes_with_an_unused_column(ax):
 def test_regions_refuses_a_tree_of_more_columns(ax):
     X, y, _ = credit()
     with pytest.raises(ValueError, match="two columns, but this tree has 'Age', 'Income', 'Home', 'Job'"):
-        rtree.plot.regions(Tree().fit(X, y), X, y, ax)
+        rtree.plot.regions(Tree().fit(X, y), X, y, ax=ax)
 
 
 def test_regions_refuses_a_sparse_matrix(ax):
     X = np.eye(2)
     with pytest.raises(TypeError, match="toarray"):
-        rtree.plot.regions(Tree().fit(X, [0, 1]), need_module("scipy.sparse").csr_array(X), [0, 1], ax)
+        rtree.plot.regions(Tree().fit(X, [0, 1]), need_module("scipy.sparse").csr_array(X), [0, 1], ax=ax)
 
 
 @pytest.mark.parametrize("function", [export_text, plot_tree])

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import namedtuple
+from dataclasses import astuple
 from datetime import UTC, date, datetime, time, timedelta
 
 import numpy as np
@@ -172,7 +173,7 @@ def test_an_explanation_names_values_surrogates_and_fractions():
         rtree.DecisionTreeClassifier(missing=m).fit(X, y) for m in ("surrogate", "fractional")
     )
     told = surrogate.explain({"x": None, "echo": "p"})
-    assert told.steps[0][:6] == (0, 1, "x", None, "echo", 1.0)
+    assert astuple(told.steps[0])[:6] == (0, 1, "x", None, "echo", 1.0)
     assert str(told).splitlines() == [
         "node 0: x is missing; echo is p, and the surrogate echo in {p} against {q} leads to x <= 1.5",
         "leaf 1: n  [2 rows: n (2)]",

@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
-from rtree._input.features import Encoder, learn
+from rtree._input.encoder import Encoder
+from rtree._input.features import learn
 from rtree._warnings import UnknownLevelWarning
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -1,24 +1,19 @@
 """What the boosted classifier and regressor share."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from .. import _checks
 from .._base import Estimator
-from .._export.onnx_model import build_onnx
 from .._fitted import FitRecord
-from .._growth import check_counts
 from .._input.schema import Array
 from .._input.targets import read_weights
-from .._training import TrainingData, read_training_data
+from .._training import TrainingData, check_counts, read_training_data
 from . import warm
 from .options import Options
 from .parts import check_total, hold_out, training_part, validation_part
 from .rounds import Rounds, history
 from .scores import boosting_of, predictions, staged_scores
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 
 class Boosting(Options, Estimator):
@@ -86,34 +81,10 @@ class Boosting(Options, Estimator):
 
     def apply(self, X: object) -> Array:
         """The leaf of each row in each round. A classifier has a third axis, for the trees of a round."""
-        fitted = self._fitted
-        nodes = fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
-        if fitted.classes is None:
+        nodes = self._nodes_of(X)
+        if self._fitted.classes is None:
             return nodes.reshape(-1, self.n_iter_)
         return nodes.reshape(-1, self.n_iter_, self.n_trees_per_iteration_)
-
-    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
-        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
-        fitted = self._fitted
-        link: Any
-        baseline, link = boosting_of(fitted)
-        return build_onnx(
-            fitted.schema,
-            fitted.labels(),
-            fitted.trees,
-            feeds=[index % len(baseline) for index in range(len(fitted.trees))],
-            baseline=baseline,
-            link=link,
-            missing_text=missing_text,
-        )
-
-    def to_bytes(self) -> bytes:
-        """The content of the model file. It holds no code, so a callable `scoring` is saved as "loss"."""
-        if not callable(self.scoring):
-            return super().to_bytes()
-        plain = object.__new__(type(self))
-        vars(plain).update(vars(self), scoring="loss")
-        return plain.to_bytes()
 
     @property
     def n_iter_(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from .. import _checks
-from .._growth import read_constraints
+from .._monotonic import read_constraints
 from .._training import Settings, TrainingData
 
 Scoring: TypeAlias = str | Callable[..., float] | None

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._held_out import _match_labels
-from .._input.features import Encoder
+from .._input.encoder import Encoder
+from .._input.labels import match_labels
 from .._input.messages import listing
 from .._input.schema import Array, Table
 from .._input.tables import rows_where
@@ -74,7 +74,7 @@ def validation_part(data: TrainingData, encoder: Encoder, X: object, y: object, 
 
 
 def _codes(classes: Array, y: object, n_rows: int) -> Array:
-    codes, _, new_labels = _match_labels(classes, *read_labels(y, n_rows), "y")
+    codes, _, new_labels = match_labels(classes, *read_labels(y, n_rows), "y")
     if len(new_labels):
         raise ValueError(f"y has labels that the training rows lack: {listing(new_labels.tolist())}.")
     return codes.astype(np.float64)

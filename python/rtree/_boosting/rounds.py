@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import _core
+from .._base import Estimator
 from .._fitted import FitRecord, Fitted
 from .._input.schema import Array
 from .._progress import progress_bar
@@ -44,7 +45,7 @@ class Rounds:
         self._scores = [raw_scores(self._trees, baseline, part.rows, self._n_jobs) for part in self._parts]
         self._histories = [history(earlier, name).tolist() for name in ("train_score", "validation_score")]
 
-    def run(self, estimator: object) -> Fitted:
+    def run(self, estimator: Estimator) -> Fitted:
         plan, first = self._plan, len(self._trees) // self._width
         judges = [] if plan.stopping is None else self._judges(estimator, plan.stopping)
         watched = self._histories[len(self._parts) - 1]
@@ -71,7 +72,7 @@ class Rounds:
         for judge, past in zip(judges, self._histories, strict=False):
             past.append(judge())
 
-    def _judges(self, estimator: object, stopping: Stopping) -> list[Callable[[], float]]:
+    def _judges(self, estimator: Estimator, stopping: Stopping) -> list[Callable[[], float]]:
         """For each part, what gives its score now. Higher is better."""
         classes = self._data.target_classes[0] if self._data.target_classes else None
 

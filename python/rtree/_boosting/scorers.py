@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._base import Estimator
 from .._fitted import Fitted
 from .._input.schema import Array
 from .._input.sources import is_frame
@@ -26,7 +27,7 @@ _ANSWERS: dict[str, Callable[[Fitted, Array], Array]] = {
 class Scorer:
     """Scores one set of rows, given the model so far and its raw scores for them."""
 
-    def __init__(self, estimator: object, scoring: Scoring, part: Part, classes: Array | None) -> None:
+    def __init__(self, estimator: Estimator, scoring: Scoring, part: Part, classes: Array | None) -> None:
         self._estimator = estimator
         self._part = part
         self._function = _named_scorer(scoring) if isinstance(scoring, str) else scoring
@@ -44,8 +45,7 @@ class Scorer:
 
     def _snapshot(self, fitted: Fitted, scores: Array) -> object:
         """A fitted copy, which answers for these rows from their scores instead of walking every tree."""
-        copy = object.__new__(type(self._estimator))
-        vars(copy).update(vars(self._estimator), _state=fitted)
+        copy = self._estimator._copy_with(_state=fitted)
 
         def with_shortcut(method: Callable[[object], Array], name: str) -> Callable[[object], Array]:
             return wraps(method)(

@@ -20,7 +20,8 @@ from .wording import number_text, percent, value_text
 _DEEPEST_INDENT = 20
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     """A move from `node` to `child`, which is None if the row ends at this split.
 
     `value` is the row's own in the column `feature`. `surrogate` names any column that stood in for it,

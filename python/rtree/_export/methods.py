@@ -11,15 +11,11 @@ from .description import Description
 from .dot import to_dot
 from .explain import Explanation, explain
 from .html_page import to_html
-from .onnx_model import build_onnx
 from .python_source import to_python
 from .rules import Rule, to_rules
 from .sql import to_sql
 from .svg import to_svg
 from .text import to_text
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
 
 
 class Exports:
@@ -67,11 +63,6 @@ class Exports:
         """The source of a `predict(row)` that takes a dict and needs only the standard library."""
         return to_python(describe_model(self))
 
-    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
-        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
-        tree = describe_model(self)
-        return build_onnx(tree.schema, tree.labels, [tree.tree], missing_text=missing_text)
-
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if (tree := self._to_display()) is not None:
             svg = to_svg(tree, None)
@@ -104,7 +95,6 @@ def describe_model(model: object) -> Description:
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")
     fitted = model._fitted
     fitted.require_one_target("Exporting, explaining or drawing a tree")
-    fitted.require_one_target("Exporting or drawing a tree")
     return Description(fitted.tree, fitted.schema, fitted.labels(), fitted.record.missing)
 
 

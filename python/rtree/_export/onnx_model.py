@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._checks import refusal
 from .._core import Tree, __version__
+from .._fitted import Fitted
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
 from .description import TIED, Description
@@ -23,6 +24,18 @@ _ML = "ai.onnx.ml"
 _OPSETS = {"": 21, _ML: 5}
 
 
+def to_onnx(fitted: Fitted, missing_text: str) -> "ModelProto":
+    fitted.require_one_target("to_onnx")
+    schema, labels, trees = fitted.schema, fitted.labels(), fitted.trees
+    if fitted.record.boosting is None:
+        return build_onnx(schema, labels, trees, scale=1 / len(trees), missing_text=missing_text)
+    baseline, link = fitted.record.boosting
+    feeds = [index % len(baseline) for index in range(len(trees))]
+    return build_onnx(
+        schema, labels, trees, feeds=feeds, baseline=baseline, link=link, missing_text=missing_text
+    )
+
+
 def build_onnx(
     schema: Schema,
     labels: Sequence[Any] | None,
@@ -31,10 +44,12 @@ def build_onnx(
     feeds: Sequence[int | None] | None = None,
     baseline: Sequence[float] | None = None,
     scale: float = 1.0,
-    link: Literal["identity", "exp", "sigmoid", "softmax"] = "identity",
+    link: str = "identity",
     missing_text: str = "",
 ) -> "ModelProto":
     """The model whose output k is `link(baseline[k] + scale * the sum of the leaf values that feed k)`.
+
+    `link` is "identity", "exp", "sigmoid" or "softmax".
 
     `feeds` has for each tree the one output that its leaves' number goes to, or None if their values go to
     all outputs, which is the default. Under "sigmoid", a single output is the second class's score.

@@ -1,34 +1,23 @@
-"""X at fit (`learn`) and at predict (`Encoder`)."""
-
-import math
-from collections.abc import Sequence
-from datetime import date, datetime
-from typing import Any
+"""X at fit: what its columns are, and their values for the core."""
 
 import numpy as np
 
-from .._warnings import UnknownLevelWarning, warn
 from .columns import (
     Coded,
     Form,
     as_floats,
-    first_row,
     missing_rows,
-    native_floats,
-    read_objects,
     show_culprit,
 )
 from .doubts import doubt_levels, doubt_measurements, doubt_numbers, has_large_integers
-from .levels import learn_levels, plain_values, spread_codes
-from .messages import KIND_WORDS, did_you_mean, listing, near_match, show
-from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
+from .floats import column_title, matrix_floats, require_known, sparse_floats
+from .levels import learn_levels
+from .messages import listing
+from .schema import Array, Column, Schema, SparseTable, Table
 from .selection import listed_columns
-from .sources import Source, is_row, open_table
-from .sparse import columns_where, compress
-from .tables import column_of
-from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
-
-_FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+from .sources import Source, open_table
+from .sparse import columns_where
+from .values import LARGEST_EXACT_INTEGER
 
 
 def learn(
@@ -59,10 +48,10 @@ def learn(
 
     table: list[Array | None] = []
     for index in range(source.n_columns):
-        where = _where(schema, index)
+        where = column_title(schema, index)
         form = source.read(index, where)
         if refuse_missing:
-            _refuse_missing(missing_rows(form), where)
+            require_known(missing_rows(form), where)
         if _is_categorical(form) if listed is None else index in listed:
             column, floats = learn_levels(form, where)
             doubt_levels(form, column, floats, where, is_chosen=listed is not None)
@@ -81,22 +70,22 @@ def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing:
         schema.special.update(dict.fromkeys(range(schema.n_features), Column("boolean")))
     elif has_large_integers(matrix):
         for index in range(schema.n_features):
-            where = _where(schema, index)
+            where = column_title(schema, index)
             doubt_numbers(source.read(index, where), where)
-    return _matrix_floats(matrix, schema, refuse_missing)
+    return matrix_floats(matrix, schema, refuse_missing)
 
 
 def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missing: bool) -> SparseTable:
-    table, dtype = _sparse_floats(source, schema, refuse_missing, by_row=False), source.sparse.dtype
+    table, dtype = sparse_floats(source, schema, refuse_missing, by_row=False), source.sparse.dtype
     if dtype.kind == "b":
         schema.special.update(dict.fromkeys(range(schema.n_features), Column("boolean")))
     elif dtype.kind in "iu" and dtype.itemsize == 8:
         for index in columns_where(table, np.abs(table.values) >= LARGEST_EXACT_INTEGER):
             if index not in listed:
-                where = _where(schema, index)
+                where = column_title(schema, index)
                 doubt_numbers(source.read(index, where), where)
     for index in sorted(listed):
-        where = _where(schema, index)
+        where = column_title(schema, index)
         schema.special[index], codes = learn_levels(source.read(index, where), where)
         table.overrides.append((index, codes))
     return table
@@ -114,235 +103,3 @@ def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
 
 def _is_categorical(form: Form) -> bool:
     return isinstance(form, Coded) and (form.declared or form.kind == "text")
-
-
-def _where(schema: Schema, index: int) -> str:
-    return f"Column {schema.name(index)!r}"
-
-
-def _matrix_floats(matrix: Array, schema: Schema, refuse_missing: bool) -> Array:
-    floats = native_floats(matrix)
-    # The minimum is NaN if any value is, and needs no array of flags.
-    if refuse_missing and floats.size and math.isnan(floats.min()):
-        index = first_row(np.isnan(floats.min(axis=0)))
-        _refuse_missing(np.isnan(floats[:, index]), _where(schema, index))
-    return floats
-
-
-def _sparse_floats(source: Source, schema: Schema, refuse_missing: bool, *, by_row: bool) -> SparseTable:
-    table = compress(source.sparse, by_row=by_row)
-    if refuse_missing:
-        for index in columns_where(table, np.isnan(table.values)):
-            _refuse_missing(np.isnan(column_of(table, index)), _where(schema, index))
-    return table
-
-
-def _refuse_missing(missing: Array, where: str) -> None:
-    if missing.any():
-        raise ValueError(
-            f"{where} has a missing value (NaN, None or null) in row {first_row(missing)}, and "
-            "missing='error'. Fill it in, or choose missing='separate', 'surrogate' or 'fractional'."
-        )
-
-
-class Encoder:
-    """Turns rows to predict into the numbers that the model was fitted on. Threads may share one."""
-
-    def __init__(
-        self, schema: Schema, used: Sequence[int], *, handle_unknown: str, refuse_missing: bool, owner: str
-    ) -> None:
-        checks_all = refuse_missing or handle_unknown == "error"
-        self.checked: tuple[int, ...] = tuple(range(schema.n_features) if checks_all else map(int, used))
-        self._is_checked = frozenset(self.checked)
-        self._schema = schema
-        self._handle_unknown = handle_unknown
-        self._refuse_missing = refuse_missing
-        self._owner = owner
-        # The checked columns whose values are not their own numbers.
-        self._converted = sorted(
-            index
-            for index, column in schema.special.items()
-            if column.kind not in NUMERIC and index in self._is_checked
-        )
-        self._takes_matrix = not self._converted
-        # The shape of one row of an array that can go to the core unread.
-        self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
-        self._lookups: dict[int, dict[Any, int]] = {}
-        self._warned: dict[int, object] = {}
-
-    def encode(self, X: object) -> tuple[Table, int]:
-        """The table and its number of rows. As a list, it has None for each unchecked column."""
-        if (
-            type(X) is np.ndarray
-            and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32)
-            and X.shape[1:] == self._direct_shape
-            and X.flags.aligned
-        ):
-            return X, len(X)
-        schema, source = self._schema, open_table(X)
-        if not (source.n_rows or source.n_columns):
-            return np.empty((0, schema.n_features)), 0
-        positions = self._locate(source)
-        if source.matrix is not None and self._takes_matrix:
-            return _matrix_floats(source.matrix, schema, self._refuse_missing), source.n_rows
-        if source.sparse is not None:
-            return self._encode_sparse(source), source.n_rows
-        table: list[Array | None] = [None] * schema.n_features
-        for index in self.checked:
-            where = _where(schema, index)
-            table[index] = self._encode_column(index, source.read(positions[index], where), where)
-        return table, source.n_rows
-
-    def encode_value(self, column: int, value: object) -> float:
-        """One value, as `encode` treats it in a table of one row."""
-        if column not in self._is_checked:
-            return math.nan
-        where = _where(self._schema, column)
-        return float(self._encode_column(column, read_objects([value], where), where)[0])
-
-    def encode_row(self, row: object) -> list[float]:
-        """One row, with NaN for each unchecked column."""
-        if not is_row(row):
-            raise TypeError(f"A row must be a list, a tuple, a 1-D array or a dict, got {show(row)}.")
-        table, _ = self.encode([row])
-        floats = [math.nan] * self._schema.n_features
-        for index in self.checked:
-            floats[index] = float(column_of(table, index)[0])
-        return floats
-
-    def _encode_sparse(self, source: Source) -> SparseTable:
-        table = _sparse_floats(source, self._schema, self._refuse_missing, by_row=True)
-        for index in self._converted:
-            where = _where(self._schema, index)
-            table.overrides.append((index, self._encode_column(index, source.read(index, where), where)))
-        return table
-
-    def _locate(self, source: Source) -> Sequence[int]:
-        """The position in `source` of each fitted column."""
-        schema = self._schema
-        if source.names is not None and (schema.names is not None or source.is_keyed):
-            positions = {name: position for position, name in enumerate(source.names)}
-            names = [schema.name(index) for index in range(schema.n_features)]
-            if absent := [name for name in names if name not in positions]:
-                raise ValueError(self._describe_absent(absent, positions.keys() - names))
-            for name in names:
-                source.require(name)
-            return [positions[name] for name in names]
-        if source.n_columns != schema.n_features:
-            raise ValueError(
-                f"X has {source.n_columns} features, but {self._owner} is expecting {schema.n_features} "
-                "features as input."
-            )
-        for name in source.first_row_without:
-            source.require(name)
-        if labels := source.names or source.labels:
-            self._refuse_misplaced(labels)
-        return range(schema.n_features)
-
-    def _refuse_misplaced(self, labels: Sequence[object]) -> None:
-        """Raise if columns that go by position have labels that say otherwise."""
-        schema = self._schema
-        fitted: dict[object, int] = {schema.name(index): index for index in range(schema.n_features)}
-        # Labels such as x1, x2, x3 are the user's own, not ours shifted by one.
-        if schema.names is None and fitted.keys() != set(labels):
-            return
-        for position, label in enumerate(labels):
-            if fitted.get(label, position) != position:
-                reason = "not all its names are text" if schema.names else "fit had no names"
-                raise ValueError(
-                    f"X has {label!r} at position {position}, but {self._owner} has it at {fitted[label]}, "
-                    f"and X goes by position since {reason}. Reorder the columns, or pass an array."
-                )
-
-    def _describe_absent(self, absent: list[str], extra: set[str]) -> str:
-        message = f"X lacks {'the column' if len(absent) == 1 else 'the columns'} {listing(absent)}."
-        if self._schema.names is None:
-            return f"{message} {self._owner} was fitted without names, so its columns are x0, x1 and so on."
-        for name in absent[:5]:
-            if (match := near_match(name, sorted(extra))) is not None:
-                return f"{message} It has {match!r}: rename that to {name!r} if it is the same column."
-        if extra:
-            message += f" Its other columns are {listing(sorted(extra))}."
-        return f"{message} Every column seen in fit must be present; give None for a missing value."
-
-    def _encode_column(self, index: int, form: Form, where: str) -> Array:
-        if self._refuse_missing:
-            _refuse_missing(missing_rows(form), where)
-        column = self._schema.column(index)
-        fitted_kind = column.kind
-        if column.kind == "category":
-            fitted_kind = (kind_of(column.levels[0]) if column.levels else None) or form.kind
-        if family(form.kind) != family(fitted_kind):
-            missing = missing_rows(form)
-            if not missing.all():
-                raise ValueError(_describe_mismatch(form, column, fitted_kind, where))
-            return np.full(len(missing), np.nan, np.float32)
-        if column.kind == "category":
-            return self._encode_levels(index, column, form, where)
-        return as_floats(form)
-
-    def _encode_levels(self, index: int, column: Column, form: Form, where: str) -> Array:
-        lookup = self._lookups.get(index)
-        if lookup is None:
-            lookup = self._lookups[index] = {_key(level): code for code, level in enumerate(column.levels)}
-        values, positions = plain_values(form, where)
-        _refuse_rounded(values, column.levels, where)
-        level_codes = [lookup.get(_key(value), UNSEEN) for value in values]
-        codes = spread_codes(level_codes, positions, len(column.levels))
-        if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
-            row = first_row(codes == UNSEEN)
-            others = [value for value, code in zip(values, level_codes, strict=True) if code == UNSEEN]
-            unseen = list(dict.fromkeys([values[positions[row]], *others]))
-            self._report_unseen(index, unseen, row, where)
-        return codes
-
-    def _report_unseen(self, index: int, unseen: list[Any], row: int, where: str) -> None:
-        levels = self._schema.column(index).levels
-        hint = next(filter(None, (did_you_mean(value, levels) for value in unseen[:5])), "")
-        message = (
-            f"{where} has {'a level' if len(unseen) == 1 else 'levels'} not seen in fit: {listing(unseen)} "
-            f"(first in row {row}).{hint}"
-        )
-        if self._handle_unknown == "error":
-            raise ValueError(f"{message} Correct the data, or set handle_unknown to 'warn' or 'ignore'.")
-        claim = object()
-        if self._warned.setdefault(index, claim) is claim:  # atomic, so only one thread warns
-            try:
-                warn(
-                    f"{message} Set handle_unknown='ignore' if new levels are expected.", UnknownLevelWarning
-                )
-            except UnknownLevelWarning:  # a filter made it an error, which must not lapse on the next call
-                del self._warned[index]
-                raise
-
-
-def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> None:
-    """Raise if a float stands for an integer level that is too large for it, and so perhaps for another."""
-    ends = levels[:1] + levels[-1:]
-    if any(type(level) is int and abs(level) > LARGEST_EXACT_INTEGER for level in ends):
-        for value in values:
-            if type(value) is float and abs(value) >= LARGEST_EXACT_INTEGER:
-                raise ValueError(
-                    f"{where} holds floats such as {value}, too coarse to tell its integer levels apart. "
-                    "Read it as integers that allow gaps, such as pandas' 'Int64'."
-                )
-
-
-def _key(level: Any) -> Any:
-    """A date matches its own midnight."""
-    return datetime(level.year, level.month, level.day) if type(level) is date else level
-
-
-def _describe_mismatch(form: Form, column: Column, fitted_kind: str, where: str) -> str:
-    fitted = KIND_WORDS[fitted_kind]
-    examples = f" (the levels {listing(column.levels)})" if column.levels else ""
-    if fitted_kind == "zoned_datetime" and family(form.kind) == "datetime":
-        remedy = "Give the values their time zone."
-    elif form.kind == "zoned_datetime" and family(fitted_kind) == "datetime":
-        remedy = "Convert the values to the local time used in fit, and drop the zone."
-    else:
-        remedy = f"Convert the column to {fitted}, with None for a missing value."
-    return (
-        f"{where} holds {KIND_WORDS[form.kind]} ({show_culprit(form)}), but held {fitted} in "
-        f"fit{examples}. {remedy}"
-    )

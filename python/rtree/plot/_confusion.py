@@ -22,7 +22,7 @@ _CHARACTER = 0.64  # a digit's width, in font sizes
 _POINTS = 72  # in an inch
 
 
-def confusion(report: ClassificationReport, ax: "Axes | None" = None) -> "Axes":
+def confusion(report: ClassificationReport, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the matrix of a classifier's `evaluate`, each cell shaded by its share of the true class."""
     if not isinstance(report, ClassificationReport):
         raise TypeError(

@@ -16,7 +16,7 @@ _MOST_BARS = 25
 _WIDEST_NAME = 22  # in font sizes
 
 
-def importances(model: Estimator, ax: "Axes | None" = None) -> "Axes":
+def importances(model: Estimator, *, ax: "Axes | None" = None) -> "Axes":
     """Draw `feature_importances_`, largest first. Past 25 columns, the smallest share one bar."""
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an estimator of rtree, got a {type(model).__name__}.")

@@ -17,7 +17,7 @@ _WIDEST_LINEAR = 30  # the ratio of the largest value to the smallest
 _MOST_DECADES = 15
 
 
-def pruning(model: Cart, ax: "Axes | None" = None) -> "Axes":
+def pruning(model: Cart, *, ax: "Axes | None" = None) -> "Axes":
     """Draw `cv_table_` and mark `ccp_alpha_`. The Axes given back hold the error, and a twin the leaves."""
     alphas, n_leaves, errors, margins = _read_table(model)
     chosen = np.flatnonzero(alphas == model.ccp_alpha_)[-1]

@@ -12,7 +12,7 @@ from .._export.description import Description
 from .._export.methods import describe_model
 from .._export.wording import number_text, value_text
 from .._held_out import read_held_out
-from .._input.features import Encoder
+from .._input.encoder import Encoder
 from .._input.messages import listing
 from .._input.schema import UNSEEN, Array, Column
 from .._single_tree import SingleTree
@@ -51,7 +51,7 @@ class _Scale(NamedTuple):
         return spans
 
 
-def regions(model: SingleTree, X: object, y: object, ax: "Axes | None" = None) -> "Axes":
+def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the rows over the regions of a tree that has two columns, or splits on just two.
 
     A row with a gap, an infinite value or an unseen level in either has no place, and is left out.

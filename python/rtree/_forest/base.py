@@ -1,28 +1,22 @@
 """What the forest classifier and regressor share: growing the trees, and looking into them."""
 
-import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from . import _checks, _core
-from ._base import Estimator
-from ._export.onnx_model import build_onnx
-from ._fitted import FitRecord, Fitted
-from ._forest_samples import MOST_DRAWS, Sample, Sampling, checksum, samples_of, to_details
-from ._growth import Growth
-from ._input.messages import listing
-from ._input.schema import Array, Schema, SparseTable, Table
-from ._out_of_bag import Metric, predict_out_of_bag, score_out_of_bag
-from ._progress import progress_bar
-from ._sklearn import parameter_defaults
-from ._training import Settings, Targets, TrainingData
-from ._warnings import DataWarning, warn
-
-if TYPE_CHECKING:
-    from onnx import ModelProto
+from .. import _checks, _core
+from .._base import Estimator
+from .._fitted import FitRecord, Fitted
+from .._growth import Growth
+from .._input.schema import Array, SparseTable, Table
+from .._progress import progress_bar
+from .._sklearn import parameter_defaults
+from .._training import Settings, Targets
+from .out_of_bag import Metric, predict_out_of_bag, score_out_of_bag
+from .samples import Sample, Sampling, checksum, count_draws, samples_of, to_details
+from .warm import check_warm_start
 
 
 class Plan(NamedTuple):
@@ -73,7 +67,7 @@ class Forest(Growth, Estimator):
         samples: list[Sample] = []
         if earlier is not None:
             trees, samples = list(earlier.trees), samples_of(earlier)
-            _check_warm_start(earlier, data, settings.missing, n_trees)
+            check_warm_start(earlier, data, settings.missing, n_trees)
             if wants_out_of_bag and not all(sample.sampling.has_rows_of(sampling) for sample in samples):
                 raise ValueError(
                     "oob_score needs every tree to be grown on the same rows, but warm_start keeps trees "
@@ -148,7 +142,7 @@ class Forest(Growth, Estimator):
             if self.max_samples is not None:
                 raise _checks.refusal("max_samples", self.max_samples, "None if bootstrap=False")
             return Sampling(len(labels), 0, checksum(labels), None)
-        n_draws = _count_draws(self.max_samples, len(labels), weights)
+        n_draws = count_draws(self.max_samples, len(labels), weights)
         if weights is not None and weights.min() == weights.max():  # the same forest as with no weights
             weights = None
         return Sampling(len(labels), n_draws, checksum(labels), weights)
@@ -156,7 +150,7 @@ class Forest(Growth, Estimator):
     @property
     def estimator_(self) -> Any:
         """An unfitted tree with the forest's parameters."""
-        from . import estimators
+        from .. import estimators
 
         tree = getattr(estimators, self._TREE)
         shared = parameter_defaults(tree).keys() & parameter_defaults(self._own_class()).keys()
@@ -202,9 +196,7 @@ class Forest(Growth, Estimator):
 
     def apply(self, X: object) -> Array:
         """Rows x trees: the node at which each row ends."""
-        fitted = self._fitted
-        nodes = fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
-        return nodes.reshape(-1, len(fitted.trees))
+        return self._nodes_of(X).reshape(-1, len(self))
 
     def decision_path(self, X: object) -> tuple[Any, Array]:
         """The trees' paths side by side in a scipy CSR matrix, and where each tree's columns start."""
@@ -217,15 +209,6 @@ class Forest(Growth, Estimator):
             paths.append(csr_matrix((np.ones_like(nodes), nodes, ends), shape=(rows[1], tree.node_count)))
         return hstack(paths, format="csr"), np.cumsum([0, *(tree.node_count for tree in fitted.trees)])
 
-    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
-        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
-        fitted = self._fitted
-        fitted.require_one_target("to_onnx")
-        scale = 1 / len(fitted.trees)
-        return build_onnx(
-            fitted.schema, fitted.labels(), fitted.trees, scale=scale, missing_text=missing_text
-        )
-
     def __len__(self) -> int:
         return len(self._fitted.trees)
 
@@ -235,67 +218,3 @@ class Forest(Growth, Estimator):
 
     def __getitem__(self, index: int | slice) -> Any:
         return self.estimators_[index]
-
-
-def _count_draws(max_samples: object, n_rows: int, weights: Array | None) -> int:
-    if max_samples is None:
-        return n_rows
-    if not (_checks.is_number(max_samples) and 0 < max_samples < math.inf):
-        raise _checks.refusal("max_samples", max_samples, "None, a number of rows, or a share above 0.0")
-    with np.errstate(over="ignore"):
-        whole = n_rows if weights is None else float(weights.sum())
-    is_count = _checks.is_integer(max_samples)
-    amount = max_samples if is_count else float(max_samples) * whole
-    if amount > MOST_DRAWS:
-        raise _checks.refusal("max_samples", max_samples, f"small enough to draw at most {MOST_DRAWS:,} rows")
-    n_draws = max(1, int(amount))
-    if not is_count and n_draws < max(10, n_rows ** (1 / 3)):
-        warn(
-            f"max_samples={max_samples} is a share of the total weight, {whole:g}, which gives a low number "
-            f"({n_draws}) of bootstrap samples. Pass an integer for a number of rows.",
-            DataWarning,
-        )
-    return n_draws
-
-
-def _check_warm_start(earlier: Fitted, data: TrainingData, missing: str, n_trees: int) -> None:
-    """Old and new trees must mean the same by every column, level and class."""
-    if n_trees < len(earlier.trees):
-        allowed = f"larger than or equal to the {len(earlier.trees)} trees that warm_start keeps"
-        raise _checks.refusal("n_estimators", n_trees, allowed)
-    change = _change_of_columns(earlier.schema, data.schema) or _change_of_targets(earlier, data)
-    if missing != earlier.record.missing:
-        change = f"missing is {missing!r}, and was {earlier.record.missing!r}"
-    if change:
-        raise ValueError(
-            f"warm_start cannot add to this forest: {change}. Set warm_start=False to start anew."
-        )
-    if n_trees == len(earlier.trees):
-        warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
-
-
-def _change_of_columns(old: Schema, new: Schema) -> str | None:
-    if new.n_features != old.n_features:
-        return f"X has {new.n_features} features, and had {old.n_features}"
-    if new.names != old.names:
-        now, then = (listing(each.names) if each.names else "absent" for each in (new, old))
-        return f"the column names of X are {now}, and were {then}"
-    for index in sorted(old.special.keys() | new.special.keys()):
-        name, before, after = old.name(index), old.column(index), new.column(index)
-        if after.kind != before.kind:
-            return f"column {name!r} is of the kind {after.kind!r}, and was {before.kind!r}"
-        if gained := set(after.levels) - set(before.levels):
-            return f"column {name!r} has the new levels {listing(sorted(gained))}"
-        if lost := set(before.levels) - set(after.levels):
-            return f"column {name!r} lacks the levels {listing(sorted(lost))}"
-    return None
-
-
-def _change_of_targets(earlier: Fitted, data: TrainingData) -> str | None:
-    n_targets = data.targets.labels[0].size
-    if n_targets != earlier.n_outputs:
-        return f"y has {n_targets} column(s), and had {earlier.n_outputs}"
-    for before, after in zip(earlier.target_classes, data.target_classes, strict=True):
-        if after.tolist() != before.tolist():
-            return f"the classes are {listing(after.tolist())}, and were {listing(before.tolist())}"
-    return None

@@ -3,17 +3,19 @@
 A sample is never stored: the tree's seed draws it again. See docs/model-file.md.
 """
 
+import math
 import zlib
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from . import _core
-from ._fitted import Fitted
-from ._input.schema import Array
+from .. import _checks, _core
+from .._fitted import Fitted
+from .._input.schema import Array
+from .._warnings import DataWarning, warn
 
-MOST_DRAWS = 2**31 - 1
+_MOST_DRAWS = 2**31 - 1
 
 
 class Sampling(NamedTuple):
@@ -100,7 +102,7 @@ def are_sound(fitted: Fitted) -> bool:
     batches, n_trees = details["batches"], len(fitted.trees)
     counts, n_rows, n_draws, _, is_weighted = batches.T
     if not (
-        ((batches >= [1, 0, 0, 0, 0]) & (batches <= [n_trees, MOST_DRAWS, MOST_DRAWS, 2**32 - 1, 1])).all()
+        ((batches >= [1, 0, 0, 0, 0]) & (batches <= [n_trees, _MOST_DRAWS, _MOST_DRAWS, 2**32 - 1, 1])).all()
         and counts.sum() == n_trees
         and not n_draws[n_rows == 0].any()
         and has("weights", np.float64, int(n_rows @ is_weighted))
@@ -115,3 +117,26 @@ def are_sound(fitted: Fitted) -> bool:
         and details["oob_score"].dtype == np.float64
         and has("oob_values", np.float64, *out_of_bag_shape(fitted, int(n_rows[-1])))
     )
+
+
+def count_draws(max_samples: object, n_rows: int, weights: Array | None) -> int:
+    if max_samples is None:
+        return n_rows
+    if not (_checks.is_number(max_samples) and 0 < max_samples < math.inf):
+        raise _checks.refusal("max_samples", max_samples, "None, a number of rows, or a share above 0.0")
+    with np.errstate(over="ignore"):
+        whole = n_rows if weights is None else float(weights.sum())
+    is_count = _checks.is_integer(max_samples)
+    amount = max_samples if is_count else float(max_samples) * whole
+    if amount > _MOST_DRAWS:
+        raise _checks.refusal(
+            "max_samples", max_samples, f"small enough to draw at most {_MOST_DRAWS:,} rows"
+        )
+    n_draws = max(1, int(amount))
+    if not is_count and n_draws < max(10, n_rows ** (1 / 3)):
+        warn(
+            f"max_samples={max_samples} is a share of the total weight, {whole:g}, which gives a low number "
+            f"({n_draws}) of bootstrap samples. Pass an integer for a number of rows.",
+            DataWarning,
+        )
+    return n_draws

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ._base import Classifier, Regressor
-from ._forest_base import Forest
-from ._input.schema import Array
-from ._out_of_bag import Metric
-from ._training import CLASS_CRITERIA, NUMBER_CRITERIA
+from .._base import Classifier, Regressor
+from .._input.schema import Array
+from .._training import CLASS_CRITERIA, NUMBER_CRITERIA
+from .base import Forest
+from .out_of_bag import Metric
 
 
 class RandomForestClassifier(Classifier, Forest):

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._fitted import Fitted
-from ._forest_samples import Sample, out_of_bag_shape
-from ._input.messages import show
-from ._input.schema import Array, Table
-from ._reports import RegressionReport
-from ._warnings import DataWarning, warn
+from .. import _core
+from .._fitted import Fitted
+from .._input.messages import show
+from .._input.schema import Array, Table
+from .._reports import RegressionReport
+from .._warnings import DataWarning, warn
+from .samples import Sample, out_of_bag_shape
 
 Metric = Callable[[Array, Array], Any]
 
