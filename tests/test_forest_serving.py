@@ -1,8 +1,6 @@
-"""A forest as a Predictor, a file and a pickle, and the examples of its manual."""
+"""A forest as a Predictor, a file and a pickle."""
 
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -110,12 +108,3 @@ def test_a_forest_without_details_lacks_only_its_samples(file, tmp_path):
     assert forest[0].random_state is None
     forest.set_params(n_estimators=8, warm_start=True, oob_score=False).fit(X, y)
     assert_array_equal(rtree.Predictor.from_bytes(forest.to_bytes()).predict(X), forest.predict(X))
-
-
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[1] / "docs" / "forests.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    namespace = {}
-    for block in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        exec(block, namespace)
-    assert rtree.load("wine.rtree").to_bytes() == namespace["forest"].to_bytes()

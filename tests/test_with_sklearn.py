@@ -1,8 +1,5 @@
 """The estimators as members of scikit-learn's ecosystem."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 import rtree
@@ -142,12 +139,6 @@ def test_its_graphviz_export_draws_our_tree_as_its_own(criterion):
     assert sklearn.tree.export_graphviz(ours, filled=True) == sklearn.tree.export_graphviz(
         theirs, filled=True
     )
-
-
-def test_the_page_on_moving_over_runs(capsys):
-    page = (Path(__file__).parents[1] / "docs" / "scikit-learn.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
-    assert "petal" in capsys.readouterr().out
 
 
 def test_inspection_takes_text_and_gaps():

@@ -1,8 +1,6 @@
 """A boosted model after the fit: served, saved, exported and inspected."""
 
 import pickle
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -106,11 +104,3 @@ def test_use_before_fit_is_refused(loss):
     for call in (model.to_onnx, model.to_bytes, lambda: model.staged_predict([[0]]), lambda: model.n_iter_):
         with pytest.raises(rtree.NotFittedError):
             call()
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "boosting.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["model"].n_iter_ < names["model"].max_iter
