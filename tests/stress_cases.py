@@ -101,7 +101,10 @@ def draw_case(seed):
     if rng.random() < 0.05:
         spoilt = pick(rng, sorted(model.get_params().keys() - AMOUNTS_OF_WORK))
         parameters[spoilt] = pick(rng, WRONG)
-    return Case(model.set_params(**parameters), X, y, draw_weights(rng, n_rows), queries, rows)
+    weights = draw_weights(rng, n_rows)
+    if isinstance(parameters.get("max_samples"), float) and weights is not None and weights.max() > 1e3:
+        parameters["max_samples"] = 7  # a share of such a total asks for millions of draws
+    return Case(model.set_params(**parameters), X, y, weights, queries, rows)
 
 
 def draw_column(rng, cause, is_numeric):
