@@ -25,6 +25,8 @@ use crate::tree::{Task, Tree};
 pub const MIN_HESSIAN: f64 = 1e-3;
 /// The largest gradient and the largest hessian are each scaled to this power of two.
 const SAMPLE_BITS: i32 = 29;
+/// Under this power of two for each row, a node's hessian is a weight that a model file can hold.
+const MAX_HESSIAN_BITS: i32 = 66;
 /// The rows in one thread's turn.
 const CHUNK_ROWS: usize = 1 << 13;
 
@@ -48,10 +50,10 @@ impl Outcomes<'_> {
         require(is_even, "Labels, weights and scores differ in number.")
     }
 
-    pub fn baseline(&self, loss: Loss) -> Vec<f64> {
-        loss.baseline(
-            (0..self.labels.len()).map(|row| (self.labels[row], self.weight(row))).filter(|row| row.1 > 0.0),
-        )
+    pub fn baseline(&self, loss: Loss) -> Result<Vec<f64>> {
+        self.check(loss, self.labels.len() * loss.n_scores())?;
+        let rows = (0..self.labels.len()).map(|row| (self.labels[row], self.weight(row)));
+        Ok(loss.baseline(rows.filter(|row| row.1 > 0.0)))
     }
 
     pub fn mean_loss(&self, loss: Loss, scores: &[f64], workers: &Workers) -> Result<f64> {
@@ -146,10 +148,16 @@ impl Booster {
             require(values.iter().all(|value| value.is_finite()), DIVERGED)?;
             Ok((leaves::finished(&steps, &values, step_unit, self.rates.l2_penalty), values, leaves))
         })?;
-        for (score, (_, values, leaves)) in grown.iter().enumerate() {
-            let own = scores[score..].iter_mut().step_by(n_scores);
-            own.zip(leaves).for_each(|(score, &leaf)| *score += values[leaf as usize]);
-        }
+        workers.map(
+            scores.chunks_mut(CHUNK_ROWS * n_scores).zip((0..).step_by(CHUNK_ROWS)),
+            |(scores, first)| {
+                for (score, (_, values, leaves)) in grown.iter().enumerate() {
+                    let rows = scores.chunks_exact_mut(n_scores).zip(&leaves[first..]);
+                    rows.for_each(|(scores, &leaf)| scores[score] += values[leaf as usize]);
+                }
+                Ok(())
+            },
+        )?;
         Ok(grown.into_iter().map(|(tree, ..)| tree).collect())
     }
 
@@ -201,6 +209,7 @@ impl Booster {
     ) -> Result<(Tree, i32)> {
         let [descent_unit, hessian_unit] = [0, 1]
             .map(|part| exponent(slopes.iter().map(|chunk| chunk.1[part]).fold(0.0, f64::max)).max(-900));
+        require(hessian_unit <= MAX_HESSIAN_BITS, TOO_LARGE)?;
         let [to_descent, to_hessian] =
             [descent_unit, hessian_unit].map(|unit| power_of_two(SAMPLE_BITS - unit));
         let mut samples = vec![Gradient::default(); self.data.n_rows];
@@ -225,6 +234,7 @@ impl Booster {
 
 type Slopes = (Vec<[f64; 2]>, [f64; 2]);
 
+const TOO_LARGE: &str = "Boosting met a weighted Poisson mean above 1e20. Rescale y, or lower learning_rate.";
 const DIVERGED: &str =
     "Boosting diverged: a score overflowed. Lower learning_rate, or raise l2_regularization.";
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::parallel::Workers;
 use crate::sort::Entry;
 use crate::table::{Floats, Sparse, Table};
@@ -15,6 +15,8 @@ use rank::{Float, rank_column};
 
 /// Rows are numbered in 31 bits, which leaves one for a flag.
 pub const MAX_ROWS: usize = i32::MAX as usize;
+
+const MAX_COLUMNS: usize = 1 << 24;
 
 /// Each row's position among a column's distinct values, in the narrowest type that holds it.
 pub enum Ranks {
@@ -146,6 +148,8 @@ impl Dataset {
         let n_rows = table.n_rows();
         require(n_rows > 0 && table.n_columns() > 0, "X needs at least one row and one column.")?;
         require(n_rows <= MAX_ROWS, "X has more than 2,147,483,647 rows, which is the limit.")?;
+        require(table.n_columns() <= MAX_COLUMNS, "X has more than 16,777,216 columns, which is the limit.")?;
+        reserve_trial(table)?;
         let mut features = match table {
             Table::F32(matrix) => rank_matrix(*matrix, workers)?,
             Table::F64(matrix) => rank_matrix(*matrix, workers)?,
@@ -166,6 +170,21 @@ impl Dataset {
     pub fn row(&self, row: u32) -> impl Fn(usize) -> f64 {
         move |feature| self.features[feature].value(row)
     }
+}
+
+/// Asks once for the memory that a fit can need, since a later request that fails would abort the process.
+fn reserve_trial(table: &Table) -> Result<()> {
+    const BYTES_PER_VALUE: usize = 16;
+    const BYTES_PER_ROW: usize = 64;
+    const LEAST_TRIED: usize = 1 << 26;
+    let bytes =
+        table.n_values().saturating_mul(BYTES_PER_VALUE).saturating_add(table.n_rows() * BYTES_PER_ROW);
+    let mut trial = Vec::<u8>::new();
+    if bytes >= LEAST_TRIED {
+        trial.try_reserve_exact(bytes).map_err(|_| Error::Memory(bytes >> 20))?;
+    }
+    drop(std::hint::black_box(trial));
+    Ok(())
 }
 
 fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {

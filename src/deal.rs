@@ -24,13 +24,18 @@ pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
     let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
     with_ranks!(&feature.ranks, rank_of => {
-        let ranks = rows.ids.iter().map(|&id| rank_of(id));
-        if feature.n_ranks() < rows.len() {
-            let branches = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
-            ranks.map(|rank| branches[rank as usize]).collect()
-        } else {
-            ranks.map(place).collect()
+        if feature.n_ranks() >= rows.len() {
+            return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
         }
+        let by_rank = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
+        let place = |id: u32| by_rank[rank_of(id) as usize];
+        // Four rows a turn, since the loop itself costs as much as a row.
+        let (fours, rest) = rows.ids.as_chunks::<4>();
+        let mut branches = Vec::with_capacity(fours.len() + 1);
+        branches.extend(fours.iter().map(|ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
+        let mut branches = branches.into_flattened();
+        branches.extend(rest.iter().map(|&id| place(id)));
+        branches
     })
 }
 

@@ -11,6 +11,8 @@ pub enum Error {
     ModelFile(String),
     #[error("Could not start threads ({0}). Try a smaller n_jobs.")]
     Threads(String),
+    #[error("Fitting this table needs about {0} MiB of working memory, which could not be reserved.")]
+    Memory(usize),
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -47,11 +47,14 @@ impl Bootstrap {
     }
 
     /// The targets as the tree with this seed sees them.
-    fn sample<'a>(&self, seed: u64, targets: &'a Targets) -> Targets<'a> {
+    fn sample<'a>(&self, seed: u64, targets: &'a Targets, workers: &Workers) -> Result<Targets<'a>> {
         let mut counts = vec![0.0; self.n_rows];
-        self.draws(seed).for_each(|row| counts[row] += 1.0);
+        for row in self.draws(seed) {
+            counts[row] += 1.0;
+            workers.check()?;
+        }
         if !self.balances_classes {
-            return targets.reweighted(counts, self.n_draws <= MAX_ROWS);
+            return Ok(targets.reweighted(counts, self.n_draws <= MAX_ROWS));
         }
         let mut weights = counts.clone();
         for target in 0..targets.task.n_targets {
@@ -64,7 +67,7 @@ impl Bootstrap {
                 .enumerate()
                 .for_each(|(row, weight)| *weight *= each / totals[class_of(row)].max(1.0));
         }
-        targets.reweighted(weights, false)
+        Ok(targets.reweighted(weights, false))
     }
 }
 
@@ -85,7 +88,8 @@ pub fn grow(
             .map(|limit| RowLimit::Count(limit.of(n_rows)));
     workers.map(seeds, |&seed| {
         let params = &Params { seed, min_samples_split, min_samples_leaf, ..training.params.clone() };
-        let drawn = bootstrap.map(|bootstrap| bootstrap.sample(seed, training.targets));
+        let drawn =
+            bootstrap.map(|bootstrap| bootstrap.sample(seed, training.targets, workers)).transpose()?;
         let training = Training { params, targets: drawn.as_ref().unwrap_or(training.targets), ..*training };
         let tree = cost_complexity::prune(training.grow(training.all_rows(), within_tree)?, ccp_alpha);
         workers.count_one_done();

@@ -1,5 +1,6 @@
 //! The one grower: when a node splits, and what its children are.
 
+mod lists;
 mod order;
 mod partition;
 #[cfg(test)]
@@ -7,6 +8,7 @@ mod tests;
 mod training;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
 
@@ -21,7 +23,7 @@ use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rows::Rows;
 use crate::rule::{Missing, Split, Surrogate, Surrogates};
 use crate::split::{Candidate, Place, Search, Splitter};
-use crate::targets::{Summary, Values};
+use crate::targets::Summary;
 use crate::tree::Header;
 use crate::view::{Column, NodeRows};
 
@@ -30,13 +32,21 @@ use crate::view::{Column, NodeRows};
 const MIN_SHARED_VALUES: usize = 1 << 16;
 const MIN_SHARED_PART: usize = 16;
 
+/// Every node keeps a number for each class of each target.
+const MAX_TREE_VALUES: usize = 1 << 30;
+const TOO_MANY_VALUES: &str = "The tree would hold more than 2^30 values (nodes × classes × targets), which is \
+    the limit. Lower max_depth or max_leaf_nodes, or use a regressor if the labels are amounts.";
+
 struct Grower<'a, C> {
     splitter: Splitter<'a>,
     /// Not yet set to any node.
     criterion: C,
+    header: Header,
     workers: &'a Workers,
     n_root_rows: usize,
     min_rows_to_split: f64,
+    /// Counted only where the limit on values is within reach.
+    n_values_kept: Option<AtomicUsize>,
 }
 
 /// A node that is not yet a leaf or a split.
@@ -44,7 +54,7 @@ struct Bud<C: Criterion> {
     summary: Summary,
     place: Place,
     /// `None` if it must be a leaf.
-    open: Option<Open<C>>,
+    open: Option<Box<Open<C>>>,
 }
 
 struct Open<C: Criterion> {
@@ -68,14 +78,14 @@ type Children<C> = SmallVec<[Child<C>; 2]>;
 
 /// A node's best split, and its fall in weight × impurity.
 struct Plan<C: Criterion> {
-    open: Open<C>,
+    open: Box<Open<C>>,
     candidate: Candidate,
     fall: f64,
 }
 
 impl<'a, C: Criterion> Grower<'a, C> {
     fn new(training: Training<'a>, criterion: C, rows: Rows, workers: &'a Workers) -> Result<(Self, Bud<C>)> {
-        let Training { data, targets, params, histograms } = training;
+        let Training { data, targets, params, histograms, glances } = training;
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
         let summary = criterion.summarize_rows(targets, &rows);
         let root_weight = summary.stats.weight;
@@ -84,6 +94,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             targets,
             params,
             histograms,
+            glances,
             min_rows: params.min_samples_leaf.of(rows.len()),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
@@ -94,34 +105,37 @@ impl<'a, C: Criterion> Grower<'a, C> {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        let grower = Self { splitter, criterion, workers, n_root_rows: rows.len(), min_rows_to_split };
+        splitter.glances &= splitter.allows_glances::<C>();
+        let may_reach_limit = (2 * rows.len()).saturating_mul(targets.task.width()) > MAX_TREE_VALUES;
+        let grower = Self {
+            header: training.header(),
+            n_values_kept: may_reach_limit.then(AtomicUsize::default),
+            splitter,
+            criterion,
+            workers,
+            n_root_rows: rows.len(),
+            min_rows_to_split,
+        };
         let root = grower.bud(rows, summary, Place::root(params.seed));
         Ok((grower, root))
     }
 
-    fn header(&self) -> Header {
-        let Splitter { data, targets, params, .. } = self.splitter;
-        let weights_hide_rows =
-            (targets.weights.is_some() && !targets.are_draws) || !params.monotonic.is_empty();
-        let has_class_rows = targets.task.has_classes() && weights_hide_rows;
-        Header { task: targets.task, n_features: data.features.len(), has_class_rows, units: targets.units }
-    }
-
-    /// What the tree keeps as the node's values: its own, held within its bounds.
-    fn bounded(&self, mut values: Values, place: Place) -> Values {
+    /// Makes a node's own values what monotonic constraints allow. Under any, class weights become shares.
+    #[inline]
+    fn hold_within_bounds(&self, values: &mut [f64], place: Place) {
         let (targets, [least, most]) = (self.splitter.targets, place.bounds);
-        if least.is_finite() || most.is_finite() {
-            if targets.task.has_classes() {
-                let weight = values[0] + values[1];
-                let second = values[1].clamp(least * weight, most * weight);
-                (values[0], values[1]) = ((weight - second).max(0.0), second);
-            } else {
-                values[0] = values[0].clamp(targets.real_number(least), targets.real_number(most));
+        match targets.task.n_classes {
+            _ if self.splitter.params.monotonic.is_empty() => {}
+            0 => values[0] = values[0].clamp(targets.real_number(least), targets.real_number(most)),
+            1 => values[0] = 1.0,
+            _ => {
+                values[1] = (values[1] / (values[0] + values[1])).clamp(least, most);
+                values[0] = 1.0 - values[1];
             }
         }
-        values
     }
 
+    #[inline]
     fn may_split(&self, summary: &Summary, place: Place) -> bool {
         let (splitter, stats) = (&self.splitter, &summary.stats);
         let is_nearly_pure = splitter.params.selection == Selection::C45 && {
@@ -138,13 +152,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn bud(&self, rows: Rows, summary: Summary, place: Place) -> Bud<C> {
         let splitter = &self.splitter;
         let n_carried = if splitter.draws_features() { 0 } else { splitter.data.features.len() };
-        let open = self.may_split(&summary, place).then(|| Open {
-            node: NodeRows::new(self.criterion.clone(), splitter.targets, rows, &summary),
-            columns: (0..n_carried).map(Column::new).collect(),
+        let open = self.may_split(&summary, place).then(|| {
+            Box::new(Open {
+                node: NodeRows::new(self.criterion.clone(), splitter.targets, rows, &summary),
+                columns: (0..n_carried).map(Column::new).collect(),
+            })
         });
         Bud { summary, place, open }
     }
 
+    #[inline]
     fn ready(&self, child: Child<C>) -> Bud<C> {
         match child {
             Child::Ready(bud) => bud,
@@ -154,6 +171,13 @@ impl<'a, C: Criterion> Grower<'a, C> {
                 self.bud(rows, summary, place)
             }
         }
+    }
+
+    fn count_nodes(&self, n_added: usize) -> Result<()> {
+        let added = n_added.saturating_mul(self.splitter.targets.task.width());
+        let is_within =
+            |kept: &AtomicUsize| kept.fetch_add(added, Ordering::Relaxed) + added <= MAX_TREE_VALUES;
+        require(self.n_values_kept.as_ref().is_none_or(is_within), TOO_MANY_VALUES)
     }
 
     /// How many values a node of this many rows has to search.
@@ -209,12 +233,11 @@ impl<'a, C: Criterion> Grower<'a, C> {
         place_missing(&split, data, rows, &mut branches);
 
         let n_branches = split.n_branches();
+        self.count_nodes(n_branches)?;
         let place = |branch| bud.place.child(branch, &candidate, params);
         if n_branches == 2 && !(split.missing == Missing::Spread && branches.contains(&UNPLACED)) {
-            return Ok((
-                split,
-                self.partition(open, branches, [place(0), place(1)], workers)?.map(Child::Ready).into(),
-            ));
+            let [first, second] = self.partition(open, branches, [place(0), place(1)], workers)?;
+            return Ok((split, SmallVec::from_buf([Child::Ready(first), Child::Ready(second)])));
         }
         let hands = deal(rows, &branches, n_branches, targets);
         let spread = Arc::new(hands.spread);
@@ -247,7 +270,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     fn gains(&self, root: Bud<C>) -> Result<Vec<f64>> {
         let Splitter { data, targets, params, .. } = self.splitter;
-        let Some(Open { node, mut columns }) = root.open else { return Ok(vec![0.0; data.features.len()]) };
+        let Some(Open { node, mut columns }) = root.open.map(|open| *open) else {
+            return Ok(vec![0.0; data.features.len()]);
+        };
         let search = self.splitter.search(&node, &root.summary, root.place);
         let gain = |candidate: Candidate| match params.selection {
             Selection::Gain => targets.units.real_impurity(search.gain(&candidate)),

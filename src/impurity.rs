@@ -123,8 +123,13 @@ pub trait Criterion: Clone + Send + Sync {
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// The summary of rows with this statistic, if that alone gives it.
-    fn summarize(&self, _targets: &Targets, _total: &[CellOf<Self>]) -> Option<Summary> {
+    /// The summary of rows with this statistic and these samples, if they alone give it.
+    fn summarize(
+        &self,
+        _targets: &Targets,
+        _total: &[CellOf<Self>],
+        _samples: &[Self::Sample],
+    ) -> Option<Summary> {
         None
     }
 

@@ -20,6 +20,7 @@
 pub mod error;
 pub mod numeric;
 pub mod parallel;
+mod simd;
 pub mod table;
 
 pub mod rule;

@@ -37,8 +37,11 @@ impl Link {
             Self::Identity => {}
             Self::Exp => values[0] = values[0].exp(),
             Self::Sigmoid => {
-                values[1] = 1.0 / (1.0 + (-values[0]).exp());
-                values[0] = 1.0 - values[1];
+                // The smaller share is found first, as taking it from 1 would round it away.
+                let odds = (-values[0].abs()).exp();
+                let (smaller, first_is_smaller) = (odds / (1.0 + odds), values[0] > 0.0);
+                values[usize::from(first_is_smaller)] = 1.0 - smaller;
+                values[usize::from(!first_is_smaller)] = smaller;
             }
             Self::Softmax => {
                 let largest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);

@@ -11,15 +11,10 @@ mod row;
 mod settings;
 mod tree;
 
-use pyo3::exceptions::{PyKeyboardInterrupt, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::error::Error;
-
-/// Growing a tree makes and frees many small lists, and large ones whose pages the system allocator
-/// would hand back and fault in again.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pyo3::import_exception!(rtree.serving, ModelFileError);
 
@@ -30,12 +25,14 @@ impl From<Error> for PyErr {
             Error::Interrupted => PyKeyboardInterrupt::new_err(message),
             Error::Input(_) => PyValueError::new_err(message),
             Error::ModelFile(_) => ModelFileError::new_err(message),
+            Error::Memory(_) => PyMemoryError::new_err(message),
             Error::Threads(_) => PyRuntimeError::new_err(message),
         }
     }
 }
 
-#[pymodule]
+// Rows are read through borrowed references, which only the GIL makes safe.
+#[pymodule(gil_used = true)]
 mod _core {
     #[pymodule_export]
     use super::boost::PyBooster;

@@ -1,11 +1,14 @@
 //! Finding a node's best split: each feature's best, and the choice among them.
 
 mod drawn;
+mod glance;
 mod levels;
 mod orderings;
 mod ratio;
 mod surrogate;
 mod threshold;
+
+pub use glance::MAX_GLANCED_ROWS;
 
 use crate::data::{Dataset, Feature};
 use crate::error::Result;
@@ -26,6 +29,8 @@ pub struct Splitter<'a> {
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
     pub histograms: HistogramRule,
+    /// Whether tiny nodes compare their features without views.
+    pub glances: bool,
     /// The least that a branch may hold.
     pub min_rows: f64,
     pub min_weight: f64,
@@ -162,7 +167,7 @@ impl<C: Criterion> Search<'_, C> {
         let mut draws = shuffled(self.splitter.data.features.len(), self.place.random).map(Column::new);
         let mut drawn = Vec::from_iter(draws.by_ref().take(self.splitter.params.max_features));
         let mut best = self.best_among(&mut drawn, workers)?;
-        // As in scikit-learn, the draw goes on until some feature can split.
+        // The draw goes on until some feature can split.
         while let Some(column) = best.is_none().then(|| draws.next()).flatten() {
             best = self.best_among(&mut [column], workers)?;
         }
@@ -189,6 +194,9 @@ impl<C: Criterion> Search<'_, C> {
 
     /// Each feature has only to beat those before it, which rules out most cuts at a glance.
     fn best_in_turn(&self, columns: &mut [Column<C>]) -> Option<Candidate> {
+        if let Some(best) = self.best_at_a_glance(columns) {
+            return best;
+        }
         let (mut best, mut bar) = (None, f64::NEG_INFINITY);
         for column in columns {
             if let Some(candidate) = self.best_of(column, bar) {

@@ -108,7 +108,7 @@ impl Table<'_> {
     pub fn n_values(&self) -> usize {
         match self {
             Self::Sparse { matrix, .. } => matrix.values.len() + self.n_rows() + self.n_columns(),
-            _ => self.n_rows() * self.n_columns(),
+            _ => self.n_rows().saturating_mul(self.n_columns()),
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Targets<'a> {
     pub impurity: Impurity,
     pub labels: Labels<'a>,
     pub weights: Option<Cow<'a, [f64]>>,
-    /// Whether the weights say how often each row was drawn. Then class weights are counts of rows too.
+    /// Whether the weights say how often each row was drawn.
     pub are_draws: bool,
     pub units: Units,
     /// The power of two in which numeric labels are kept.

@@ -18,6 +18,8 @@ pub struct Header {
     pub n_features: usize,
     /// Whether nodes count rows by class as well, since weights hide those counts.
     pub has_class_rows: bool,
+    /// Whether nodes keep class shares in place of weights, so that shares held at a bound are exactly it.
+    pub has_shares: bool,
     pub units: Units,
 }
 
@@ -78,6 +80,12 @@ impl Task {
 }
 
 impl Header {
+    /// What a node's values must be divided by to give its prediction.
+    #[inline]
+    pub fn total_of(&self, stats: &Stats) -> f64 {
+        if self.task.has_classes() && !self.has_shares { stats.weight } else { 1.0 }
+    }
+
     pub fn values_per_node(&self) -> usize {
         self.task.width() * (1 + usize::from(self.has_class_rows))
     }
@@ -146,7 +154,7 @@ impl Tree {
     #[inline]
     pub fn prediction(&self, id: usize) -> impl Iterator<Item = f64> {
         let task = self.header.task;
-        let total = if task.has_classes() { self.nodes[id].stats.weight } else { 1.0 };
+        let total = self.header.total_of(&self.nodes[id].stats);
         self.values(id)[..task.width()].iter().map(move |value| value / total)
     }
 

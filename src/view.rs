@@ -6,7 +6,7 @@ mod scan;
 pub use scan::{Level, Scan};
 
 use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
-use crate::impurity::{CellOf, Cells, Criterion};
+use crate::impurity::{CellOf, Cells, Criterion, add};
 use crate::rows::Rows;
 use crate::sort::{Entry, sort_entries};
 use crate::targets::{Summary, Targets};
@@ -20,9 +20,15 @@ pub struct NodeRows<C: Criterion> {
 }
 
 impl<C: Criterion> NodeRows<C> {
-    pub fn new(mut criterion: C, targets: &Targets, rows: Rows, summary: &Summary) -> Self {
-        let samples = criterion.encode(targets, &rows, summary);
-        Self { total: criterion.total(samples.iter().copied()), criterion, rows, samples }
+    pub fn new(criterion: C, targets: &Targets, rows: Rows, summary: &Summary) -> Self {
+        let mut node = Self { criterion, rows, samples: Vec::new(), total: Cells::<C>::new() };
+        node.encode(targets, summary);
+        node
+    }
+
+    pub fn encode(&mut self, targets: &Targets, summary: &Summary) {
+        self.samples = self.criterion.encode(targets, &self.rows, summary);
+        self.total = self.criterion.total(self.samples.iter().copied());
     }
 }
 
@@ -55,7 +61,10 @@ impl HistogramRule {
 
     #[inline]
     pub fn applies(self, criterion: &impl Criterion, feature: &Feature, n_rows: usize) -> bool {
-        feature.n_ranks() * criterion.width() <= n_rows.saturating_mul(self.max_cells_per_row)
+        // However narrow a bin is, passing it costs about as much as this many cells.
+        const LEAST_WIDTH: usize = 4;
+        feature.n_ranks() * criterion.width().max(LEAST_WIDTH)
+            <= n_rows.saturating_mul(self.max_cells_per_row)
             && feature.zero_rank().is_none()
     }
 }
@@ -106,13 +115,28 @@ impl<C: Criterion> Column<C> {
 }
 
 pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
-    let mut bins = vec![Default::default(); feature.n_ranks() * node.criterion.width()];
-    count_rows::<C, 1>(&mut bins, feature, node);
+    let (width, n_ranks) = (node.criterion.width(), feature.n_ranks());
+    // Rows that follow each other into one bin each wait for the last, unless they take turns among copies.
+    if C::IS_NARROW && node.rows.len() >= 8 * UNROLLED * n_ranks {
+        let mut copies = vec![Default::default(); UNROLLED * n_ranks * width];
+        count_rows::<C, 1, UNROLLED>(&mut copies, feature, node);
+        let mut bins = vec![Default::default(); n_ranks * width];
+        for (bin, copies) in bins.chunks_exact_mut(width).zip(copies.chunks_exact(UNROLLED * width)) {
+            copies.chunks_exact(width).for_each(|copy| add(bin, copy));
+        }
+        return bins;
+    }
+    let mut bins = vec![Default::default(); n_ranks * width];
+    count_rows::<C, 1, 1>(&mut bins, feature, node);
     bins
 }
 
-/// Adds a node's rows to a histogram, or takes them from it if `SIGN` is -1.
-pub fn count_rows<C: Criterion, const SIGN: i64>(
+/// The rows counted in one turn of a loop.
+const UNROLLED: usize = 4;
+
+/// Adds a node's rows to a histogram with `COPIES` of each bin, or takes them from it if `SIGN` is -1.
+#[inline(never)]
+pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
     bins: &mut [CellOf<C>],
     feature: &Feature,
     node: &NodeRows<C>,
@@ -120,11 +144,19 @@ pub fn count_rows<C: Criterion, const SIGN: i64>(
     // A copy, which the compiler knows that writing to the bins cannot change.
     let criterion = node.criterion.clone();
     let width = criterion.width();
+    let mut count = |rank: u32, turn: usize, sample| {
+        let start = (rank as usize * COPIES + turn % COPIES) * width;
+        criterion.count(&mut bins[start..start + width], sample, SIGN);
+    };
+    let (ids, samples) = (node.rows.ids.as_chunks::<UNROLLED>(), node.samples.as_chunks::<UNROLLED>());
     with_ranks!(&feature.ranks, rank_of => {
-        for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
-            let start = rank_of(id) as usize * width;
-            criterion.count(&mut bins[start..start + width], sample, SIGN);
+        for (ids, samples) in ids.0.iter().zip(samples.0) {
+            let ranks = [rank_of(ids[0]), rank_of(ids[1]), rank_of(ids[2]), rank_of(ids[3])];
+            for turn in 0..UNROLLED {
+                count(ranks[turn], turn, samples[turn]);
+            }
         }
+        ids.1.iter().zip(samples.1).for_each(|(&id, &sample)| count(rank_of(id), 0, sample));
     })
 }
 

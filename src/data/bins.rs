@@ -1,7 +1,7 @@
 //! Quantile bins, for boosting alone: neighbouring ranks merged so that histograms stay small.
 
 use super::rank::narrowed;
-use super::{Dataset, Distinct, Feature, Ranks, with_ranks};
+use super::{Dataset, Distinct, Feature, Ranks, SparseRanks, with_ranks};
 use crate::error::Result;
 use crate::parallel::Workers;
 
@@ -9,16 +9,24 @@ impl Dataset {
     /// Merges each numeric feature's values into at most `max_bins` ranks of about equal weight.
     pub fn bin(&mut self, max_bins: usize, weights: Option<&[f64]>, workers: &Workers) -> Result<()> {
         let n_rows = self.n_rows as u32;
-        let too_fine = self.features.iter_mut().filter(|feature| {
-            !feature.is_categorical
-                && feature.missing_rank as usize > max_bins
-                && feature.zero_rank().is_none()
-        });
+        let total: f64 = weights.map_or(n_rows.into(), |weights| weights.iter().sum());
+        let too_fine = self
+            .features
+            .iter_mut()
+            .filter(|feature| !feature.is_categorical && feature.missing_rank as usize > max_bins);
         workers.map(too_fine, |feature| {
             feature.forget_order();
-let mut masses = vec![0.0; feature.missing_rank as usize + 1];
+            let mut masses = vec![0.0; feature.missing_rank as usize + 1];
             let weight_of = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
-            with_ranks!(&feature.ranks, rank_of => (0..n_rows).for_each(|row| masses[rank_of(row) as usize] += weight_of(row)));
+            match &feature.ranks {
+                Ranks::Sparse(SparseRanks { rows, ranks, zero_rank }) => {
+                    rows.iter().zip(ranks).for_each(|(&row, &rank)| masses[rank as usize] += weight_of(row));
+                    masses[*zero_rank as usize] = (total - masses.iter().sum::<f64>()).max(0.0);
+                }
+                dense => with_ranks!(dense, rank_of => {
+                    (0..n_rows).for_each(|row| masses[rank_of(row) as usize] += weight_of(row));
+                }),
+            }
             masses.pop();
             feature.merge(&bin_ends(&masses, max_bins), n_rows);
             Ok(())
@@ -60,7 +68,18 @@ impl Feature {
         ends.iter().zip(0..).for_each(|(&end, bin)| bin_of.resize(end as usize, bin));
         bin_of.push(ends.len() as u32);
         let n_ranks = ends.len() + usize::from(self.has_missing);
-        let ranks: Ranks = with_ranks!(&self.ranks, rank_of => narrowed((0..n_rows).map(|row| bin_of[rank_of(row) as usize]), n_ranks));
+        let ranks = match &self.ranks {
+            Ranks::Sparse(sparse) => {
+                let zero_rank = bin_of[sparse.zero_rank as usize];
+                let binned =
+                    sparse.rows.iter().zip(&sparse.ranks).map(|(&row, &rank)| (row, bin_of[rank as usize]));
+                let (rows, ranks) = binned.filter(|&(_, bin)| bin != zero_rank).unzip();
+                Ranks::Sparse(SparseRanks { rows, ranks, zero_rank })
+            }
+            dense => {
+                with_ranks!(dense, rank_of => narrowed((0..n_rows).map(|row| bin_of[rank_of(row) as usize]), n_ranks))
+            }
+        };
         self.least = Some(starts.map(|start| self.value_of_rank(start)).collect());
         self.distinct = Distinct::F64(ends.iter().map(|end| self.value_of_rank(end - 1)).collect());
         (self.ranks, self.missing_rank) = (ranks, ends.len() as u32);

@@ -37,6 +37,8 @@ pub struct TreeRecord {
     /// For each target, the number of classes that it has room for, or 0 if it is a number.
     targets: Vec<u32>,
     has_class_rows: bool,
+    #[serde(default)]
+    has_shares: bool,
     weight_unit: i32,
     impurity_unit: i32,
     // For each node:
@@ -139,6 +141,7 @@ impl TreeRecord {
             n_features: header.n_features as u32,
             targets: vec![header.task.n_classes as u32; header.task.n_targets],
             has_class_rows: header.has_class_rows,
+            has_shares: header.has_shares,
             weight_unit: header.units.weight,
             impurity_unit: header.units.impurity,
             ..Self::default()
@@ -178,7 +181,13 @@ impl TreeRecord {
             "a unit is out of range",
         )?;
         ensure(self.n_features > 0, "a tree has no features")?;
-        Ok(Header { task, n_features: self.n_features as usize, has_class_rows: self.has_class_rows, units })
+        Ok(Header {
+            task,
+            n_features: self.n_features as usize,
+            has_class_rows: self.has_class_rows,
+            has_shares: self.has_shares,
+            units,
+        })
     }
 
     pub fn into_tree(self) -> Checked<Tree> {
@@ -196,7 +205,7 @@ impl TreeRecord {
             ensure(!builder.is_complete(), "a node has no parent")?;
             let stats =
                 Stats { rows: self.rows[id].0, weight: self.weights[id].0, impurity: self.impurities[id].0 };
-            ensure(is_sound(&stats, values, header.task), "a node's statistics are impossible")?;
+            ensure(is_sound(&stats, values, &header), "a node's statistics are impossible")?;
             let split = self.is_split[id].then(|| read_split(&mut rules, missing.next())).transpose()?;
             builder.push(stats, values, split);
         }
@@ -206,9 +215,10 @@ impl TreeRecord {
     }
 }
 
-fn is_sound(stats: &Stats, values: &[f64], task: Task) -> bool {
+fn is_sound(stats: &Stats, values: &[f64], header: &Header) -> bool {
+    let task = header.task;
     let is_amount = |amount: &f64| (0.0..=MAX_WEIGHT).contains(amount);
-    let adds_up = |weights: &[f64]| (weights.iter().sum::<f64>() / stats.weight - 1.0).abs() < 1e-9;
+    let adds_up = |weights: &[f64]| (weights.iter().sum::<f64>() / header.total_of(stats) - 1.0).abs() < 1e-9;
     let are_values_sound = match task.has_classes() {
         true => values.iter().all(is_amount) && values[..task.width()].chunks(task.n_classes).all(adds_up),
         false => values.iter().all(|value| value.is_finite()),

@@ -10,24 +10,41 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Bud, Child, Grower, Plan};
 use crate::error::Result;
 use crate::impurity::Criterion;
+use crate::parallel::INLINE;
 use crate::rule::Split;
-use crate::targets::Values;
 use crate::tree::{Builder, Stats, Tree};
 
 /// A subtree with fewer values than this is not worth waking another thread for.
 const MIN_HANDED_VALUES: usize = 1 << 12;
 
 enum Item {
-    Node(Stats, Values, Option<Split>),
+    Node(Stats, Option<Split>),
     /// The subtree here is the fragment of this number.
     Elsewhere(usize),
 }
 
-type Fragment = Vec<Item>;
+#[derive(Default)]
+struct Fragment {
+    items: Vec<Item>,
+    /// Those of each node in turn, as the tree keeps them.
+    values: Vec<f64>,
+}
 
-/// Splits that wait for their turn: the largest fall first, and among equal falls the earliest node.
-/// Falls are not negative, so their bits are in their order.
-type Waiting<C> = BTreeMap<(Reverse<u64>, usize), (Bud<C>, Plan<C>)>;
+/// A node with its best split, if it has one.
+type Planned<C> = (Bud<C>, Option<Plan<C>>);
+
+/// A split that waits for its turn under a budget of leaves.
+struct Offer<C: Criterion> {
+    bud: Bud<C>,
+    n_added_leaves: usize,
+    plan: Option<Plan<C>>,
+    /// What carrying out the plan gave. That may be done before the offer's turn, to keep threads busy.
+    outcome: Option<(Split, Vec<Planned<C>>)>,
+}
+
+/// The largest fall first, and among equal falls the earliest node. Falls are not negative, so their
+/// bits are in their order.
+type Offers<C> = BTreeMap<(Reverse<u64>, usize), Offer<C>>;
 
 impl<C: Criterion> Grower<'_, C> {
     pub(super) fn grow(&self, root: Bud<C>) -> Result<Tree> {
@@ -35,17 +52,31 @@ impl<C: Criterion> Grower<'_, C> {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
         };
-        let mut builder = Builder::new(self.header(), fragments.iter().map(Vec::len).sum());
-        let mut fragments = Vec::from_iter(fragments.into_iter().map(Vec::into_iter));
+        let mut builder =
+            Builder::new(self.header, fragments.iter().map(|fragment| fragment.items.len()).sum());
+        let width = self.header.values_per_node();
+        let mut fragments =
+            Vec::from_iter(fragments.into_iter().map(|it| (it.items.into_iter(), it.values, 0)));
         let mut reading = vec![std::mem::take(&mut fragments[0])];
-        while let Some(items) = reading.last_mut() {
+        while let Some((items, values, n_read)) = reading.last_mut() {
             match items.next() {
-                Some(Item::Node(stats, values, split)) => builder.push(stats, &values, split),
+                Some(Item::Node(stats, split)) => {
+                    builder.push(stats, &values[*n_read..], split);
+                    *n_read += width;
+                }
                 Some(Item::Elsewhere(number)) => reading.push(std::mem::take(&mut fragments[number])),
                 None => drop(reading.pop()),
             }
         }
         Ok(builder.finish())
+    }
+
+    #[inline]
+    fn write(&self, fragment: &mut Fragment, bud: &Bud<C>, split: Option<Split>) {
+        let start = fragment.values.len();
+        fragment.values.extend(bud.summary.values.iter().take(self.header.values_per_node()));
+        self.hold_within_bounds(&mut fragment.values[start..], bud.place);
+        fragment.items.push(Item::Node(bud.summary.stats, split));
     }
 
     fn depth_first(&self, root: Bud<C>) -> Result<Vec<Fragment>> {
@@ -68,13 +99,13 @@ impl<C: Criterion> Grower<'_, C> {
 
     /// Grows a subtree, except for the parts that it gives to `hand_off`, which numbers them.
     fn fragment(&self, first: Child<C>, hand_off: Option<impl Fn(Child<C>) -> usize>) -> Result<Fragment> {
-        let mut items = Vec::new();
+        let mut fragment = Fragment::default();
         let mut stack = vec![Ok(first)];
         while let Some(next) = stack.pop() {
             let mut bud = match next {
                 Ok(child) => self.ready(child),
                 Err(number) => {
-                    items.push(Item::Elsewhere(number));
+                    fragment.items.push(Item::Elsewhere(number));
                     continue;
                 }
             };
@@ -92,9 +123,9 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            items.push(Item::Node(bud.summary.stats, self.bounded(bud.summary.values, bud.place), split));
+            self.write(&mut fragment, &bud, split);
         }
-        Ok(items)
+        Ok(fragment)
     }
 
     fn is_large(&self, child: &Child<C>) -> bool {
@@ -106,56 +137,72 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Each node is a fragment of its own, numbered in the order of creation.
-    fn best_first(&self, root: Bud<C>, max_leaves: usize) -> Result<Vec<Fragment>> {
-        let (mut fragments, mut waiting) = (Vec::new(), Waiting::new());
-        let mut n_leaves = 1;
-        self.enqueue(root, true, &mut fragments, &mut waiting)?;
-        while let Some((number, bud, plan)) = self.take_best(&mut waiting) {
-            let n_added = plan.candidate.weights().len() - 1;
-            if n_leaves + n_added > max_leaves {
-                continue;
+    fn best_first(&self, mut root: Bud<C>, max_leaves: usize) -> Result<Vec<Fragment>> {
+        let (mut fragments, mut offers) = (Vec::new(), Offers::new());
+        let mut n_spare = max_leaves.saturating_sub(1);
+        let plan = self.plan(&mut root)?;
+        self.enqueue((root, plan), &mut fragments, &mut offers);
+        while let Some((number, mut offer)) = self.take_best(&mut offers) {
+            let Some(n_left) = n_spare.checked_sub(offer.n_added_leaves) else { continue };
+            n_spare = n_left;
+            if offer.outcome.is_none() {
+                // The next best are all but sure of a turn while the budget is well above their number.
+                let is_large = offer
+                    .plan
+                    .as_ref()
+                    .is_some_and(|it| self.n_values(it.open.node.rows.len()) >= MIN_HANDED_VALUES);
+                let n_early =
+                    if is_large { (4 * (self.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
+                let early = offers.values_mut().take(n_early).filter(|other| other.outcome.is_none());
+                let batch = Vec::from_iter([&mut offer].into_iter().chain(early));
+                let workers = if batch.len() > 1 { self.workers } else { &INLINE };
+                workers.map(batch, |offer| self.carry_out(offer, n_spare > 0))?;
             }
-            n_leaves += n_added;
-            let (split, children) = self.expand(&bud, plan)?;
-            let mut items =
-                vec![Item::Node(bud.summary.stats, self.bounded(bud.summary.values, bud.place), Some(split))];
+            let (split, children) = offer.outcome.expect("the plan was carried out");
+            let mut fragment = Fragment::default();
+            self.write(&mut fragment, &offer.bud, Some(split));
             for child in children {
-                items.push(Item::Elsewhere(fragments.len()));
-                self.enqueue(self.ready(child), n_leaves < max_leaves, &mut fragments, &mut waiting)?;
+                fragment.items.push(Item::Elsewhere(fragments.len()));
+                self.enqueue(child, &mut fragments, &mut offers);
             }
-            fragments[number] = items;
+            fragments[number] = fragment;
         }
         Ok(fragments)
     }
 
-    /// Writes `bud` as a leaf, and queues its split if it has one and the budget `has_room`.
-    fn enqueue(
-        &self,
-        mut bud: Bud<C>,
-        has_room: bool,
-        fragments: &mut Vec<Fragment>,
-        waiting: &mut Waiting<C>,
-    ) -> Result<()> {
-        fragments.push(vec![Item::Node(
-            bud.summary.stats,
-            self.bounded(bud.summary.values.clone(), bud.place),
-            None,
-        )]);
-        if has_room && let Some(plan) = self.plan(&mut bud)? {
-            waiting.insert((Reverse(plan.fall.abs().to_bits()), fragments.len() - 1), (bud, plan));
-        }
+    /// Makes the children, and plans their splits if the budget `has_room` for any.
+    fn carry_out(&self, offer: &mut Offer<C>, has_room: bool) -> Result<()> {
+        let Some(plan) = offer.plan.take() else { return Ok(()) };
+        let (split, children) = self.expand(&offer.bud, plan)?;
+        let planned = children.into_iter().map(|child| {
+            let mut bud = self.ready(child);
+            let plan = if has_room { self.plan(&mut bud)? } else { None };
+            Ok((bud, plan))
+        });
+        offer.outcome = Some((split, planned.collect::<Result<_>>()?));
         Ok(())
     }
 
+    /// Writes the node as a leaf, and offers its split if it has one.
+    fn enqueue(&self, (bud, plan): Planned<C>, fragments: &mut Vec<Fragment>, offers: &mut Offers<C>) {
+        let mut leaf = Fragment::default();
+        self.write(&mut leaf, &bud, None);
+        fragments.push(leaf);
+        if let Some(plan) = plan {
+            let key = (Reverse(plan.fall.abs().to_bits()), fragments.len() - 1);
+            let n_added_leaves = plan.candidate.weights().len() - 1;
+            offers.insert(key, Offer { bud, n_added_leaves, plan: Some(plan), outcome: None });
+        }
+    }
+
     /// The earliest node among those whose fall is the largest up to rounding.
-    fn take_best(&self, waiting: &mut Waiting<C>) -> Option<(usize, Bud<C>, Plan<C>)> {
-        let (&first, (bud, plan)) = waiting.first_key_value()?;
-        let enough = plan.fall - bud.summary.stats.noise(self.splitter.targets.task);
-        let next_fall =
-            |&(fall, _): &(Reverse<u64>, usize)| Some(*waiting.range((fall, usize::MAX)..).next()?.0);
-        let tied =
-            std::iter::successors(Some(first), next_fall).take_while(|key| f64::from_bits(key.0.0) >= enough);
+    fn take_best(&self, offers: &mut Offers<C>) -> Option<(usize, Offer<C>)> {
+        let (&first, offer) = offers.first_key_value()?;
+        let fall = |key: &(Reverse<u64>, usize)| f64::from_bits(key.0.0);
+        let enough = fall(&first) - offer.bud.summary.stats.noise(self.splitter.targets.task);
+        let next_fall = |key: &(Reverse<u64>, usize)| Some(*offers.range((key.0, usize::MAX)..).next()?.0);
+        let tied = std::iter::successors(Some(first), next_fall).take_while(|key| fall(key) >= enough);
         let key = tied.min_by_key(|&(_, number)| number).unwrap_or(first);
-        waiting.remove(&key).map(|(bud, plan)| (key.1, bud, plan))
+        Some((key.1, offers.remove(&key)?))
     }
 }

@@ -2,15 +2,14 @@
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
-use std::mem::MaybeUninit;
-
+use super::lists::{self, move_branch};
 use super::{Bud, Grower, Open};
 use crate::error::Result;
 use crate::impurity::{Criterion, subtract};
 use crate::parallel::Workers;
 use crate::rows::Rows;
 use crate::sort::Entry;
-use crate::split::Place;
+use crate::split::{MAX_GLANCED_ROWS, Place};
 use crate::view::{Column, NodeRows, View, count_rows, histogram};
 
 /// Marks a row that goes to the smaller child. The bits below it are the row's position in its child.
@@ -20,52 +19,88 @@ const MOVES: u32 = 1 << 31;
 #[derive(Clone, Copy)]
 struct Needs {
     n_rows: usize,
-    sorted: bool,
-    /// Only a child that keeps its parent's encoding can use histograms.
-    histograms: bool,
+    is_open: bool,
+    views: bool,
+    /// Histograms are of no use otherwise.
+    keeps_encoding: bool,
 }
 
 impl<C: Criterion> Grower<'_, C> {
     /// `branches` holds 0 or 1 for each row.
     pub(super) fn partition(
         &self,
-        parent: Open<C>,
+        mut large: Box<Open<C>>,
         mut branches: Vec<u32>,
         places: [Place; 2],
         workers: &Workers,
     ) -> Result<[Bud<C>; 2]> {
-        let Open { node: mut large, mut columns } = parent;
         let n_second = branches.iter().sum::<u32>() as usize;
         let small_branch = usize::from(2 * n_second < branches.len());
-        let small =
-            move_out(&mut large, &branches, small_branch as u32, n_second.min(branches.len() - n_second));
-
-        let mut buds = [(&small, small_branch), (&large, 1 - small_branch)].map(|(node, branch)| {
-            let targets = self.splitter.targets;
-            let summary = node
-                .criterion
-                .summarize(targets, &node.total)
-                .unwrap_or_else(|| targets.summarize(&node.rows));
-            Bud { summary, place: places[branch], open: None }
-        });
-        let needs = [(&small, &buds[0]), (&large, &buds[1])].map(|(node, bud)| {
-            let (n_rows, sorted) = (node.rows.len(), self.may_split(&bud.summary, bud.place));
-            Needs { n_rows, sorted, histograms: sorted && node.criterion.suits(&bud.summary, n_rows) }
-        });
-        if needs[0].sorted || needs[1].sorted {
-            if columns.iter().any(|column| matches!(column.view, View::Sorted(_))) {
-                turn_into_moves(&mut branches, small_branch as u32);
+        let small = move_out(
+            &mut large.node,
+            &branches,
+            small_branch as u32,
+            n_second.min(branches.len() - n_second),
+        );
+        let mut buds = [
+            self.closed_bud(&small, places[small_branch]),
+            self.closed_bud(&large.node, places[1 - small_branch]),
+        ];
+        let needs = [self.needs(&small, &buds[0]), self.needs(&large.node, &buds[1])];
+        let columns = &mut large.columns;
+        if needs.iter().all(|needs| !needs.views) {
+            columns.iter_mut().for_each(|column| column.view = View::Absent);
+        }
+        let small_columns = match columns.iter().all(|column| matches!(column.view, View::Absent)) {
+            true if needs[0].is_open => columns.iter().map(|column| Column::new(column.feature)).collect(),
+            true => Vec::new(),
+            false => {
+                if columns.iter().any(|column| matches!(column.view, View::Sorted(_))) {
+                    turn_into_moves(&mut branches, small_branch as u32);
+                }
+                let mut divided = workers.map(columns, |column| {
+                    Ok(Column {
+                        feature: column.feature,
+                        view: self.divide(column, &branches, &small, needs),
+                    })
+                })?;
+                // Most sparse features have nothing in a small child, which may wait long for its turn.
+                if divided.len() > needs[0].n_rows {
+                    divided.retain(|column| !column.is_constant());
+                    divided.shrink_to(divided.len().next_power_of_two());
+                }
+                divided
             }
-            let small_columns = workers.map(&mut columns, |column| {
-                Ok(Column { feature: column.feature, view: self.divide(column, &branches, &small, needs) })
-            })?;
-            self.open(&mut buds[0], small, small_columns, needs[0]);
-            self.open(&mut buds[1], large, columns, needs[1]);
+        };
+        if needs[0].is_open {
+            self.open(&mut buds[0], Box::new(Open { node: small, columns: small_columns }), needs[0]);
+        }
+        if needs[1].is_open {
+            self.open(&mut buds[1], large, needs[1]);
         }
         if small_branch == 1 {
             buds.swap(0, 1);
         }
         Ok(buds)
+    }
+
+    #[inline(always)]
+    fn closed_bud(&self, node: &NodeRows<C>, place: Place) -> Bud<C> {
+        let targets = self.splitter.targets;
+        let summary = node.criterion.summarize(targets, &node.total, &node.samples);
+        Bud { summary: summary.unwrap_or_else(|| targets.summarize(&node.rows)), place, open: None }
+    }
+
+    #[inline(always)]
+    fn needs(&self, node: &NodeRows<C>, bud: &Bud<C>) -> Needs {
+        let (n_rows, is_open) = (node.rows.len(), self.may_split(&bud.summary, bud.place));
+        let views = is_open && !(self.splitter.glances && n_rows <= MAX_GLANCED_ROWS);
+        Needs {
+            n_rows,
+            is_open,
+            views,
+            keeps_encoding: is_open && node.criterion.suits(&bud.summary, n_rows),
+        }
     }
 
     /// Leaves the larger child's view in `column`, and returns the smaller child's.
@@ -84,23 +119,28 @@ impl<C: Criterion> Grower<'_, C> {
                     let to = moves[entry.row()];
                     (Entry::new(entry.key(), to & !MOVES), to & MOVES != 0)
                 };
-                let n_moved = match (needs[0].sorted, entries.len() == moves.len()) {
+                let n_moved = match (needs[0].views, entries.len() == moves.len()) {
                     (false, _) => 0,
                     (true, true) => needs[0].n_rows,
                     (true, false) => entries.iter().filter(|&&entry| fate(0, entry).1).count(),
                 };
-                View::Sorted(divide_list(entries, n_moved, fate))
+                match lists::divide(entries, n_moved, fate) {
+                    moved if !moved.is_empty() => View::Sorted(moved),
+                    _ if needs[0].views => View::Constant,
+                    _ => View::Absent,
+                }
             }
             View::Histogram(bins) => {
                 let [for_small, for_large] = needs.map(|needs| {
-                    needs.histograms
+                    needs.views
+                        && needs.keeps_encoding
                         && self.splitter.histograms.applies(&small.criterion, feature, needs.n_rows)
                 });
                 let small_bins = for_small.then(|| histogram(feature, small));
                 match &small_bins {
                     _ if !for_large => column.view = View::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
-                    None => count_rows::<C, -1>(bins, feature, small),
+                    None => count_rows::<C, -1, 1>(bins, feature, small),
                 }
                 small_bins.map_or(View::Absent, View::Histogram)
             }
@@ -109,13 +149,11 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     #[inline]
-    fn open(&self, bud: &mut Bud<C>, mut node: NodeRows<C>, columns: Vec<Column<C>>, needs: Needs) {
-        if needs.sorted {
-            if !needs.histograms {
-                node = NodeRows::new(node.criterion, self.splitter.targets, node.rows, &bud.summary);
-            }
-            bud.open = Some(Open { node, columns });
+    fn open(&self, bud: &mut Bud<C>, mut open: Box<Open<C>>, needs: Needs) {
+        if !needs.keeps_encoding {
+            open.node.encode(self.splitter.targets, &bud.summary);
         }
+        bud.open = Some(open);
     }
 }
 
@@ -127,15 +165,12 @@ fn move_out<C: Criterion>(
     branch: u32,
     n_moved: usize,
 ) -> NodeRows<C> {
-    let branches = &branches[..node.rows.len()];
-    let ids = divide_list(&mut node.rows.ids, n_moved, |at, id| (id, branches[at] == branch));
+    let ids = move_branch(&mut node.rows.ids, branches, branch, n_moved);
     let fractions = match node.rows.are_whole() {
         true => Vec::new(),
-        false => {
-            divide_list(&mut node.rows.fractions, n_moved, |at, fraction| (fraction, branches[at] == branch))
-        }
+        false => move_branch(&mut node.rows.fractions, branches, branch, n_moved),
     };
-    let samples = divide_list(&mut node.samples, n_moved, |at, sample| (sample, branches[at] == branch));
+    let samples = move_branch(&mut node.samples, branches, branch, n_moved);
     let total = node.criterion.total(samples.iter().copied());
     subtract(&mut node.total, &total);
     NodeRows { criterion: node.criterion.clone(), rows: Rows { ids, fractions }, samples, total }
@@ -148,30 +183,4 @@ fn turn_into_moves(branches: &mut [u32], small_branch: u32) {
         *branch = std::hint::select_unpredictable(moves, MOVES | n_moved, at - n_moved);
         n_moved += u32::from(moves);
     }
-}
-
-/// Rewrites each item by `fate`, and takes out those that it flags, keeping the order of both parts.
-/// `n_moved` is their number, or 0 to discard them.
-#[inline]
-fn divide_list<T: Copy>(items: &mut Vec<T>, n_moved: usize, fate: impl Fn(usize, T) -> (T, bool)) -> Vec<T> {
-    // Each item is written to both parts and counted in one, because a branch would be mispredicted.
-    let mut moved = Vec::with_capacity(if n_moved == 0 { 0 } else { n_moved + 1 });
-    let mut discarded = [MaybeUninit::uninit()];
-    let slots = if n_moved == 0 { &mut discarded } else { &mut moved.spare_capacity_mut()[..=n_moved] };
-    let (list, mut n_kept) = (items.as_mut_slice(), 0);
-    for at in 0..list.len() {
-        let (item, moves) = fate(at, list[at]);
-        slots[(at - n_kept).min(n_moved)].write(item);
-        // SAFETY: `n_kept` rises by at most 1 an item, so it is never past `at`.
-        unsafe { *list.get_unchecked_mut(n_kept) = item };
-        n_kept += usize::from(!moves);
-    }
-    // SAFETY: Each flagged item was the last one written to its slot, and slots fill from the first on.
-    unsafe { moved.set_len(n_moved.min(list.len() - n_kept)) };
-    items.truncate(n_kept);
-    // Giving back small amounts costs more than it frees.
-    if items.capacity() - n_kept > (n_kept / 4).max(1 << 14) {
-        items.shrink_to_fit();
-    }
-    moved
 }

@@ -59,3 +59,20 @@ fn training_rows_reach_the_nodes_that_counted_them() {
         }
     }
 }
+
+#[test]
+fn glances_change_nothing() {
+    for (criterion, seed) in [(Impurity::Gini, 2), (Impurity::SquaredError, 0)].into_iter().zip(0..) {
+        for (is_weighted, max_features) in [(false, 6), (true, 6), (false, 2)] {
+            let mut example = Example::new(4000, criterion, is_weighted, seed);
+            example.categorical.clear();
+            example.matrix.mapv_inplace(|value| value.max(0.0));
+            let [with, without] = [true, false].map(|glances| {
+                example.train(&Params { max_features, ..Params::default() }, |training| {
+                    Training { glances, ..training }.grow(training.all_rows(), &INLINE).unwrap()
+                })
+            });
+            assert!(with.nodes().len() > 1000 && with == without, "{criterion:?}");
+        }
+    }
+}

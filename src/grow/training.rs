@@ -8,7 +8,7 @@ use crate::parallel::Workers;
 use crate::params::{Impurity, MissingPolicy, Params};
 use crate::rows::Rows;
 use crate::targets::Targets;
-use crate::tree::Tree;
+use crate::tree::{Header, Tree};
 use crate::view::HistogramRule;
 
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub struct Training<'a> {
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
     pub histograms: HistogramRule,
+    /// Off only to test that glances change nothing.
+    pub glances: bool,
 }
 
 /// Work that is compiled for each criterion.
@@ -51,7 +53,7 @@ impl<'a> Training<'a> {
         require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
         let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
         require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
-        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST })
+        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, glances: true })
     }
 
     pub fn all_rows(&self) -> Rows {
@@ -70,6 +72,13 @@ impl<'a> Training<'a> {
     /// Each feature's best gain at the root, or gain ratio if that is how features are selected.
     pub fn root_gains(&self, workers: &Workers) -> Result<Vec<f64>> {
         self.dispatch(RootGains(*self, workers))
+    }
+
+    pub(super) fn header(&self) -> Header {
+        let (task, units) = (self.targets.task, self.targets.units);
+        let has_shares = task.has_classes() && !self.params.monotonic.is_empty();
+        let has_class_rows = has_shares || task.has_classes() && self.targets.weights.is_some();
+        Header { task, n_features: self.data.features.len(), has_class_rows, has_shares, units }
     }
 
     fn dispatch<J: Job>(&self, job: J) -> J::Output {

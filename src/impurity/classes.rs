@@ -82,11 +82,17 @@ impl<S: Sample> Criterion for Classes<'_, S> {
         Scales { weight: self.weight_scale, cost: self.weight_scale }
     }
 
-    fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
+    fn summarize(&self, targets: &Targets, total: &[S::Cell], samples: &[S]) -> Option<Summary> {
         let counts = self.weights(total).iter().map(|&count| count.into() as f64);
         S::IS_COUNTED.then(|| {
-            let mut summary = Summary::of_classes(Values::from_iter(counts.clone().chain(counts)), targets);
-            summary.stats.rows = self.size(total).rows as f64;
+            let mut values = Values::from_iter(counts.clone().chain(counts));
+            if S::IS_WEIGHTED {
+                let rows = &mut values[self.n_classes..];
+                rows.fill(0.0);
+                samples.iter().for_each(|sample| rows[sample.label() as usize] += 1.0);
+            }
+            let mut summary = Summary::of_classes(values, targets);
+            summary.stats.rows = samples.len() as f64;
             summary
         })
     }

@@ -1,5 +1,6 @@
 //! Second-order boosting: the fall in a quadratic estimate of the loss.
 
+use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
 use super::{Criterion, Sample, Scales, Size, Sweep};
@@ -8,7 +9,8 @@ use crate::targets::{Spread, Summary, Targets};
 use crate::tree::Stats;
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Gradient {
     descent: i32,
     hessian: i32,
@@ -92,7 +94,7 @@ impl Criterion for Gradients<'_> {
         Scales { weight: self.hessian_scale, cost }
     }
 
-    fn summarize(&self, _: &Targets, total: &[i64]) -> Option<Summary> {
+    fn summarize(&self, _: &Targets, total: &[i64], _: &[Gradient]) -> Option<Summary> {
         Some(self.summary(total))
     }
 

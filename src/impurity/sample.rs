@@ -1,5 +1,7 @@
 //! A row's label and weight as integers.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::{Cell, Size};
 use crate::numeric::{exponent, power_of_two};
 use crate::targets::Summary;
@@ -10,7 +12,7 @@ const TOTAL_BITS: i32 = 60;
 pub const LEAST_TOTAL: f64 = (1u64 << 50) as f64;
 
 /// What a criterion knows of one row.
-pub trait Sample: Copy + Default + Send + Sync {
+pub trait Sample: Pod + Default + Send + Sync {
     type Cell: Cell;
     /// Whether rows differ in weight, so that a statistic must count them apart from it.
     const IS_WEIGHTED: bool;
@@ -47,7 +49,8 @@ pub trait Sample: Copy + Default + Send + Sync {
 }
 
 /// A whole row of weight 1. The narrower the label, the more rows stay in the cache.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Plain<L>(L);
 
 macro_rules! impl_plain {
@@ -80,7 +83,8 @@ impl_plain!(u32, i32);
 impl_plain!(i64, i64);
 
 /// A whole row of a class, drawn some number of times.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub struct Drawn {
     label: u32,
     count: u32,
@@ -109,7 +113,7 @@ impl Sample for Drawn {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, packed(4))]
 pub struct Weighted {
     label: i64,

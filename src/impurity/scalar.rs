@@ -125,11 +125,20 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
     }
 
     #[inline]
-    fn summarize(&self, targets: &Targets, total: &[S::Cell]) -> Option<Summary> {
+    fn summarize(&self, targets: &Targets, total: &[S::Cell], samples: &[S]) -> Option<Summary> {
         (S::IS_COUNTED && targets.task.n_classes == 2).then(|| {
             let (second, first) = (total[0].into() as f64, (total[1] - total[0]).into() as f64);
-            let mut summary = Summary::of_classes(Values::from_buf([first, second, first, second]), targets);
-            summary.stats.rows = self.size(total).rows as f64;
+            let rows = samples.len() as f64;
+            let second_rows = if S::IS_WEIGHTED {
+                samples.iter().filter(|it| it.label() > 0).count() as f64
+            } else {
+                second
+            };
+            let mut summary = Summary::of_classes(
+                Values::from_buf([first, second, rows - second_rows, second_rows]),
+                targets,
+            );
+            summary.stats.rows = rows;
             summary
         })
     }

@@ -8,6 +8,8 @@ use crate::tree::Tree;
 
 /// The most walks in one run.
 pub const MAX_WALKS: usize = 256;
+/// The walks in one turn of a loop. Spare lanes repeat other walks.
+const LANES: usize = 4;
 /// Steps between two sweeps for walks that have arrived.
 const STEPS_PER_ROUND: usize = 4;
 
@@ -218,11 +220,13 @@ impl<F: Float> Compact<F> {
         exits: &mut [Exit],
     ) {
         // The walks still going, each beside its place.
-        let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| walk as u8);
+
         let (mut n_going, (n_steps, is_enough)) = (exits.len(), first_round);
         let Some(last_walk) = exits.len().checked_sub(1) else { return };
+        let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| (walk as u8).min(last_walk as u8));
         assert!(last_walk * stride + self.width <= values.len());
-        let advance = |walks: &[u8], places: &mut [u32], n_steps| {
+        let advance = |n_going: usize, walks: &[u8; MAX_WALKS], places: &mut [u32; MAX_WALKS], n_steps| {
+            let (walks, places) = (&walks.as_chunks().0[..n_going.div_ceil(LANES)], places.as_chunks_mut().0);
             // SAFETY: Places start at roots and change only in `advance`, and no walk's number is above
             // the last, whose values were just checked.
             unsafe {
@@ -232,7 +236,7 @@ impl<F: Float> Compact<F> {
                 }
             }
         };
-        advance(&walks[..n_going], &mut places, n_steps);
+        advance(n_going, &walks, &mut places, n_steps);
         let mut arrivals = places;
         while !is_enough && n_going > 0 {
             let mut n_left = 0;
@@ -243,12 +247,12 @@ impl<F: Float> Compact<F> {
                 n_left += usize::from(self.steps[place as usize].next != place);
             }
             n_going = n_left;
-            advance(&walks[..n_going], &mut places, STEPS_PER_ROUND);
+            advance(n_going, &walks, &mut places, STEPS_PER_ROUND);
         }
         exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
     }
 
-    /// Moves each walk on by `n_steps`. One step of every walk comes before the next of any, so that the
+    /// Moves each walk on by at least `n_steps`. Two steps of every walk come before more of any, so that the
     /// processor always has others to work on while one waits for its node.
     ///
     /// # Safety
@@ -259,22 +263,29 @@ impl<F: Float> Compact<F> {
         &self,
         values: &[F],
         stride: usize,
-        walks: &[u8],
-        places: &mut [u32],
+        walks: &[[u8; LANES]],
+        places: &mut [[u32; LANES]],
         n_steps: usize,
     ) {
         let steps = self.steps.as_slice();
-        for _ in 0..n_steps {
-            for (place, &walk) in places.iter_mut().zip(walks) {
-                // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`.
-                // A subset's bound is NaN, so at most one of the two tests adds 1.
-                let (step, value) = unsafe {
-                    let step = steps.get_unchecked(*place as usize);
-                    (step, *values.get_unchecked(usize::from(walk) * stride + step.column as usize))
-                };
-                let side =
-                    if HAS_SUBSETS { self.side(self.lookups[*place as usize], value.into()) } else { 0 };
-                *place = step.next + side + u32::from(value * step.sign >= step.bound);
+        let next = |place: u32, start: usize| {
+            // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`.
+            // A subset's bound is NaN, so at most one of the two tests adds 1.
+            let (step, value) = unsafe {
+                let step = steps.get_unchecked(place as usize);
+                (step, *values.get_unchecked(start + step.column as usize))
+            };
+            let side = if HAS_SUBSETS { self.side(self.lookups[place as usize], value.into()) } else { 0 };
+            step.next + side + u32::from(value * step.sign >= step.bound)
+        };
+        for _ in 0..n_steps.div_ceil(2) {
+            for (places, walks) in places.iter_mut().zip(walks) {
+                let starts = walks.map(|walk| usize::from(walk) * stride);
+                for _ in 0..2 {
+                    for lane in 0..LANES {
+                        places[lane] = next(places[lane], starts[lane]);
+                    }
+                }
             }
         }
     }

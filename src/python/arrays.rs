@@ -1,8 +1,8 @@
 //! numpy arrays, borrowed as the core's tables and targets. Python has seen to their alignment.
 
 use numpy::{
-    PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray,
-    PyUntypedArrayMethods,
+    Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
+    PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -17,6 +17,14 @@ pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// A table with its number of rows.
 pub type Rows<'py> = (Bound<'py, PyAny>, usize);
+
+/// Raises `MemoryError` for an array that is too large, where `PyArray1::zeros` would panic.
+pub fn zeros<T: Element>(py: Python<'_>, len: usize) -> PyResult<Array<'_, T>> {
+    if len < 1 << 20 {
+        return Ok(PyArray1::zeros(py, len, false));
+    }
+    Ok(py.import("numpy")?.call_method1("zeros", (len, numpy::dtype::<T>(py)))?.cast_into()?)
+}
 
 #[derive(FromPyObject)]
 pub enum ColumnArray<'py> {

@@ -71,7 +71,7 @@ impl PyBooster {
     }
 
     fn baseline(&self, outcomes: OutcomeArrays) -> PyResult<Vec<f64>> {
-        Ok(outcomes.view()?.baseline(self.loss))
+        Ok(outcomes.view()?.baseline(self.loss)?)
     }
 
     fn round(

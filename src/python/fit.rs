@@ -1,9 +1,9 @@
 //! Fitting single trees and forests: the steps that the Python package's settings call for.
 
-use numpy::{PyArray1, PyReadonlyArray1};
+use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use super::arrays::{Array, TableArrays, TargetArrays};
+use super::arrays::{Array, TableArrays, TargetArrays, zeros};
 use super::job::Job;
 use super::settings::Settings;
 use super::tree::PyTree;
@@ -29,11 +29,11 @@ type CvTable = (usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
 pub struct Inputs<'py>(Bound<'py, PyAny>, Vec<usize>, TargetArrays<'py>);
 
 impl Inputs<'_> {
-    /// Ranks the table, and runs `work`, which grows `n_trees` on it, without the GIL.
+    /// Ranks the table, and runs `work`, which grows `n_trees` on samples of `n_draws`, without the GIL.
     fn train<T: Send>(
         &self,
         settings: &Settings,
-        n_trees: usize,
+        (n_trees, n_draws): (usize, usize),
         on_progress: Option<Py<PyAny>>,
         work: impl FnOnce(&Training, &Workers) -> Result<T> + Send,
     ) -> PyResult<T> {
@@ -41,7 +41,7 @@ impl Inputs<'_> {
         targets.lend(impurity, |targets| {
             let arrays = TableArrays::borrow(table, targets.n_rows())?;
             let view = arrays.view()?;
-            let n_values = view.n_values() + view.n_rows() * targets.task.width();
+            let n_values = view.n_values().saturating_add(view.n_rows() * targets.task.width()).max(n_draws);
             let mut job =
                 Job::new(table.py(), settings.n_jobs, n_values.saturating_mul(n_trees * NANOS_PER_VALUE));
             job.on_progress = on_progress;
@@ -66,7 +66,7 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    inputs.train(&settings, 1 + folds.len(), None, |training, workers| {
+    inputs.train(&settings, (1 + folds.len(), 0), None, |training, workers| {
         let mut tree = training.grow(training.all_rows(), workers)?;
         if training.params.selection == Selection::C45 {
             tree = pessimistic::collapse(&tree);
@@ -101,7 +101,7 @@ fn prune_by_folds(
 
 #[pyfunction]
 pub fn root_gains(inputs: Inputs, settings: Settings) -> PyResult<Vec<f64>> {
-    inputs.train(&settings, 1, None, |training, workers| training.root_gains(workers))
+    inputs.train(&settings, (1, 0), None, |training, workers| training.root_gains(workers))
 }
 
 /// The number of rows, the number of draws, the rows' weights, and whether to balance each tree's classes.
@@ -126,14 +126,22 @@ pub fn fit_forest(
     sampling: Option<Sampling>,
     on_progress: Option<Py<PyAny>>,
 ) -> PyResult<Vec<PyTree>> {
+    let n_draws = sampling.as_ref().map_or(0, |sampling| sampling.1);
     let (bootstrap, ccp_alpha) = (sampling.map(|it| it.bootstrap()).transpose()?, settings.ccp_alpha);
     let grow = |training: &Training, workers: &Workers| {
         forest::grow(training, &seeds, bootstrap.as_ref(), ccp_alpha, workers)
     };
-    Ok(inputs.train(&settings, seeds.len(), on_progress, grow)?.into_iter().map(PyTree::from).collect())
+    Ok(inputs
+        .train(&settings, (seeds.len(), n_draws), on_progress, grow)?
+        .into_iter()
+        .map(PyTree::from)
+        .collect())
 }
 
 #[pyfunction]
 pub fn bootstrap_rows<'py>(py: Python<'py>, sampling: Sampling, seed: u64) -> PyResult<Array<'py, i32>> {
-    Ok(PyArray1::from_iter(py, sampling.bootstrap()?.draws(seed).map(|row| row as i32)))
+    let (bootstrap, rows) = (sampling.bootstrap()?, zeros(py, sampling.1)?);
+    let mut borrowed = rows.try_readwrite()?;
+    borrowed.as_slice_mut()?.iter_mut().zip(bootstrap.draws(seed)).for_each(|(slot, row)| *slot = row as i32);
+    Ok(rows)
 }

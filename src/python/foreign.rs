@@ -42,8 +42,10 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
     let [thresholds, margins, rows, weights, impurities] = floats;
 
     let task = Task { n_targets, n_classes: if has_classes { width } else { 0 } };
-    let mut builder =
-        Builder::new(Header { task, n_features, has_class_rows: false, units: Units::default() }, n_nodes);
+    let mut builder = Builder::new(
+        Header { task, n_features, has_class_rows: false, has_shares: false, units: Units::default() },
+        n_nodes,
+    );
     let (mut waiting, mut is_seen) = (vec![0], vec![false; n_nodes]);
     while let Some(id) = waiting.pop() {
         require(is_seen.get(id) == Some(&false), "The tree's nodes are not linked as a tree.")?;

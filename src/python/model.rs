@@ -6,7 +6,7 @@ use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use super::arrays::{Array, Rows, TableArrays};
+use super::arrays::{Array, Rows, TableArrays, zeros};
 use super::job::Job;
 use super::tree::PyTree;
 use crate::error::{Result, require};
@@ -40,14 +40,6 @@ impl PyModel {
         Job::new(table.py(), n_jobs, nanos).run(|workers| fill(&self.0, &view, output, workers))?;
         Ok(answers)
     }
-}
-
-/// Raises `MemoryError` for an array that is too large, where `PyArray1::zeros` would panic.
-fn zeros<T: Element>(py: Python<'_>, len: usize) -> PyResult<Array<'_, T>> {
-    if len < 1 << 20 {
-        return Ok(PyArray1::zeros(py, len, false));
-    }
-    Ok(py.import("numpy")?.call_method1("zeros", (len, numpy::dtype::<T>(py)))?.cast_into()?)
 }
 
 #[pymethods]

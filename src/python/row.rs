@@ -5,16 +5,17 @@
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::{ffi, intern};
 use smallvec::{SmallVec, smallvec};
 
 use super::model::PyModel;
 use crate::error::require;
 use crate::predict::Predictor;
 
-type Values = SmallVec<[f64; 32]>;
+/// A row of up to this many values is kept on the stack.
+const MAX_STACKED: usize = 32;
 
 /// Which plain values a column can read without help.
 enum Reading {
@@ -38,8 +39,9 @@ pub struct RowPredictor {
     labels: Option<Vec<Py<PyAny>>>,
     keys: Vec<Py<PyString>>,
     readings: Vec<Reading>,
-    /// The columns that are not `Unchecked`.
-    checked: Vec<usize>,
+    /// The columns that are not `Unchecked`, each with whether every float is a value of it as it is.
+    checked: Vec<(usize, bool)>,
+    has_one_target: bool,
     accepts_missing: bool,
     encoder: Py<PyAny>,
 }
@@ -58,10 +60,8 @@ impl RowPredictor {
     ) -> PyResult<Self> {
         let (task, n_features) = (model.get().0.model().task(), model.get().0.model().n_features());
         let n_labels = labels.as_ref().map_or(1, Vec::len);
-        require(
-            (columns.len(), n_labels) == (n_features, task.target_width()),
-            "These do not suit the model.",
-        )?;
+        let suits = columns.len() == n_features && (task.n_targets > 1 || n_labels == task.width());
+        require(suits, "These do not suit the model.")?;
         let readings = Vec::from_iter(columns.iter().map(|(_, reading, codes)| match reading.as_str() {
             "unchecked" => Reading::Unchecked,
             "number" => Reading::Number,
@@ -69,21 +69,34 @@ impl RowPredictor {
             "number levels" => Reading::Levels { codes: codes.clone_ref(py), are_text: false },
             _ => Reading::Other,
         }));
-        let checked = (0..readings.len()).filter(|&at| !matches!(readings[at], Reading::Unchecked)).collect();
+        let checked =
+            readings.iter().enumerate().filter(|(_, reading)| !matches!(reading, Reading::Unchecked));
+        let checked = checked
+            .map(|(at, reading)| (at, accepts_missing && matches!(reading, Reading::Number)))
+            .collect();
         let keys = columns.into_iter().map(|(key, ..)| key).collect();
-        Ok(Self { model, labels, keys, readings, checked, accepts_missing, encoder })
+        Ok(Self {
+            model,
+            labels,
+            keys,
+            readings,
+            checked,
+            has_one_target: task.n_targets == 1,
+            accepts_missing,
+            encoder,
+        })
     }
 
     /// The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name.
     fn predict_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let mut values = smallvec![f64::NAN; self.readings.len()];
-        self.encode(row, &mut values)?;
-        if let Some(labels) = &self.labels {
-            return Ok(labels[self.predictor().row_class(&values)].bind(row.py()).clone());
-        }
-        let mut number = [0.0];
-        self.predictor().row_values(&values, &mut number);
-        Ok(PyFloat::new(row.py(), number[0]).into_any())
+        self.with_values(row, |values| {
+            if let Some(labels) = &self.labels {
+                return labels[self.predictor().row_class(values)].bind(row.py()).clone();
+            }
+            let mut number = [0.0];
+            self.predictor().row_values(values, &mut number);
+            PyFloat::new(row.py(), number[0]).into_any()
+        })
     }
 
     /// One row's probabilities, in the order of `classes`.
@@ -91,10 +104,8 @@ impl RowPredictor {
         let Some(labels) = &self.labels else {
             return Err(PyTypeError::new_err("A regressor has no probabilities. Use predict_one."));
         };
-        let mut values = smallvec![f64::NAN; self.readings.len()];
-        self.encode(row, &mut values)?;
-        let mut shares: Values = smallvec![0.0; labels.len()];
-        self.predictor().row_values(&values, &mut shares);
+        let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; labels.len()];
+        self.with_values(row, |values| self.predictor().row_values(values, &mut shares))?;
         PyTuple::new(row.py(), shares.iter())
     }
 }
@@ -104,53 +115,80 @@ impl RowPredictor {
         &self.model.get().0
     }
 
-    #[inline]
-    fn encode(&self, row: &Bound<'_, PyAny>, values: &mut Values) -> PyResult<()> {
-        let has_one_target = self.predictor().model().task().n_targets == 1;
+    /// Encodes `row`, and gives its values to `answer`.
+    #[inline(always)]
+    fn with_values<T>(&self, row: &Bound<'_, PyAny>, answer: impl FnOnce(&[f64]) -> T) -> PyResult<T> {
         require(
-            has_one_target,
+            self.has_one_target,
             "predict_one and predict_proba_one do not support several targets. Use predict.",
         )?;
-        if self.read_row(row, values)? { Ok(()) } else { self.encode_row(row, values) }
+        let (mut stacked, mut allocated) = ([0.0; MAX_STACKED], Vec::new());
+        let values = stacked.get_mut(..self.readings.len()).unwrap_or_else(|| {
+            allocated.resize(self.readings.len(), 0.0);
+            &mut allocated
+        });
+        if !self.read_row(row, values)? {
+            self.encode_row(row, values)?;
+        }
+        Ok(answer(values))
     }
 
     /// Whether the row had a plain form, and so has been read.
-    #[inline]
+    #[inline(always)]
     fn read_row(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> PyResult<bool> {
         if let Ok(list) = row.cast_exact::<PyList>() {
-            return Ok(list.len() == values.len() && self.read_items(values, |at| list.get_item(at))?);
+            // SAFETY: The item is borrowed from the list while the GIL is held, and `read_items` takes its
+            // own reference before any Python code can run. Counting references here would cost a quarter
+            // of the call.
+            let item = |at| unsafe {
+                Borrowed::from_ptr_or_err(row.py(), ffi::PyList_GetItem(list.as_ptr(), at as isize))
+            };
+            return Ok(list.len() == values.len() && self.read_items(values, item)?);
         }
+        self.read_other_row(row, values)
+    }
+
+    fn read_other_row(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> PyResult<bool> {
         if let Ok(dict) = row.cast_exact::<PyDict>() {
             return self.read_dict(dict, values);
         }
         if let Ok(tuple) = row.cast_exact::<PyTuple>() {
-            return Ok(tuple.len() == values.len() && self.read_items(values, |at| tuple.get_item(at))?);
+            return Ok(
+                tuple.len() == values.len() && self.read_items(values, |at| tuple.get_borrowed_item(at))?
+            );
         }
         Ok(self.read_array::<f64>(row, values) || self.read_array::<f32>(row, values))
     }
 
-    #[inline]
-    fn read_items<'py>(
+    #[inline(always)]
+    fn read_items<'a, 'py>(
         &self,
         values: &mut [f64],
-        item: impl Fn(usize) -> PyResult<Bound<'py, PyAny>>,
+        item: impl Fn(usize) -> PyResult<Borrowed<'a, 'py, PyAny>>,
     ) -> PyResult<bool> {
-        for &column in &self.checked {
+        for &(column, takes_any_float) in &self.checked {
             let item = item(column)?;
-            values[column] =
-                self.read_plain(column, &item).map_or_else(|| self.encode_value(column, &item), Ok)?;
+            values[column] = match item.cast_exact::<PyFloat>() {
+                Ok(float) if takes_any_float => float_value(&float),
+                _ => self.read_value(column, item.to_owned())?,
+            };
         }
         Ok(true)
+    }
+
+    #[inline(never)]
+    fn read_value(&self, column: usize, item: Bound<'_, PyAny>) -> PyResult<f64> {
+        self.read_plain(column, &item).map_or_else(|| self.encode_value(column, &item), Ok)
     }
 
     fn read_dict(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> PyResult<bool> {
         // An absent key is reported before any value, so those that need help wait until the end.
         let mut unread = Vec::new();
         for (column, key) in self.keys.iter().enumerate() {
-            let Some(item) = dict.get_item(key.bind(dict.py()))? else { return Ok(false) };
+            let Some(item) = peek(dict, key.bind(dict.py())) else { return Ok(false) };
             match self.read_plain(column, &item) {
                 Some(value) => values[column] = value,
-                None => unread.push((column, item)),
+                None => unread.push((column, item.to_owned())),
             }
         }
         for (column, item) in unread {
@@ -164,15 +202,15 @@ impl RowPredictor {
         let is_aligned = array.data().is_aligned() && array.strides()[0] % size_of::<F>() as isize == 0;
         is_aligned
             && array.len() == values.len()
-            && self.checked.iter().all(|&column| {
+            && self.checked.iter().all(|&(column, _)| {
                 values[column] = array.get_owned(column).map_or(f64::NAN, Into::into);
                 matches!(self.readings[column], Reading::Number)
                     && (self.accepts_missing || !values[column].is_nan())
             })
     }
 
-    /// `None` if the value needs the encoder.
-    #[inline]
+    /// `None` if the value needs the encoder. It runs no Python code.
+    #[inline(always)]
     fn read_plain(&self, column: usize, item: &Bound<'_, PyAny>) -> Option<f64> {
         let missing = || self.accepts_missing.then_some(f64::NAN);
         match &self.readings[column] {
@@ -214,13 +252,34 @@ impl RowPredictor {
 #[inline]
 fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
     if let Ok(float) = item.cast_exact::<PyFloat>() {
-        return Some(float.value());
+        return Some(float_value(float));
     }
     let is_whole = item.is_exact_instance_of::<PyInt>() || item.is_exact_instance_of::<PyBool>();
     is_whole.then(|| item.extract::<i64>().ok())?.map(|whole| whole as f64)
 }
 
-#[inline]
+#[inline(always)]
 fn look_up(codes: &Py<PyDict>, level: &Bound<'_, PyAny>) -> Option<f64> {
-    Some(codes.bind(level.py()).get_item(level).ok()??.cast_exact::<PyFloat>().ok()?.value())
+    Some(float_value(&*peek(codes.bind(level.py()), level)?.cast_exact::<PyFloat>().ok()?))
+}
+
+/// As `PyFloat::value`, which is not inlined.
+#[inline(always)]
+fn float_value(float: &Bound<'_, PyFloat>) -> f64 {
+    // SAFETY: The pointer is that of a live float, for which the call cannot fail.
+    unsafe { ffi::PyFloat_AsDouble(float.as_ptr()) }
+}
+
+/// The value at `key`, which must be used or owned before any Python code runs. If comparing keys fails
+/// it is `None`, and the encoder meets the same error.
+#[inline(always)]
+fn peek<'a, 'py>(dict: &'a Bound<'py, PyDict>, key: &Bound<'py, PyAny>) -> Option<Borrowed<'a, 'py, PyAny>> {
+    // SAFETY: Both pointers are live, and the GIL keeps the dict from changing until Python code runs.
+    let found = unsafe {
+        Borrowed::from_ptr_or_opt(dict.py(), ffi::PyDict_GetItemWithError(dict.as_ptr(), key.as_ptr()))
+    };
+    if found.is_none() {
+        PyErr::take(dict.py());
+    }
+    found
 }

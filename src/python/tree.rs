@@ -114,7 +114,10 @@ impl PyTree {
     fn class_counts(&self, node: usize) -> PyResult<(Vec<f64>, Vec<f64>)> {
         require(node < self.node_count(), "There is no such node.")?;
         let (header, values) = (self.tree().header(), self.tree().values(node));
-        let weights = values[..header.task.width()].iter().map(|&weight| header.units.real_weight(weight));
+        let stats = &self.tree().nodes()[node].stats;
+        let scale = stats.weight / header.total_of(stats);
+        let weights =
+            values[..header.task.width()].iter().map(|&value| header.units.real_weight(value * scale));
         Ok((values[values.len() - header.task.width()..].to_vec(), weights.collect()))
     }
 

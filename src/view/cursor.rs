@@ -8,6 +8,9 @@ const BLOCK: usize = 16;
 /// Nearer than this to the end, a bound rarely rules a block out.
 const MIN_SKIPPING_ROWS: usize = 2 * BLOCK;
 
+/// The rank and the statistic of a sparse feature's zeros, and the entries after them.
+type Zeros<'a, C> = (u32, &'a [CellOf<C>], &'a [Entry]);
+
 /// What a sweep has still to push.
 pub enum Cursor<'a, C: Criterion> {
     /// `rank` is that of the first bin.
@@ -16,8 +19,8 @@ pub enum Cursor<'a, C: Criterion> {
         entries: &'a [Entry],
         /// What is left of a block that could not be ruled out.
         n_unskippable: usize,
-        /// For a sparse feature: the rank and the statistic of its zeros, and the entries after them.
-        then: Option<(u32, &'a [CellOf<C>], &'a [Entry])>,
+        then: Option<Zeros<'a, C>>,
+,
     },
 }
 

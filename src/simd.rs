@@ -1,0 +1,37 @@
+//! Running portable code with the widest vectors that this processor has.
+//!
+//! The wheel must run on any processor, so the choice is made at run time. The code and its rounding are
+//! the same either way, and so is the result.
+
+/// Work whose `run` is `#[inline(always)]`, so that it is compiled anew for each kind of vector.
+pub trait Kernel {
+    type Output;
+
+    fn run(self) -> Self::Output;
+}
+
+#[inline]
+pub fn widest<K: Kernel>(kernel: K) -> K::Output {
+    #[cfg(target_arch = "x86_64")]
+    {
+        #[target_feature(enable = "avx512f")]
+        fn with_avx512<K: Kernel>(kernel: K) -> K::Output {
+            kernel.run()
+        }
+
+        #[target_feature(enable = "avx2")]
+        fn with_avx2<K: Kernel>(kernel: K) -> K::Output {
+            kernel.run()
+        }
+
+        if is_x86_feature_detected!("avx512f") {
+            // SAFETY: The processor has just said that it has this feature.
+            return unsafe { with_avx512(kernel) };
+        }
+        if is_x86_feature_detected!("avx2") {
+            // SAFETY: As above.
+            return unsafe { with_avx2(kernel) };
+        }
+    }
+    kernel.run()
+}
