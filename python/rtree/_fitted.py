@@ -41,7 +41,6 @@ class Fitted:
         self.record = record
         self.model = _core.Model(self.trees, record.boosting)
         self.n_outputs = self.trees[0].n_outputs
-        self._encoder: list[Encoder] = []
 
     @property
     def tree(self) -> _core.Tree:
@@ -54,25 +53,28 @@ class Fitted:
         """For a model of one target: its classes, or None for numbers."""
         return self.target_classes[0] if self.target_classes else None
 
-    @property
+    @cached_property
     def encoder(self) -> Encoder:
-        if not self._encoder:  # a list, so that threads which race here still end up sharing one
-            record = self.record
-            self._encoder.append(
-                Encoder(
-                    self.schema,
-                    self.model.used_features(),
-                    handle_unknown=record.handle_unknown,
-                    refuse_missing=record.missing == "error",
-                    owner=record.estimator,
-                )
-            )
-        return self._encoder[0]
+        record = self.record
+        encoder = Encoder(
+            self.schema,
+            self.model.used_features(),
+            handle_unknown=record.handle_unknown,
+            refuse_missing=record.missing == "error",
+            owner=record.estimator,
+        )
+        shared: Encoder = vars(self).setdefault("encoder", encoder)  # even by threads that race here
+        return shared
 
     @cached_property
     def view(self) -> TreeView:
         n_classes = list(map(len, self.target_classes))
         return TreeView(self.tree, self.schema.n_features, n_classes, self.record.missing)
+
+    @cached_property
+    def _are_labels_codes(self) -> bool:
+        classes = self.target_classes[0]
+        return classes.dtype == np.intp and np.array_equal(classes, np.arange(len(classes)))
 
     def with_tree(self, tree: _core.Tree) -> "Fitted":
         return Fitted([tree], self.schema, self.target_classes, self.record)
@@ -91,7 +93,7 @@ class Fitted:
             return numbers if self.n_outputs == 1 else numbers.reshape(-1, self.n_outputs)
         codes = self.model.classes_of(rows, n_jobs)
         if self.n_outputs == 1:
-            return _labels_of(codes, self.target_classes[0])
+            return codes if self._are_labels_codes else self.target_classes[0].take(codes)
         columns = [each.take(codes[at :: self.n_outputs]) for at, each in enumerate(self.target_classes)]
         if len({column.dtype.kind for column in columns}) > 1:  # or numpy would turn numbers into text
             columns = [column.astype(object) for column in columns]
@@ -145,8 +147,3 @@ class Fitted:
     @classmethod
     def from_pickled(cls, state: dict[str, Any]) -> "Fitted":
         return cls.from_facts(state, _core.read_model(state["trees"])[1])
-
-
-def _labels_of(codes: Array, classes: Array) -> Array:
-    is_own_code = classes.dtype == codes.dtype and classes[0] == 0 and classes[-1] == len(classes) - 1
-    return codes if is_own_code else classes.take(codes)

@@ -67,6 +67,9 @@ impl Predictor {
     ) -> Result<()> {
         require(table.n_columns() == self.model.n_features(), "X has the wrong number of columns.")?;
         assert_eq!(output.len(), table.n_rows() * width);
+        if table.n_rows() <= MAX_WALKS {
+            return answer(&Chunk { predictor: self, table, rows: 0..table.n_rows(), workers }, output);
+        }
         let n_nodes = self.model.trees()[0].nodes().len();
         let n_values = if self.is_one_tree() {
             CHUNK_VALUES

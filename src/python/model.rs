@@ -11,7 +11,7 @@ use super::job::Job;
 use super::tree::PyTree;
 use crate::error::{Result, require};
 use crate::model::{Combination, Link, Model};
-use crate::parallel::Workers;
+use crate::parallel::{INLINE, Workers};
 use crate::predict::Predictor;
 use crate::rule::Split;
 use crate::table::Table;
@@ -22,7 +22,7 @@ pub struct PyModel(pub Predictor);
 
 impl PyModel {
     /// A new array of `width` items a row, which `fill` writes.
-    fn answers<'py, T: Element>(
+    fn answers<'py, T: Element + Copy + Default>(
         &self,
         (table, n_rows): Rows<'py>,
         n_jobs: Option<isize>,
@@ -32,6 +32,13 @@ impl PyModel {
         let arrays = TableArrays::borrow(&table, n_rows)?;
         let view = arrays.view()?;
         require(view.n_rows() == n_rows, "X has the wrong number of rows.")?;
+        // Borrowing a new array costs more than copying a few answers into it.
+        if let Some(output) =
+            [T::default(); 8].get_mut(..n_rows.saturating_mul(width)).filter(|_| n_rows == 1)
+        {
+            fill(&self.0, &view, output, &INLINE)?;
+            return Ok(PyArray1::from_slice(table.py(), output));
+        }
         let answers = zeros(table.py(), n_rows.saturating_mul(width))?;
         let mut borrowed = answers.try_readwrite()?;
         let output = borrowed.as_slice_mut()?;

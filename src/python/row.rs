@@ -3,6 +3,8 @@
 //! Only the plainest values are read here. Any other value or row goes to the Python encoder, so its
 //! rules and its errors are the only ones.
 
+use std::ptr::null_mut;
+
 use numpy::{Element, PyArray1, PyArrayMethods, PyUntypedArrayMethods};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -38,6 +40,8 @@ pub struct RowPredictor {
     /// `None` for a regressor.
     labels: Option<Vec<Py<PyAny>>>,
     keys: Vec<Py<PyString>>,
+    /// The keys as text, where they are valid Unicode.
+    names: Vec<Option<String>>,
     readings: Vec<Reading>,
     /// The columns that are not `Unchecked`, each with whether every float is a value of it as it is.
     checked: Vec<(usize, bool)>,
@@ -74,11 +78,13 @@ impl RowPredictor {
         let checked = checked
             .map(|(at, reading)| (at, accepts_missing && matches!(reading, Reading::Number)))
             .collect();
+        let names = columns.iter().map(|(key, ..)| key.extract(py).ok()).collect();
         let keys = columns.into_iter().map(|(key, ..)| key).collect();
         Ok(Self {
             model,
             labels,
             keys,
+            names,
             readings,
             checked,
             has_one_target: task.n_targets == 1,
@@ -150,7 +156,7 @@ impl RowPredictor {
 
     fn read_other_row(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> PyResult<bool> {
         if let Ok(dict) = row.cast_exact::<PyDict>() {
-            return self.read_dict(dict, values);
+            return Ok(self.read_dict_in_order(dict, values).is_some() || self.read_dict(dict, values)?);
         }
         if let Ok(tuple) = row.cast_exact::<PyTuple>() {
             return Ok(
@@ -179,6 +185,24 @@ impl RowPredictor {
     #[inline(never)]
     fn read_value(&self, column: usize, item: Bound<'_, PyAny>) -> PyResult<f64> {
         self.read_plain(column, &item).map_or_else(|| self.encode_value(column, &item), Ok)
+    }
+
+    /// Reads a dict of plain values whose first keys are the columns in order, as a record's usually are.
+    /// Comparing each key with the one expected takes half the time of a lookup.
+    fn read_dict_in_order(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> Option<()> {
+        let (py, mut position, mut key, mut item) = (dict.py(), 0, null_mut(), null_mut());
+        for (column, (name, value)) in self.names.iter().zip(values).enumerate() {
+            // SAFETY: The pointers are live. The key and the item are borrowed from the dict, which cannot
+            // change while the GIL is held and no Python code runs.
+            let (key, item) = unsafe {
+                (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut item) != 0).then_some(())?;
+                (Borrowed::from_ptr(py, key), Borrowed::from_ptr(py, item))
+            };
+            let is_expected = key.is(&self.keys[column])
+                || key.cast_exact::<PyString>().ok()?.to_str().ok()? == name.as_ref()?;
+            *value = is_expected.then(|| self.read_plain(column, &item))??;
+        }
+        Some(())
     }
 
     fn read_dict(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> PyResult<bool> {
@@ -249,7 +273,7 @@ impl RowPredictor {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
     if let Ok(float) = item.cast_exact::<PyFloat>() {
         return Some(float_value(float));

@@ -20,7 +20,6 @@ pub enum Cursor<'a, C: Criterion> {
         /// What is left of a block that could not be ruled out.
         n_unskippable: usize,
         then: Option<Zeros<'a, C>>,
-,
     },
 }
 
