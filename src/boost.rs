@@ -177,22 +177,19 @@ impl Booster {
     fn slopes(&self, outcomes: Outcomes, scores: &[f64], workers: &Workers) -> Result<Vec<Slopes>> {
         let n_scores = self.loss.n_scores();
         workers.map(scores.chunks(CHUNK_ROWS * n_scores).zip((0..).step_by(CHUNK_ROWS)), |(scores, first)| {
-            let (mut slopes, mut scratch) = (vec![[0.0; 2]; scores.len()], vec![0.0; n_scores]);
-            let mut largest = [0.0; 2];
-            for ((scores, slopes), row) in
-                scores.chunks_exact(n_scores).zip(slopes.chunks_exact_mut(n_scores)).zip(first..)
-            {
-                let weight = outcomes.weight(row);
-                if weight > 0.0 {
-                    self.loss.slopes(outcomes.labels[row], scores, &mut scratch, slopes);
-                }
-                for slope in slopes {
-                    *slope = slope.map(|part| part * weight);
-                    largest = [0, 1].map(|part| {
-                        if slope[part].abs() > largest[part] { slope[part].abs() } else { largest[part] }
-                    });
+            let mut slopes = self.loss.slopes(&outcomes.labels[first..], scores);
+            if let Some(weights) = outcomes.weights {
+                for (slopes, &weight) in slopes.chunks_exact_mut(n_scores).zip(&weights[first..]) {
+                    slopes
+                        .as_flattened_mut()
+                        .iter_mut()
+                        .for_each(|part| *part = if weight > 0.0 { *part * weight } else { 0.0 });
                 }
             }
+            let larger = |largest: f64, part: f64| if part.abs() > largest { part.abs() } else { largest };
+            let largest = slopes
+                .iter()
+                .fold([0.0; 2], |most, slope| [larger(most[0], slope[0]), larger(most[1], slope[1])]);
             require(largest.iter().all(|part| part.is_finite()), DIVERGED)?;
             Ok((slopes, largest))
         })

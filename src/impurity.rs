@@ -144,6 +144,12 @@ pub trait Criterion: Clone + Send + Sync {
 
     #[inline]
     fn total(&self, samples: impl IntoIterator<Item = Self::Sample>) -> Cells<Self> {
+        if Self::IS_NARROW {
+            // Cells on the stack can stay in registers.
+            let mut cells = [Default::default(); 4];
+            samples.into_iter().for_each(|sample| self.count(&mut cells, sample, 1));
+            return SmallVec::from_buf_and_len(cells, self.width());
+        }
         let mut total = self.zero();
         let cells = &mut total[..self.width()];
         samples.into_iter().for_each(|sample| self.count(cells, sample, 1));

@@ -135,6 +135,11 @@ impl Predictor {
         self.compact_f64.get_or_init(|| Compact::new(&self.model, |feature| feature))
     }
 
+    fn compact_copied(&self) -> &Compact<f64> {
+        let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
+        self.compact_copied.get_or_init(|| Compact::new(&self.model, slot_of))
+    }
+
     /// Each tree's predictions, node after node, packed closer than the tree keeps them.
     #[inline]
     fn outputs(&self) -> &[Vec<f64>] {

@@ -54,30 +54,36 @@ impl Loss {
         }
     }
 
-    /// Writes the negative gradient and the hessian for each score. `scratch` is as long as `scores`.
-    #[inline]
-    pub fn slopes(self, label: f64, scores: &[f64], scratch: &mut [f64], slopes: &mut [[f64; 2]]) {
-        let score = scores[0];
-        slopes[0] = match self {
-            Self::Squared => [label - score, 1.0],
-            Self::Absolute => [if label >= score { 1.0 } else { -1.0 }, 1.0],
-            Self::Quantile(share) => [if label >= score { share } else { share - 1.0 }, 1.0],
-            Self::Poisson => [label - score.exp(), score.exp()],
+    /// The negative gradient and the hessian for each of `scores`, which has each row's together.
+    pub fn slopes(self, labels: &[f64], scores: &[f64]) -> Vec<[f64; 2]> {
+        let rows = labels.iter().zip(scores).map(|(&label, &score)| (label, score));
+        let of_share = |is_label: f64, share: f64| [is_label - share, share * (1.0 - share)];
+        match self {
+            Self::Squared => rows.map(|(label, score)| [label - score, 1.0]).collect(),
+            Self::Absolute => {
+                rows.map(|(label, score)| [if label >= score { 1.0 } else { -1.0 }, 1.0]).collect()
+            }
+            Self::Quantile(share) => {
+                rows.map(|(label, score)| [share - f64::from(label < score), 1.0]).collect()
+            }
+            Self::Poisson => rows.map(|(label, score)| [label - score.exp(), score.exp()]).collect(),
             Self::Binomial => {
-                let share = 1.0 / (1.0 + (-score).exp());
-                [label - share, share * (1.0 - share)]
+                rows.map(|(label, score)| of_share(label, 1.0 / (1.0 + (-score).exp()))).collect()
             }
-            Self::Multinomial(_) => {
-                scratch.copy_from_slice(scores);
-                Link::Softmax.apply(scratch);
+            Self::Multinomial(n_classes) => {
+                let (mut shares, mut slopes) = (scores.to_vec(), Vec::with_capacity(scores.len()));
+                for (shares, &label) in shares.chunks_mut(n_classes).zip(labels) {
+                    Link::Softmax.apply(shares);
+                    slopes.extend(
+                        shares
+                            .iter()
+                            .enumerate()
+                            .map(|(class, &share)| of_share(f64::from(class == label as usize), share)),
+                    );
+                }
                 slopes
-                    .iter_mut()
-                    .zip(scratch)
-                    .for_each(|(slope, &mut share)| *slope = [-share, share * (1.0 - share)]);
-                slopes[label as usize][0] += 1.0;
-                return;
             }
-        };
+        }
     }
 
     /// One row's loss. Poisson's leaves out the part that no score changes.
@@ -116,8 +122,7 @@ mod tests {
         ] {
             for label in [0.0, 1.0] {
                 let scores = &[0.3, -1.2, 2.0][..loss.n_scores()];
-                let mut slopes = vec![[0.0; 2]; scores.len()];
-                loss.slopes(label, scores, &mut scores.to_vec(), &mut slopes);
+                let slopes = loss.slopes(&[label], scores);
                 for (at, [descent, hessian]) in slopes.into_iter().enumerate() {
                     let [below, here, above] = [-STEP, 0.0, STEP].map(|shift| {
                         let mut shifted = scores.to_vec();

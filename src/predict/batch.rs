@@ -13,6 +13,8 @@ use crate::table::{Floats, Table};
 /// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
+/// Trees of up to about this many nodes are quicker to apply in full than to walk.
+const MAX_SMALL_NODES: usize = 80;
 /// For fewer rows than this, setting up a run costs more than it saves.
 const MIN_COMPACT_ROWS: usize = 12;
 
@@ -148,6 +150,10 @@ impl Chunk<'_, '_> {
         match self.table {
             _ if self.rows.len() < MIN_COMPACT_ROWS => Source::Plain,
             Table::Sparse { .. } => Source::Plain,
+            _ if self.suits_columns() => {
+                let used = predictor.used_features();
+                Source::Columns(predictor.compact_copied(), self.copy_by_column(used), used.len())
+            }
             Table::F32(matrix) if matrix.is_standard_layout() => {
                 let compact = predictor.compact_f32.get_or_init(|| Compact::new(model, |feature| feature));
                 Source::F32(compact, &matrix.as_slice().expect("the standard layout")[span], width)
@@ -159,10 +165,45 @@ impl Chunk<'_, '_> {
             ),
             _ => {
                 let used = predictor.used_features();
-                let slot_of = |feature| used.partition_point(|&other| other < feature);
-                let compact = predictor.compact_copied.get_or_init(|| Compact::new(model, slot_of));
-                Source::F64(compact, self.copy(used).into(), used.len().max(1))
+                Source::F64(predictor.compact_copied(), self.copy(used).into(), used.len().max(1))
             }
+        }
+    }
+
+    /// Whether the trees are small, and many enough to repay copying the rows into columns.
+    fn suits_columns(&self) -> bool {
+        let (predictor, trees) = (self.predictor, self.predictor.model.trees());
+        self.rows.len() >= MAX_WALKS / 2
+            && 2 * trees.len() > predictor.used_features().len().max(8)
+            && trees.iter().map(|tree| tree.nodes().len()).sum::<usize>() <= MAX_SMALL_NODES * trees.len()
+            && predictor.compact_copied().has_only_plain_thresholds()
+    }
+
+    /// For each block of the chunk's rows, its values of each of `features`.
+    fn copy_by_column(&self, features: &[usize]) -> Vec<[f64; MAX_WALKS]> {
+        let mut columns = vec![[0.0; MAX_WALKS]; self.rows.len().div_ceil(MAX_WALKS) * features.len()];
+        let sources = self
+            .rows
+            .clone()
+            .step_by(MAX_WALKS)
+            .flat_map(|first| features.iter().map(move |&feature| (first, feature)));
+        for (column, (first, feature)) in columns.iter_mut().zip(sources) {
+            self.copy_feature(feature, first..self.rows.end, column.iter_mut());
+        }
+        columns
+    }
+
+    #[inline]
+    fn copy_feature<'c>(
+        &self,
+        feature: usize,
+        rows: Range<usize>,
+        copies: impl Iterator<Item = &'c mut f64>,
+    ) {
+        match self.table.column(feature) {
+            Some(Floats::F32(values)) => copies.zip(rows).for_each(|(copy, row)| *copy = values[row].into()),
+            Some(Floats::F64(values)) => copies.zip(rows).for_each(|(copy, row)| *copy = values[row]),
+            None => copies.for_each(|copy| *copy = f64::NAN),
         }
     }
 
@@ -171,12 +212,7 @@ impl Chunk<'_, '_> {
         let width = features.len().max(1);
         let mut copies = vec![f64::NAN; self.rows.len() * width];
         for (slot, &feature) in features.iter().enumerate() {
-            let slots = copies[slot..].iter_mut().step_by(width).zip(self.rows.clone());
-            match self.table.column(feature) {
-                Some(Floats::F32(values)) => slots.for_each(|(copy, row)| *copy = values[row].into()),
-                Some(Floats::F64(values)) => slots.for_each(|(copy, row)| *copy = values[row]),
-                None => {}
-            }
+            self.copy_feature(feature, self.rows.clone(), copies[slot..].iter_mut().step_by(width));
         }
         copies
     }
@@ -186,6 +222,8 @@ impl Chunk<'_, '_> {
 enum Source<'a> {
     F32(&'a Compact<f32>, &'a [f32], usize),
     F64(&'a Compact<f64>, Cow<'a, [f64]>, usize),
+    /// Block after block, each column by column.
+    Columns(&'a Compact<f64>, Vec<[f64; MAX_WALKS]>, usize),
     Plain,
 }
 
@@ -204,6 +242,9 @@ impl Source<'_> {
         match self {
             Self::F32(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
             Self::F64(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
+            Self::Columns(compact, columns, width) => {
+                compact.run_columns(tree, &columns[first / MAX_WALKS * width..], exits)
+            }
             Self::Plain => exits.fill(Exit::ROOT),
         }
     }

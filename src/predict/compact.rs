@@ -4,6 +4,7 @@ use std::ops::Mul;
 
 use crate::model::Model;
 use crate::rule::{Missing, Rule, Split};
+use crate::simd::{Kernel, widest};
 use crate::tree::Tree;
 
 /// The most walks in one run.
@@ -178,6 +179,19 @@ impl<F: Float> Compact<F> {
         }
     }
 
+    /// Whether `run_columns` can route every row.
+    pub fn has_only_plain_thresholds(&self) -> bool {
+        self.lookups.is_empty() && self.gapless_columns.is_empty()
+    }
+
+    /// As `run_rows`, for a block that lies column by column. Every step is applied to every row, which
+    /// suits vectors, and so is quicker than walking while trees are small.
+    pub fn run_columns(&self, tree: usize, columns: &[[F; MAX_WALKS]], exits: &mut [Exit]) {
+        let end = self.roots.get(tree + 1).map_or(self.steps.len(), |&root| root as usize);
+        let places = widest(EveryStep { steps: &self.steps[..end], root: self.roots[tree].into(), columns });
+        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = self.exits[place as usize]);
+    }
+
     /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
     pub fn run_trees(&self, first_tree: usize, row: &[F], exits: &mut [Exit]) {
         if self.gapless_columns.iter().any(|&column| row[column].into().is_nan()) {
@@ -297,6 +311,33 @@ impl<F: Float> Compact<F> {
         let known = if value > -1.0 { value } else { -1.0 };
         let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };
         self.sides[(lookup.start + (code + TO_INDEX).to_bits() as u32) as usize].into()
+    }
+}
+
+/// The steps from `root` on are one tree's, each before those that it leads to.
+struct EveryStep<'a, F> {
+    steps: &'a [Step<F>],
+    root: u64,
+    columns: &'a [[F; MAX_WALKS]],
+}
+
+impl<F: Float> Kernel for EveryStep<'_, F> {
+    type Output = [u64; MAX_WALKS];
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let mut places = [self.root; MAX_WALKS];
+        for (&Step { bound, sign, column, next }, own) in
+            self.steps[self.root as usize..].iter().zip(self.root..)
+        {
+            if u64::from(next) != own {
+                for (place, &value) in places.iter_mut().zip(&self.columns[column as usize]) {
+                    let moved = u64::from(next) + u64::from(value * sign >= bound);
+                    *place = std::hint::select_unpredictable(*place == own, moved, *place);
+                }
+            }
+        }
+        places
     }
 }
 

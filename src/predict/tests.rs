@@ -61,3 +61,16 @@ fn compact_steps_agree_with_the_plain_walk() {
         }
     }
 }
+
+#[test]
+fn many_small_trees_agree_with_the_plain_walk() {
+    let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
+    example.categorical.clear();
+    let small =
+        |seed| Params { seed, max_features: 2, max_leaf_nodes: 1 + 3 * seed as usize, ..Params::default() };
+    let trees = (0..12).map(|seed| example.tree(&small(seed)).into()).collect();
+    let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
+    let rows = awkward_rows(&example, &predictor.model().trees()[11]);
+    assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
+    assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
+}
