@@ -155,7 +155,11 @@ impl Booster {
                     let rows = scores.chunks_exact_mut(n_scores).zip(&leaves[first..]);
                     rows.for_each(|(scores, &leaf)| scores[score] += values[leaf as usize]);
                 }
-                Ok(())
+                let most = if self.loss == Loss::Poisson { f64::MAX.ln() } else { f64::MAX };
+                require(
+                    scores.iter().fold(true, |are_sound, score| are_sound & (f64::MIN..most).contains(score)),
+                    DIVERGED,
+                )
             },
         )?;
         Ok(grown.into_iter().map(|(tree, ..)| tree).collect())

@@ -2,6 +2,7 @@
 
 import math
 import string
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -11,7 +12,7 @@ from .._input.values import LARGEST_EXACT_INTEGER, as_number, plain_text
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
-class Dialect:
+class Dialect(ABC):
     """What PostgreSQL and DuckDB share."""
 
     title: str
@@ -37,8 +38,9 @@ class Dialect:
     def as_flag(self, column: str) -> str:
         return self.as_number(column)
 
+    @abstractmethod
     def as_microseconds(self, column: str) -> str:
-        raise NotImplementedError
+        """A date, a time or a duration, as `fit` counts it."""
 
     def as_text(self, column: str) -> str:
         """An enum cannot be compared with a label that it lacks."""
@@ -47,8 +49,9 @@ class Dialect:
     def is_in(self, value: str, constants: Sequence[str]) -> str:
         return f"{value} = {constants[0]}" if len(constants) == 1 else f"{value} IN ({', '.join(constants)})"
 
+    @abstractmethod
     def number(self, number: float) -> str:
-        raise NotImplementedError
+        """A constant that the engine reads as exactly this float."""
 
     def can_hold(self, text: str) -> bool:
         return True

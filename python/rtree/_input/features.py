@@ -20,6 +20,9 @@ from .sparse import columns_where
 from .values import LARGEST_EXACT_INTEGER
 
 
+_MOST_ROWS = 2**31 - 1
+
+
 def learn(
     X: object, categorical_features: object, *, all_categorical: bool = False, refuse_missing: bool = False
 ) -> tuple[Schema, Table]:
@@ -32,6 +35,8 @@ def learn(
             f"X has 0 {'feature' if source.n_rows else 'sample'}(s) "
             f"(shape={(source.n_rows, source.n_columns)}) while a minimum of 1 is required."
         )
+    if source.n_rows > _MOST_ROWS:  # the core would say so too, but only once y had been read
+        raise ValueError(f"X has {source.n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
     for name in source.first_row_without:
         source.require(name)
     schema = Schema(source.n_columns, source.names, {})
