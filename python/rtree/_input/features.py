@@ -19,7 +19,6 @@ from .sources import Source, open_table
 from .sparse import columns_where
 from .values import LARGEST_EXACT_INTEGER
 
-
 _MOST_ROWS = 2**31 - 1
 
 
