@@ -16,7 +16,7 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed develop
 	cargo fmt --check
 	cargo fmt --check --manifest-path fuzz/Cargo.toml
 	PYO3_PYTHON=$(abspath $(BIN)/python) cargo clippy --locked --all-targets --features python -- -D warnings
-	cargo clippy --locked --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
+	cargo clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -70,7 +70,9 @@ def test_losses_by_round_are_sklearns(loss):
     weights = weights_for(y)
     validation = {"X_val": X[:200], "y_val": y[200:400], "sample_weight_val": weights[400:]}
     params = {"max_iter": 12, "early_stopping": True, "n_iter_no_change": 3}
-    ours, theirs = (booster(loss, each, **params).fit(X, y, weights, **validation) for each in (rtree, ensemble))
+    ours, theirs = (
+        booster(loss, each, **params).fit(X, y, weights, **validation) for each in (rtree, ensemble)
+    )
     assert (ours.n_iter_, ours.n_trees_per_iteration_) == (theirs.n_iter_, theirs.n_trees_per_iteration_)
     assert_allclose(ours.train_score_, theirs.train_score_, atol=1e-5)
     assert_allclose(ours.validation_score_, theirs.validation_score_, atol=1e-5)
