@@ -3,7 +3,7 @@
 mod leaves;
 mod loss;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 pub use loss::Loss;
 
@@ -11,11 +11,9 @@ use crate::data::Dataset;
 use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::impurity::{Gradient, Gradients, Sample};
-use crate::model::{Combination, Model};
 use crate::numeric::{Random, Sum, exponent, power_of_two};
 use crate::parallel::Workers;
 use crate::params::{Impurity, Params};
-use crate::predict::Predictor;
 use crate::rows::Rows;
 use crate::table::Table;
 use crate::targets::{Labels, Targets};
@@ -120,14 +118,10 @@ impl Booster {
         let slopes = self.slopes(outcomes, scores, workers)?;
         let grown = workers.map(0..n_scores, |score| {
             let params = Params { seed: random.fork(score as u64).0, ..self.params.clone() };
-            let (steps, step_unit) = self.grow(&slopes, score, rows.clone(), &params, workers)?;
+            let released = Mutex::default();
+            let (steps, step_unit) = self.grow(&slopes, score, rows.clone(), &params, &released, workers)?;
             let steps = Arc::new(steps);
-            let mut leaves = vec![0; self.data.n_rows];
-            Predictor::new(Model::new(vec![Arc::clone(&steps)], Combination::Mean)?).nodes(
-                table,
-                &mut leaves,
-                workers,
-            )?;
+            let leaves = leaves::of_rows(&steps, table, &released.into_inner().unwrap_or_default(), workers)?;
             let mut values = match self.loss.leaf_quantile() {
                 None => Vec::from_iter(
                     (0..steps.nodes().len()).map(|id| steps.values(id)[0] * power_of_two(step_unit)),
@@ -206,6 +200,7 @@ impl Booster {
         score: usize,
         rows: Rows,
         params: &Params,
+        released: &Mutex<Vec<Vec<u32>>>,
         workers: &Workers,
     ) -> Result<(Tree, i32)> {
         let [descent_unit, hessian_unit] = [0, 1]
@@ -228,6 +223,7 @@ impl Booster {
             descent_scale: power_of_two(SAMPLE_BITS),
             hessian_scale: to_hessian,
             penalty: self.rates.l2_penalty * to_hessian,
+            released,
         };
         Ok((Training::new(&self.data, &self.blank, params)?.grow_by(criterion, rows, workers)?, descent_unit))
     }

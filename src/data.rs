@@ -3,7 +3,7 @@
 mod bins;
 mod rank;
 
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
@@ -15,6 +15,9 @@ use rank::{Float, rank_column};
 
 /// Rows are numbered in 31 bits, which leaves one for a flag.
 pub const MAX_ROWS: usize = i32::MAX as usize;
+
+/// The runs of ranks that a byte can number.
+pub const N_BUCKETS: usize = 256;
 
 const MAX_COLUMNS: usize = 1 << 24;
 
@@ -79,6 +82,7 @@ pub struct Feature {
     /// Every row in order, if ranking had to sort them, until a tree's root takes it over.
     order: Mutex<Vec<Entry>>,
     n_ordered: usize,
+    buckets: OnceLock<Vec<u8>>,
 }
 
 pub struct Dataset {
@@ -112,6 +116,27 @@ impl Feature {
     pub fn take_order_of(&self, ids: &[u32]) -> Option<Vec<Entry>> {
         let is_all = ids.len() == self.n_ordered && ids.iter().zip(0..).all(|(&id, at)| id == at);
         Some(std::mem::take(&mut *is_all.then(|| self.order.lock().ok())??)).filter(|order| !order.is_empty())
+    }
+
+    /// Gives which of `N_BUCKETS` about equal runs of ranks has a rank. There must be more ranks than that.
+    #[inline]
+    pub fn bucket_of_rank(&self) -> impl Fn(u32) -> u8 + Copy {
+        let per_rank = ((N_BUCKETS as u64) << 48) / self.n_ranks() as u64;
+        move |rank| ((u64::from(rank) * per_rank) >> 48) as u8
+    }
+
+    /// Each row's bucket, for a dense feature.
+    pub fn buckets(&self) -> &[u8] {
+        self.buckets.get_or_init(|| {
+            // A root with buckets does not take the order over.
+            self.order.lock().map(|mut order| *order = Vec::new()).ok();
+            let bucket = self.bucket_of_rank();
+            match &self.ranks {
+                Ranks::U16(ranks) => ranks.iter().map(|&rank| bucket(rank.into())).collect(),
+                Ranks::U32(ranks) => ranks.iter().map(|&rank| bucket(rank)).collect(),
+                Ranks::U8(_) | Ranks::Sparse(_) => unreachable!(),
+            }
+        })
     }
 
     fn forget_order(&mut self) {

@@ -1,15 +1,20 @@
 //! Dealing training rows to the branches of a split.
 
+use std::hint::select_unpredictable;
+
 use crate::data::{Dataset, with_ranks};
 use crate::numeric::Sum;
 use crate::rows::Rows;
-use crate::rule::{Route, Split};
+use crate::rule::{Route, Rule, Split};
 use crate::targets::Targets;
 
 /// In place of a branch: the row is missing to the rule, or it is spread over every branch.
 pub const UNPLACED: u32 = u32::MAX;
 /// In place of a branch: the row's level has none.
 pub const STOPPED: u32 = u32::MAX - 1;
+
+/// From this many rows, it pays to find a threshold's rank and not read their values.
+const MIN_SEARCHING_ROWS: usize = 16;
 
 fn code(route: Route) -> u32 {
     match route {
@@ -24,19 +29,28 @@ pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
     let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
     with_ranks!(&feature.ranks, rank_of => {
+        if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
+            let (n_first, missing) = (feature.n_ranks_up_to(at), feature.missing_rank);
+            let place = |rank| select_unpredictable(rank == missing, UNPLACED, u32::from(rank >= n_first));
+            return each(&rows.ids, |id| place(rank_of(id)));
+        }
         if feature.n_ranks() >= rows.len() {
             return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
         }
         let by_rank = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
-        let place = |id: u32| by_rank[rank_of(id) as usize];
-        // Four rows a turn, since the loop itself costs as much as a row.
-        let (fours, rest) = rows.ids.as_chunks::<4>();
-        let mut branches = Vec::with_capacity(fours.len() + 1);
-        branches.extend(fours.iter().map(|ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
-        let mut branches = branches.into_flattened();
-        branches.extend(rest.iter().map(|&id| place(id)));
-        branches
+        each(&rows.ids, |id| by_rank[rank_of(id) as usize])
     })
+}
+
+/// Four rows a turn, since the loop itself costs as much as a row.
+#[inline]
+fn each(ids: &[u32], place: impl Fn(u32) -> u32) -> Vec<u32> {
+    let (fours, rest) = ids.as_chunks::<4>();
+    let mut branches = Vec::with_capacity(fours.len() + 1);
+    branches.extend(fours.iter().map(|ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
+    let mut branches = branches.into_flattened();
+    branches.extend(rest.iter().map(|&id| place(id)));
+    branches
 }
 
 /// Places the rows that the rule could not. Those that are to be spread stay unplaced.

@@ -3,12 +3,14 @@
 mod lists;
 mod order;
 mod partition;
+mod size;
 #[cfg(test)]
 mod tests;
 mod training;
+mod twig;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::AtomicUsize;
 
 use smallvec::SmallVec;
 
@@ -25,17 +27,12 @@ use crate::rule::{Missing, Split, Surrogate, Surrogates};
 use crate::split::{Candidate, Place, Search, Splitter};
 use crate::targets::Summary;
 use crate::tree::Header;
-use crate::view::{Column, NodeRows};
+use crate::view::{Column, NodeRows, View, count_together, group_len};
 
 /// A node has its features shared among threads if it has this many values, and this part of all the
 /// rows. Below that, threads have whole subtrees to work on.
 const MIN_SHARED_VALUES: usize = 1 << 16;
 const MIN_SHARED_PART: usize = 16;
-
-/// Every node keeps a number for each class of each target.
-const MAX_TREE_VALUES: usize = 1 << 30;
-const TOO_MANY_VALUES: &str = "The tree would hold more than 2^30 values (nodes × classes × targets), which is \
-    the limit. Lower max_depth or max_leaf_nodes, or use a regressor if the labels are amounts.";
 
 struct Grower<'a, C> {
     splitter: Splitter<'a>,
@@ -45,6 +42,8 @@ struct Grower<'a, C> {
     workers: &'a Workers,
     n_root_rows: usize,
     min_rows_to_split: f64,
+    /// Whether the subtrees of tiny nodes grow by glances.
+    has_twigs: bool,
     /// Counted only where the limit on values is within reach.
     n_values_kept: Option<AtomicUsize>,
 }
@@ -85,7 +84,7 @@ struct Plan<C: Criterion> {
 
 impl<'a, C: Criterion> Grower<'a, C> {
     fn new(training: Training<'a>, criterion: C, rows: Rows, workers: &'a Workers) -> Result<(Self, Bud<C>)> {
-        let Training { data, targets, params, histograms, glances } = training;
+        let Training { data, targets, params, histograms, twigs } = training;
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
         let summary = criterion.summarize_rows(targets, &rows);
         let root_weight = summary.stats.weight;
@@ -94,7 +93,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
             targets,
             params,
             histograms,
-            glances,
             min_rows: params.min_samples_leaf.of(rows.len()),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
@@ -105,17 +103,20 @@ impl<'a, C: Criterion> Grower<'a, C> {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        splitter.glances &= splitter.allows_glances::<C>();
-        let may_reach_limit = (2 * rows.len()).saturating_mul(targets.task.width()) > MAX_TREE_VALUES;
-        let grower = Self {
+        let mut grower = Self {
             header: training.header(),
-            n_values_kept: may_reach_limit.then(AtomicUsize::default),
+            has_twigs: twigs
+                && !C::IS_BOOSTING
+                && params.max_leaf_nodes == usize::MAX
+                && splitter.allows_glances(),
+            n_values_kept: None,
             splitter,
             criterion,
             workers,
             n_root_rows: rows.len(),
             min_rows_to_split,
         };
+        grower.watch_size(&rows)?;
         let root = grower.bud(rows, summary, Place::root(params.seed));
         Ok((grower, root))
     }
@@ -173,13 +174,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
         }
     }
 
-    fn count_nodes(&self, n_added: usize) -> Result<()> {
-        let added = n_added.saturating_mul(self.splitter.targets.task.width());
-        let is_within =
-            |kept: &AtomicUsize| kept.fetch_add(added, Ordering::Relaxed) + added <= MAX_TREE_VALUES;
-        require(self.n_values_kept.as_ref().is_none_or(is_within), TOO_MANY_VALUES)
-    }
-
     /// How many values a node of this many rows has to search.
     fn n_values(&self, n_rows: usize) -> usize {
         n_rows * self.splitter.data.features.len().min(self.splitter.params.max_features)
@@ -198,6 +192,15 @@ impl<'a, C: Criterion> Grower<'a, C> {
         self.workers.check()?;
         let (splitter, stats) = (&self.splitter, &bud.summary.stats);
         let workers = self.workers_for(&open.node.rows);
+        let Open { node, columns } = &mut *open;
+        if C::IS_BOOSTING && columns.iter().all(|column| matches!(column.view, View::Absent)) {
+            let (workers, features) = (workers.unwrap_or(&INLINE), &splitter.data.features);
+            let len = group_len::<C>(columns.len(), workers.n_threads());
+            workers.map(columns.chunks_mut(len), |group| {
+                count_together(group, features, node, splitter.histograms);
+                Ok(())
+            })?;
+        }
         let best = splitter.search(&open.node, &bud.summary, bud.place).best(&mut open.columns, workers)?;
         let Some(candidate) = best else { return Ok(None) };
         let fall = (candidate.fall / open.node.criterion.scales().cost).max(0.0);
@@ -217,12 +220,12 @@ impl<'a, C: Criterion> Grower<'a, C> {
         open.columns.retain(|column| !column.is_constant());
         let rows = &open.node.rows;
         let workers = self.workers_for(rows).unwrap_or(&INLINE);
-        let search = self.splitter.search(&open.node, &bud.summary, bud.place);
-        let mut split = search.split(&candidate);
+        let mut split = candidate.split(&self.splitter);
         let mut branches = place_known(&split, data, rows);
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {
+            let search = self.splitter.search(&open.node, &bud.summary, bud.place);
             let mut ranked = self.surrogates(&search, &open.columns, &candidate, &branches, workers)?;
             ranked.truncate(max);
             if !ranked.is_empty() {
@@ -239,7 +242,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
             let [first, second] = self.partition(open, branches, [place(0), place(1)], workers)?;
             return Ok((split, SmallVec::from_buf([Child::Ready(first), Child::Ready(second)])));
         }
-        let hands = deal(rows, &branches, n_branches, targets);
+        // Taken, so that the criterion does not count them as finished with.
+        let rows = std::mem::take(&mut open.node.rows);
+        let hands = deal(&rows, &branches, n_branches, targets);
         let spread = Arc::new(hands.spread);
         let children = hands.branches.into_iter().enumerate().map(|(branch, (own, share))| Child::Deferred {
             own,

@@ -103,6 +103,8 @@ pub trait Criterion: Clone + Send + Sync {
     /// Whether scores come from gradients. Then the impurity does not bound a fall, a split must have
     /// some, and rare levels are distrusted.
     const IS_BOOSTING: bool = false;
+    /// Whether `Sweep::may_pass_within` rules anything out.
+    const HAS_BOUNDS: bool = false;
 
     /// Chooses the encoding that suits these rows, and gives their samples in it.
     fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
@@ -138,6 +140,9 @@ pub trait Criterion: Clone + Send + Sync {
         targets.summarize(rows)
     }
 
+    /// May take the rows of a node that the grower has finished with.
+    fn release(&self, _rows: &mut Rows) {}
+
     fn zero(&self) -> Cells<Self> {
         SmallVec::from_elem(Default::default(), self.width())
     }
@@ -172,6 +177,12 @@ pub trait Sweep<C: Criterion> {
     /// Pushes all of `samples` if no cut among them, or just after them, can pass. Otherwise pushes none.
     fn skip(&mut self, _samples: impl Iterator<Item = C::Sample> + Clone) -> bool {
         false
+    }
+
+    /// A test that holds whenever a cut before, among or after some further rows could pass, in any order
+    /// of them. `halves` are the statistics of those whose label is not positive, and of the others.
+    fn may_pass_within(&self, _halves: [&[CellOf<C>]; 2]) -> bool {
+        true
     }
 
     /// What each branch would predict, if that is one number: a kept label, or the second class's share.

@@ -2,14 +2,16 @@
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
+/// The longest that an idle thread is kept from sleeping.
+const MAX_AWAKE: Duration = Duration::from_micros(500);
 /// Enough pieces of a list to keep every thread busy to the end.
 const MAX_BATCHES: usize = 256;
 const MAX_IDLE_POOLS: usize = 4;
@@ -105,6 +107,32 @@ impl Workers {
             results.push(checked(item)?);
         }
         Ok(results)
+    }
+
+    /// Runs `job` while the other threads look for work instead of sleeping. Waking one can take as long
+    /// as a small task does.
+    pub fn keeping_awake<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
+        if !self.is_parallel {
+            return job();
+        }
+        let (is_done, owner) = (AtomicBool::new(false), rayon::current_thread_index());
+        rayon::scope(|scope| {
+            scope.spawn_broadcast(|_, thread| {
+                let mut last_task = Instant::now();
+                while Some(thread.index()) != owner
+                    && !is_done.load(Ordering::Relaxed)
+                    && last_task.elapsed() < MAX_AWAKE
+                {
+                    match rayon::yield_now() {
+                        Some(Yield::Executed) => last_task = Instant::now(),
+                        _ => std::thread::yield_now(),
+                    }
+                }
+            });
+            let result = job();
+            is_done.store(true, Ordering::Relaxed);
+            result
+        })
     }
 
     /// Works on `first`, and on every task that the work hands off. Only a parallel job has takers.

@@ -2,6 +2,7 @@
 //! of `Tree` does the rest.
 
 mod batch;
+mod coded;
 mod compact;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use crate::model::{Combination, Model};
 use crate::numeric::first_largest;
 use crate::rule::Missing;
 use crate::tree::Tree;
+use coded::Coded;
 use compact::{Compact, Exit, MAX_WALKS};
 
 /// A model with tables made from it on first use. They are never stored.
@@ -29,6 +31,7 @@ pub struct Predictor {
     compact_f32: OnceLock<Compact<f32>>,
     compact_f64: OnceLock<Compact<f64>>,
     compact_copied: OnceLock<Compact<f64>>,
+    coded: OnceLock<Option<Coded>>,
 }
 
 /// Where a row came to rest in a tree: `Ok` with the node that it ends in, or `Err` with one that spreads it.
@@ -50,6 +53,7 @@ impl Predictor {
             compact_f32: OnceLock::new(),
             compact_f64: OnceLock::new(),
             compact_copied: OnceLock::new(),
+            coded: OnceLock::new(),
         }
     }
 
@@ -112,14 +116,7 @@ impl Predictor {
         for (trees, first) in self.model.trees().chunks(MAX_WALKS).zip((0..).step_by(MAX_WALKS)) {
             self.compact_f64().run_trees(first, row, &mut exits[..trees.len()]);
             for (&exit, tree) in exits[..trees.len()].iter().zip(first..) {
-                self.add(
-                    tree,
-                    &outputs[tree],
-                    &[exit],
-                    |_| value_of,
-                    &mut values[self.model.slot(tree)..],
-                    0,
-                );
+                self.add(tree, &outputs[tree], exit, value_of, &mut values[self.model.slot(tree)..]);
             }
         }
         self.model.finish(values);
@@ -138,6 +135,10 @@ impl Predictor {
     fn compact_copied(&self) -> &Compact<f64> {
         let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
         self.compact_copied.get_or_init(|| Compact::new(&self.model, slot_of))
+    }
+
+    fn coded(&self) -> Option<&Coded> {
+        self.coded.get_or_init(|| Coded::new(self.compact_copied(), self.used_features().len())).as_ref()
     }
 
     /// Each tree's predictions, node after node, packed closer than the tree keeps them.
@@ -199,27 +200,21 @@ impl Predictor {
         }
     }
 
-    /// Adds one tree's predictions for the rows that left it at `exits`. Each row's sums start `stride`
-    /// after those of the one before.
+    /// Adds one tree's prediction for a row that left it at `exit`.
     #[inline(always)]
-    fn add<V: Fn(usize) -> f64>(
+    fn add(
         &self,
         tree: usize,
         outputs: &[f64],
-        exits: &[Exit],
-        row: impl Fn(usize) -> V,
+        exit: Exit,
+        value_of: impl Fn(usize) -> f64,
         sums: &mut [f64],
-        stride: usize,
     ) {
-        let width = self.tree_width;
-        for (at, &exit) in exits.iter().enumerate() {
-            let sums = &mut sums[at * stride..];
-            match (self.rest(tree, exit, row(at)), width) {
-                (Ok(id), 1) => sums[0] += outputs[id],
-                (Ok(id), 2) => add(&mut sums[..2], &outputs[2 * id..][..2]),
-                (Ok(id), _) => add(sums, &outputs[id * width..][..width]),
-                (Err(start), _) => self.add_spread(tree, start, &row(at), sums),
-            }
+        match (self.rest(tree, exit, &value_of), self.tree_width) {
+            (Ok(id), 1) => sums[0] += outputs[id],
+            (Ok(id), 2) => add(&mut sums[..2], &outputs[2 * id..][..2]),
+            (Ok(id), width) => add(sums, &outputs[id * width..][..width]),
+            (Err(start), _) => self.add_spread(tree, start, &value_of, sums),
         }
     }
 

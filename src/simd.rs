@@ -14,7 +14,7 @@ pub trait Kernel {
 pub fn widest<K: Kernel>(kernel: K) -> K::Output {
     #[cfg(target_arch = "x86_64")]
     {
-        #[target_feature(enable = "avx512f")]
+        #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
         fn with_avx512<K: Kernel>(kernel: K) -> K::Output {
             kernel.run()
         }
@@ -24,8 +24,11 @@ pub fn widest<K: Kernel>(kernel: K) -> K::Output {
             kernel.run()
         }
 
-        if is_x86_feature_detected!("avx512f") {
-            // SAFETY: The processor has just said that it has this feature.
+        if is_x86_feature_detected!("avx512bw")
+            && is_x86_feature_detected!("avx512dq")
+            && is_x86_feature_detected!("avx512vl")
+        {
+            // SAFETY: The processor has just said that it has these features, which extend the first.
             return unsafe { with_avx512(kernel) };
         }
         if is_x86_feature_detected!("avx2") {

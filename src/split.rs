@@ -1,5 +1,6 @@
 //! Finding a node's best split: each feature's best, and the choice among them.
 
+mod bounded;
 mod drawn;
 mod glance;
 mod levels;
@@ -8,7 +9,7 @@ mod ratio;
 mod surrogate;
 mod threshold;
 
-pub use glance::MAX_GLANCED_ROWS;
+pub use glance::{Glance, MAX_GLANCED_ROWS, RowSet};
 
 use crate::data::{Dataset, Feature};
 use crate::error::Result;
@@ -18,7 +19,7 @@ use crate::parallel::{INLINE, Workers};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rule::{Missing, Rule, Split};
 use crate::targets::{Summary, Targets};
-use crate::view::{Column, HistogramRule, NodeRows, Scan};
+use crate::view::{Column, HistogramRule, NodeRows, Scan, View};
 
 /// Threads share a node's features in at most this many groups, however many threads there are.
 const MAX_GROUPS: usize = 32;
@@ -29,8 +30,6 @@ pub struct Splitter<'a> {
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
     pub histograms: HistogramRule,
-    /// Whether tiny nodes compare their features without views.
-    pub glances: bool,
     /// The least that a branch may hold.
     pub min_rows: f64,
     pub min_weight: f64,
@@ -97,13 +96,19 @@ impl Place {
         Self { depth: 0, random: Random(seed), bounds: [f64::NEG_INFINITY, f64::INFINITY] }
     }
 
+    /// The place of a child, if no constraint narrows its bounds.
+    #[inline]
+    pub fn below(self, branch: usize) -> Self {
+        Self { depth: self.depth + 1, random: self.random.fork(2 * branch as u64), ..self }
+    }
+
     pub fn child(self, branch: usize, candidate: &Candidate, params: &Params) -> Self {
         let mut bounds = self.bounds;
         if let Division::Cut { sides: Sides { middle: Some(middle), .. }, .. } = candidate.division {
             let is_lower = (branch == 0) == (params.direction(candidate.feature) > 0);
             bounds[usize::from(is_lower)] = middle.clamp(bounds[0], bounds[1]);
         }
-        Self { depth: self.depth + 1, random: self.random.fork(2 * branch as u64), bounds }
+        Self { bounds, ..self.below(branch) }
     }
 }
 
@@ -149,6 +154,41 @@ impl Splitter<'_> {
         let (cost, noise) = (stats.cost() * scales.cost, noise * scales.cost);
         Search { splitter: self, node, place, deviation, least, cost, noise }
     }
+
+    /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
+    #[inline]
+    fn split(&self, index: usize, division: &Division) -> Split {
+        let params = self.params;
+        let feature = &self.data.features[index];
+        let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
+        let (rule, scored_branch) = match division {
+            Division::Cut { at, missing_branch, .. } => {
+                let rule = match *at {
+                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
+                    CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
+                        threshold_at_value(feature, ranks)
+                    }
+                    CutAt::Between(ranks, drawn) => threshold_between(feature, ranks, drawn),
+                };
+                (rule, *missing_branch)
+            }
+            Division::Subset { sides, .. } => (
+                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
+                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
+            ),
+            Division::Multiway { ranks, .. } => (
+                Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
+                ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),
+            ),
+        };
+        let missing = match (params.missing, scored_branch) {
+            (_, Some(branch)) => Missing::Branch(branch),
+            (MissingPolicy::Fractional, _) => Missing::Spread,
+            (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
+            _ => Missing::Branch(first_largest(division.weights()) as u32),
+        };
+        Split { feature: index as u32, rule, missing }
+    }
 }
 
 /// The smallest integer that is not below `bound`.
@@ -179,9 +219,11 @@ impl<C: Criterion> Search<'_, C> {
             let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
             return Ok(self.best_by_ratio(candidates.into_iter().flatten().collect()));
         }
-        let Some(workers) = workers else { return Ok(self.best_in_turn(columns)) };
+        let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
+        let Some(workers) = workers else { return Ok(self.best_in_turn(columns, floor)) };
         let group_len = columns.len().div_ceil(MAX_GROUPS).max(1);
-        let candidates = workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group)))?;
+        let candidates =
+            workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group, floor)))?;
         let better =
             |best: Candidate, next: Candidate| if next.fall > best.fall + self.noise { next } else { best };
         Ok(candidates.into_iter().flatten().reduce(better))
@@ -192,12 +234,9 @@ impl<C: Criterion> Search<'_, C> {
         workers.map(columns, |column| Ok(self.best_of(column, f64::NEG_INFINITY)))
     }
 
-    /// Each feature has only to beat those before it, which rules out most cuts at a glance.
-    fn best_in_turn(&self, columns: &mut [Column<C>]) -> Option<Candidate> {
-        if let Some(best) = self.best_at_a_glance(columns) {
-            return best;
-        }
-        let (mut best, mut bar) = (None, f64::NEG_INFINITY);
+    /// Each feature has only to beat those before it, which quickly rules out most cuts.
+    fn best_in_turn(&self, columns: &mut [Column<C>], mut bar: f64) -> Option<Candidate> {
+        let mut best = None;
         for column in columns {
             if let Some(candidate) = self.best_of(column, bar) {
                 bar = candidate.fall + self.noise;
@@ -216,6 +255,12 @@ impl<C: Criterion> Search<'_, C> {
         let Splitter { data, params, histograms, .. } = *self.splitter;
         let index = column.feature;
         let feature = &data.features[index];
+        if let (true, View::Buckets(bins)) = (C::HAS_BOUNDS, &column.view)
+            && let Some(is_hopeful) = self.hopeful(bins, bar)
+        {
+            let (fall, division) = self.best_within(feature, bins, &is_hopeful, bar)?;
+            return Some(Candidate { feature: index, fall, division });
+        }
         let mut scan = column.scan(feature, self.node, histograms)?;
         let known: Cells<C>;
         let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
@@ -240,40 +285,6 @@ impl<C: Criterion> Search<'_, C> {
         };
         Some(Candidate { feature: index, fall, division })
     }
-
-    /// The candidate as a split of values. It has no surrogates yet.
-    pub fn split(&self, candidate: &Candidate) -> Split {
-        let params = self.splitter.params;
-        let feature = &self.splitter.data.features[candidate.feature];
-        let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
-        let (rule, scored_branch) = match &candidate.division {
-            Division::Cut { at, missing_branch, .. } => {
-                let rule = match *at {
-                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
-                    CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
-                        threshold_at_value(feature, ranks)
-                    }
-                    CutAt::Between(ranks, drawn) => threshold_between(feature, ranks, drawn),
-                };
-                (rule, *missing_branch)
-            }
-            Division::Subset { sides, .. } => (
-                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
-                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
-            ),
-            Division::Multiway { ranks, .. } => (
-                Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
-                ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),
-            ),
-        };
-        let missing = match (params.missing, scored_branch) {
-            (_, Some(branch)) => Missing::Branch(branch),
-            (MissingPolicy::Fractional, _) => Missing::Spread,
-            (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
-            _ => Missing::Branch(first_largest(candidate.weights()) as u32),
-        };
-        Split { feature: candidate.feature as u32, rule, missing }
-    }
 }
 
 /// The search of one feature at one node.
@@ -291,10 +302,20 @@ struct Scope<'a, C: Criterion> {
 impl Candidate {
     /// The weight scored in each branch, encoded.
     pub fn weights(&self) -> &[f64] {
-        match &self.division {
-            Division::Cut { sides, .. } => &sides.weights,
-            Division::Subset { weights, .. } => weights,
-            Division::Multiway { weights, .. } => weights,
+        self.division.weights()
+    }
+
+    pub fn split(&self, splitter: &Splitter) -> Split {
+        splitter.split(self.feature, &self.division)
+    }
+}
+
+impl Division {
+    fn weights(&self) -> &[f64] {
+        match self {
+            Self::Cut { sides, .. } => &sides.weights,
+            Self::Subset { weights, .. } => weights,
+            Self::Multiway { weights, .. } => weights,
         }
     }
 }

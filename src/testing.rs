@@ -46,6 +46,25 @@ impl Example {
         Self { matrix, categorical: vec![4, 5], numbers, codes, n_classes, impurity, weights }
     }
 
+    /// With numeric columns that have no gaps, and so many that a vector cannot hold one of each.
+    pub fn plain(mut self) -> Self {
+        let (n_rows, width) = self.matrix.dim();
+        let value =
+            |(row, at): (usize, usize)| self.matrix[[(row + at / width) % n_rows, at % width]].max(0.0);
+        self.matrix = Array2::from_shape_fn((n_rows, 2 * width + 1), value);
+        self.categorical.clear();
+        self
+    }
+
+    /// Adds a target, which for each row is the label of the next.
+    pub fn with_two_targets(mut self) -> Self {
+        fn paired<T: Copy>(labels: &[T]) -> Vec<T> {
+            labels.iter().zip(labels.iter().cycle().skip(1)).flat_map(|(&own, &next)| [own, next]).collect()
+        }
+        (self.numbers, self.codes) = (paired(&self.numbers), paired(&self.codes));
+        self
+    }
+
     pub fn table(&self) -> Table<'_> {
         Table::F64(self.matrix.view())
     }
@@ -57,7 +76,7 @@ impl Example {
         };
         let data = Dataset::new(&self.table(), &self.categorical, &INLINE).unwrap();
         let targets = Targets::new(
-            Task { n_targets: 1, n_classes: self.n_classes },
+            Task { n_targets: self.numbers.len() / self.matrix.nrows(), n_classes: self.n_classes },
             self.impurity,
             labels,
             self.weights.as_deref(),

@@ -1,9 +1,13 @@
 //! A node's rows, arranged by one feature for scanning.
 
+mod buckets;
 mod cursor;
 mod scan;
+mod together;
 
+pub use buckets::{buckets, sorted_within};
 pub use scan::{Level, Scan};
+pub use together::{count_together, group_len};
 
 use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
 use crate::impurity::{CellOf, Cells, Criterion, add};
@@ -32,6 +36,12 @@ impl<C: Criterion> NodeRows<C> {
     }
 }
 
+impl<C: Criterion> Drop for NodeRows<C> {
+    fn drop(&mut self) {
+        self.criterion.release(&mut self.rows);
+    }
+}
+
 pub enum View<C: Criterion> {
     /// Not built yet.
     Absent,
@@ -39,6 +49,8 @@ pub enum View<C: Criterion> {
     Constant,
     /// One statistic for each rank, so that it is as exact as the sorted rows.
     Histogram(Vec<CellOf<C>>),
+    /// Statistics for runs of ranks, which only bound the cuts within each. It is not scanned.
+    Buckets(Vec<CellOf<C>>),
     /// Ranks with positions, in ascending order. A sparse feature's zeros are left out.
     Sorted(Vec<Entry>),
 }
@@ -53,11 +65,13 @@ pub struct Column<C: Criterion> {
 pub struct HistogramRule {
     /// The most cells that it may have for each row of the node.
     pub max_cells_per_row: usize,
+    /// Failing that, a node of this many rows may use buckets.
+    pub min_bucketed_rows: usize,
 }
 
 impl HistogramRule {
-    /// Scanning this many cells costs about as much as scanning and partitioning one sorted row.
-    pub const FASTEST: Self = Self { max_cells_per_row: 2 };
+    /// Where each costs about as much as scanning and partitioning sorted rows.
+    pub const FASTEST: Self = Self { max_cells_per_row: 2, min_bucketed_rows: 4096 };
 
     #[inline]
     pub fn applies(self, criterion: &impl Criterion, feature: &Feature, n_rows: usize) -> bool {
@@ -87,7 +101,7 @@ impl<C: Criterion> Column<C> {
         rule: HistogramRule,
     ) -> Option<Scan<'a, C>> {
         let (criterion, n_rows) = (&node.criterion, node.rows.len());
-        if matches!(self.view, View::Absent) {
+        if matches!(self.view, View::Absent | View::Buckets(_)) {
             self.view = match rule.applies(criterion, feature, n_rows) {
                 true => View::Histogram(histogram(feature, node)),
                 false => View::Sorted(sorted(feature, &node.rows)),
@@ -101,7 +115,8 @@ impl<C: Criterion> Column<C> {
             View::Sorted(entries) => {
                 entries.is_empty() || entries.len() == n_rows && entries[0].key() == entries[n_rows - 1].key()
             }
-            View::Absent | View::Constant => true,
+            View::Constant => true,
+            View::Absent | View::Buckets(_) => unreachable!(),
         };
         if is_constant {
             self.view = View::Constant;
@@ -109,7 +124,7 @@ impl<C: Criterion> Column<C> {
         match &self.view {
             View::Histogram(bins) => Some(Scan::of_histogram(bins, feature, node)),
             View::Sorted(entries) => Some(Scan::of_sorted(entries, feature, node)),
-            View::Absent | View::Constant => None,
+            _ => None,
         }
     }
 }

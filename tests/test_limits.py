@@ -20,6 +20,14 @@ def test_too_many_columns():
         rtree.DecisionTreeRegressor().fit(zeros(2, 2**24 + 1), [0, 1])
 
 
+@pytest.mark.filterwarnings("ignore:.*classes")
+@pytest.mark.parametrize("estimator", [rtree.DecisionTreeClassifier, rtree.RandomForestClassifier])
+def test_a_class_for_every_row(estimator):
+    labels = np.arange(100_000)
+    with pytest.raises(ValueError, match=r"2\^30 values"):
+        estimator().fit(labels[:, None], labels)
+
+
 def test_a_table_beyond_any_memory():
     with pytest.raises(MemoryError, match="working memory"):
         rtree.DecisionTreeRegressor().fit(zeros(2**22, 2**24), zeros(2**22))

@@ -112,8 +112,8 @@ class Booster:
         """`loss` comes with its quantile or its number of classes. `rates` are the learning rate, the L2
         penalty and the subsample."""
     def baseline(self, outcomes: _Outcomes) -> list[float]: ...
-    def round(self, number: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
-        """A tree for each score, which it adds to `scores`: flat, with each row's together."""
+    def rounds(self, first: int, count: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
+        """Round by round, a tree for each score, added to `scores`: flat, with each row's together."""
     def mean_loss(self, outcomes: _Outcomes, scores: Array) -> float: ...
 
 @disjoint_base

@@ -1,8 +1,43 @@
 //! Turning a tree of Newton steps into the tree that the model keeps.
 
+use std::sync::Arc;
+
+use super::CHUNK_ROWS;
+use crate::error::Result;
+use crate::model::{Combination, Model};
+use crate::parallel::Workers;
 use crate::params::Params;
+use crate::predict::Predictor;
+use crate::table::Table;
 use crate::targets::quantile;
 use crate::tree::{Builder, Header, Stats, Tree, Units};
+
+/// Each row's leaf. `sets` are ascending rows that the tree keeps together. If they hold every row, then
+/// one walk for each set is enough.
+pub fn of_rows(tree: &Arc<Tree>, table: &Table, sets: &[Vec<u32>], workers: &Workers) -> Result<Vec<isize>> {
+    let mut leaves = vec![0; table.n_rows()];
+    if sets.iter().map(Vec::len).sum::<usize>() != leaves.len() {
+        Predictor::new(Model::new(vec![Arc::clone(tree)], Combination::Mean)?).nodes(
+            table,
+            &mut leaves,
+            workers,
+        )?;
+        return Ok(leaves);
+    }
+    let leaf_of =
+        |row: u32| tree.descend(0, |feature| table.value(row as usize, feature)).expect("no row is spread");
+    let sets = Vec::from_iter(sets.iter().map(|set| (set, leaf_of(set[0]) as isize)));
+    let part_len = leaves.len().div_ceil(workers.n_threads()).max(CHUNK_ROWS);
+    workers.map(leaves.chunks_mut(part_len).zip((0..).step_by(part_len)), |(part, first)| {
+        for &(set, leaf) in &sets {
+            let [start, end] =
+                [first, first + part.len()].map(|row| set.partition_point(|&id| (id as usize) < row));
+            set[start..end].iter().for_each(|&id| part[id as usize - first] = leaf);
+        }
+        Ok(())
+    })?;
+    Ok(leaves)
+}
 
 /// For each node, the `share` quantile of the residuals that end in it. `rows` gives each row's leaf,
 /// residual and weight.

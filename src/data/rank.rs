@@ -58,6 +58,7 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>, order: Vec<Entry>) -> F
         is_categorical: false,
         n_ordered: order.len(),
         order: order.into(),
+        buckets: Default::default(),
     }
 }
 
@@ -178,10 +179,11 @@ fn rank_by_sorting<F: Float>(column: &[F]) -> Feature {
     }
 
     let mut ranks = vec![0; column.len()];
-    let mut distinct = vec![column[entries[0].row()]; column.len()];
+    // A loop of its own, so that many values can be on their way from memory at once.
+    let mut distinct = Vec::from_iter(entries.iter().map(|entry| column[entry.row()]));
     let (mut rank, mut last_key) = (0, distinct[0].key());
-    for entry in &mut entries {
-        let value = column[entry.row()];
+    for (at, entry) in entries.iter_mut().enumerate() {
+        let value = distinct[at];
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
         distinct[rank] = value;

@@ -12,6 +12,8 @@ use crate::error::Result;
 use crate::impurity::Criterion;
 use crate::parallel::INLINE;
 use crate::rule::Split;
+use crate::split::Place;
+use crate::targets::Summary;
 use crate::tree::{Builder, Stats, Tree};
 
 /// A subtree with fewer values than this is not worth waking another thread for.
@@ -72,11 +74,11 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     #[inline]
-    fn write(&self, fragment: &mut Fragment, bud: &Bud<C>, split: Option<Split>) {
+    fn write(&self, fragment: &mut Fragment, summary: &Summary, place: Place, split: Option<Split>) {
         let start = fragment.values.len();
-        fragment.values.extend(bud.summary.values.iter().take(self.header.values_per_node()));
-        self.hold_within_bounds(&mut fragment.values[start..], bud.place);
-        fragment.items.push(Item::Node(bud.summary.stats, split));
+        fragment.values.extend(summary.values.iter().take(self.header.values_per_node()));
+        self.hold_within_bounds(&mut fragment.values[start..], place);
+        fragment.items.push(Item::Node(summary.stats, split));
     }
 
     fn depth_first(&self, root: Bud<C>) -> Result<Vec<Fragment>> {
@@ -100,7 +102,7 @@ impl<C: Criterion> Grower<'_, C> {
     /// Grows a subtree, except for the parts that it gives to `hand_off`, which numbers them.
     fn fragment(&self, first: Child<C>, hand_off: Option<impl Fn(Child<C>) -> usize>) -> Result<Fragment> {
         let mut fragment = Fragment::default();
-        let mut stack = vec![Ok(first)];
+        let (mut stack, mut twigs) = (vec![Ok(first)], None);
         while let Some(next) = stack.pop() {
             let mut bud = match next {
                 Ok(child) => self.ready(child),
@@ -109,6 +111,10 @@ impl<C: Criterion> Grower<'_, C> {
                     continue;
                 }
             };
+            let write = |summary: &Summary, place, split| self.write(&mut fragment, summary, place, split);
+            if self.grow_twig(&bud, &mut twigs, write)? {
+                continue;
+            }
             let mut split = None;
             if let Some(plan) = self.plan(&mut bud)? {
                 let (made, children) = self.expand(&bud, plan)?;
@@ -123,7 +129,7 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            self.write(&mut fragment, &bud, split);
+            self.write(&mut fragment, &bud.summary, bud.place, split);
         }
         Ok(fragment)
     }
@@ -160,7 +166,7 @@ impl<C: Criterion> Grower<'_, C> {
             }
             let (split, children) = offer.outcome.expect("the plan was carried out");
             let mut fragment = Fragment::default();
-            self.write(&mut fragment, &offer.bud, Some(split));
+            self.write(&mut fragment, &offer.bud.summary, offer.bud.place, Some(split));
             for child in children {
                 fragment.items.push(Item::Elsewhere(fragments.len()));
                 self.enqueue(child, &mut fragments, &mut offers);
@@ -186,7 +192,7 @@ impl<C: Criterion> Grower<'_, C> {
     /// Writes the node as a leaf, and offers its split if it has one.
     fn enqueue(&self, (bud, plan): Planned<C>, fragments: &mut Vec<Fragment>, offers: &mut Offers<C>) {
         let mut leaf = Fragment::default();
-        self.write(&mut leaf, &bud, None);
+        self.write(&mut leaf, &bud.summary, bud.place, None);
         fragments.push(leaf);
         if let Some(plan) = plan {
             let key = (Reverse(plan.fall.abs().to_bits()), fragments.len() - 1);

@@ -9,8 +9,8 @@ use crate::impurity::{Criterion, subtract};
 use crate::parallel::Workers;
 use crate::rows::Rows;
 use crate::sort::Entry;
-use crate::split::{MAX_GLANCED_ROWS, Place};
-use crate::view::{Column, NodeRows, View, count_rows, histogram};
+use crate::split::Place;
+use crate::view::{Column, NodeRows, View, buckets, count_rows, count_together, group_len, histogram};
 
 /// Marks a row that goes to the smaller child. The bits below it are the row's position in its child.
 const MOVES: u32 = 1 << 31;
@@ -58,11 +58,22 @@ impl<C: Criterion> Grower<'_, C> {
                 if columns.iter().any(|column| matches!(column.view, View::Sorted(_))) {
                     turn_into_moves(&mut branches, small_branch as u32);
                 }
-                let mut divided = workers.map(columns, |column| {
-                    Ok(Column {
-                        feature: column.feature,
-                        view: self.divide(column, &branches, &small, needs),
-                    })
+                let mut divided = Vec::from_iter(columns.iter().map(|column| Column::new(column.feature)));
+                let len = group_len::<C>(columns.len(), workers.n_threads());
+                workers.map(columns.chunks_mut(len).zip(divided.chunks_mut(len)), |(columns, divided)| {
+                    if needs[0].views {
+                        count_together(
+                            divided,
+                            &self.splitter.data.features,
+                            &small,
+                            self.splitter.histograms,
+                        );
+                    }
+                    for (column, own) in columns.iter_mut().zip(divided) {
+                        let counted = std::mem::replace(&mut own.view, View::Absent);
+                        own.view = self.divide(column, counted, &branches, &small, needs);
+                    }
+                    Ok(())
                 })?;
                 // Most sparse features have nothing in a small child, which may wait long for its turn.
                 if divided.len() > needs[0].n_rows {
@@ -94,7 +105,7 @@ impl<C: Criterion> Grower<'_, C> {
     #[inline(always)]
     fn needs(&self, node: &NodeRows<C>, bud: &Bud<C>) -> Needs {
         let (n_rows, is_open) = (node.rows.len(), self.may_split(&bud.summary, bud.place));
-        let views = is_open && !(self.splitter.glances && n_rows <= MAX_GLANCED_ROWS);
+        let views = is_open && !self.is_twig(n_rows);
         Needs {
             n_rows,
             is_open,
@@ -103,11 +114,12 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
-    /// Leaves the larger child's view in `column`, and returns the smaller child's.
+    /// Leaves the larger child's view in `column`, and returns the smaller child's, which may be `counted`.
     #[inline]
     fn divide(
         &self,
         column: &mut Column<C>,
+        counted: View<C>,
         moves: &[u32],
         small: &NodeRows<C>,
         needs: [Needs; 2],
@@ -136,7 +148,10 @@ impl<C: Criterion> Grower<'_, C> {
                         && needs.keeps_encoding
                         && self.splitter.histograms.applies(&small.criterion, feature, needs.n_rows)
                 });
-                let small_bins = for_small.then(|| histogram(feature, small));
+                let small_bins = match counted {
+                    View::Histogram(bins) => Some(bins),
+                    _ => for_small.then(|| histogram(feature, small)),
+                };
                 match &small_bins {
                     _ if !for_large => column.view = View::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
@@ -144,7 +159,18 @@ impl<C: Criterion> Grower<'_, C> {
                 }
                 small_bins.map_or(View::Absent, View::Histogram)
             }
-            View::Absent | View::Constant => View::Absent,
+            View::Buckets(bins) => {
+                let least_rows = self.splitter.histograms.min_bucketed_rows;
+                let [for_small, for_large] =
+                    needs.map(|it| it.views && it.keeps_encoding && it.n_rows >= least_rows);
+                let small_bins = (for_small || for_large).then(|| buckets(feature, small));
+                match &small_bins {
+                    Some(small_bins) if for_large => subtract(bins, small_bins),
+                    _ => column.view = View::Absent,
+                }
+                small_bins.filter(|_| for_small).map_or(View::Absent, View::Buckets)
+            }
+            View::Absent | View::Constant => counted,
         }
     }
 

@@ -1,7 +1,7 @@
 //! The grower's shortcuts must not change the tree.
 
 use super::*;
-use crate::params::Impurity;
+use crate::params::{Impurity, RowLimit};
 use crate::testing::Example;
 use crate::view::HistogramRule;
 
@@ -25,7 +25,10 @@ fn histograms_and_sorted_scans_give_the_same_tree() {
     for (example, params) in settings() {
         let trees = [0, 2, usize::MAX].map(|max_cells_per_row| {
             example.train(&params, |training| {
-                let training = Training { histograms: HistogramRule { max_cells_per_row }, ..training };
+                let training = Training {
+                    histograms: HistogramRule { max_cells_per_row, ..training.histograms },
+                    ..training
+                };
                 training.grow(training.all_rows(), &INLINE).unwrap()
             })
         });
@@ -61,18 +64,44 @@ fn training_rows_reach_the_nodes_that_counted_them() {
 }
 
 #[test]
-fn glances_change_nothing() {
+fn twigs_change_nothing() {
     for (criterion, seed) in [(Impurity::Gini, 2), (Impurity::SquaredError, 0)].into_iter().zip(0..) {
-        for (is_weighted, max_features) in [(false, 6), (true, 6), (false, 2)] {
-            let mut example = Example::new(4000, criterion, is_weighted, seed);
-            example.categorical.clear();
-            example.matrix.mapv_inplace(|value| value.max(0.0));
-            let [with, without] = [true, false].map(|glances| {
+        for (is_weighted, max_features, n_targets) in
+            [(false, 13, 1), (true, 13, 1), (false, 2, 1), (true, 9, 2)]
+        {
+            let example = Example::new(2000, criterion, is_weighted, seed).plain();
+            let example = if n_targets == 2 { example.with_two_targets() } else { example };
+            let [with, without] = [true, false].map(|twigs| {
                 example.train(&Params { max_features, ..Params::default() }, |training| {
-                    Training { glances, ..training }.grow(training.all_rows(), &INLINE).unwrap()
+                    Training { twigs, ..training }.grow(training.all_rows(), &INLINE).unwrap()
                 })
             });
-            assert!(with.nodes().len() > 1000 && with == without, "{criterion:?}");
+            assert!(with.nodes().len() > 500 && with == without, "{criterion:?}");
+        }
+    }
+}
+
+#[test]
+fn buckets_change_nothing() {
+    let criteria =
+        [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::SquaredError, 0), (Impurity::Poisson, 0)];
+    let settings = [
+        Params { max_depth: 7, ..Params::default() },
+        Params { max_features: 2, ..Params::default() },
+        Params { min_samples_leaf: RowLimit::Count(40.0), ..Params::default() },
+        Params { missing: MissingPolicy::Fractional, max_depth: 6, ..Params::default() },
+    ];
+    for (seed, criterion) in (0..).zip(criteria) {
+        for (params, is_weighted) in settings.iter().flat_map(|params| [(params, false), (params, true)]) {
+            let example = Example::new(1500, criterion, is_weighted, seed);
+            let example = if params.missing == MissingPolicy::Separate { example.plain() } else { example };
+            let [with, without] = [60, usize::MAX].map(|min_bucketed_rows| {
+                example.train(params, |training| {
+                    let histograms = HistogramRule { min_bucketed_rows, ..training.histograms };
+                    Training { histograms, ..training }.grow(training.all_rows(), &INLINE).unwrap()
+                })
+            });
+            assert!(with.nodes().len() > 20 && with == without, "{criterion:?} {params:?}");
         }
     }
 }

@@ -17,8 +17,8 @@ pub struct Training<'a> {
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
     pub histograms: HistogramRule,
-    /// Off only to test that glances change nothing.
-    pub glances: bool,
+    /// Off only to test that twigs change nothing.
+    pub twigs: bool,
 }
 
 /// Work that is compiled for each criterion.
@@ -53,7 +53,7 @@ impl<'a> Training<'a> {
         require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
         let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
         require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
-        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, glances: true })
+        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, twigs: true })
     }
 
     pub fn all_rows(&self) -> Rows {

@@ -1,5 +1,7 @@
 //! Second-order boosting: the fall in a quadratic estimate of the loss.
 
+use std::sync::Mutex;
+
 use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
@@ -47,6 +49,8 @@ pub struct Gradients<'g> {
     pub hessian_scale: f64,
     /// The L2 penalty, scaled as hessians are.
     pub penalty: f64,
+    /// Gathers sets of rows that no split parts.
+    pub released: &'g Mutex<Vec<Vec<u32>>>,
 }
 
 impl Gradients<'_> {
@@ -100,6 +104,14 @@ impl Criterion for Gradients<'_> {
 
     fn summarize_rows(&self, _: &Targets, rows: &Rows) -> Summary {
         self.summary(&self.total(rows.ids.iter().map(|&id| self.samples[id as usize])))
+    }
+
+    fn release(&self, rows: &mut Rows) {
+        if !rows.is_empty()
+            && let Ok(mut released) = self.released.lock()
+        {
+            released.push(std::mem::take(&mut rows.ids));
+        }
     }
 
     #[inline]

@@ -78,6 +78,7 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
         Self: 'a;
 
     const IS_NARROW: bool = true;
+    const HAS_BOUNDS: bool = true;
 
     fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<S> {
         self.weight_scale = S::weight_scale(summary);
@@ -211,7 +212,7 @@ pub struct ScalarSweep<'a, S> {
     bar: f64,
 }
 
-impl<S> ScalarSweep<'_, S> {
+impl<S: Sample> ScalarSweep<'_, S> {
     /// The sum and the weight of each branch.
     #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
@@ -224,6 +225,26 @@ impl<S> ScalarSweep<'_, S> {
     fn product_and_gap(&self) -> (f64, f64) {
         let [first, second] = self.branches().map(|(sum, weight)| (sum as f64, weight as f64));
         (first.1 * second.1, (first.0 * second.1 - second.0 * first.1).powi(2))
+    }
+
+    /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
+    #[inline(always)]
+    fn is_hopeless(&self, sum: i64, negative: i64, weight: i64) -> bool {
+        // How far the gap could swing either way, were the rows in the worst order.
+        let (total_sum, total_weight, weight) =
+            (self.total_sum as f64, self.total_weight as f64, weight as f64);
+        let (up, down) = match self.criterion.has_classes() {
+            true => (sum as f64 * (total_weight - total_sum), (weight - sum as f64) * total_sum),
+            false => {
+                let drift = total_sum.abs() * weight;
+                ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
+            }
+        };
+        let before = self.size.weight as f64;
+        let gap = self.sum as f64 * total_weight - total_sum * before;
+        let products = [before, before + weight].map(|first| first * (total_weight - first));
+        let least_gap = self.bar * if products[0] < products[1] { products[0] } else { products[1] };
+        ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
     }
 }
 
@@ -275,26 +296,27 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
             negative += sample.label().min(0);
             size += sample.size();
         }
-        // How far the gap could swing either way, were the rows in the worst order.
-        let (total_sum, total_weight, weight) =
-            (self.total_sum as f64, self.total_weight as f64, size.weight as f64);
-        let (up, down) = match self.criterion.has_classes() {
-            true => (sum as f64 * (total_weight - total_sum), (weight - sum as f64) * total_sum),
-            false => {
-                let drift = total_sum.abs() * weight;
-                ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
-            }
-        };
-        let before = self.size.weight as f64;
-        let gap = self.sum as f64 * total_weight - total_sum * before;
-        let products = [before, before + weight].map(|first| first * (total_weight - first));
-        let least_gap = self.bar * if products[0] < products[1] { products[0] } else { products[1] };
-        let is_hopeless = ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap);
+        let is_hopeless = self.is_hopeless(sum, negative, size.weight);
         if is_hopeless {
             self.sum += sum;
             self.size += size;
         }
         is_hopeless
+    }
+
+    #[inline(always)]
+    fn may_pass_within(&self, halves: [&[S::Cell]; 2]) -> bool {
+        let [low, high] = halves.map(|half| (half[0].into(), half[1].into()));
+        let both = (low.0 + high.0, low.1 + high.1);
+        if !self.criterion.has_classes() {
+            return !self.is_hopeless(both.0, low.0, both.1);
+        }
+        // A fall is convex in the weight of each class, so it is largest with all or none of each.
+        [(0, 0), low, high, both].into_iter().fold(self.bar < 0.0, |may_pass, (sum, weight)| {
+            let size = Size { weight: self.size.weight + weight, ..self.size };
+            let is_cut = (1..self.total_weight).contains(&size.weight);
+            may_pass | is_cut & Self { sum: self.sum + sum, size, ..*self }.may_pass()
+        })
     }
 
     #[inline(always)]

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use super::coded::{Coded, Codes};
 use super::compact::{Compact, Exit, Float, MAX_WALKS};
-use super::{Predictor, Rest};
+use super::{Predictor, Rest, add};
 use crate::error::{Result, require};
 use crate::numeric::first_largest;
 use crate::parallel::Workers;
@@ -14,7 +15,7 @@ use crate::table::{Floats, Table};
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
 /// Trees of up to about this many nodes are quicker to apply in full than to walk.
-const MAX_SMALL_NODES: usize = 80;
+const MAX_SMALL_NODES: usize = 160;
 /// For fewer rows than this, setting up a run costs more than it saves.
 const MIN_COMPACT_ROWS: usize = 12;
 
@@ -78,9 +79,9 @@ impl Predictor {
         } else {
             (32 * n_nodes).clamp(CHUNK_VALUES, MAX_CHUNK_VALUES)
         };
-        let most_rows =
-            (n_values / (self.used_features().len() + width)).min(table.n_rows() / (2 * workers.n_threads()));
-        let chunk_rows = most_rows.max(1).next_multiple_of(MAX_WALKS);
+        let most_rows = (n_values / (self.used_features().len() + width)).max(1);
+        let n_chunks = table.n_rows().div_ceil(most_rows).next_multiple_of(workers.n_threads());
+        let chunk_rows = table.n_rows().div_ceil(n_chunks).next_multiple_of(MAX_WALKS);
         workers.map(output.chunks_mut(chunk_rows * width).enumerate(), |(number, output)| {
             let first = number * chunk_rows;
             answer(
@@ -110,7 +111,22 @@ impl Chunk<'_, '_> {
         values.chunks_mut(width).for_each(|values| model.start(values));
         self.each_block(|tree, first, exits| {
             let sums = &mut values[first * width + model.slot(tree)..];
-            predictor.add(tree, &outputs[tree], exits, |at| self.row(first + at), sums, width);
+            let are_final = exits.iter().fold(true, |are_final, exit| are_final & exit.is_final());
+            match (are_final, predictor.tree_width) {
+                (true, 1) => add_leaves::<1>(&outputs[tree], exits, sums, width),
+                (true, 2) => add_leaves::<2>(&outputs[tree], exits, sums, width),
+                _ => {
+                    for (at, &exit) in exits.iter().enumerate() {
+                        predictor.add(
+                            tree,
+                            &outputs[tree],
+                            exit,
+                            self.row(first + at),
+                            &mut sums[at * width..],
+                        );
+                    }
+                }
+            }
         })?;
         values.chunks_mut(width).for_each(|values| model.finish(values));
         Ok(())
@@ -147,13 +163,10 @@ impl Chunk<'_, '_> {
         let predictor = self.predictor;
         let (model, width) = (&predictor.model, self.table.n_columns());
         let span = self.rows.start * width..self.rows.end * width;
-        match self.table {
-            _ if self.rows.len() < MIN_COMPACT_ROWS => Source::Plain,
-            Table::Sparse { .. } => Source::Plain,
-            _ if self.suits_columns() => {
-                let used = predictor.used_features();
-                Source::Columns(predictor.compact_copied(), self.copy_by_column(used), used.len())
-            }
+        if self.rows.len() < MIN_COMPACT_ROWS || matches!(self.table, Table::Sparse { .. }) {
+            return Source::Plain;
+        }
+        self.coded().unwrap_or_else(|| match self.table {
             Table::F32(matrix) if matrix.is_standard_layout() => {
                 let compact = predictor.compact_f32.get_or_init(|| Compact::new(model, |feature| feature));
                 Source::F32(compact, &matrix.as_slice().expect("the standard layout")[span], width)
@@ -167,30 +180,25 @@ impl Chunk<'_, '_> {
                 let used = predictor.used_features();
                 Source::F64(predictor.compact_copied(), self.copy(used).into(), used.len().max(1))
             }
-        }
+        })
     }
 
-    /// Whether the trees are small, and many enough to repay copying the rows into columns.
-    fn suits_columns(&self) -> bool {
-        let (predictor, trees) = (self.predictor, self.predictor.model.trees());
-        self.rows.len() >= MAX_WALKS / 2
-            && 2 * trees.len() > predictor.used_features().len().max(8)
-            && trees.iter().map(|tree| tree.nodes().len()).sum::<usize>() <= MAX_SMALL_NODES * trees.len()
-            && predictor.compact_copied().has_only_plain_thresholds()
-    }
-
-    /// For each block of the chunk's rows, its values of each of `features`.
-    fn copy_by_column(&self, features: &[usize]) -> Vec<[f64; MAX_WALKS]> {
-        let mut columns = vec![[0.0; MAX_WALKS]; self.rows.len().div_ceil(MAX_WALKS) * features.len()];
-        let sources = self
-            .rows
-            .clone()
-            .step_by(MAX_WALKS)
-            .flat_map(|first| features.iter().map(move |&feature| (first, feature)));
-        for (column, (first, feature)) in columns.iter_mut().zip(sources) {
-            self.copy_feature(feature, first..self.rows.end, column.iter_mut());
+    /// The chunk as codes, if the trees are small, and many enough to repay coding it.
+    fn coded(&self) -> Option<Source<'_>> {
+        let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
+        let is_repaid = self.rows.len() >= MAX_WALKS / 2
+            && trees.len() > features.len().max(4)
+            && trees.iter().map(|tree| tree.nodes().len()).sum::<usize>() <= MAX_SMALL_NODES * trees.len();
+        let coded = is_repaid.then(|| self.predictor.coded())??;
+        let mut columns = Vec::with_capacity(self.rows.len().div_ceil(MAX_WALKS) * features.len());
+        let mut values = [0.0; MAX_WALKS];
+        for first in self.rows.clone().step_by(MAX_WALKS) {
+            for (column, &feature) in features.iter().enumerate() {
+                self.copy_feature(feature, first..self.rows.end, values.iter_mut());
+                columns.push(coded.code(column, &values));
+            }
         }
-        columns
+        Some(Source::Coded(coded, columns, features.len()))
     }
 
     #[inline]
@@ -218,12 +226,21 @@ impl Chunk<'_, '_> {
     }
 }
 
+/// Adds the `WIDTH` outputs of each exit's node to sums that start `stride` apart.
+#[inline(never)]
+fn add_leaves<const WIDTH: usize>(outputs: &[f64], exits: &[Exit], sums: &mut [f64], stride: usize) {
+    let outputs = outputs.as_chunks::<WIDTH>().0;
+    for (at, exit) in exits.iter().enumerate() {
+        add(&mut sums[at * stride..][..WIDTH], &outputs[exit.node()]);
+    }
+}
+
 /// A chunk's rows one after another, with their width and the steps that read them.
 enum Source<'a> {
     F32(&'a Compact<f32>, &'a [f32], usize),
     F64(&'a Compact<f64>, Cow<'a, [f64]>, usize),
     /// Block after block, each column by column.
-    Columns(&'a Compact<f64>, Vec<[f64; MAX_WALKS]>, usize),
+    Coded(&'a Coded, Vec<Codes>, usize),
     Plain,
 }
 
@@ -242,8 +259,8 @@ impl Source<'_> {
         match self {
             Self::F32(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
             Self::F64(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
-            Self::Columns(compact, columns, width) => {
-                compact.run_columns(tree, &columns[first / MAX_WALKS * width..], exits)
+            Self::Coded(coded, columns, width) => {
+                coded.run(tree, &columns[first / MAX_WALKS * width..], exits)
             }
             Self::Plain => exits.fill(Exit::ROOT),
         }

@@ -4,7 +4,6 @@ use std::ops::Mul;
 
 use crate::model::Model;
 use crate::rule::{Missing, Rule, Split};
-use crate::simd::{Kernel, widest};
 use crate::tree::Tree;
 
 /// The most walks in one run.
@@ -40,6 +39,16 @@ struct Step<F> {
     sign: F,
     column: u32,
     next: u32,
+}
+
+/// A step at the place `own` within its tree, as a comparison that known values pass from `edge` up, or
+/// else below it. No value reaches an edge of NaN.
+pub struct Test {
+    pub column: usize,
+    pub edge: f64,
+    pub passes_below: bool,
+    pub own: usize,
+    pub next: usize,
 }
 
 /// Where in `Compact::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
@@ -179,17 +188,28 @@ impl<F: Float> Compact<F> {
         }
     }
 
-    /// Whether `run_columns` can route every row.
-    pub fn has_only_plain_thresholds(&self) -> bool {
-        self.lookups.is_empty() && self.gapless_columns.is_empty()
-    }
-
-    /// As `run_rows`, for a block that lies column by column. Every step is applied to every row, which
-    /// suits vectors, and so is quicker than walking while trees are small.
-    pub fn run_columns(&self, tree: usize, columns: &[[F; MAX_WALKS]], exits: &mut [Exit]) {
-        let end = self.roots.get(tree + 1).map_or(self.steps.len(), |&root| root as usize);
-        let places = widest(EveryStep { steps: &self.steps[..end], root: self.roots[tree].into(), columns });
-        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = self.exits[place as usize]);
+    /// Each tree's tests and the node at each of its places, if thresholds alone route every row.
+    pub fn threshold_trees(&self) -> Option<impl Iterator<Item = (Vec<Test>, &[Exit])>> {
+        let ends = self.roots[1..].iter().map(|&root| root as usize).chain([self.steps.len()]);
+        let trees = self.roots.iter().map(|&root| root as usize).zip(ends).map(|(root, end)| {
+            let tests = self.steps[root..end].iter().enumerate().map(|(own, step)| {
+                let (bound, passes_below) = (step.bound.into(), step.sign.into() < 0.0);
+                let edge = match passes_below {
+                    true if bound == f64::NEG_INFINITY => f64::NAN,
+                    true => (-bound).next_up(),
+                    false => bound,
+                };
+                Test {
+                    column: step.column as usize,
+                    edge,
+                    passes_below,
+                    own,
+                    next: step.next as usize - root,
+                }
+            });
+            (tests.filter(|test| test.next != test.own).collect(), &self.exits[root..end])
+        });
+        (self.lookups.is_empty() && self.gapless_columns.is_empty()).then_some(trees)
     }
 
     /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
@@ -234,7 +254,6 @@ impl<F: Float> Compact<F> {
         exits: &mut [Exit],
     ) {
         // The walks still going, each beside its place.
-
         let (mut n_going, (n_steps, is_enough)) = (exits.len(), first_round);
         let Some(last_walk) = exits.len().checked_sub(1) else { return };
         let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| (walk as u8).min(last_walk as u8));
@@ -311,33 +330,6 @@ impl<F: Float> Compact<F> {
         let known = if value > -1.0 { value } else { -1.0 };
         let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };
         self.sides[(lookup.start + (code + TO_INDEX).to_bits() as u32) as usize].into()
-    }
-}
-
-/// The steps from `root` on are one tree's, each before those that it leads to.
-struct EveryStep<'a, F> {
-    steps: &'a [Step<F>],
-    root: u64,
-    columns: &'a [[F; MAX_WALKS]],
-}
-
-impl<F: Float> Kernel for EveryStep<'_, F> {
-    type Output = [u64; MAX_WALKS];
-
-    #[inline(always)]
-    fn run(self) -> Self::Output {
-        let mut places = [self.root; MAX_WALKS];
-        for (&Step { bound, sign, column, next }, own) in
-            self.steps[self.root as usize..].iter().zip(self.root..)
-        {
-            if u64::from(next) != own {
-                for (place, &value) in places.iter_mut().zip(&self.columns[column as usize]) {
-                    let moved = u64::from(next) + u64::from(value * sign >= bound);
-                    *place = std::hint::select_unpredictable(*place == own, moved, *place);
-                }
-            }
-        }
-        places
     }
 }
 

@@ -6,9 +6,10 @@ use super::*;
 use crate::numeric::Random;
 use crate::parallel::INLINE;
 use crate::params::{Impurity, MissingPolicy, Params};
-use crate::rule::Rule;
+use crate::rule::{Rule, Split};
 use crate::table::Table;
 use crate::testing::Example;
+use crate::tree::Builder;
 
 /// The training rows, with values moved onto thresholds, next to them, and to the extremes.
 fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {
@@ -70,7 +71,30 @@ fn many_small_trees_agree_with_the_plain_walk() {
         |seed| Params { seed, max_features: 2, max_leaf_nodes: 1 + 3 * seed as usize, ..Params::default() };
     let trees = (0..12).map(|seed| example.tree(&small(seed)).into()).collect();
     let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
+    assert!(predictor.coded().is_some());
     let rows = awkward_rows(&example, &predictor.model().trees()[11]);
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
+}
+
+#[test]
+fn codes_keep_the_extreme_thresholds_and_both_zeros() {
+    let ends = [0.0, f64::MIN_POSITIVE, 5e-324, 1.0, f64::MAX, f64::INFINITY];
+    let values = Vec::from_iter(ends.into_iter().flat_map(|end| [end, -end]));
+    let example = Example::new(50, (Impurity::Gini, 3), false, 0);
+    let stump = example.tree(&Params { max_depth: 1, ..Params::default() });
+    let trees = values.iter().flat_map(|&at| [(at, 0), (at, 1)]).map(|(at, branch)| {
+        let mut split = Some(Split {
+            feature: 0,
+            rule: Rule::Threshold { at, margin: 0.0 },
+            missing: Missing::Branch(branch),
+        });
+        let mut builder = Builder::new(*stump.header(), 3);
+        (0..3).for_each(|id| builder.push(stump.nodes()[id].stats, stump.values(id), split.take()));
+        builder.finish().into()
+    });
+    let predictor = Predictor::new(Model::new(trees.collect(), Combination::Mean).unwrap());
+    assert!(predictor.coded().is_some());
+    let rows = Array2::from_shape_fn((600, 6), |(row, _)| values.get(row % 13).copied().unwrap_or(f64::NAN));
+    assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
 }

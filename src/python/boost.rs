@@ -4,11 +4,12 @@ use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Rows, TableArrays};
-use super::job::Job;
+use super::job::{Job, MIN_SHARED_NANOS};
 use super::settings::{Settings, unknown};
 use super::tree::PyTree;
 use crate::boost::{Booster, Loss, Outcomes, Rates};
 use crate::data::Dataset;
+use crate::error::Result;
 use crate::parallel::count_threads;
 
 /// About what a round takes for each value of the table, and a loss for each score.
@@ -74,9 +75,10 @@ impl PyBooster {
         Ok(outcomes.view()?.baseline(self.loss)?)
     }
 
-    fn round(
+    fn rounds(
         &self,
-        number: u64,
+        first: u64,
+        count: usize,
         rows: Rows,
         outcomes: OutcomeArrays,
         mut scores: PyReadwriteArray1<f64>,
@@ -84,10 +86,16 @@ impl PyBooster {
         let (arrays, outcomes, scores) =
             (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?, scores.as_slice_mut()?);
         let table = arrays.view()?;
-        let job =
-            Job::new(rows.0.py(), self.n_jobs, table.n_values() * self.loss.n_scores() * NANOS_PER_VALUE);
-        let trees = job.run(|workers| self.booster.round(number, &table, outcomes, scores, workers))?;
-        Ok(trees.into_iter().map(PyTree::from).collect())
+        let nanos = table.n_values() * self.loss.n_scores() * NANOS_PER_VALUE;
+        let rounds = Job::new(rows.0.py(), self.n_jobs, nanos.saturating_mul(count)).run(|workers| {
+            let alone = workers.alone();
+            let workers = if nanos < MIN_SHARED_NANOS { &alone } else { workers };
+            let round = |number| {
+                workers.keeping_awake(|| self.booster.round(number, &table, outcomes, scores, workers))
+            };
+            (first..).take(count).map(round).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(rounds.into_iter().flatten().map(PyTree::from).collect())
     }
 
     fn mean_loss(

@@ -8,7 +8,7 @@ use crate::parallel::{INLINE, Workers, count_threads};
 /// Shorter jobs keep the GIL, which can take milliseconds to win back.
 const MIN_DETACHED_NANOS: usize = 5_000;
 /// Shorter jobs stay on the calling thread, since waking others takes about a tenth of this.
-const MIN_SHARED_NANOS: usize = 500_000;
+pub const MIN_SHARED_NANOS: usize = 500_000;
 
 pub struct Job<'py> {
     py: Python<'py>,

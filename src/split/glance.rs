@@ -1,153 +1,288 @@
-//! Finding a tiny node's best split without sorting.
+//! Finding the best splits among a few rows without sorting them.
 //!
 //! Most splits of a fully grown tree are at nodes of a few rows, where sorting and mispredicted branches
-//! cost more than comparing every row with every other.
+//! cost more than comparing every row with every other, for a vector of features at once.
 
-use std::hint::black_box;
+use std::hint::{black_box, select_unpredictable};
 
-use super::{Candidate, CutAt, Division, Search, Sides, Splitter};
+use super::{CutAt, Division, Place, Sides, Splitter, shuffled};
 use crate::data::{Feature, with_ranks};
-use crate::impurity::{Criterion, Sample};
-use crate::params::{Impurity, Selection};
+use crate::numeric::{exponent, power_of_two};
+use crate::params::{Impurity, MissingPolicy, Selection};
+use crate::rows::Rows;
+use crate::rule::Split;
 use crate::simd::{Kernel, widest};
-use crate::view::{Column, View};
+use crate::targets::Summary;
 
-pub const MAX_GLANCED_ROWS: usize = 32;
-const LANES: usize = 8;
+/// Some of the loaded rows, a bit for each.
+pub type RowSet = u64;
+
+pub const MAX_GLANCED_ROWS: usize = 48;
+/// Each target costs a pass over every pair of rows.
+const MAX_TARGETS: usize = 4;
 /// Where a row has less of the weight than this, rounding in floats could reach the width of a tie.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
+const LANES: usize = 8;
+
+/// A number for each feature of a group.
+type Lanes = [f64; LANES];
+type ByRow<T> = [T; MAX_GLANCED_ROWS];
 
 impl Splitter<'_> {
-    /// Whether every cut is admissible, and its fall is one in the variance of the samples' labels.
-    pub fn allows_glances<C: Criterion>(&self) -> bool {
-        let params = self.params;
+    /// Whether every cut is admissible and worth making, and its fall is one in the labels' variance.
+    pub fn allows_glances(&self) -> bool {
+        let (params, task) = (self.params, self.targets.task);
         let is_plain = |feature: &Feature| {
             !feature.is_categorical && !feature.has_missing && feature.zero_rank().is_none()
         };
-        C::IS_NARROW
-            && !C::IS_BOOSTING
-            && matches!(self.targets.impurity, Impurity::Gini | Impurity::SquaredError)
+        matches!(self.targets.impurity, Impurity::Gini | Impurity::SquaredError)
+            && (task.n_classes <= 2 && task.n_targets <= MAX_TARGETS)
             && (params.selection, params.draws_splits, params.monotonic.len()) == (Selection::Gain, false, 0)
-            && (self.min_rows <= 1.0 && self.min_weight == 0.0)
+            && (params.min_impurity_decrease, params.min_gain, self.min_weight) == (0.0, 0.0, 0.0)
+            && self.min_rows <= 1.0
+            && !matches!(params.missing, MissingPolicy::Surrogate(1..))
             && self.data.features.iter().all(is_plain)
     }
 }
 
-impl<C: Criterion> Search<'_, C> {
-    /// As `best_in_turn`, or `None` if the node does not suit a glance.
-    #[inline]
-    pub(super) fn best_at_a_glance(&self, columns: &mut [Column<C>]) -> Option<Option<Candidate>> {
-        if !(C::IS_NARROW && self.splitter.glances) {
-            return None;
+/// The search within one tiny node's rows, for that node and every node below it.
+pub struct Glance<'a> {
+    splitter: &'a Splitter<'a>,
+    ids: Vec<u32>,
+    /// The features being compared and, for each group of them in turn, each loaded row's ranks.
+    features: Vec<usize>,
+    ranks: Vec<Lanes>,
+    /// The node being searched, with the position of each of its rows in `ids`.
+    rows: Rows,
+    positions: Vec<usize>,
+    /// Each row's share of the node's weight, and for each target that times its distance from the mean.
+    shares: ByRow<f64>,
+    labels: [ByRow<f64>; MAX_TARGETS],
+    /// For one group: the ranks of the node's rows, and the fall of the cut just above each.
+    cuts: ByRow<Lanes>,
+    falls: ByRow<Lanes>,
+}
+
+/// The width of a tie between falls, and the largest that there can be.
+#[derive(Clone, Copy)]
+struct Margins {
+    noise: f64,
+    cost: f64,
+}
+
+impl<'a> Glance<'a> {
+    pub fn new(splitter: &'a Splitter<'a>) -> Self {
+        Self {
+            splitter,
+            ids: Vec::new(),
+            features: Vec::new(),
+            ranks: Vec::new(),
+            rows: Rows::default(),
+            positions: Vec::new(),
+            shares: [0.0; _],
+            labels: [[0.0; _]; _],
+            cuts: [[0.0; _]; _],
+            falls: [[0.0; _]; _],
         }
-        let is_tiny = self.node.samples.len() <= MAX_GLANCED_ROWS;
-        is_tiny.then(|| widest(Glance { search: self, columns }))?
     }
-}
 
-struct Glance<'a, C: Criterion> {
-    search: &'a Search<'a, C>,
-    columns: &'a mut [Column<C>],
-}
-
-/// A number for each row, in groups of one vector. Each row stands for the cut just above its rank.
-type Lanes = [[f64; LANES]; MAX_GLANCED_ROWS / LANES];
-
-impl<C: Criterion> Kernel for Glance<'_, C> {
-    type Output = Option<Option<Candidate>>;
-
-    #[inline(always)]
-    fn run(self) -> Self::Output {
-        let Self { search, columns } = self;
-        let (node, features) = (search.node, &search.splitter.data.features);
-        let (sum, total) = (node.total[0].into() as f64, node.total[1].into() as f64);
-        // Each row's weight, and its weighted label less its share of their sum.
-        let mut rows = [(0.0, 0.0); MAX_GLANCED_ROWS];
-        let rows = &mut rows[..node.samples.len()];
-        for (row, sample) in rows.iter_mut().zip(&node.samples) {
-            let weight = sample.weight() as f64;
-            *row = (weight, sample.label() as f64 - weight * (sum / total));
-        }
-        if C::Sample::IS_WEIGHTED && rows.iter().any(|row| row.0 < MIN_WEIGHT_SHARE * total) {
+    /// Takes up a tiny node's rows, and gives the set of them all. `None` if they do not suit a glance.
+    pub fn load(
+        &mut self,
+        rows: &Rows,
+        weight: f64,
+        features: impl Iterator<Item = usize>,
+    ) -> Option<RowSet> {
+        if rows.ids.iter().any(|&id| self.splitter.targets.weight(id) < MIN_WEIGHT_SHARE * weight) {
             return None;
         }
-        let factor = total * if search.splitter.targets.impurity == Impurity::Gini { 2.0 } else { 1.0 };
+        let all = RowSet::MAX >> (RowSet::BITS as usize - rows.len());
+        self.ids.clone_from(&rows.ids);
+        self.select(all);
+        self.gather(features);
+        Some(all)
+    }
 
-        // The ranks and the falls of the best column so far, and of the one being tried.
-        let mut tables = [([[f64::INFINITY; LANES]; _], Lanes::default()); 2];
-        let (mut best, mut bar, mut spare) = (None, -0.5, 0);
-        for column in columns {
-            let (ranks, falls) = &mut tables[spare];
-            with_ranks!(&features[column.feature].ranks, rank_of => {
-                ranks.as_flattened_mut().iter_mut().zip(&node.rows.ids).for_each(|(rank, &id)| *rank = rank_of(id).into());
+    /// Makes these rows the node to search.
+    #[inline]
+    pub fn select(&mut self, mut set: RowSet) -> &Rows {
+        self.positions.clear();
+        self.rows.ids.clear();
+        while set != 0 {
+            let position = set.trailing_zeros() as usize;
+            self.positions.push(position);
+            self.rows.ids.push(self.ids[position]);
+            set &= set - 1;
+        }
+        &self.rows
+    }
+
+    /// Reads the node's ranks in those of `features` that vary in it.
+    fn gather(&mut self, features: impl Iterator<Item = usize>) {
+        self.features.clear();
+        self.ranks.clear();
+        for feature in features {
+            let (start, lane) = (self.features.len() / LANES * self.ids.len(), self.features.len() % LANES);
+            self.ranks.resize(start + self.ids.len(), Lanes::default());
+            let (group, mut varies) = (&mut self.ranks[start..], false);
+            with_ranks!(&self.splitter.data.features[feature].ranks, rank_of => {
+                let first = rank_of(self.rows.ids[0]);
+                for (&position, &id) in self.positions.iter().zip(&self.rows.ids) {
+                    group[position][lane] = rank_of(id).into();
+                    varies |= rank_of(id) != first;
+                }
             });
-            let fall = score_cuts(ranks, rows, total, factor, falls);
-            if fall < 0.0 {
-                column.view = View::Constant;
-            }
-            let is_better = fall > bar;
-            (best, bar, spare) = std::hint::select_unpredictable(
-                is_better,
-                (Some((column.feature, fall)), fall + search.noise, 1 - spare),
-                (best, bar, spare),
-            );
-            if bar >= search.cost && search.cost > 0.0 {
-                break;
+            self.features.extend(varies.then_some(feature));
+        }
+    }
+
+    /// The split that `Search::best` would find, and the rows of its first branch.
+    #[inline]
+    pub fn best(&mut self, summary: &Summary, place: Place) -> Option<(Split, RowSet)> {
+        let splitter = self.splitter;
+        if splitter.draws_features() {
+            let mut draws = shuffled(splitter.data.features.len(), place.random);
+            self.gather(draws.by_ref().take(splitter.params.max_features));
+            while self.features.is_empty() {
+                self.gather([draws.next()?].into_iter());
             }
         }
-        let Some((feature, fall)) = best else { return Some(None) };
-        let (ranks, falls) = &tables[1 - spare];
-        let (ranks, enough) = (&ranks.as_flattened()[..rows.len()], (fall - search.noise).max(0.0));
-        let low = least(ranks.iter().zip(falls.as_flattened()).map(|(&rank, &fall)| (rank, fall >= enough)));
-        let high = least(ranks.iter().map(|&rank| (rank, rank > low)));
-        let first: i64 = ranks
-            .iter()
-            .zip(&node.samples)
-            .map(|(&rank, sample)| i64::from(rank <= low) * sample.weight())
-            .sum();
-        let sides = Sides { weights: [first as f64, (node.total[1].into() - first) as f64], middle: None };
+        let (index, low) = match self.positions[..] {
+            [a, b] => self.parting(a, b)?,
+            _ => widest(Best(self, summary))?,
+        };
+        Some(self.cut(index, low, summary.stats.weight))
+    }
+
+    /// Any cut between two rows leaves pure branches, so the first feature that has one wins.
+    #[inline]
+    fn parting(&self, a: usize, b: usize) -> Option<(usize, f64)> {
+        let groups = self.ranks.chunks_exact(self.ids.len());
+        let pairs = groups.flat_map(|ranks| ranks[a].iter().zip(&ranks[b]));
+        pairs.enumerate().find(|(_, (a, b))| a != b).map(|(index, (&a, &b))| (index, least_if(true, a, b)))
+    }
+
+    /// Sets `shares` and `labels`, in a unit that keeps their squares in range.
+    #[inline(always)]
+    fn centre(&mut self, summary: &Summary) -> Margins {
+        let (targets, stats, ids) = (self.splitter.targets, &summary.stats, &self.rows.ids);
+        let (task, per_weight) = (targets.task, 1.0 / stats.weight);
+        let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
+        for (target, (labels, mean)) in
+            self.labels.iter_mut().zip(&mut means).take(task.n_targets).enumerate()
+        {
+            let origin = summary.spreads.get(target).map_or(0.0, |spread| spread.centre);
+            for ((label, share), &id) in labels.iter_mut().zip(&mut self.shares).zip(ids) {
+                (*label, *share) = (targets.label(id, target) - origin, targets.weight(id) * per_weight);
+                largest = larger(largest, label.abs());
+                *mean += *label * *share;
+            }
+        }
+        let scale = power_of_two(-exponent(largest));
+        for (labels, mean) in self.labels.iter_mut().zip(means).take(task.n_targets) {
+            for (label, share) in labels.iter_mut().zip(&self.shares[..ids.len()]) {
+                *label = (*label - mean) * scale * share;
+            }
+        }
+        // The Gini impurity of two classes is twice the variance of their codes.
+        let factor = task.n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
+        let scaled = |cost: f64| cost * per_weight * scale * scale * factor;
+        Margins { noise: scaled(stats.noise(task)), cost: scaled(stats.cost()) }
+    }
+
+    /// Sets `cuts` and `falls` for a group, and gives each feature's largest fall, or -1 if it has no cut.
+    #[inline(always)]
+    fn score(&mut self, group: usize) -> Lanes {
+        let (len, ranks) = (self.positions.len(), &self.ranks[group * self.ids.len()..]);
+        self.cuts.iter_mut().zip(&self.positions).for_each(|(cut, &position)| *cut = ranks[position]);
+        // Two cuts share each reading of a row. An odd one out has a stale partner, which is ignored.
+        let pairs = &self.cuts.as_flattened().as_chunks::<{ 2 * LANES }>().0[..len.div_ceil(2)];
+        for (target, labels) in self.labels[..self.splitter.targets.task.n_targets].iter().enumerate() {
+            for (pair, falls) in
+                pairs.iter().zip(self.falls.as_flattened_mut().as_chunks_mut::<{ 2 * LANES }>().0)
+            {
+                let (mut weights, mut sums) = ([0.0; 2 * LANES], [0.0; 2 * LANES]);
+                for ((ranks, &share), &label) in self.cuts[..len].iter().zip(&self.shares).zip(labels) {
+                    for lane in 0..2 * LANES {
+                        let is_first = ranks[lane % LANES] <= pair[lane];
+                        weights[lane] += if is_first { share } else { 0.0 };
+                        sums[lane] += if is_first { label } else { 0.0 };
+                    }
+                }
+                let before = if target == 0 { [0.0; 2 * LANES] } else { *falls };
+                for lane in 0..2 * LANES {
+                    let rest = 1.0 - weights[lane];
+                    let fall = before[lane] + sums[lane] * sums[lane] / (weights[lane] * rest);
+                    falls[lane] = if rest > MIN_WEIGHT_SHARE / 2.0 { fall } else { -1.0 };
+                }
+            }
+        }
+        // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
+        let largest = black_box(&self.falls[..len]).iter().fold([-1.0; LANES], |largest, falls| {
+            std::array::from_fn(|lane| larger(largest[lane], falls[lane]))
+        });
+        black_box(largest)
+    }
+
+    /// The lowest cut of the scored group's feature in `lane` whose fall is at least `enough`.
+    #[inline(always)]
+    fn lowest_cut(&self, lane: usize, enough: f64) -> f64 {
+        let cuts = self.cuts.iter().zip(&self.falls).take(self.positions.len());
+        cuts.fold(f64::INFINITY, |low, (cut, fall)| least_if(fall[lane] >= enough, low, cut[lane]))
+    }
+
+    /// The cut above the rank `low` of the feature at this index in `features`.
+    #[inline]
+    fn cut(&self, index: usize, low: f64, weight: f64) -> (Split, RowSet) {
+        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+        let (mut high, mut first, mut below) = (f64::INFINITY, 0, 0.0);
+        for (&position, &id) in self.positions.iter().zip(&self.rows.ids) {
+            let rank = ranks[position][index % LANES];
+            high = least_if(rank > low, high, rank);
+            first |= RowSet::from(rank <= low) << position;
+            below += f64::from_bits(self.splitter.targets.weight(id).to_bits() * u64::from(rank <= low));
+        }
         let division = Division::Cut {
             at: CutAt::Between([low as u32, high as u32], None),
             missing_branch: None,
-            sides,
+            sides: Sides { weights: [below, weight - below], middle: None },
         };
-        Some(Some(Candidate { feature, fall, division }))
+        (self.splitter.split(self.features[index], &division), first)
     }
 }
 
-/// The least of the ranks that are flagged.
-#[inline(always)]
-fn least(ranks: impl Iterator<Item = (f64, bool)>) -> f64 {
-    ranks
-        .map(|(rank, is_flagged)| rank.to_bits() | if is_flagged { 0 } else { 1 << 63 })
-        .min()
-        .map_or(0.0, f64::from_bits)
-}
+struct Best<'g, 'a>(&'g mut Glance<'a>, &'g Summary);
 
-/// Writes the fall of each cut, or -1 if nothing lies above it, and returns the largest.
-#[inline(always)]
-fn score_cuts(ranks: &Lanes, rows: &[(f64, f64)], total: f64, factor: f64, falls: &mut Lanes) -> f64 {
-    let mut largest = [-1.0; LANES];
-    for (cuts, falls) in ranks.iter().zip(falls).take(rows.len().div_ceil(LANES)) {
-        let (mut weights, mut sums) = ([0.0; LANES], [0.0; LANES]);
-        for (&rank, &(weight, label)) in ranks.as_flattened().iter().zip(rows) {
-            for lane in 0..LANES {
-                let is_first = rank <= cuts[lane];
-                weights[lane] += if is_first { weight } else { 0.0 };
-                sums[lane] += if is_first { label } else { 0.0 };
+impl Kernel for Best<'_, '_> {
+    /// The index of a feature, and the rank just below its cut.
+    type Output = Option<(usize, f64)>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let Self(glance, summary) = self;
+        let Margins { noise, cost } = glance.centre(summary);
+        let (mut best, mut bar) = (None, -0.5);
+        for group in 0..glance.features.len().div_ceil(LANES) {
+            // A spare lane holds one rank throughout, and so has no cut.
+            let (falls, mut winner) = (glance.score(group), LANES);
+            for (lane, &fall) in falls.iter().enumerate() {
+                (winner, bar) = select_unpredictable(fall > bar, (lane, fall + noise), (winner, bar));
+            }
+            if let Some(&fall) = falls.get(winner) {
+                best = Some((group * LANES + winner, glance.lowest_cut(winner, larger(fall - noise, 0.0))));
+            }
+            if bar >= cost && cost > 0.0 {
+                break;
             }
         }
-        for lane in 0..LANES {
-            let rest = total - weights[lane];
-            let fall = factor * sums[lane] * sums[lane] / (weights[lane] * rest);
-            falls[lane] = if rest > MIN_WEIGHT_SHARE / 2.0 * total { fall } else { -1.0 };
-        }
-        // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
-        let falls = black_box(falls);
-        (0..LANES).for_each(|lane| largest[lane] = larger(largest[lane], falls[lane]));
+        best
     }
-    let [a, b, c, d, e, f, g, h] = *black_box(&largest);
-    larger(larger(larger(a, e), larger(c, g)), larger(larger(b, f), larger(d, h)))
+}
+
+/// The lesser of two ranks if the second `counts`, or else the first. Bits take no branch to compare.
+#[inline(always)]
+fn least_if(counts: bool, least: f64, rank: f64) -> f64 {
+    f64::from_bits(least.to_bits().min(rank.to_bits() | u64::from(!counts) << 63))
 }
 
 /// `f64::max` spends instructions on NaN.
@@ -159,28 +294,37 @@ fn larger(a: f64, b: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::numeric::Random;
-
-    struct Falls<'a>(Lanes, &'a [(f64, f64)]);
-
-    impl Kernel for Falls<'_> {
-        type Output = (f64, Lanes);
-
-        #[inline(always)]
-        fn run(self) -> Self::Output {
-            let mut falls = Lanes::default();
-            (score_cuts(&self.0, self.1, self.1.iter().map(|row| row.0).sum(), 1.0, &mut falls), falls)
-        }
-    }
+    use crate::params::Params;
+    use crate::testing::Example;
+    use crate::view::HistogramRule;
 
     #[test]
     fn wide_vectors_give_the_portable_result() {
-        let mut random = Random(0);
-        for len in 2..=MAX_GLANCED_ROWS {
-            let rows = Vec::from_iter((0..len).map(|_| (0.5 + random.fraction(), random.fraction() - 0.5)));
-            let mut ranks = [[f64::INFINITY; LANES]; _];
-            ranks.as_flattened_mut()[..len].fill_with(|| random.below(6) as f64);
-            assert_eq!(widest(Falls(ranks, &rows)), Falls(ranks, &rows).run());
-        }
+        let (example, params) =
+            (Example::new(100, (Impurity::SquaredError, 0), true, 0).plain(), &Params::default());
+        example.train(params, |training| {
+            let (data, targets, histograms) = (training.data, training.targets, HistogramRule::FASTEST);
+            let splitter = Splitter {
+                data,
+                targets,
+                params,
+                histograms,
+                min_rows: 1.0,
+                min_weight: 0.0,
+                root_weight: 1.0,
+                n_classes: 0,
+            };
+            for len in 3..=MAX_GLANCED_ROWS as u32 {
+                let (rows, mut glance) = (Rows::whole((len..2 * len).collect()), Glance::new(&splitter));
+                let summary = targets.summarize(&rows);
+                glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
+                let wide =
+                    (widest(Best(&mut glance, &summary)).unwrap(), glance.falls[..rows.len()].to_vec());
+                assert_eq!(
+                    wide,
+                    (Best(&mut glance, &summary).run().unwrap(), glance.falls[..rows.len()].to_vec())
+                );
+            }
+        });
     }
 }

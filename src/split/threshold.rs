@@ -31,6 +31,11 @@ impl<C: Criterion> Scope<'_, C> {
         }
     }
 
+    /// The best cut of a scan that starts after the rows of `first`.
+    pub(super) fn best_after(&self, first: &Cells<C>, bar: f64) -> Option<(f64, Division)> {
+        Some(self.best_cut(Some(first), self.search.least, bar)?.with_missing(None))
+    }
+
     /// The lowest of the best cuts above `bar`, the rows of `first` being in the first branch throughout.
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {

@@ -41,7 +41,23 @@ struct Numbers {
 
 impl Targets<'_> {
     /// `rows` must not be empty.
+    #[inline]
     pub fn summarize(&self, rows: &Rows) -> Summary {
+        // Up to half the nodes of a regression tree have one row.
+        if let (Labels::Numbers(numbers), &[id], 1) = (&self.labels, rows.ids.as_slice(), self.task.n_targets)
+        {
+            let (row, centre) = (rows.get(0), numbers[id as usize]);
+            return Summary {
+                stats: Stats { rows: row.1, weight: self.weight_of(row), impurity: 0.0 },
+                values: Values::from_buf_and_len([self.real_number(centre); _], 1),
+                is_pure: true,
+                spreads: SmallVec::from_buf([Spread { centre, deviation: 0.0 }]),
+            };
+        }
+        self.summarize_many(rows)
+    }
+
+    fn summarize_many(&self, rows: &Rows) -> Summary {
         let mut summary = match &self.labels {
             Labels::Classes(codes) => Summary::of_classes(self.weigh_classes(codes, rows), self),
             Labels::Numbers(numbers) => self.summarize_numbers(numbers, rows),
@@ -78,9 +94,12 @@ impl Targets<'_> {
         for target in 0..self.task.n_targets {
             let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
             let number = |at: usize| numbers[ids[at] as usize * stride];
-            let found = match self.weights.is_none() && rows.are_whole() {
-                true => describe(self.impurity, ids.len(), |at| (number(at), 1.0)),
-                false => describe(self.impurity, ids.len(), |at| (number(at), self.weight_of(rows.get(at)))),
+            let found = match (self.weights.as_deref(), rows.are_whole()) {
+                (None, true) => describe(self.impurity, ids.len(), |at| (number(at), 1.0)),
+                (Some(weights), true) if self.are_draws => {
+                    describe(self.impurity, ids.len(), |at| (number(at), weights[ids[at] as usize]))
+                }
+                _ => describe(self.impurity, ids.len(), |at| (number(at), self.weight_of(rows.get(at)))),
             };
             summary.stats.weight = found.weight;
             summary.stats.impurity += found.impurity / self.task.n_targets as f64;
@@ -157,7 +176,7 @@ struct Moments {
 }
 
 impl Moments {
-    #[inline]
+    #[inline(always)]
     fn about(origin: f64, len: usize, row: impl Fn(usize) -> (f64, f64)) -> Self {
         /// Sums this short need no compensation.
         const BLOCK: usize = 64;

@@ -58,7 +58,7 @@ impl<'a, C: Criterion> Scan<'a, C> {
     }
 
     #[inline]
-    pub(super) fn of_sorted(entries: &'a [Entry], feature: &Feature, node: &'a NodeRows<C>) -> Self {
+    pub fn of_sorted(entries: &'a [Entry], feature: &Feature, node: &'a NodeRows<C>) -> Self {
         let n_missing = entries.iter().rev().take_while(|entry| entry.key() == feature.missing_rank).count();
         let (listed, missing) = entries.split_at(entries.len() - n_missing);
         let known = match feature.zero_rank().filter(|_| entries.len() < node.rows.len()) {

@@ -52,8 +52,10 @@ class Rounds:
         if not watched:
             self._judge(judges)
         with progress_bar(plan.verbose, plan.max_iter - first, "round") as report:
-            for number in range(first, plan.max_iter):
-                self._grow(number)
+            # The core's threads stay busier if it need not come back after each round.
+            step = 1 if judges or report is not None else max(plan.max_iter - first, 1)
+            for number in range(first, plan.max_iter, step):
+                self._grow(number, step)
                 self._judge(judges)
                 if report is not None:
                     report(number + 1 - first)
@@ -61,9 +63,9 @@ class Rounds:
                     break
         return self._fitted()
 
-    def _grow(self, number: int) -> None:
+    def _grow(self, first: int, count: int) -> None:
         train = self._parts[0]
-        trees = self._booster.round(number, train.rows, train.outcomes, self._scores[0].reshape(-1))
+        trees = self._booster.rounds(first, count, train.rows, train.outcomes, self._scores[0].reshape(-1))
         self._trees += trees
         if len(self._parts) > 1:
             self._scores[1] += raw_scores(trees, [0.0] * self._width, self._parts[1].rows, self._n_jobs)
