@@ -3,13 +3,12 @@
 mod bins;
 mod rank;
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use crate::error::{Error, Result, require};
 use crate::parallel::Workers;
-use crate::sort::Entry;
 use crate::table::{Floats, Sparse, Table};
 use rank::{Float, rank_column};
 
@@ -79,9 +78,6 @@ pub struct Feature {
     pub missing_rank: u32,
     pub has_missing: bool,
     pub is_categorical: bool,
-    /// Every row in order, if ranking had to sort them, until a tree's root takes it over.
-    order: Mutex<Vec<Entry>>,
-    n_ordered: usize,
     buckets: OnceLock<Vec<u8>>,
 }
 
@@ -111,13 +107,6 @@ impl Feature {
         }
     }
 
-    /// Every row with its rank, in order, if `ids` are all the rows. Only the first caller gets it.
-    #[inline]
-    pub fn take_order_of(&self, ids: &[u32]) -> Option<Vec<Entry>> {
-        let is_all = ids.len() == self.n_ordered && ids.iter().zip(0..).all(|(&id, at)| id == at);
-        Some(std::mem::take(&mut *is_all.then(|| self.order.lock().ok())??)).filter(|order| !order.is_empty())
-    }
-
     /// Gives which of `N_BUCKETS` about equal runs of ranks has a rank. There must be more ranks than that.
     #[inline]
     pub fn bucket_of_rank(&self) -> impl Fn(u32) -> u8 + Copy {
@@ -128,8 +117,6 @@ impl Feature {
     /// Each row's bucket, for a dense feature.
     pub fn buckets(&self) -> &[u8] {
         self.buckets.get_or_init(|| {
-            // A root with buckets does not take the order over.
-            self.order.lock().map(|mut order| *order = Vec::new()).ok();
             let bucket = self.bucket_of_rank();
             match &self.ranks {
                 Ranks::U16(ranks) => ranks.iter().map(|&rank| bucket(rank.into())).collect(),
@@ -137,10 +124,6 @@ impl Feature {
                 Ranks::U8(_) | Ranks::Sparse(_) => unreachable!(),
             }
         })
-    }
-
-    fn forget_order(&mut self) {
-        (self.n_ordered, self.order) = Default::default();
     }
 
     /// The rank of the rows that a sparse feature does not store.
@@ -231,7 +214,6 @@ fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
     values.push(0.0);
     let mut feature = rank_column(&values);
     let ranks = (0..rows.len() as u32).map(|at| feature.rank(at)).collect();
-    feature.forget_order();
     feature.ranks = Ranks::Sparse(SparseRanks { zero_rank: feature.rank(rows.len() as u32), rows, ranks });
     Ok(feature)
 }

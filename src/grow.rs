@@ -103,7 +103,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        let mut grower = Self {
+        let grower = Self {
             header: training.header(),
             has_twigs: twigs
                 && !C::IS_BOOSTING
@@ -116,7 +116,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
             n_root_rows: rows.len(),
             min_rows_to_split,
         };
-        grower.watch_size(&rows)?;
         let root = grower.bud(rows, summary, Place::root(params.seed));
         Ok((grower, root))
     }

@@ -220,6 +220,19 @@ impl<C: Criterion> Search<'_, C> {
             return Ok(self.best_by_ratio(candidates.into_iter().flatten().collect()));
         }
         let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
+        match self.best_above(floor, columns, workers)? {
+            // The floor came from a fall that was all rounding.
+            None if floor.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers),
+            best => Ok(best),
+        }
+    }
+
+    fn best_above(
+        &self,
+        floor: f64,
+        columns: &mut [Column<C>],
+        workers: Option<&Workers>,
+    ) -> Result<Option<Candidate>> {
         let Some(workers) = workers else { return Ok(self.best_in_turn(columns, floor)) };
         let group_len = columns.len().div_ceil(MAX_GROUPS).max(1);
         let candidates =

@@ -56,6 +56,15 @@ impl Example {
         self
     }
 
+    /// With weights from each row's first value, scaled to at most 1, and whether its label is high.
+    pub fn weighed(mut self, weigh: fn(f64, bool) -> f64) -> Self {
+        let is_high =
+            |row: usize| if self.n_classes > 0 { self.codes[row] > 0 } else { self.numbers[row] > 3.5 };
+        let weight = |row: usize| weigh(self.matrix[[row, 0]] / N_VALUES[0] as f64, is_high(row));
+        self.weights = Some((0..self.matrix.nrows()).map(weight).collect());
+        self
+    }
+
     /// Adds a target, which for each row is the label of the next.
     pub fn with_two_targets(mut self) -> Self {
         fn paired<T: Copy>(labels: &[T]) -> Vec<T> {

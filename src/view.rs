@@ -176,9 +176,6 @@ pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
 }
 
 pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
-    if let Some(order) = feature.take_order_of(&rows.ids) {
-        return order;
-    }
     let mut entries = match &feature.ranks {
         Ranks::Sparse(ranks) => stored_entries(ranks, &rows.ids),
         dense => with_ranks!(dense, rank_of => {

@@ -289,3 +289,27 @@ def test_2000_classes_in_6000_rows(criterion):
     assert model.n_classes_ == 2000
     assert_array_equal(model.predict(X), y)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X[:5]), np.eye(2000)[y[:5]])
+
+
+@every_criterion
+def test_subnormal_weights(criterion):
+    X, y = column(range(4)), [1, 2, 1, 2]
+    model = make(criterion, max_depth=5).fit(X, y, sample_weight=[1, 1e-308, 1e-308, 1e-308])
+    assert_array_equal(model.predict(X), y)
+    assert model.get_n_leaves() == 4
+
+
+@pytest.mark.parametrize("light", [1e-9, 1e-13, 1e-15])
+@pytest.mark.parametrize("is_upper_light", [False, True])
+def test_a_light_side_of_a_large_node_is_cut_off(light, is_upper_light):
+    is_upper = np.arange(4096) >= 2096
+    weights = np.where(is_upper == is_upper_light, light, 1)
+    model = rtree.DecisionTreeRegressor().fit(column(range(4096)), is_upper * 1.0, sample_weight=weights)
+    assert model.get_n_leaves() == 2
+    assert model.tree_.threshold[0] == 2095.5
+
+
+def test_counts_that_differ_by_rounding_are_still_told_apart():
+    y = np.where(np.arange(5000) < 2096, 0.3, 0.1 + 0.2)
+    model = rtree.DecisionTreeRegressor(criterion="poisson", max_depth=1).fit(column(range(5000)), y)
+    assert model.get_n_leaves() == 2

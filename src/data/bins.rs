@@ -15,7 +15,6 @@ impl Dataset {
             .iter_mut()
             .filter(|feature| !feature.is_categorical && feature.missing_rank as usize > max_bins);
         workers.map(too_fine, |feature| {
-            feature.forget_order();
             let mut masses = vec![0.0; feature.missing_rank as usize + 1];
             let weight_of = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);
             match &feature.ranks {

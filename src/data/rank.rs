@@ -46,7 +46,7 @@ pub fn rank_column<F: Float>(column: &[F]) -> Feature {
 }
 
 /// `distinct` holds one value for each rank, with a NaN last if there is one.
-fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>, order: Vec<Entry>) -> Feature {
+fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
     let has_missing = distinct.pop_if(|last| last.key() == MISSING_KEY).is_some();
     let missing_rank = distinct.len() as u32;
     Feature {
@@ -56,8 +56,6 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>, order: Vec<Entry>) -> F
         missing_rank,
         has_missing,
         is_categorical: false,
-        n_ordered: order.len(),
-        order: order.into(),
         buckets: Default::default(),
     }
 }
@@ -84,11 +82,7 @@ fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
         equals.iter().for_each(|&(_, id)| rank_of_id[id] = distinct.len() as u32);
         distinct.push(seen.values[equals[0].1]);
     }
-    Some(feature(
-        narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()),
-        distinct,
-        Vec::new(),
-    ))
+    Some(feature(narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()), distinct))
 }
 
 /// Numbers bit patterns in order of appearance. An empty slot holds the first value's id, 0.
@@ -182,16 +176,15 @@ fn rank_by_sorting<F: Float>(column: &[F]) -> Feature {
     // A loop of its own, so that many values can be on their way from memory at once.
     let mut distinct = Vec::from_iter(entries.iter().map(|entry| column[entry.row()]));
     let (mut rank, mut last_key) = (0, distinct[0].key());
-    for (at, entry) in entries.iter_mut().enumerate() {
+    for (at, entry) in entries.iter().enumerate() {
         let value = distinct[at];
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
         distinct[rank] = value;
         ranks[entry.row()] = rank as u32;
-        *entry = Entry::new(rank as u32, entry.row() as u32);
     }
     distinct.truncate(rank + 1);
-    feature(narrowed(ranks.into_iter(), distinct.len()), distinct, entries)
+    feature(narrowed(ranks.into_iter(), distinct.len()), distinct)
 }
 
 #[cfg(test)]

@@ -82,6 +82,35 @@ fn twigs_change_nothing() {
 }
 
 #[test]
+fn shortcuts_change_nothing_under_extreme_weights() {
+    let criteria =
+        [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::SquaredError, 0), (Impurity::Poisson, 0)];
+    // Weights by a row's first value, from 0 to 1, and whether its label is high.
+    let weighings: [fn(f64, bool) -> f64; 5] = [
+        |at, _| if at > 0.5 { 1e-13 } else { 1.0 },
+        |at, _| if at < 0.5 { 1e-13 } else { 1.0 },
+        |_, is_high| if is_high { 1e-8 } else { 1.0 },
+        |_, is_high| if is_high { 1.0 } else { 1e-8 },
+        |at, _| (-750.0 * at).exp(),
+    ];
+    for (seed, criterion) in (0..).zip(criteria) {
+        for (number, weigh) in weighings.into_iter().enumerate() {
+            let example = Example::new(1500, criterion, false, seed).plain().weighed(weigh);
+            let [with, without] = [(true, 60), (false, usize::MAX)].map(|(twigs, min_bucketed_rows)| {
+                example.train(&Params::default(), |training| {
+                    let histograms = HistogramRule { min_bucketed_rows, ..training.histograms };
+                    let training = Training { histograms, twigs, ..training };
+                    let tree = training.grow(training.all_rows(), &INLINE).unwrap();
+                    // In a node as pure as this, every cut is within a few ties of the best.
+                    tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * NOISE)
+                })
+            });
+            assert!(with.nodes().len() > 20 && with == without, "{criterion:?} {number}");
+        }
+    }
+}
+
+#[test]
 fn buckets_change_nothing() {
     let criteria =
         [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::SquaredError, 0), (Impurity::Poisson, 0)];
@@ -89,6 +118,7 @@ fn buckets_change_nothing() {
         Params { max_depth: 7, ..Params::default() },
         Params { max_features: 2, ..Params::default() },
         Params { min_samples_leaf: RowLimit::Count(40.0), ..Params::default() },
+        Params { max_leaf_nodes: 40, ..Params::default() },
         Params { missing: MissingPolicy::Fractional, max_depth: 6, ..Params::default() },
     ];
     for (seed, criterion) in (0..).zip(criteria) {

@@ -65,7 +65,8 @@ impl<'a> Training<'a> {
     }
 
     pub(crate) fn grow_by(&self, criterion: impl Criterion, rows: Rows, workers: &Workers) -> Result<Tree> {
-        let (grower, root) = Grower::new(*self, criterion, rows, workers)?;
+        let (mut grower, root) = Grower::new(*self, criterion, rows, workers)?;
+        root.open.iter().try_for_each(|open| grower.watch_size(&open.node.rows))?;
         grower.grow(root)
     }
 

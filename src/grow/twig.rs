@@ -36,12 +36,12 @@ impl<C: Criterion> Grower<'_, C> {
         let Some(all) = glance.load(&open.node.rows, bud.summary.stats.weight, features) else {
             return Ok(false);
         };
-        self.workers.check()?;
         waiting.push((all, bud.place));
         while let Some((rows, place)) = waiting.pop() {
             let summary = splitter.targets.summarize(glance.select(rows));
             let best = if self.may_split(&summary, place) { glance.best(&summary, place) } else { None };
             if let Some((_, first)) = best {
+                self.workers.check()?;
                 self.count_nodes(2)?;
                 waiting.extend([(rows & !first, place.below(1)), (first, place.below(0))]);
             }

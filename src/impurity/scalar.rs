@@ -219,31 +219,32 @@ impl<S: Sample> ScalarSweep<'_, S> {
         [(self.sum, self.size.weight), (self.total_sum - self.sum, self.total_weight - self.size.weight)]
     }
 
-    /// The product of the branches' weights, and the square of that times the gap between their means.
+    /// The product of the branches' weights, and that times the gap between their means.
     /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
     fn product_and_gap(&self) -> (f64, f64) {
         let [first, second] = self.branches().map(|(sum, weight)| (sum as f64, weight as f64));
-        (first.1 * second.1, (first.0 * second.1 - second.0 * first.1).powi(2))
+        (first.1 * second.1, first.0 * second.1 - second.0 * first.1)
     }
 
     /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
     #[inline(always)]
     fn is_hopeless(&self, sum: i64, negative: i64, weight: i64) -> bool {
         // How far the gap could swing either way, were the rows in the worst order.
-        let (total_sum, total_weight, weight) =
-            (self.total_sum as f64, self.total_weight as f64, weight as f64);
+        // Differences are taken in integers, since a light branch or class would round away in floats.
+        let (total_sum, total_weight) = (self.total_sum as f64, self.total_weight as f64);
         let (up, down) = match self.criterion.has_classes() {
-            true => (sum as f64 * (total_weight - total_sum), (weight - sum as f64) * total_sum),
+            true => {
+                (sum as f64 * (self.total_weight - self.total_sum) as f64, (weight - sum) as f64 * total_sum)
+            }
             false => {
-                let drift = total_sum.abs() * weight;
+                let drift = total_sum.abs() * weight as f64;
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let before = self.size.weight as f64;
-        let gap = self.sum as f64 * total_weight - total_sum * before;
-        let products = [before, before + weight].map(|first| first * (total_weight - first));
-        let least_gap = self.bar * if products[0] < products[1] { products[0] } else { products[1] };
+        let ((before, gap), first) = (self.product_and_gap(), self.size.weight + weight);
+        let after = first as f64 * (self.total_weight - first) as f64;
+        let least_gap = self.bar * if before < after { before } else { after };
         ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
     }
 }
@@ -270,7 +271,7 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
     fn fall(&mut self) -> f64 {
         let Some(total_score) = self.total_score else {
             let (product, gap) = self.product_and_gap();
-            return gap / (product * self.gap_per_fall);
+            return gap.powi(2) / (product * self.gap_per_fall);
         };
         let [first, second] = self.branches();
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
@@ -285,7 +286,7 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
     #[inline(always)]
     fn may_pass(&self) -> bool {
         let (product, gap) = self.product_and_gap();
-        gap >= self.bar * product
+        gap.powi(2) >= self.bar * product
     }
 
     #[inline(always)]

@@ -93,7 +93,9 @@ impl<'a> Glance<'a> {
         weight: f64,
         features: impl Iterator<Item = usize>,
     ) -> Option<RowSet> {
-        if rows.ids.iter().any(|&id| self.splitter.targets.weight(id) < MIN_WEIGHT_SHARE * weight) {
+        // A subnormal weight counts for more in `weight` than it is, so the shares would not add up to 1.
+        let least = (MIN_WEIGHT_SHARE * weight).max(f64::MIN_POSITIVE);
+        if rows.ids.iter().any(|&id| self.splitter.targets.weight(id) < least) {
             return None;
         }
         let all = RowSet::MAX >> (RowSet::BITS as usize - rows.len());
