@@ -6,6 +6,7 @@ mod coded;
 mod compact;
 #[cfg(test)]
 mod tests;
+mod walks;
 
 use std::sync::OnceLock;
 
@@ -16,7 +17,8 @@ use crate::numeric::first_largest;
 use crate::rule::Missing;
 use crate::tree::Tree;
 use coded::Coded;
-use compact::{Compact, Exit, MAX_WALKS};
+use compact::Compact;
+use walks::{Exit, MAX_WALKS};
 
 /// A model with tables made from it on first use. They are never stored.
 pub struct Predictor {
@@ -138,16 +140,19 @@ impl Predictor {
     }
 
     fn coded(&self) -> Option<&Coded> {
-        self.coded.get_or_init(|| Coded::new(self.compact_copied(), self.used_features().len())).as_ref()
+        self.coded.get_or_init(|| Coded::new(&self.model, self.used_features())).as_ref()
     }
 
     /// Each tree's predictions, node after node, packed closer than the tree keeps them.
     #[inline]
     fn outputs(&self) -> &[Vec<f64>] {
         self.outputs.get_or_init(|| {
+            let headroom = self.model.headroom();
             let pack = |tree: &Tree| {
+                let mut outputs = Vec::with_capacity(tree.nodes().len() * self.tree_width);
                 let values = (0..tree.nodes().len()).flat_map(|id| tree.prediction(id));
-                values.map(|value| value * self.model.headroom()).collect()
+                values.for_each(|value| outputs.push(value * headroom));
+                outputs
             };
             self.model.trees().iter().map(|tree| pack(tree)).collect()
         })

@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::coded::{Coded, Codes};
-use super::compact::{Compact, Exit, Float, MAX_WALKS};
+use super::coded::{Coded, Codes, MAX_SMALL_NODES};
+use super::compact::{Compact, Float};
+use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
 use crate::error::{Result, require};
 use crate::numeric::first_largest;
@@ -14,8 +15,6 @@ use crate::table::{Floats, Table};
 /// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
-/// Trees of up to about this many nodes are quicker to apply in full than to walk.
-const MAX_SMALL_NODES: usize = 160;
 /// For fewer rows than this, setting up a run costs more than it saves.
 const MIN_COMPACT_ROWS: usize = 12;
 
@@ -183,22 +182,22 @@ impl Chunk<'_, '_> {
         })
     }
 
-    /// The chunk as codes, if the trees are small, and many enough to repay coding it.
+    /// The chunk as codes, if the trees are many enough to repay coding it.
     fn coded(&self) -> Option<Source<'_>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
-        let is_repaid = self.rows.len() >= MAX_WALKS / 2
-            && trees.len() > features.len().max(4)
-            && trees.iter().map(|tree| tree.nodes().len()).sum::<usize>() <= MAX_SMALL_NODES * trees.len();
+        // A small tree saves about what one feature costs to code, and a large one half as much.
+        let n_small = trees.iter().filter(|tree| tree.nodes().len() <= MAX_SMALL_NODES).count();
+        let is_repaid = self.rows.len() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
         let coded = is_repaid.then(|| self.predictor.coded())??;
-        let mut columns = Vec::with_capacity(self.rows.len().div_ceil(MAX_WALKS) * features.len());
+        let mut columns = Vec::with_capacity(self.rows.len().div_ceil(MAX_WALKS) * 2 * features.len());
         let mut values = [0.0; MAX_WALKS];
         for first in self.rows.clone().step_by(MAX_WALKS) {
             for (column, &feature) in features.iter().enumerate() {
                 self.copy_feature(feature, first..self.rows.end, values.iter_mut());
-                columns.push(coded.code(column, &values));
+                columns.extend(coded.code(column, &values));
             }
         }
-        Some(Source::Coded(coded, columns, features.len()))
+        Some(Source::Coded(coded, columns, 2 * features.len()))
     }
 
     #[inline]

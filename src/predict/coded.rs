@@ -1,90 +1,147 @@
-//! Many small trees, applied in full to a block of rows, which suits vectors better than walking does.
+//! Many trees of thresholds alone, on values that are first coded by their place among those thresholds.
 //!
-//! Each value is first coded by its place among the model's thresholds, so that a vector holds four times
-//! as many.
+//! A step then takes eight bytes and one comparison of integers, and a vector holds four times as many values.
 
 use std::hint::select_unpredictable;
 
-use super::compact::{Compact, Exit, MAX_WALKS};
+use rustc_hash::FxHashMap;
+
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
+use crate::model::Model;
+use crate::rule::{Missing, Rule, Split};
 use crate::simd::{Kernel, widest};
+use crate::tree::Tree;
 
-/// A block's codes of one column.
-pub type Codes = [i16; MAX_WALKS];
+/// A block's codes of one feature. Each feature has two such columns, in which a missing value is the
+/// least code and the largest.
+pub type Codes = [u16; MAX_WALKS];
 
-/// Below every bound, and so when negated too.
-const MISSING: i16 = i16::MIN;
+/// Trees of up to about this many nodes are quicker to apply in full than to walk.
+pub const MAX_SMALL_NODES: usize = 160;
 
-/// A row at the place `own` in its tree moves to `next`, or to the one after if `code × sign >= bound`.
+/// A row moves to `next`, or to the place after that if its code is above `bound`. A leaf is its own `next`.
+#[derive(Clone, Copy)]
 struct Step {
-    column: u32,
-    sign: i16,
-    bound: i16,
-    own: u16,
-    next: u16,
+    next: u32,
+    column: u16,
+    bound: u16,
+}
+
+struct CodedTree {
+    /// Each before those that it leads to.
+    steps: Vec<Step>,
+    exits: Vec<Exit>,
+    first_round: FirstRound,
 }
 
 pub struct Coded {
-    /// For each column, in ascending order, the values at which some step changes its answer.
-    edges: Vec<Vec<f64>>,
-    /// For each tree, its steps, each before those that it leads to, and the node at each place.
-    trees: Vec<(Vec<Step>, Vec<Exit>)>,
+    /// For each used feature, its thresholds in ascending order.
+    thresholds: Vec<Vec<f64>>,
+    trees: Vec<CodedTree>,
+}
+
+/// A feature's thresholds, by their bits, each numbered in the order of first sight.
+type Seen = FxHashMap<u64, u16>;
+
+impl CodedTree {
+    /// With each bound as its threshold's number in `seen`.
+    fn new(tree: &Tree, slots: &[u16], seen: &mut [Seen]) -> Option<Self> {
+        let leaves = (0..tree.nodes().len() as u32).map(|next| Step { next, column: 0, bound: u16::MAX });
+        let (mut steps, mut exits) = (Vec::from_iter(leaves), Vec::with_capacity(tree.nodes().len()));
+        lay_out(tree, &mut exits, |split, own, next| {
+            let &Split {
+                feature,
+                rule: Rule::Threshold { at, .. },
+                missing: Missing::Branch(missing @ 0..=1),
+            } = split
+            else {
+                return None;
+            };
+            let slot = slots[feature as usize];
+            let seen = &mut seen[usize::from(slot)];
+            let n_seen = seen.len() as u16;
+            let bound = Some(*seen.entry(at.to_bits()).or_insert(n_seen)).filter(|&it| it < u16::MAX)?;
+            steps[own] = Step { next, column: 2 * slot + missing as u16, bound };
+            Some([0, 1])
+        });
+        exits.iter().all(|exit| exit.is_final()).then(|| Self {
+            steps,
+            exits,
+            first_round: FirstRound::of(tree),
+        })
+    }
 }
 
 impl Coded {
     /// `None` if some split is no plain threshold, or there are more than 16 bits can number.
-    pub fn new(compact: &Compact<f64>, n_columns: usize) -> Option<Self> {
-        let trees = Vec::from_iter(compact.threshold_trees()?);
-        let mut edges = vec![Vec::new(); n_columns];
-        for test in trees.iter().flat_map(|tree| &tree.0) {
-            // Adding zero makes the two zeros one.
-            edges[test.column].extend((!test.edge.is_nan()).then_some(test.edge + 0.0));
+    pub fn new(model: &Model, used_features: &[usize]) -> Option<Self> {
+        u16::try_from(2 * used_features.len()).ok()?;
+        let (mut slots, mut seen) = (vec![0; model.n_features()], vec![Seen::default(); used_features.len()]);
+        used_features.iter().zip(0..).for_each(|(&feature, slot)| slots[feature] = slot);
+        let trees = model.trees().iter().map(|tree| CodedTree::new(tree, &slots, &mut seen));
+        let mut trees = trees.collect::<Option<Vec<_>>>()?;
+        let in_order = |seen: Seen| {
+            let mut numbered =
+                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(at), number)));
+            numbered.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            let mut ranks = vec![0; numbered.len()];
+            numbered
+                .iter()
+                .zip(0..)
+                .for_each(|(&(_, number), rank)| ranks[usize::from(number)] = rank as u16);
+            (Vec::from_iter(numbered.into_iter().map(|(at, _)| at)), ranks)
+        };
+        let (thresholds, ranks): (Vec<_>, Vec<_>) = seen.into_iter().map(in_order).unzip();
+        for step in trees.iter_mut().flat_map(|tree| &mut tree.steps) {
+            // A leaf's bound is no threshold's number.
+            let rank = ranks.get(usize::from(step.column / 2)).and_then(|it| it.get(usize::from(step.bound)));
+            step.bound = *rank.unwrap_or(&u16::MAX);
         }
-        for edges in &mut edges {
-            edges.sort_unstable_by(f64::total_cmp);
-            edges.dedup();
-            i16::try_from(edges.len() + 1).ok()?;
-        }
-        let trees = trees.into_iter().map(|(tests, exits)| {
-            u16::try_from(exits.len()).ok()?;
-            let steps = tests.into_iter().map(|test| {
-                let edges = &edges[test.column];
-                let n_below = match test.edge.is_nan() {
-                    true => edges.len(),
-                    false => edges.partition_point(|&edge| edge < test.edge),
-                } as i16;
-                let (sign, bound) = if test.passes_below { (-1, -n_below) } else { (1, n_below + 1) };
-                Step { column: test.column as u32, sign, bound, own: test.own as u16, next: test.next as u16 }
-            });
-            Some((steps.collect(), exits.to_vec()))
-        });
-        let trees = trees.collect::<Option<_>>()?;
-        Some(Self { edges, trees })
+        Some(Self { thresholds, trees })
     }
 
-    /// For each value, the number of the column's edges that it reaches.
-    pub fn code(&self, column: usize, values: &[f64; MAX_WALKS]) -> Codes {
+    /// The two columns of the used feature at `slot`: for each value, the number of thresholds below it.
+    pub fn code(&self, slot: usize, values: &[f64; MAX_WALKS]) -> [Codes; 2] {
         // The searches go in step, so that none waits for its own last comparison.
-        let (edges, mut starts) = (self.edges[column].as_slice(), [0; MAX_WALKS]);
-        let mut n_choices = edges.len() + 1;
+        let (thresholds, mut starts) = (self.thresholds[slot].as_slice(), [0; MAX_WALKS]);
+        let mut n_choices = thresholds.len() + 1;
         while n_choices > 1 {
             let half = n_choices / 2;
-            let edges = &edges[half - 1..];
+            let thresholds = &thresholds[half - 1..];
             for (start, &value) in starts.iter_mut().zip(values) {
-                *start = select_unpredictable(value >= edges[*start], *start + half, *start);
+                *start = select_unpredictable(value > thresholds[*start], *start + half, *start);
             }
             n_choices -= half;
         }
-        std::array::from_fn(|row| if values[row].is_nan() { MISSING } else { starts[row] as i16 })
+        [0, u16::MAX].map(|missing| {
+            std::array::from_fn(|row| if values[row].is_nan() { missing } else { starts[row] as u16 })
+        })
     }
 
     /// Takes a block's rows through one tree.
     pub fn run(&self, tree: usize, columns: &[Codes], exits: &mut [Exit]) {
-        let (steps, nodes) = &self.trees[tree];
-        let places = widest(EveryStep { steps, columns });
-        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[usize::from(place)]);
+        let CodedTree { steps, exits: nodes, first_round } = &self.trees[tree];
+        if steps.len() <= MAX_SMALL_NODES {
+            let places = widest(EveryStep { steps, columns });
+            return exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[usize::from(place)]);
+        }
+        assert!(columns.len() >= 2 * self.thresholds.len());
+        let (steps, codes) = (steps.as_slice(), columns.as_flattened());
+        let next = move |place: u32, row: &[u16]| {
+            // SAFETY: A tree of two-way splits has a step for each place of its layout. Such a step has one
+            // of the columns just checked, and `row` starts within the first. Checks would add a third.
+            unsafe {
+                let step = steps.get_unchecked(place as usize);
+                step.next + u32::from(*row.get_unchecked(usize::from(step.column) * MAX_WALKS) > step.bound)
+            }
+        };
+        let (row_of, goes_on) = (move |walk| &codes[walk..], |place| steps[place as usize].next != place);
+        let places = walk_in_step([0; MAX_WALKS], exits.len(), *first_round, row_of, next, goes_on);
+        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[place as usize]);
     }
 }
 
+/// Applies every step of a small tree to every row, which suits vectors better than walking does.
 struct EveryStep<'a> {
     steps: &'a [Step],
     columns: &'a [Codes],
@@ -96,9 +153,9 @@ impl Kernel for EveryStep<'_> {
     #[inline(always)]
     fn run(self) -> Self::Output {
         let mut places = [0; MAX_WALKS];
-        for &Step { column, sign, bound, own, next } in self.steps {
-            for (place, &code) in places.iter_mut().zip(&self.columns[column as usize]) {
-                let moved = next + u16::from(code.wrapping_mul(sign) >= bound);
+        for (step, own) in self.steps.iter().zip(0u16..).filter(|(step, _)| step.bound != u16::MAX) {
+            for (place, &code) in places.iter_mut().zip(&self.columns[usize::from(step.column)]) {
+                let moved = step.next as u16 + u16::from(code > step.bound);
                 *place = select_unpredictable(*place == own, moved, *place);
             }
         }
@@ -114,11 +171,12 @@ mod tests {
     #[test]
     fn wide_vectors_give_the_portable_result() {
         let mut random = Random(0);
-        let mut code = || if random.below(9) == 0 { MISSING } else { random.below(10) as i16 };
+        let mut code = || if random.below(9) == 0 { u16::MAX } else { random.below(10) as u16 };
         let columns: [Codes; 3] = std::array::from_fn(|_| std::array::from_fn(|_| code()));
-        let steps = Vec::from_iter((0..7).map(|own| {
-            let sign = if own % 2 == 0 { 1 } else { -1 };
-            Step { column: u32::from(own % 3), sign, bound: sign * (own as i16 + 2), own, next: 2 * own + 1 }
+        let steps = Vec::from_iter((0..7).map(|own| Step {
+            next: 2 * u32::from(own) + 1,
+            column: own % 3,
+            bound: own + 2,
         }));
         let kernel = || EveryStep { steps: &steps, columns: &columns };
         assert_eq!(widest(kernel()), kernel().run());

@@ -2,16 +2,9 @@
 
 use std::ops::Mul;
 
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
 use crate::model::Model;
 use crate::rule::{Missing, Rule, Split};
-use crate::tree::Tree;
-
-/// The most walks in one run.
-pub const MAX_WALKS: usize = 256;
-/// The walks in one turn of a loop. Spare lanes repeat other walks.
-const LANES: usize = 4;
-/// Steps between two sweeps for walks that have arrived.
-const STEPS_PER_ROUND: usize = 4;
 
 pub trait Float: Copy + PartialOrd + Mul<Output = Self> + Into<f64> {
     /// The least value of this type that is not below `bound`. NaN stays NaN.
@@ -41,14 +34,10 @@ struct Step<F> {
     next: u32,
 }
 
-/// A step at the place `own` within its tree, as a comparison that known values pass from `edge` up, or
-/// else below it. No value reaches an edge of NaN.
-pub struct Test {
-    pub column: usize,
-    pub edge: f64,
-    pub passes_below: bool,
-    pub own: usize,
-    pub next: usize,
+impl<F: Float> Step<F> {
+    fn exit(own: u32) -> Self {
+        Self { bound: F::at_least(f64::NAN), sign: F::at_least(1.0), column: 0, next: own }
+    }
 }
 
 /// Where in `Compact::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
@@ -62,32 +51,10 @@ struct Lookup {
 /// For a step that is no subset: it always finds the first side.
 const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
 
-/// The node of its tree at which a walk left the compact steps.
-#[derive(Clone, Copy, Default)]
-pub struct Exit(u32);
-
-impl Exit {
-    const GOES_ON: u32 = 1 << 31;
-    /// Leaves the whole tree to the plain walk.
-    pub const ROOT: Self = Self(Self::GOES_ON);
-
-    /// Whether the node is the row's last. Otherwise the plain walk takes over from it.
-    #[inline]
-    pub fn is_final(self) -> bool {
-        self.0 & Self::GOES_ON == 0
-    }
-
-    #[inline]
-    pub fn node(self) -> usize {
-        (self.0 & !Self::GOES_ON) as usize
-    }
-}
-
 pub struct Compact<F> {
     /// The first step of each tree.
     roots: Vec<u32>,
-    /// For each tree, the steps before the first sweep, and whether every walk has arrived by then.
-    first_rounds: Vec<(usize, bool)>,
+    first_rounds: Vec<FirstRound>,
     /// One more than the largest column that a step reads.
     width: usize,
     steps: Vec<Step<F>>,
@@ -104,27 +71,27 @@ impl<F: Float> Compact<F> {
     /// `column_of` gives a feature's position in the rows that will be run.
     pub fn new(model: &Model, column_of: impl Fn(usize) -> usize) -> Self {
         let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
-        let (steps, exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
+        let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let mut compact = Self {
             roots: Vec::new(),
-            first_rounds: model.trees().iter().map(|tree| first_round(tree)).collect(),
+            first_rounds: model.trees().iter().map(|tree| FirstRound::of(tree)).collect(),
             width: 1,
             steps,
-            exits,
+            exits: Vec::new(),
             lookups: Vec::new(),
             sides: vec![0],
             gapless_columns: Vec::new(),
         };
         for tree in model.trees() {
-            compact.roots.push(compact.steps.len() as u32);
-            compact.exits.push(Exit(0));
-            // Breadth first, so that the steps that most rows take lie together.
-            while let Some(id) = compact.exits.get(compact.steps.len()).map(|exit| exit.node()) {
-                let split = tree.nodes()[id].split.as_ref();
-                compact
-                    .push(split.map(|split| (split, column_of(split.feature as usize))), tree.children(id));
-            }
+            let places = exits.len() as u32..(exits.len() + tree.nodes().len()) as u32;
+            compact.roots.push(places.start);
+            compact.steps.extend(places.map(Step::exit));
+            lay_out(tree, &mut exits, |split, own, next| {
+                compact.set(own, split, column_of(split.feature as usize), next)
+            });
+            compact.steps.truncate(exits.len());
         }
+        compact.exits = exits;
         if !compact.lookups.is_empty() {
             compact.lookups.resize(compact.steps.len(), NO_LOOKUP);
         }
@@ -134,18 +101,15 @@ impl<F: Float> Compact<F> {
             let is_exit = step.next == own
                 && step.bound.into().is_nan()
                 && compact.lookups.get(own as usize).is_none_or(|it| it.start == 0);
-            assert!(is_exit || step.next as usize + 1 < compact.steps.len(), "`advance` relies on this");
+            assert!(is_exit || step.next as usize + 1 < compact.steps.len(), "`run` relies on this");
             compact.width = compact.width.max(step.column as usize + 1);
         }
         compact
     }
 
-    /// Adds the step of the next node in line: a leaf, or a split with its column.
-    fn push(&mut self, split: Option<(&Split, usize)>, children: &[u32]) {
-        let own = self.steps.len();
-        let exit = Step { bound: F::at_least(f64::NAN), sign: F::at_least(1.0), column: 0, next: own as u32 };
-        let Some((split, column)) = split else { return self.steps.push(exit) };
-        let mut step = Step { column: column as u32, next: self.exits.len() as u32, ..exit };
+    /// Makes a split the step at `own`, if it can be one, and gives the branch at `next` and the one after.
+    fn set(&mut self, own: usize, split: &Split, column: usize, next: u32) -> Option<[usize; 2]> {
+        let mut step = Step { column: column as u32, ..Step::exit(next) };
         let mut order = [0, 1];
         match (&split.rule, &split.missing) {
             (&Rule::Threshold { at, .. }, Missing::Branch(0)) if at < f64::INFINITY => {
@@ -160,16 +124,13 @@ impl<F: Float> Compact<F> {
                 let (start, last_code) = (self.sides.len(), levels.last().map_or(0, |level| level.0 + 1));
                 self.sides.resize(start + last_code as usize + 2, missing as u8);
                 levels.iter().for_each(|&(level, side)| self.sides[start + 1 + level as usize] = side.into());
-                self.lookups.resize(own, NO_LOOKUP);
-                self.lookups.push(Lookup { start: start as u32, last_code: last_code as f32 });
+                self.lookups.resize(self.steps.len(), NO_LOOKUP);
+                self.lookups[own] = Lookup { start: start as u32, last_code: last_code as f32 };
             }
-            _ => {
-                self.exits[own].0 |= Exit::GOES_ON;
-                return self.steps.push(exit);
-            }
+            _ => return None,
         }
-        self.exits.extend(order.map(|branch| Exit(children[branch])));
-        self.steps.push(step);
+        self.steps[own] = step;
+        Some(order)
     }
 
     /// A table has a byte for every code up to its last level, so a few high ones do not earn one.
@@ -188,30 +149,6 @@ impl<F: Float> Compact<F> {
         }
     }
 
-    /// Each tree's tests and the node at each of its places, if thresholds alone route every row.
-    pub fn threshold_trees(&self) -> Option<impl Iterator<Item = (Vec<Test>, &[Exit])>> {
-        let ends = self.roots[1..].iter().map(|&root| root as usize).chain([self.steps.len()]);
-        let trees = self.roots.iter().map(|&root| root as usize).zip(ends).map(|(root, end)| {
-            let tests = self.steps[root..end].iter().enumerate().map(|(own, step)| {
-                let (bound, passes_below) = (step.bound.into(), step.sign.into() < 0.0);
-                let edge = match passes_below {
-                    true if bound == f64::NEG_INFINITY => f64::NAN,
-                    true => (-bound).next_up(),
-                    false => bound,
-                };
-                Test {
-                    column: step.column as usize,
-                    edge,
-                    passes_below,
-                    own,
-                    next: step.next as usize - root,
-                }
-            });
-            (tests.filter(|test| test.next != test.own).collect(), &self.exits[root..end])
-        });
-        (self.lookups.is_empty() && self.gapless_columns.is_empty()).then_some(trees)
-    }
-
     /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
     pub fn run_trees(&self, first_tree: usize, row: &[F], exits: &mut [Exit]) {
         if self.gapless_columns.iter().any(|&column| row[column].into().is_nan()) {
@@ -219,7 +156,7 @@ impl<F: Float> Compact<F> {
         }
         let mut places = [0; MAX_WALKS];
         places[..exits.len()].copy_from_slice(&self.roots[first_tree..][..exits.len()]);
-        self.run(row, 0, places, (STEPS_PER_ROUND, false), exits);
+        self.run(row, 0, places, FirstRound::SHORT, exits);
     }
 
     /// Walks one row through one tree. With nothing to overlap, guessing each branch beats waiting for it.
@@ -234,7 +171,7 @@ impl<F: Float> Compact<F> {
             } else if step.next as usize == place {
                 return self.exits[place];
             } else if value.into().is_nan() && !self.gapless_columns.is_empty() {
-                return Exit(self.exits[place].0 | Exit::GOES_ON);
+                return self.exits[place].going_on();
             } else {
                 place = (step.next
                     + self.lookups.get(place).map_or(0, |&lookup| self.side(lookup, value.into())))
@@ -249,78 +186,33 @@ impl<F: Float> Compact<F> {
         &self,
         values: &[F],
         stride: usize,
-        mut places: [u32; MAX_WALKS],
-        first_round: (usize, bool),
+        places: [u32; MAX_WALKS],
+        first: FirstRound,
         exits: &mut [Exit],
     ) {
-        // The walks still going, each beside its place.
-        let (mut n_going, (n_steps, is_enough)) = (exits.len(), first_round);
         let Some(last_walk) = exits.len().checked_sub(1) else { return };
-        let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| (walk as u8).min(last_walk as u8));
         assert!(last_walk * stride + self.width <= values.len());
-        let advance = |n_going: usize, walks: &[u8; MAX_WALKS], places: &mut [u32; MAX_WALKS], n_steps| {
-            let (walks, places) = (&walks.as_chunks().0[..n_going.div_ceil(LANES)], places.as_chunks_mut().0);
-            // SAFETY: Places start at roots and change only in `advance`, and no walk's number is above
-            // the last, whose values were just checked.
-            unsafe {
-                match self.lookups.is_empty() {
-                    true => self.advance::<false>(values, stride, walks, places, n_steps),
-                    false => self.advance::<true>(values, stride, walks, places, n_steps),
-                }
-            }
-        };
-        advance(n_going, &walks, &mut places, n_steps);
-        let mut arrivals = places;
-        while !is_enough && n_going > 0 {
-            let mut n_left = 0;
-            for at in 0..n_going {
-                let (walk, place) = (walks[at], places[at]);
-                arrivals[usize::from(walk)] = place;
-                (walks[n_left % MAX_WALKS], places[n_left % MAX_WALKS]) = (walk, place);
-                n_left += usize::from(self.steps[place as usize].next != place);
-            }
-            n_going = n_left;
-            advance(n_going, &walks, &mut places, STEPS_PER_ROUND);
-        }
-        exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
-    }
-
-    /// Moves each walk on by at least `n_steps`. Two steps of every walk come before more of any, so that the
-    /// processor always has others to work on while one waits for its node.
-    ///
-    /// # Safety
-    ///
-    /// Each walk's place must be a step, and `values` must hold `self.width` values from its start on.
-    #[inline(never)]
-    unsafe fn advance<const HAS_SUBSETS: bool>(
-        &self,
-        values: &[F],
-        stride: usize,
-        walks: &[[u8; LANES]],
-        places: &mut [[u32; LANES]],
-        n_steps: usize,
-    ) {
-        let steps = self.steps.as_slice();
-        let next = |place: u32, start: usize| {
-            // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`.
-            // A subset's bound is NaN, so at most one of the two tests adds 1.
+        let (steps, start_of) = (self.steps.as_slice(), move |walk| walk * stride);
+        let compared = move |place: u32, start: usize| {
+            // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
+            // bound is NaN, so at most one of its two tests adds 1. The last walk's values were just checked.
             let (step, value) = unsafe {
                 let step = steps.get_unchecked(place as usize);
                 (step, *values.get_unchecked(start + step.column as usize))
             };
-            let side = if HAS_SUBSETS { self.side(self.lookups[place as usize], value.into()) } else { 0 };
-            step.next + side + u32::from(value * step.sign >= step.bound)
+            (step.next + u32::from(value * step.sign >= step.bound), value)
         };
-        for _ in 0..n_steps.div_ceil(2) {
-            for (places, walks) in places.iter_mut().zip(walks) {
-                let starts = walks.map(|walk| usize::from(walk) * stride);
-                for _ in 0..2 {
-                    for lane in 0..LANES {
-                        places[lane] = next(places[lane], starts[lane]);
-                    }
-                }
-            }
-        }
+        let plain = move |place, start| compared(place, start).0;
+        let with_subsets = move |place, start| {
+            let (next, value) = compared(place, start);
+            next + self.side(self.lookups[place as usize], value.into())
+        };
+        let goes_on = |place: u32| steps[place as usize].next != place;
+        let arrivals = match self.lookups.is_empty() {
+            true => walk_in_step(places, exits.len(), first, start_of, plain, goes_on),
+            false => walk_in_step(places, exits.len(), first, start_of, with_subsets, goes_on),
+        };
+        exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
     }
 
     #[inline]
@@ -331,21 +223,4 @@ impl<F: Float> Compact<F> {
         let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };
         self.sides[(lookup.start + (code + TO_INDEX).to_bits() as u32) as usize].into()
     }
-}
-
-/// The depth by which a third of the training rows had arrived, and whether that is the tree's depth.
-fn first_round(tree: &Tree) -> (usize, bool) {
-    let (mut depths, mut arriving) = (vec![0; tree.nodes().len()], vec![0.0; tree.depth() + 1]);
-    for (id, node) in tree.nodes().iter().enumerate() {
-        let depth = depths[id];
-        tree.children(id).iter().for_each(|&child| depths[child as usize] = depth + 1);
-        arriving[depth] += if node.split.is_none() { node.stats.rows } else { 0.0 };
-    }
-    let mut left = tree.nodes()[0].stats.rows / 3.0;
-    let depth = arriving.iter().position(|rows| {
-        left -= rows;
-        left <= 0.0
-    });
-    // A sweep costs about as much as two more steps.
-    depth.filter(|depth| depth + 2 < tree.depth()).map_or((tree.depth(), true), |depth| (depth, false))
 }

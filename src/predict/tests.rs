@@ -64,15 +64,19 @@ fn compact_steps_agree_with_the_plain_walk() {
 }
 
 #[test]
-fn many_small_trees_agree_with_the_plain_walk() {
+fn coded_trees_agree_with_the_plain_walk() {
     let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
     example.categorical.clear();
-    let small =
-        |seed| Params { seed, max_features: 2, max_leaf_nodes: 1 + 3 * seed as usize, ..Params::default() };
-    let trees = (0..12).map(|seed| example.tree(&small(seed)).into()).collect();
+    let params = |seed| Params {
+        seed,
+        max_features: 2,
+        max_leaf_nodes: 1 + (seed * seed) as usize,
+        ..Params::default()
+    };
+    let trees = (0..16).map(|seed| example.tree(&params(seed)).into()).collect();
     let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
     assert!(predictor.coded().is_some());
-    let rows = awkward_rows(&example, &predictor.model().trees()[11]);
+    let rows = awkward_rows(&example, &predictor.model().trees()[15]);
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
 }
@@ -97,4 +101,32 @@ fn codes_keep_the_extreme_thresholds_and_both_zeros() {
     assert!(predictor.coded().is_some());
     let rows = Array2::from_shape_fn((600, 6), |(row, _)| values.get(row % 13).copied().unwrap_or(f64::NAN));
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
+}
+
+#[test]
+fn codes_serve_up_to_the_most_thresholds_that_they_can_number() {
+    let example = Example::new(50, (Impurity::Gini, 3), false, 0);
+    let stump = example.tree(&Params { max_depth: 1, ..Params::default() });
+    // Each tree halves its own run of whole numbers, down to single ones.
+    let tree = |numbers: std::ops::Range<u32>| {
+        let (mut builder, mut waiting) = (Builder::new(*stump.header(), 0), vec![numbers]);
+        while let Some(numbers) = waiting.pop() {
+            let (middle, id) = (numbers.start.midpoint(numbers.end), numbers.start as usize % 3);
+            let split = (!numbers.is_empty()).then(|| {
+                waiting.extend([middle + 1..numbers.end, numbers.start..middle]);
+                let rule = Rule::Threshold { at: middle.into(), margin: 0.0 };
+                Split { feature: 0, rule, missing: Missing::Branch(middle % 2) }
+            });
+            builder.push(stump.nodes()[id].stats, stump.values(id), split);
+        }
+        builder.finish().into()
+    };
+    let values = [f64::NAN, -1.0, 0.0, 0.5, 32_767.5, 32_768.5, 65_533.5, 65_534.0, 65_534.5, 65_535.5];
+    let rows = Array2::from_shape_fn((300, 6), |(row, _)| values[row % values.len()]);
+    for (n_thresholds, is_coded) in [(65_535, true), (65_536, false)] {
+        let trees = (0..16).map(|at| tree(4096 * at..n_thresholds.min(4096 * (at + 1)))).collect();
+        let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
+        assert_eq!(predictor.coded().is_some(), is_coded);
+        assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
+    }
 }
