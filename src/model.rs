@@ -154,11 +154,8 @@ impl Model {
         let largest_unit = self.trees.iter().map(|tree| unit(tree)).max().unwrap_or(0);
         let mut totals = vec![0.0; self.n_features()];
         for tree in &self.trees {
-            let falls = tree
-                .nodes()
-                .iter()
-                .enumerate()
-                .filter_map(|(id, node)| Some((node.split.as_ref()?.feature, tree.fall(id))));
+            let falls =
+                (0..tree.nodes().len()).filter_map(|id| Some((tree.split(id)?.feature, tree.fall(id))));
             let whole: f64 = falls.clone().map(|(_, fall)| fall).sum();
             for (feature, fall) in falls.filter(|_| whole > 0.0) {
                 totals[feature as usize] += match self.combination {

@@ -26,6 +26,7 @@ pub fn simplified(tree: &Tree) -> Tree {
 
 /// The mean loss over the targets of row `id`, given `values` as `Tree::values` holds them for `width`
 /// classes a target: whether the class is wrong, or the criterion's own loss in its kept unit.
+#[inline]
 fn loss(targets: &Targets, id: u32, values: &[f64], width: usize) -> f64 {
     let losses = values.chunks(width).take(targets.task.n_targets).enumerate().map(|(target, values)| {
         let (label, number) = (targets.label(id, target), targets.kept_number(values[0]));

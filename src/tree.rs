@@ -43,16 +43,20 @@ pub struct Stats {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Node {
     pub stats: Stats,
-    pub split: Option<Split>,
-    /// Where this node's children start in `Tree::links`.
+    /// Where its split is in `Tree::splits`, or `NO_SPLIT`.
+    split: u32,
+    /// Where its children start in `Tree::links`. They end where those of the next node start.
     first_link: u32,
-    n_children: u32,
 }
+
+const NO_SPLIT: u32 = u32::MAX;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tree {
     header: Header,
     nodes: Vec<Node>,
+    /// Apart from the nodes, since half of those are leaves.
+    splits: Vec<Split>,
     links: Vec<u32>,
     /// For each node and target: the number, or the weight of each class and then perhaps its rows.
     values: Vec<f64>,
@@ -116,6 +120,13 @@ impl Stats {
     }
 }
 
+impl Node {
+    #[inline]
+    pub fn is_leaf(&self) -> bool {
+        self.split == NO_SPLIT
+    }
+}
+
 impl Tree {
     pub fn header(&self) -> &Header {
         &self.header
@@ -130,17 +141,22 @@ impl Tree {
     }
 
     pub fn splits(&self) -> impl Iterator<Item = &Split> {
-        self.nodes.iter().filter_map(|node| node.split.as_ref())
+        self.splits.iter()
+    }
+
+    #[inline]
+    pub fn split(&self, id: usize) -> Option<&Split> {
+        self.splits.get(self.nodes[id].split as usize)
     }
 
     pub fn n_leaves(&self) -> usize {
-        self.nodes.iter().filter(|node| node.split.is_none()).count()
+        self.nodes.len() - self.splits.len()
     }
 
     #[inline]
     pub fn children(&self, id: usize) -> &[u32] {
-        let node = &self.nodes[id];
-        &self.links[node.first_link as usize..][..node.n_children as usize]
+        let end = self.nodes.get(id + 1).map_or(self.links.len(), |next| next.first_link as usize);
+        &self.links[self.nodes[id].first_link as usize..end]
     }
 
     /// The node's numbers, or its class weights and then perhaps its class rows.
@@ -183,7 +199,7 @@ impl Tree {
     /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.
     #[inline]
     pub fn descend(&self, mut id: usize, value_of: impl Fn(usize) -> f64) -> Result<usize, usize> {
-        while let Some(split) = &self.nodes[id].split {
+        while let Some(split) = self.split(id) {
             match split.route(&value_of) {
                 Route::Branch(branch) => id = self.children(id)[branch as usize] as usize,
                 Route::Stop => break,
@@ -199,7 +215,7 @@ impl Tree {
         let mut waiting = Vec::new();
         let mut next = Some((start, 1.0));
         while let Some((id, share)) = next.take().or_else(|| waiting.pop()) {
-            let route = self.nodes[id].split.as_ref().map_or(Route::Stop, |split| split.route(&value_of));
+            let route = self.split(id).map_or(Route::Stop, |split| split.route(&value_of));
             visit((id, share), route == Route::Stop);
             match route {
                 Route::Branch(branch) => next = Some((self.children(id)[branch as usize] as usize, share)),
@@ -214,9 +230,8 @@ impl Tree {
         let mut builder = Builder::new(self.header, 0);
         let mut waiting = vec![0];
         while let Some(id) = waiting.pop() {
-            let node = &self.nodes[id];
-            let split = node.split.as_ref().filter(|_| !is_leaf(id));
-            builder.push(node.stats, self.values(id), split.cloned());
+            let split = self.split(id).filter(|_| !is_leaf(id));
+            builder.push(self.nodes[id].stats, self.values(id), split.cloned());
             if split.is_some() {
                 waiting.extend(self.children(id).iter().rev().map(|&child| child as usize));
             }
@@ -236,7 +251,8 @@ impl Builder {
     pub fn new(header: Header, n_nodes: usize) -> Self {
         let (nodes, links) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let values = Vec::with_capacity(n_nodes * header.values_per_node());
-        Self { tree: Tree { header, nodes, links, values, depth: 0 }, vacancies: Vec::new() }
+        let splits = Vec::with_capacity(n_nodes / 2);
+        Self { tree: Tree { header, nodes, splits, links, values, depth: 0 }, vacancies: Vec::new() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -244,6 +260,7 @@ impl Builder {
     }
 
     /// Class rows at the end of `values` are dropped unless the header has them.
+    #[inline]
     pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
         assert!(!self.is_complete());
         let tree = &mut self.tree;
@@ -258,7 +275,9 @@ impl Builder {
             self.vacancies.push((link, depth + 1));
         }
         tree.depth = tree.depth.max(depth as usize);
-        tree.nodes.push(Node { stats, split, first_link, n_children });
+        let at = if split.is_some() { tree.splits.len() as u32 } else { NO_SPLIT };
+        tree.nodes.push(Node { stats, split: at, first_link });
+        tree.splits.extend(split);
         tree.values.extend_from_slice(&values[..tree.header.values_per_node()]);
     }
 

@@ -15,8 +15,8 @@ WORKLOADS = (diamonds, flights, continuous, fashion)
 FULLY_GROWN = ("diamonds", "flights")
 
 CAP_NOTE = (
-    "The cap is 4x the table's size as float32, plus 64 bytes a row, plus the model at 80 bytes a node and 8 "
-    "a value."
+    "The cap is 4x the table's size as float32, plus 64 bytes a row, plus the model at 36 bytes a node, 48 "
+    "a split and 8 a value."
 )
 
 
@@ -49,4 +49,5 @@ def _row(trials: Sequence[Trial]) -> Row:
 def _cap_bytes(trial: Trial) -> int:
     n_rows, n_columns = trial.data.X.shape
     tree = trial.fit().tree_
-    return 4 * (4 * n_rows * n_columns) + 64 * n_rows + 80 * tree.node_count + 8 * tree.value.size
+    model = 36 * tree.node_count + 48 * (tree.node_count - tree.n_leaves) + 8 * tree.value.size
+    return 4 * (4 * n_rows * n_columns) + 64 * n_rows + model

@@ -58,10 +58,10 @@ pub fn quantiles(
     }
     // The constraints held for the steps, and must be made to hold for these values too.
     let mut bounds = vec![[f64::NEG_INFINITY, f64::INFINITY]; values.len()];
-    for (id, node) in tree.nodes().iter().enumerate() {
+    for id in 0..values.len() {
         let [least, most] = bounds[id];
         values[id] = values[id].clamp(least, most);
-        let (Some(split), &[first, second]) = (&node.split, tree.children(id)) else { continue };
+        let (Some(split), &[first, second]) = (tree.split(id), tree.children(id)) else { continue };
         let (first, second) = (first as usize, second as usize);
         let middle = values[first].midpoint(values[second]).clamp(least, most);
         (bounds[first], bounds[second]) = match params.direction(split.feature as usize) {
@@ -79,7 +79,7 @@ pub fn finished(tree: &Tree, values: &[f64], step_unit: i32, penalty: f64) -> Tr
     let nodes = tree.nodes();
     let score = |id: usize| tree.values(id)[0].powi(2) * (nodes[id].stats.weight + penalty) / 2.0;
     let mut costs = vec![0.0; nodes.len()];
-    for id in (0..nodes.len()).rev().filter(|&id| nodes[id].split.is_some()) {
+    for id in (0..nodes.len()).rev().filter(|&id| !nodes[id].is_leaf()) {
         let children = tree.children(id).iter().map(|&child| child as usize);
         let fall = children.clone().map(score).sum::<f64>() - score(id);
         costs[id] = fall.max(0.0) + children.map(|child| costs[child]).sum::<f64>();
@@ -88,11 +88,11 @@ pub fn finished(tree: &Tree, values: &[f64], step_unit: i32, penalty: f64) -> Tr
         Header { units: Units { weight: 0, impurity: 2 * step_unit }, ..*tree.header() },
         nodes.len(),
     );
-    for ((node, cost), value) in nodes.iter().zip(costs).zip(values) {
+    for (id, (node, cost)) in nodes.iter().zip(costs).enumerate() {
         builder.push(
             Stats { impurity: cost / node.stats.weight, ..node.stats },
-            &[*value],
-            node.split.clone(),
+            &[values[id]],
+            tree.split(id).cloned(),
         );
     }
     builder.finish()

@@ -147,13 +147,13 @@ impl TreeRecord {
             ..Self::default()
         };
         for (id, node) in tree.nodes().iter().enumerate() {
-            record.is_split.push(node.split.is_some());
+            record.is_split.push(!node.is_leaf());
             record.rows.push(Number(node.stats.rows));
             record.weights.push(Number(node.stats.weight));
             record.impurities.push(Number(node.stats.impurity));
             record.values.extend(tree.values(id).iter().copied().map(Number));
-            node.split.iter().for_each(|split| record.push_split(split));
         }
+        tree.splits().for_each(|split| record.push_split(split));
         record
     }
 

@@ -20,7 +20,8 @@ use crate::tree::{Builder, Stats, Tree};
 const MIN_HANDED_VALUES: usize = 1 << 12;
 
 enum Item {
-    Node(Stats, Option<Split>),
+    Leaf(Stats),
+    Inner(Stats),
     /// The subtree here is the fragment of this number.
     Elsewhere(usize),
 }
@@ -28,6 +29,7 @@ enum Item {
 #[derive(Default)]
 struct Fragment {
     items: Vec<Item>,
+    splits: Vec<Split>,
     /// Those of each node in turn, as the tree keeps them.
     values: Vec<f64>,
 }
@@ -57,12 +59,14 @@ impl<C: Criterion> Grower<'_, C> {
         let mut builder =
             Builder::new(self.header, fragments.iter().map(|fragment| fragment.items.len()).sum());
         let width = self.header.values_per_node();
-        let mut fragments =
-            Vec::from_iter(fragments.into_iter().map(|it| (it.items.into_iter(), it.values, 0)));
+        let mut fragments = Vec::from_iter(
+            fragments.into_iter().map(|it| (it.items.into_iter(), it.splits.into_iter(), it.values, 0)),
+        );
         let mut reading = vec![std::mem::take(&mut fragments[0])];
-        while let Some((items, values, n_read)) = reading.last_mut() {
+        while let Some((items, splits, values, n_read)) = reading.last_mut() {
             match items.next() {
-                Some(Item::Node(stats, split)) => {
+                Some(item @ (Item::Leaf(stats) | Item::Inner(stats))) => {
+                    let split = if matches!(item, Item::Inner(_)) { splits.next() } else { None };
                     builder.push(stats, &values[*n_read..], split);
                     *n_read += width;
                 }
@@ -78,7 +82,12 @@ impl<C: Criterion> Grower<'_, C> {
         let start = fragment.values.len();
         fragment.values.extend(summary.values.iter().take(self.header.values_per_node()));
         self.hold_within_bounds(&mut fragment.values[start..], place);
-        fragment.items.push(Item::Node(summary.stats, split));
+        fragment.items.push(if split.is_some() {
+            Item::Inner(summary.stats)
+        } else {
+            Item::Leaf(summary.stats)
+        });
+        fragment.splits.extend(split);
     }
 
     fn depth_first(&self, root: Bud<C>) -> Result<Vec<Fragment>> {

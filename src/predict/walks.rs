@@ -49,7 +49,7 @@ pub fn lay_out(
     exits.push(Exit(0));
     while let Some(own) = waiting.pop() {
         let (id, next) = (exits[own].node(), exits.len());
-        let Some(split) = &tree.nodes()[id].split else { continue };
+        let Some(split) = tree.split(id) else { continue };
         match step(split, own, next as u32) {
             Some(order) => {
                 exits.extend(order.map(|branch| Exit(tree.children(id)[branch])));
@@ -73,7 +73,7 @@ impl FirstRound {
         for (id, node) in tree.nodes().iter().enumerate() {
             let depth = depths.pop().expect("preorder");
             depths.extend(tree.children(id).iter().map(|_| depth + 1));
-            arriving[depth] += if node.split.is_none() { node.stats.rows } else { 0.0 };
+            arriving[depth] += if node.is_leaf() { node.stats.rows } else { 0.0 };
         }
         let mut left = tree.nodes()[0].stats.rows / 3.0;
         let depth = arriving.iter().position(|rows| {

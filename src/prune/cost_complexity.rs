@@ -32,21 +32,27 @@ struct Link {
     spine: u32,
 }
 
+impl Stage {
+    pub fn is_reached_by(&self, alpha: f64) -> bool {
+        self.alpha - self.noise <= alpha
+    }
+}
+
 impl Path {
     pub fn new(tree: &Tree) -> Self {
         let (nodes, task) = (tree.nodes(), tree.header().task);
         let root_weight = nodes[0].stats.weight;
         let (links, mut order) = find_links(tree);
-        order.sort_unstable_by(|&a, &b| links[a].alpha.total_cmp(&links[b].alpha).then(a.cmp(&b)));
+        order.sort_unstable();
 
         let mut cost = Sum::default();
-        nodes.iter().filter(|node| node.split.is_none()).for_each(|leaf| cost.add(leaf.stats.cost()));
+        nodes.iter().filter(|node| node.is_leaf()).for_each(|leaf| cost.add(leaf.stats.cost()));
         let mut stage =
             Stage { alpha: 0.0, noise: 0.0, impurity: cost.total() / root_weight, n_leaves: tree.n_leaves() };
         let mut stages = vec![stage];
         let mut leaf_from =
-            Vec::from_iter(nodes.iter().map(|node| if node.split.is_some() { u32::MAX } else { 0 }));
-        for id in order {
+            Vec::from_iter(nodes.iter().map(|node| if node.is_leaf() { 0 } else { u32::MAX }));
+        for id in order.into_iter().map(|key| key as u32 as usize) {
             let link = links[id];
             let alpha = link.alpha / root_weight;
             let noise = nodes[id].stats.noise(task) / root_weight / f64::from(link.n_leaves_saved);
@@ -72,7 +78,7 @@ impl Path {
 
     /// The stage that a positive `alpha` prunes to.
     pub fn stage_at(&self, alpha: f64) -> usize {
-        self.stages[1..].partition_point(|stage| stage.alpha - stage.noise <= alpha)
+        self.stages[1..].partition_point(|stage| stage.is_reached_by(alpha))
     }
 
     /// Each stage's alpha as users give it. Since 0 prunes nothing, links that cost nothing get the
@@ -96,11 +102,12 @@ pub fn prune(tree: Tree, alpha: f64) -> Tree {
     path.tree_at(&tree, path.stage_at(tree.header().units.kept_impurity(alpha)))
 }
 
-/// Each node's link, and the nodes whose links are the weakest at some alpha.
+/// Each node's link, and a key for each that is the weakest at some alpha: that alpha's bits, which are in
+/// its order, above the node.
 ///
 /// Bottom-up, each subtree keeps a heap of its links. A node's own link takes in those that are at least
 /// as strong, since they can only go with it.
-fn find_links(tree: &Tree) -> (Vec<Link>, Vec<usize>) {
+fn find_links(tree: &Tree) -> (Vec<Link>, Vec<u128>) {
     let n_nodes = tree.nodes().len();
     let (mut links, mut heaps) = (vec![Link::default(); n_nodes], vec![None; n_nodes]);
     let mut is_kept = vec![false; n_nodes];
@@ -126,7 +133,9 @@ fn find_links(tree: &Tree) -> (Vec<Link>, Vec<usize>) {
         links[id] = Link { alpha, rise, n_leaves_saved, below: [heap, None], spine: 1 };
         (heaps[id], is_kept[id]) = (Some(id as u32), true);
     }
-    (links, (0..n_nodes).filter(|&id| is_kept[id]).collect())
+    let key = |id: usize| u128::from(links[id].alpha.to_bits()) << 64 | id as u128;
+    let keys = (0..n_nodes).filter(|&id| is_kept[id]).map(key).collect();
+    (links, keys)
 }
 
 /// Joins two heaps, strongest link on top. It recurses along rightmost paths, which have at most 32 links.

@@ -8,6 +8,7 @@ use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::numeric::{NOISE, Sum};
 use crate::parallel::Workers;
+use crate::rule::{Missing, Route};
 use crate::tree::Tree;
 
 /// Row numbers.
@@ -56,7 +57,8 @@ pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers:
             weight: Sum::default(),
             n_rows: 0,
         };
-        tally.score(training, &tree, &leaf_from(&tree, path), fold.test, workers)?;
+        let (leaf_from, n_stages) = (leaf_from(&tree, path), path.stages.len() as u32);
+        tally.score(&Pruned { training, tree: &tree, leaf_from, n_stages }, fold.test, workers)?;
         Ok(tally)
     })?;
     let weight = Sum::of(tallies.iter().map(|tally| tally.weight.total()));
@@ -81,62 +83,98 @@ fn leaf_from(tree: &Tree, path: &Path) -> Vec<u32> {
     let own = Path::new(tree);
     let mut first_stages = vec![0];
     for (pair, stage) in path.stages.windows(2).zip(0..).skip(1) {
-        first_stages.resize(own.stage_at(pair[0].alpha.sqrt() * pair[1].alpha.sqrt()) + 1, stage);
+        let alpha = pair[0].alpha.sqrt() * pair[1].alpha.sqrt();
+        let reached = own.stages[first_stages.len()..].iter().take_while(|it| it.is_reached_by(alpha));
+        first_stages.extend(reached.map(|_| stage));
     }
     first_stages.resize(own.stages.len(), path.stages.len() as u32 - 1);
     own.leaf_from.iter().map(|&stage| first_stages[stage as usize]).collect()
 }
 
+/// A fold's tree, with the first stage at which each node is a leaf.
+struct Pruned<'a> {
+    training: &'a Training<'a>,
+    tree: &'a Tree,
+    leaf_from: Vec<u32>,
+    n_stages: u32,
+}
+
+impl Pruned<'_> {
+    fn loss(&self, id: u32, values: &[f64]) -> (f64, f64) {
+        let targets = self.training.targets;
+        (targets.weight(id), loss(targets, id, values, targets.task.target_width()))
+    }
+}
+
 impl Tally {
-    fn add(&mut self, stages: Range<u32>, weight: f64, loss: f64) {
-        if loss > 0.0 {
-            let terms = [weight * loss, weight * (loss / self.unit).powi(2)];
-            for (stage, sign) in [(stages.start, 1.0), (stages.end, -1.0)] {
-                self.changes[stage as usize]
-                    .iter_mut()
-                    .zip(terms)
-                    .for_each(|(sum, term)| sum.add(sign * term));
-            }
+    /// `losses` has the weight and the loss of each row.
+    #[inline]
+    fn add(&mut self, stages: Range<u32>, losses: impl Iterator<Item = (f64, f64)>) {
+        let mut sums = [Sum::default(); 2];
+        for (weight, loss) in losses {
+            sums[0].add(weight * loss);
+            sums[1].add(weight * (loss / self.unit).powi(2));
+        }
+        for (stage, sign) in [(stages.start, 1.0), (stages.end, -1.0)] {
+            let changes = self.changes[stage as usize].iter_mut();
+            changes.zip(sums).for_each(|(change, sum)| change.add(sign * sum.total()));
         }
     }
 
-    fn score(
-        &mut self,
-        training: &Training,
-        tree: &Tree,
-        leaf_from: &[u32],
-        test: &[u32],
-        workers: &Workers,
-    ) -> Result<()> {
-        let Training { data, targets, .. } = *training;
-        let (n_stages, width) = (self.changes.len() as u32 - 1, targets.task.target_width());
-        // A node serves as a leaf until its parent becomes one.
-        let mut leaf_until = vec![n_stages; leaf_from.len()];
-        for (id, &stage) in leaf_from.iter().enumerate() {
-            tree.children(id).iter().for_each(|&child| leaf_until[child as usize] = stage);
-        }
-        let mut endings = Vec::new();
-        for id in targets.present(test.iter().copied()).ids {
+    fn score(&mut self, pruned: &Pruned, test: &[u32], workers: &Workers) -> Result<()> {
+        let (Training { data, targets, .. }, tree) = (*pruned.training, pruned.tree);
+        let (ids, mut whole) = (targets.present(test.iter().copied()).ids, Vec::new());
+        let spreads = tree.splits().any(|split| split.missing == Missing::Spread);
+        self.n_rows = ids.len();
+        for id in ids {
             workers.check()?;
-            let weight = targets.weight(id);
-            self.weight.add(weight);
-            self.n_rows += 1;
-            endings.clear();
-            tree.walk(0, data.row(id), |(node, share), ends| {
-                let stages = if ends { 0 } else { leaf_from[node] }..leaf_until[node];
-                endings.extend((!stages.is_empty()).then_some((stages, node, share)));
-            });
-            if endings.iter().all(|&(_, _, share)| share == 1.0) {
-                for (stages, node, _) in endings.drain(..) {
-                    self.add(stages, weight, loss(targets, id, tree.values(node), width));
+            self.weight.add(targets.weight(id));
+            match spreads && tree.descend(0, data.row(id)).is_err() {
+                true => self.score_spread(pruned, id),
+                false => whole.push((0, id)),
+            }
+        }
+        self.score_whole(pruned, &mut whole, workers)
+    }
+
+    /// Deals the rows, each beside room for its branch, down the tree together, so that no node is read twice.
+    fn score_whole(&mut self, pruned: &Pruned, rows: &mut [(u32, u32)], workers: &Workers) -> Result<()> {
+        let Pruned { training, tree, leaf_from, n_stages } = pruned;
+        // A node serves as a leaf until its parent becomes one.
+        let mut waiting = vec![(0, rows, *n_stages)];
+        while let Some((node, rows, until)) = waiting.pop() {
+            workers.check()?;
+            for (branch, id) in rows.iter_mut() {
+                let route = tree.split(node).map(|split| split.route(training.data.row(*id)));
+                *branch = if let Some(Route::Branch(branch)) = route { branch } else { u32::MAX };
+            }
+            rows.sort_unstable_by_key(|&(branch, _)| branch);
+            for rows in rows.chunk_by_mut(|a, b| a.0 == b.0).rev() {
+                let child = tree.children(node).get(rows[0].0 as usize);
+                let stages = child.map_or(0, |_| leaf_from[node])..until;
+                if !stages.is_empty() {
+                    self.add(stages, rows.iter().map(|&(_, id)| pruned.loss(id, tree.values(node))));
                 }
-            } else {
-                for_each_mixture(tree, &endings, |stages, values| {
-                    self.add(stages, weight, loss(targets, id, values, width))
-                });
+                waiting.extend(child.map(|&child| (child as usize, rows, leaf_from[node])));
             }
         }
         Ok(())
+    }
+
+    fn score_spread(&mut self, pruned: &Pruned, id: u32) {
+        let Pruned { training, tree, leaf_from, n_stages } = pruned;
+        // `above` holds the ancestors of the node being visited.
+        let (mut endings, mut above) = (Vec::new(), Vec::<usize>::new());
+        tree.walk(0, training.data.row(id), |(node, share), ends| {
+            while above.pop_if(|it| tree.children(*it).binary_search(&(node as u32)).is_err()).is_some() {}
+            let until = above.last().map_or(*n_stages, |&parent| leaf_from[parent]);
+            let stages = if ends { 0 } else { leaf_from[node] }..until;
+            endings.extend((!stages.is_empty()).then_some((stages, node, share)));
+            above.push(node);
+        });
+        for_each_mixture(tree, &endings, |stages, values| {
+            self.add(stages, [pruned.loss(id, values)].into_iter())
+        });
     }
 }
 

@@ -99,7 +99,7 @@ struct Pruner<'a> {
 /// Prunes a tree that `training` grew on all its rows.
 pub fn prune(tree: &Tree, training: &Training, pessimism: Pessimism, workers: &Workers) -> Result<Tree> {
     let draft = |id: usize| Draft {
-        split: tree.nodes()[id].split.clone(),
+        split: tree.split(id).cloned(),
         children: tree.children(id).iter().map(|&child| child as usize).collect(),
         ..Draft::default()
     };

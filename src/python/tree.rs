@@ -43,7 +43,7 @@ impl PyTree {
         for_leaf: T,
         fact: impl Fn(&Split) -> T,
     ) -> Array<'py, T> {
-        self.by_node(py, |id| self.tree().nodes()[id].split.as_ref().map_or(for_leaf, &fact))
+        self.by_node(py, |id| self.tree().split(id).map_or(for_leaf, &fact))
     }
 
     /// Runs `work`, which walks the rows on one thread.
@@ -147,7 +147,7 @@ impl PyTree {
 
     fn split(&self, node: usize) -> PyResult<Option<(SplitFacts, Vec<Ending>)>> {
         require(node < self.node_count(), "There is no such node.")?;
-        let split = self.tree().nodes()[node].split.as_ref();
+        let split = self.tree().split(node);
         Ok(split.map(|split| (SplitFacts::new(split), self.tree().shares(node).collect())))
     }
 

@@ -30,6 +30,8 @@ pub struct Spread {
 
 /// A variance loses this many times the epsilon at most, from an origin away from the mean.
 const MAX_CANCELLATION: f64 = 16.0;
+/// Sums this short need no compensation.
+const BLOCK: usize = 64;
 
 /// One numeric target's statistics.
 struct Numbers {
@@ -75,10 +77,26 @@ impl Targets<'_> {
         {
             let mut sums: SmallVec<[Sum; 4]> = smallvec![Sum::default(); n_classes];
             let sums = sums.as_mut_slice();
-            for row in rows.iter() {
-                let class = codes[self.position(row.0, target)] as usize;
-                sums[class].add(self.weight_of(row));
-                counts[class] += row.1;
+            let class_of = |id: u32| codes[self.position(id, target)] as usize;
+            if n_classes == 2 && rows.are_whole() {
+                // In registers, so that a row need not wait for the last one of its class to be stored.
+                for ids in rows.ids.chunks(BLOCK) {
+                    let (mut block, mut n_second) = ([0.0; 2], 0);
+                    for &id in ids {
+                        let (class, weight) = (class_of(id), self.weight_of((id, 1.0)));
+                        let second = f64::from_bits(weight.to_bits() * class as u64);
+                        (block, n_second) =
+                            ([block[0] + (weight - second), block[1] + second], n_second + class);
+                    }
+                    sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
+                    counts[0] += (ids.len() - n_second) as f64;
+                    counts[1] += n_second as f64;
+                }
+            } else {
+                for row in rows.iter() {
+                    sums[class_of(row.0)].add(self.weight_of(row));
+                    counts[class_of(row.0)] += row.1;
+                }
             }
             // Near ties become exact ones, so that the label is always the first largest share.
             let heaviest = sums.iter().map(|sum| sum.total()).fold(0.0, f64::max);
@@ -178,19 +196,26 @@ struct Moments {
 impl Moments {
     #[inline(always)]
     fn about(origin: f64, len: usize, row: impl Fn(usize) -> (f64, f64)) -> Self {
-        /// Sums this short need no compensation.
-        const BLOCK: usize = 64;
-        let (mut sums, mut is_flat) = ([Sum::default(); 3], true);
-        for start in (0..len).step_by(BLOCK) {
+        let mut is_flat = true;
+        let mut block_from = |start: usize| {
             let mut block = [0.0; 3];
             for (number, weight) in (start..len.min(start + BLOCK)).map(&row) {
                 let step = number - origin;
                 block = [block[0] + weight, block[1] + weight * step, block[2] + weight * step * step];
                 is_flat &= step == 0.0;
             }
-            sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
-        }
-        let [weight, sum, squares] = sums.map(Sum::total);
+            block
+        };
+        let [weight, sum, squares] = match len {
+            ..=BLOCK => block_from(0),
+            _ => {
+                let mut sums = [Sum::default(); 3];
+                for block in (0..len).step_by(BLOCK).map(block_from) {
+                    sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
+                }
+                sums.map(Sum::total)
+            }
+        };
         let offset = sum / weight;
         Self { weight, offset, variance: (squares / weight - offset * offset).max(0.0), is_flat }
     }
