@@ -14,7 +14,6 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::model::{Combination, Model};
 use crate::numeric::first_largest;
-use crate::rule::Missing;
 use crate::tree::Tree;
 use coded::Coded;
 use compact::Compact;
@@ -41,10 +40,10 @@ type Rest = Result<usize, usize>;
 
 impl Predictor {
     pub fn new(model: Model) -> Self {
-        let visits = model.trees().iter().map(|tree| {
-            let spreads = tree.splits().any(|split| split.missing == Missing::Spread);
-            if spreads { tree.nodes().len() } else { tree.depth() + 1 }
-        });
+        let visits = model
+            .trees()
+            .iter()
+            .map(|tree| if tree.spreads_rows() { tree.nodes().len() } else { tree.depth() + 1 });
         Self {
             tree_width: model.trees()[0].header().task.width(),
             max_visits: visits.sum(),

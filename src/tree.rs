@@ -1,7 +1,7 @@
 //! A fitted tree: a flat arena in preorder, with statistics on every node. Nothing recurses on depth.
 
 use crate::numeric::{NOISE, first_largest, scale_by};
-use crate::rule::{Route, Split};
+use crate::rule::{Missing, Route, Split};
 
 /// What the nodes predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -142,6 +142,11 @@ impl Tree {
 
     pub fn splits(&self) -> impl Iterator<Item = &Split> {
         self.splits.iter()
+    }
+
+    /// Whether a row can go down several branches.
+    pub fn spreads_rows(&self) -> bool {
+        self.splits().any(|split| split.missing == Missing::Spread)
     }
 
     #[inline]

@@ -49,5 +49,7 @@ def test_poisson_boosting_that_overflows_in_its_last_round():
 @pytest.mark.filterwarnings("ignore:.*classes")
 def test_the_limit_on_a_tree_spares_work_that_stays_within_it():
     labels = np.arange(2**15 + 2)
-    assert rtree.information_gain(labels[:, None], labels, criterion="gini") == {"x0": pytest.approx(1 / 2**15, rel=1e-3)}
+    assert rtree.information_gain(labels[:, None], labels, criterion="gini") == {
+        "x0": pytest.approx(1 / 2**15, rel=1e-3)
+    }
     assert rtree.DecisionTreeClassifier(max_depth=1).fit(labels[:, None], labels).get_n_leaves() == 2

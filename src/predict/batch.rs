@@ -187,7 +187,8 @@ impl Chunk<'_, '_> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
         // A small tree saves about what one feature costs to code, and a large one half as much.
         let n_small = trees.iter().filter(|tree| tree.nodes().len() <= MAX_SMALL_NODES).count();
-        let is_repaid = self.rows.len() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
+        let is_repaid =
+            self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
         let coded = is_repaid.then(|| self.predictor.coded())??;
         let mut columns = Vec::with_capacity(self.rows.len().div_ceil(MAX_WALKS) * 2 * features.len());
         let mut values = [0.0; MAX_WALKS];

@@ -40,8 +40,13 @@ pub struct Coded {
     trees: Vec<CodedTree>,
 }
 
-/// A feature's thresholds, by their bits, each numbered in the order of first sight.
+/// A feature's thresholds, by their folded bits, each numbered in the order of first sight.
 type Seen = FxHashMap<u64, u16>;
+
+/// Round numbers differ only in their high bits, on which the hash clusters. Folding twice restores the bits.
+fn fold(bits: u64) -> u64 {
+    bits ^ (bits >> 32)
+}
 
 impl CodedTree {
     /// With each bound as its threshold's number in `seen`.
@@ -60,7 +65,8 @@ impl CodedTree {
             let slot = slots[feature as usize];
             let seen = &mut seen[usize::from(slot)];
             let n_seen = seen.len() as u16;
-            let bound = Some(*seen.entry(at.to_bits()).or_insert(n_seen)).filter(|&it| it < u16::MAX)?;
+            let bound =
+                Some(*seen.entry(fold(at.to_bits())).or_insert(n_seen)).filter(|&it| it < u16::MAX)?;
             steps[own] = Step { next, column: 2 * slot + missing as u16, bound };
             Some([0, 1])
         });
@@ -82,7 +88,7 @@ impl Coded {
         let mut trees = trees.collect::<Option<Vec<_>>>()?;
         let in_order = |seen: Seen| {
             let mut numbered =
-                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(at), number)));
+                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(fold(at)), number)));
             numbered.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             let mut ranks = vec![0; numbered.len()];
             numbered
@@ -92,10 +98,13 @@ impl Coded {
             (Vec::from_iter(numbered.into_iter().map(|(at, _)| at)), ranks)
         };
         let (thresholds, ranks): (Vec<_>, Vec<_>) = seen.into_iter().map(in_order).unzip();
-        for step in trees.iter_mut().flat_map(|tree| &mut tree.steps) {
-            // A leaf's bound is no threshold's number.
-            let rank = ranks.get(usize::from(step.column / 2)).and_then(|it| it.get(usize::from(step.bound)));
-            step.bound = *rank.unwrap_or(&u16::MAX);
+        for CodedTree { steps, .. } in &mut trees {
+            let n_steps = steps.len();
+            // `run` relies on the checks here. A leaf leads to itself, and reads the first column.
+            for step in steps.iter_mut().filter(|step| step.bound != u16::MAX) {
+                assert!(step.next as usize + 1 < n_steps);
+                step.bound = ranks[usize::from(step.column / 2)][usize::from(step.bound)];
+            }
         }
         Some(Self { thresholds, trees })
     }
@@ -128,8 +137,8 @@ impl Coded {
         assert!(columns.len() >= 2 * self.thresholds.len());
         let (steps, codes) = (steps.as_slice(), columns.as_flattened());
         let next = move |place: u32, row: &[u16]| {
-            // SAFETY: A tree of two-way splits has a step for each place of its layout. Such a step has one
-            // of the columns just checked, and `row` starts within the first. Checks would add a third.
+            // SAFETY: `new` checked that each step leads to others, and reads a column of a used feature. Those
+            // columns were just counted, and `row` starts within the first.
             unsafe {
                 let step = steps.get_unchecked(place as usize);
                 step.next + u32::from(*row.get_unchecked(usize::from(step.column) * MAX_WALKS) > step.bound)

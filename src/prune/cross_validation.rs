@@ -8,7 +8,7 @@ use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::numeric::{NOISE, Sum};
 use crate::parallel::Workers;
-use crate::rule::{Missing, Route};
+use crate::rule::Route;
 use crate::tree::Tree;
 
 /// Row numbers.
@@ -124,7 +124,7 @@ impl Tally {
     fn score(&mut self, pruned: &Pruned, test: &[u32], workers: &Workers) -> Result<()> {
         let (Training { data, targets, .. }, tree) = (*pruned.training, pruned.tree);
         let (ids, mut whole) = (targets.present(test.iter().copied()).ids, Vec::new());
-        let spreads = tree.splits().any(|split| split.missing == Missing::Spread);
+        let spreads = tree.spreads_rows();
         self.n_rows = ids.len();
         for id in ids {
             workers.check()?;
