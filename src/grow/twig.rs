@@ -11,6 +11,7 @@ use crate::targets::Summary;
 pub(super) struct Twigs<'a> {
     glance: Glance<'a>,
     waiting: Vec<(RowSet, Place)>,
+    summary: Summary,
 }
 
 impl<C: Criterion> Grower<'_, C> {
@@ -30,22 +31,27 @@ impl<C: Criterion> Grower<'_, C> {
             return Ok(false);
         };
         let splitter = &self.splitter;
-        let Twigs { glance, waiting } = &mut **twigs
-            .get_or_insert_with(|| Box::new(Twigs { glance: Glance::new(splitter), waiting: Vec::new() }));
+        let Twigs { glance, waiting, summary } = &mut **twigs.get_or_insert_with(|| {
+            Box::new(Twigs {
+                glance: Glance::new(splitter),
+                waiting: Vec::new(),
+                summary: Summary::default(),
+            })
+        });
         let features = open.columns.iter().map(|column| column.feature);
         let Some(all) = glance.load(&open.node.rows, bud.summary.stats.weight, features) else {
             return Ok(false);
         };
         waiting.push((all, bud.place));
         while let Some((rows, place)) = waiting.pop() {
-            let summary = splitter.targets.summarize(glance.select(rows));
-            let best = if self.may_split(&summary, place) { glance.best(&summary, place) } else { None };
+            splitter.targets.summarize_into(glance.select(rows), summary);
+            let best = if self.may_split(summary, place) { glance.best(summary, place) } else { None };
             if let Some((_, first)) = best {
                 self.workers.check()?;
                 self.count_nodes(2)?;
                 waiting.extend([(rows & !first, place.below(1)), (first, place.below(0))]);
             }
-            write(&summary, place, best.map(|(split, _)| split));
+            write(summary, place, best.map(|(split, _)| split));
         }
         Ok(true)
     }

@@ -18,7 +18,7 @@ use crate::targets::Summary;
 pub type RowSet = u64;
 
 pub const MAX_GLANCED_ROWS: usize = 48;
-/// Each target costs a pass over every pair of rows.
+/// Each target costs an addition for every pair of rows, and registers to hold its sums.
 const MAX_TARGETS: usize = 4;
 /// Where a row has less of the weight than this, rounding in floats could reach the width of a tie.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
@@ -151,7 +151,12 @@ impl<'a> Glance<'a> {
         }
         let (index, low) = match self.positions[..] {
             [a, b] => self.parting(a, b)?,
-            _ => widest(Best(self, summary))?,
+            _ => match splitter.targets.task.n_targets {
+                1 => widest(Best::<1>(self, summary))?,
+                2 => widest(Best::<2>(self, summary))?,
+                3 => widest(Best::<3>(self, summary))?,
+                _ => widest(Best::<MAX_TARGETS>(self, summary))?,
+            },
         };
         Some(self.cut(index, low, summary.stats.weight))
     }
@@ -194,29 +199,32 @@ impl<'a> Glance<'a> {
 
     /// Sets `cuts` and `falls` for a group, and gives each feature's largest fall, or -1 if it has no cut.
     #[inline(always)]
-    fn score(&mut self, group: usize) -> Lanes {
+    fn score<const N_TARGETS: usize>(&mut self, group: usize) -> Lanes {
         let (len, ranks) = (self.positions.len(), &self.ranks[group * self.ids.len()..]);
         self.cuts.iter_mut().zip(&self.positions).for_each(|(cut, &position)| *cut = ranks[position]);
         // Two cuts share each reading of a row. An odd one out has a stale partner, which is ignored.
         let pairs = &self.cuts.as_flattened().as_chunks::<{ 2 * LANES }>().0[..len.div_ceil(2)];
-        for (target, labels) in self.labels[..self.splitter.targets.task.n_targets].iter().enumerate() {
-            for (pair, falls) in
-                pairs.iter().zip(self.falls.as_flattened_mut().as_chunks_mut::<{ 2 * LANES }>().0)
-            {
-                let (mut weights, mut sums) = ([0.0; 2 * LANES], [0.0; 2 * LANES]);
-                for ((ranks, &share), &label) in self.cuts[..len].iter().zip(&self.shares).zip(labels) {
+        let labels: [&[f64]; N_TARGETS] = std::array::from_fn(|target| &self.labels[target][..len]);
+        for (pair, falls) in
+            pairs.iter().zip(self.falls.as_flattened_mut().as_chunks_mut::<{ 2 * LANES }>().0)
+        {
+            let (mut weights, mut sums) = ([0.0; 2 * LANES], [[0.0; 2 * LANES]; N_TARGETS]);
+            for (row, (ranks, &share)) in self.cuts[..len].iter().zip(&self.shares).enumerate() {
+                // With a strict test and a negative zero, this compiles to one masked addition.
+                let add_if_above = |sums: &mut [f64; 2 * LANES], term: f64| {
                     for lane in 0..2 * LANES {
-                        let is_first = ranks[lane % LANES] <= pair[lane];
-                        weights[lane] += if is_first { share } else { 0.0 };
-                        sums[lane] += if is_first { label } else { 0.0 };
+                        sums[lane] += if ranks[lane % LANES] > pair[lane] { term } else { -0.0 };
                     }
+                };
+                add_if_above(&mut weights, share);
+                for target in 0..N_TARGETS {
+                    add_if_above(&mut sums[target], labels[target][row]);
                 }
-                let before = if target == 0 { [0.0; 2 * LANES] } else { *falls };
-                for lane in 0..2 * LANES {
-                    let rest = 1.0 - weights[lane];
-                    let fall = before[lane] + sums[lane] * sums[lane] / (weights[lane] * rest);
-                    falls[lane] = if rest > MIN_WEIGHT_SHARE / 2.0 { fall } else { -1.0 };
-                }
+            }
+            for lane in 0..2 * LANES {
+                let squares: f64 = sums.iter().map(|sums| sums[lane] * sums[lane]).sum();
+                let fall = squares / (weights[lane] * (1.0 - weights[lane]));
+                falls[lane] = if weights[lane] > 0.0 { fall } else { -1.0 };
             }
         }
         // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
@@ -253,9 +261,9 @@ impl<'a> Glance<'a> {
     }
 }
 
-struct Best<'g, 'a>(&'g mut Glance<'a>, &'g Summary);
+struct Best<'g, 'a, const N_TARGETS: usize>(&'g mut Glance<'a>, &'g Summary);
 
-impl Kernel for Best<'_, '_> {
+impl<const N_TARGETS: usize> Kernel for Best<'_, '_, N_TARGETS> {
     /// The index of a feature, and the rank just below its cut.
     type Output = Option<(usize, f64)>;
 
@@ -266,7 +274,7 @@ impl Kernel for Best<'_, '_> {
         let (mut best, mut bar) = (None, -0.5);
         for group in 0..glance.features.len().div_ceil(LANES) {
             // A spare lane holds one rank throughout, and so has no cut.
-            let (falls, mut winner) = (glance.score(group), LANES);
+            let (falls, mut winner) = (glance.score::<N_TARGETS>(group), LANES);
             for (lane, &fall) in falls.iter().enumerate() {
                 (winner, bar) = select_unpredictable(fall > bar, (lane, fall + noise), (winner, bar));
             }
@@ -321,10 +329,10 @@ mod tests {
                 let summary = targets.summarize(&rows);
                 glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
                 let wide =
-                    (widest(Best(&mut glance, &summary)).unwrap(), glance.falls[..rows.len()].to_vec());
+                    (widest(Best::<1>(&mut glance, &summary)).unwrap(), glance.falls[..rows.len()].to_vec());
                 assert_eq!(
                     wide,
-                    (Best(&mut glance, &summary).run().unwrap(), glance.falls[..rows.len()].to_vec())
+                    (Best::<1>(&mut glance, &summary).run().unwrap(), glance.falls[..rows.len()].to_vec())
                 );
             }
         });

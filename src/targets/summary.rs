@@ -45,27 +45,35 @@ impl Targets<'_> {
     /// `rows` must not be empty.
     #[inline]
     pub fn summarize(&self, rows: &Rows) -> Summary {
-        // Up to half the nodes of a regression tree have one row.
-        if let (Labels::Numbers(numbers), &[id], 1) = (&self.labels, rows.ids.as_slice(), self.task.n_targets)
-        {
-            let (row, centre) = (rows.get(0), numbers[id as usize]);
-            return Summary {
-                stats: Stats { rows: row.1, weight: self.weight_of(row), impurity: 0.0 },
-                values: Values::from_buf_and_len([self.real_number(centre); _], 1),
-                is_pure: true,
-                spreads: SmallVec::from_buf([Spread { centre, deviation: 0.0 }]),
-            };
-        }
-        self.summarize_many(rows)
+        let mut summary = Summary::default();
+        self.summarize_into(rows, &mut summary);
+        summary
     }
 
-    fn summarize_many(&self, rows: &Rows) -> Summary {
-        let mut summary = match &self.labels {
-            Labels::Classes(codes) => Summary::of_classes(self.weigh_classes(codes, rows), self),
-            Labels::Numbers(numbers) => self.summarize_numbers(numbers, rows),
+    /// Overwrites `summary`, whose memory serves again.
+    #[inline]
+    pub fn summarize_into(&self, rows: &Rows, summary: &mut Summary) {
+        summary.values.clear();
+        summary.spreads.clear();
+        // Up to half the nodes of a regression tree have one row.
+        let (Labels::Numbers(numbers), &[id]) = (&self.labels, rows.ids.as_slice()) else {
+            return self.summarize_many(rows, summary);
         };
+        let row = rows.get(0);
+        summary.stats = Stats { rows: row.1, weight: self.weight_of(row), impurity: 0.0 };
+        summary.is_pure = true;
+        for &centre in &numbers[self.position(id, 0)..][..self.task.n_targets] {
+            summary.values.push(self.real_number(centre));
+            summary.spreads.push(Spread { centre, deviation: 0.0 });
+        }
+    }
+
+    fn summarize_many(&self, rows: &Rows, summary: &mut Summary) {
+        match &self.labels {
+            Labels::Classes(codes) => *summary = Summary::of_classes(self.weigh_classes(codes, rows), self),
+            Labels::Numbers(numbers) => self.summarize_numbers(numbers, rows, summary),
+        }
         summary.stats.rows = if rows.are_whole() { rows.len() as f64 } else { rows.fractions.iter().sum() };
-        summary
     }
 
     fn weigh_classes(&self, codes: &[u32], rows: &Rows) -> Values {
@@ -107,8 +115,8 @@ impl Targets<'_> {
         values
     }
 
-    fn summarize_numbers(&self, numbers: &[f64], rows: &Rows) -> Summary {
-        let mut summary = Summary { is_pure: true, ..Summary::default() };
+    fn summarize_numbers(&self, numbers: &[f64], rows: &Rows, summary: &mut Summary) {
+        (summary.stats.impurity, summary.is_pure) = (0.0, true);
         for target in 0..self.task.n_targets {
             let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
             let number = |at: usize| numbers[ids[at] as usize * stride];
@@ -125,7 +133,6 @@ impl Targets<'_> {
             summary.is_pure &= found.is_pure;
             summary.spreads.push(found.spread);
         }
-        summary
     }
 }
 
