@@ -41,8 +41,15 @@ impl Predictor {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
             if let Some(majorities) = self.majorities() {
-                return chunk.each_rest(|_, at, rest| {
-                    classes[at] = self.class_of(majorities, rest, chunk.row(at)) as isize
+                return chunk.each_block(|_, first, exits| {
+                    let rows = classes[first..].iter_mut().zip(exits);
+                    if are_final(exits) {
+                        return rows.for_each(|(class, exit)| *class = majorities[exit.node()] as isize);
+                    }
+                    for ((class, &exit), at) in rows.zip(first..) {
+                        *class = self.class_of(majorities, self.rest(0, exit, chunk.row(at)), chunk.row(at))
+                            as isize;
+                    }
                 });
             }
             let mut values = vec![0.0; chunk.rows.len() * task.width()];
@@ -110,8 +117,7 @@ impl Chunk<'_, '_> {
         values.chunks_mut(width).for_each(|values| model.start(values));
         self.each_block(|tree, first, exits| {
             let sums = &mut values[first * width + model.slot(tree)..];
-            let are_final = exits.iter().fold(true, |are_final, exit| are_final & exit.is_final());
-            match (are_final, predictor.tree_width) {
+            match (are_final(exits), predictor.tree_width) {
                 (true, 1) => add_leaves::<1>(&outputs[tree], exits, sums, width),
                 (true, 2) => add_leaves::<2>(&outputs[tree], exits, sums, width),
                 _ => {
@@ -224,6 +230,11 @@ impl Chunk<'_, '_> {
         }
         copies
     }
+}
+
+#[inline]
+fn are_final(exits: &[Exit]) -> bool {
+    exits.iter().fold(true, |are_final, exit| are_final & exit.is_final())
 }
 
 /// Adds the `WIDTH` outputs of each exit's node to sums that start `stride` apart.

@@ -1,5 +1,7 @@
 //! Many walks in step through trees that are laid out with each node's two children side by side.
 
+use std::sync::atomic::{Ordering, compiler_fence};
+
 use crate::rule::Split;
 use crate::tree::Tree;
 
@@ -131,10 +133,11 @@ fn advance<Row: Copy>(
         for (places, walks) in places.as_chunks_mut::<LANES>().0.iter_mut().zip(walks.as_chunks::<LANES>().0)
         {
             let rows = walks.map(|walk| row_of(walk.into()));
-            for _ in 0..2 {
-                for lane in 0..LANES {
-                    places[lane] = next(places[lane], rows[lane]);
-                }
+            let halfway: [u32; LANES] = std::array::from_fn(|lane| next(places[lane], rows[lane]));
+            for lane in 0..LANES {
+                places[lane] = next(halfway[lane], rows[lane]);
+                // Keeps the compiler from shuffling the lanes into a vector, which is slower.
+                compiler_fence(Ordering::SeqCst);
             }
         }
     }

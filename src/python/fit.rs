@@ -46,8 +46,10 @@ impl Inputs<'_> {
                 Job::new(table.py(), settings.n_jobs, n_values.saturating_mul(n_trees * NANOS_PER_VALUE));
             job.on_progress = on_progress;
             job.run(|workers| {
-                let data = Dataset::new(&view, categorical, workers)?;
-                work(&Training::new(&data, targets, &params)?, workers)
+                workers.keeping_awake(|| {
+                    let data = Dataset::new(&view, categorical, workers)?;
+                    work(&Training::new(&data, targets, &params)?, workers)
+                })
             })
         })
     }
