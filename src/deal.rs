@@ -31,23 +31,28 @@ pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     with_ranks!(&feature.ranks, rank_of => {
         if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
             let (n_first, missing) = (feature.n_ranks_up_to(at), feature.missing_rank);
-            let place = |rank| select_unpredictable(rank == missing, UNPLACED, u32::from(rank >= n_first));
-            return each(&rows.ids, |id| place(rank_of(id)));
+            let mut branches = each(&rows.ids, rank_of);
+            // Apart from the reading of the ranks, this runs in vectors.
+            for rank in &mut branches {
+                *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));
+            }
+            return branches;
         }
         if feature.n_ranks() >= rows.len() {
             return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
         }
-        let by_rank = Vec::from_iter((0..feature.n_ranks() as u32).map(place));
-        each(&rows.ids, |id| by_rank[rank_of(id) as usize])
+        let by_rank = &Vec::from_iter((0..feature.n_ranks() as u32).map(place))[..];
+        each(&rows.ids, move |id| by_rank[rank_of(id) as usize])
     })
 }
 
 /// Four rows a turn, since the loop itself costs as much as a row.
 #[inline]
-fn each(ids: &[u32], place: impl Fn(u32) -> u32) -> Vec<u32> {
+fn each(ids: &[u32], place: impl Fn(u32) -> u32 + Copy) -> Vec<u32> {
     let (fours, rest) = ids.as_chunks::<4>();
     let mut branches = Vec::with_capacity(fours.len() + 1);
-    branches.extend(fours.iter().map(|ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
+    branches
+        .extend(fours.iter().map(move |ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
     let mut branches = branches.into_flattened();
     branches.extend(rest.iter().map(|&id| place(id)));
     branches

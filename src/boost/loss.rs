@@ -68,7 +68,13 @@ impl Loss {
             }
             Self::Poisson => rows.map(|(label, score)| [label - score.exp(), score.exp()]).collect(),
             Self::Binomial => {
-                rows.map(|(label, score)| of_share(label, 1.0 / (1.0 + (-score).exp()))).collect()
+                // Apart from the calls, the divisions overlap.
+                let odds_against = Vec::from_iter(scores.iter().map(|score| (-score).exp()));
+                labels
+                    .iter()
+                    .zip(odds_against)
+                    .map(|(&label, odds)| of_share(label, 1.0 / (1.0 + odds)))
+                    .collect()
             }
             Self::Multinomial(n_classes) => {
                 let (mut shares, mut slopes) = (scores.to_vec(), Vec::with_capacity(scores.len()));
