@@ -20,7 +20,6 @@ from ..workloads import FLIGHT_TEXT, Array, Matrix, Workload, diamonds, flights,
 WORKLOADS = (flights, diamonds, movies, table)
 
 MOST_ROWS = 100_000  # to fit, and again to score
-MOST_REPEATS = 3
 WARM_UP_ROWS = 500
 # A peer's call takes a thousand times ours, and each turn goes through all the rows.
 OUR_SINGLE_ROWS, THEIR_SINGLE_ROWS = 2000, 20
@@ -178,7 +177,7 @@ def _divided(data: Workload) -> Workload:
 def _measure(data: Workload, options: Options) -> Iterator[Row]:
     progress(f"boosting: {data.name}")
     assert data.test is not None
-    (X, y), repeats = data.test, min(options.repeats, MOST_REPEATS)
+    (X, y), repeats = data.test, options.repeats
     has_classes = data.task == "classification"
     entries = [Entry(each, has_classes) for each in LIBRARIES if options.peers or not each.is_peer]
     for entry in entries:

@@ -21,7 +21,6 @@ WORKLOADS = (flights, diamonds, movies)
 
 TREES = 100
 MOST_ROWS = 100_000  # to fit, and again to score
-MOST_REPEATS = 3
 WARM_UP_ROWS = 500
 # A forest gives some rows a probability of exactly 0, so the floor matters. This is scikit-learn's.
 LEAST_PROBABILITY = np.finfo(np.float64).eps
@@ -66,9 +65,9 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
         libraries.append(Library(SKLEARN.name, "sklearn.ensemble"))
         if find_spec("sklearnex"):
             libraries.append(Library("scikit-learn-intelex (binned)", "sklearnex.ensemble"))
-    repeats = min(options.repeats, MOST_REPEATS)
     yield f"### Random forests of {TREES} trees"
-    yield report.table([row for data in workloads for row in _measure(data, libraries, repeats)], labels=2)
+    rows = [row for data in workloads for row in _measure(data, libraries, options.repeats)]
+    yield report.table(rows, labels=2)
     yield (
         f"Each table has up to {MOST_ROWS:,} rows to fit, and up to as many others to score. The loss is log "
         "loss for flights and mean squared error for the rest. The size is that of rtree's model file or of "

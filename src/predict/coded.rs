@@ -138,7 +138,8 @@ impl Coded {
         let (steps, codes) = (steps.as_slice(), columns.as_flattened());
         let next = move |place: u32, row: &[u16]| {
             // SAFETY: `new` checked that each step leads to others, and reads a column of a used feature. Those
-            // columns were just counted, and `row` starts within the first.
+            // columns were just counted, and `row` starts within the first. Checks here would add a
+            // fifth to the time of a batch.
             unsafe {
                 let step = steps.get_unchecked(place as usize);
                 step.next + u32::from(*row.get_unchecked(usize::from(step.column) * MAX_WALKS) > step.bound)
