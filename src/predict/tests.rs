@@ -6,7 +6,7 @@ use super::*;
 use crate::numeric::Random;
 use crate::parallel::INLINE;
 use crate::params::{Impurity, MissingPolicy, Params};
-use crate::rule::{Rule, Split};
+use crate::rule::{Missing, Rule, Split};
 use crate::table::Table;
 use crate::testing::Example;
 use crate::tree::Builder;
