@@ -92,7 +92,8 @@ pub struct Booster {
 }
 
 impl Booster {
-    pub fn new(data: Dataset, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
+    pub fn new(mut data: Dataset, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
+        data.join();
         let blank = Targets::new(
             Task::NUMBER,
             Impurity::SquaredError,

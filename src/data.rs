@@ -1,6 +1,7 @@
 //! Training columns as dense ranks. Built once, and shared by every tree grown on them.
 
 mod bins;
+mod joint;
 mod rank;
 
 use std::sync::OnceLock;
@@ -10,6 +11,7 @@ use ndarray::{ArrayView1, ArrayView2, Axis};
 use crate::error::{Error, Result, require};
 use crate::parallel::Workers;
 use crate::table::{Floats, Sparse, Table};
+use joint::Joint;
 use rank::{Float, rank_column};
 
 /// Rows are numbered in 31 bits, which leaves one for a flag.
@@ -78,6 +80,7 @@ pub struct Feature {
     pub missing_rank: u32,
     pub has_missing: bool,
     pub is_categorical: bool,
+    pub joint: Option<Joint>,
     buckets: OnceLock<Vec<u8>>,
 }
 

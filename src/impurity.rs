@@ -173,6 +173,10 @@ pub trait Sweep<C: Criterion> {
     fn set_bar(&mut self, bar: f64);
     /// A quick test that holds whenever `fall` is above the bar.
     fn may_pass(&self) -> bool;
+    /// A fraction that `fall` does not exceed, if one is quick to find. Its denominator depends on weights alone.
+    fn fall_bound(&self) -> Option<(f64, f64)> {
+        None
+    }
 
     /// Pushes all of `samples` if no cut among them, or just after them, can pass. Otherwise pushes none.
     fn skip(&mut self, _samples: impl Iterator<Item = C::Sample> + Clone) -> bool {

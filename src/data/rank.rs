@@ -56,6 +56,7 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
         missing_rank,
         has_missing,
         is_categorical: false,
+        joint: None,
         buckets: Default::default(),
     }
 }

@@ -121,6 +121,12 @@ pub struct Weighted {
     rows: u32,
 }
 
+impl Weighted {
+    pub fn with_label(self, label: i64) -> Self {
+        Self { label, ..self }
+    }
+}
+
 impl Sample for Weighted {
     type Cell = i64;
     const IS_WEIGHTED: bool = true;

@@ -194,6 +194,7 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
             total_weight,
             total_score,
             gap_per_fall,
+            fall_per_gap: gap_per_fall.recip(),
             bar: 0.0,
         }
     }
@@ -209,6 +210,7 @@ pub struct ScalarSweep<'a, S> {
     total_score: Option<f64>,
     /// A squared gap over the product of the branches' weights is at least this many times the fall.
     gap_per_fall: f64,
+    fall_per_gap: f64,
     bar: f64,
 }
 
@@ -287,6 +289,12 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
     fn may_pass(&self) -> bool {
         let (product, gap) = self.product_and_gap();
         gap.powi(2) >= self.bar * product
+    }
+
+    #[inline(always)]
+    fn fall_bound(&self) -> Option<(f64, f64)> {
+        let (product, gap) = self.product_and_gap();
+        Some((if gap == 0.0 { 0.0 } else { gap.powi(2) * self.fall_per_gap }, product))
     }
 
     #[inline(always)]

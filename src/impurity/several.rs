@@ -8,14 +8,14 @@ use super::{Criterion, Sample, Scales, Size, Sweep, Weighted};
 use crate::rows::Rows;
 use crate::targets::{Summary, Targets};
 
-/// The cells are those of each target in turn. A sample's label says where its own samples start.
+/// The cells are those of each target in turn. A sample's label says where its own labels start.
 #[derive(Clone)]
 pub struct Several<C>(Arc<Encoded<C>>);
 
 struct Encoded<C> {
     parts: Vec<Part<C>>,
-    /// Row by row, a sample for each target.
-    samples: Vec<Weighted>,
+    /// Row by row, a label for each target. A row's weight is the same for all of them.
+    labels: Vec<i64>,
     scales: Scales,
 }
 
@@ -31,7 +31,7 @@ impl<C: Criterion<Sample = Weighted>> Several<C> {
         Self::of(criteria.collect(), Vec::new())
     }
 
-    fn of(criteria: Vec<C>, samples: Vec<Weighted>) -> Self {
+    fn of(criteria: Vec<C>, labels: Vec<i64>) -> Self {
         // The coarsest scale, so that no factor can overflow.
         let cost = criteria.iter().map(|criterion| criterion.scales().cost).fold(f64::MAX, f64::min);
         let scales = Scales { cost, ..criteria[0].scales() };
@@ -41,12 +41,13 @@ impl<C: Criterion<Sample = Weighted>> Several<C> {
             n_cells += criterion.width();
             Part { factor: cost / criterion.scales().cost / n_targets, criterion, first_cell }
         });
-        Self(Arc::new(Encoded { parts: parts.collect(), samples, scales }))
+        Self(Arc::new(Encoded { parts: parts.collect(), labels, scales }))
     }
 
     #[inline]
-    fn samples(&self, sample: Weighted) -> &[Weighted] {
-        &self.0.samples[sample.label() as usize..][..self.0.parts.len()]
+    fn samples(&self, sample: Weighted) -> impl Iterator<Item = Weighted> {
+        let labels = &self.0.labels[sample.label() as usize..][..self.0.parts.len()];
+        labels.iter().map(move |&label| sample.with_label(label))
     }
 }
 
@@ -66,16 +67,15 @@ impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
     fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Weighted> {
         let mut criteria = Vec::from_iter(self.0.parts.iter().map(|part| part.criterion.clone()));
         let n_targets = criteria.len();
-        let mut samples = vec![Weighted::default(); rows.len() * n_targets];
+        let (mut labels, mut samples) = (vec![0; rows.len() * n_targets], Vec::new());
         for (target, criterion) in criteria.iter_mut().enumerate() {
-            let slots = samples[target..].iter_mut().step_by(n_targets);
-            slots.zip(criterion.encode(targets, rows, summary)).for_each(|(slot, sample)| *slot = sample);
+            samples = criterion.encode(targets, rows, summary);
+            let slots = labels[target..].iter_mut().step_by(n_targets);
+            slots.zip(&samples).for_each(|(slot, sample)| *slot = sample.label());
         }
-        let starts = rows.iter().zip((0..).step_by(n_targets));
-        let own =
-            starts.map(|(row, start)| Weighted::new(start as i64, samples[start].weight(), row.1)).collect();
-        *self = Self::of(criteria, samples);
-        own
+        *self = Self::of(criteria, labels);
+        let starts = (0..).step_by(n_targets);
+        samples.into_iter().zip(starts).map(|(sample, start)| sample.with_label(start)).collect()
     }
 
     fn suits(&self, summary: &Summary, n_rows: usize) -> bool {
@@ -92,7 +92,7 @@ impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
 
     #[inline]
     fn count(&self, cells: &mut [i64], sample: Weighted, sign: i64) {
-        for (part, &sample) in self.0.parts.iter().zip(self.samples(sample)) {
+        for (part, sample) in self.0.parts.iter().zip(self.samples(sample)) {
             part.criterion.count(&mut cells[part.first_cell..], sample, sign);
         }
     }
@@ -114,19 +114,20 @@ impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
             let own = first.split_off_mut(..part.criterion.width()).expect("cells for every target");
             part.criterion.sweep(own, part.cells(total))
         });
-        SeveralSweep { criterion: self, sweeps: sweeps.collect() }
+        SeveralSweep { criterion: self, sweeps: sweeps.collect(), bar: 0.0 }
     }
 }
 
 pub struct SeveralSweep<'a, C: Criterion + 'a> {
     criterion: &'a Several<C>,
     sweeps: SmallVec<[C::Sweep<'a>; 4]>,
+    bar: f64,
 }
 
 impl<C: Criterion<Sample = Weighted>> Sweep<Several<C>> for SeveralSweep<'_, C> {
     #[inline]
     fn push(&mut self, sample: Weighted) {
-        self.sweeps.iter_mut().zip(self.criterion.samples(sample)).for_each(|(sweep, &own)| sweep.push(own));
+        self.sweeps.iter_mut().zip(self.criterion.samples(sample)).for_each(|(sweep, own)| sweep.push(own));
     }
 
     fn push_bin(&mut self, bin: &[i64]) {
@@ -151,6 +152,7 @@ impl<C: Criterion<Sample = Weighted>> Sweep<Several<C>> for SeveralSweep<'_, C> 
 
     /// A mean passes the bar only if one of its terms does.
     fn set_bar(&mut self, bar: f64) {
+        self.bar = bar;
         let share = bar / self.sweeps.len() as f64;
         self.sweeps
             .iter_mut()
@@ -160,6 +162,16 @@ impl<C: Criterion<Sample = Weighted>> Sweep<Several<C>> for SeveralSweep<'_, C> 
 
     #[inline]
     fn may_pass(&self) -> bool {
-        self.sweeps.iter().fold(false, |may_pass, sweep| may_pass | sweep.may_pass())
+        match self.fall_bound() {
+            Some((bound, product)) => bound >= self.bar * product,
+            None => self.sweeps.iter().fold(false, |may_pass, sweep| may_pass | sweep.may_pass()),
+        }
+    }
+
+    #[inline]
+    fn fall_bound(&self) -> Option<(f64, f64)> {
+        self.sweeps.iter().zip(&self.criterion.0.parts).try_fold((0.0, 0.0), |(sum, _), (sweep, part)| {
+            sweep.fall_bound().map(|(bound, product)| (sum + part.factor * bound, product))
+        })
     }
 }

@@ -1,19 +1,32 @@
 //! Counting several features' histograms in one pass over a node's rows, which is most of boosting's work.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Column, HistogramRule, NodeRows, View};
 use crate::data::{Feature, Ranks};
 use crate::impurity::{Cell, CellOf, Criterion, Sample};
 
 /// More tables than this would spill from the first-level cache.
-const MAX_FEATURES: usize = 6;
+const MAX_TABLES: usize = 6;
+/// The most columns in one thread's turn.
+const MAX_FEATURES: usize = 4 * MAX_TABLES;
+/// With fewer rows, taking a joint table apart costs more than it saves.
+const MIN_JOINT_ROWS: usize = 512;
 /// Rows are counted in the bits above the hessian's, so that one vector addition counts a sample.
 const ROW_SHIFT: u32 = 47;
 /// So many rows, of hessians below 2^31, overflow neither part.
 const BLOCK_ROWS: usize = 1 << 15;
 
 type Table = [[i64; 2]; 256];
+
+/// A feature's histogram, with its stride if the codes are joint.
+type Wanted<'a, C> = (&'a mut [CellOf<C>], Option<usize>);
+
+/// A byte for each row of the table, and the histograms that counting them gives.
+struct Reading<'a, C: Criterion> {
+    codes: &'a [u8],
+    wanted: SmallVec<[Wanted<'a, C>; 2]>,
+}
 
 /// How many of `n_columns` a thread should take at a time.
 pub fn group_len<C: Criterion>(n_columns: usize, n_threads: usize) -> usize {
@@ -32,33 +45,42 @@ pub fn count_together<C: Criterion>(
     if !C::IS_BOOSTING {
         return;
     }
-    let wanted = group.iter_mut().filter_map(|column| {
+    let mut readings = SmallVec::<[Reading<C>; MAX_TABLES]>::new();
+    for column in group {
         let feature = &features[column.feature];
-        let (View::Absent, Ranks::U8(ranks)) = (&column.view, &feature.ranks) else { return None };
-        rule.applies(&node.criterion, feature, node.rows.len()).then(|| {
-            column.view = View::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
-            let View::Histogram(bins) = &mut column.view else { unreachable!() };
-            (ranks.as_slice(), bins.as_mut_slice())
-        })
-    });
-    let mut wanted = SmallVec::<[_; MAX_FEATURES]>::from_iter(wanted);
-    match wanted.len() {
-        0 => {}
-        1 => count::<C, 1>(&mut wanted, node),
-        2 => count::<C, 2>(&mut wanted, node),
-        3 => count::<C, 3>(&mut wanted, node),
-        4 => count::<C, 4>(&mut wanted, node),
-        5 => count::<C, 5>(&mut wanted, node),
-        _ => count::<C, MAX_FEATURES>(&mut wanted, node),
+        let (View::Absent, Ranks::U8(ranks)) = (&column.view, &feature.ranks) else { continue };
+        if !rule.applies(&node.criterion, feature, node.rows.len()) {
+            continue;
+        }
+        column.view = View::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
+        let View::Histogram(bins) = &mut column.view else { unreachable!() };
+        let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
+        let codes = joint.map_or(ranks.as_slice(), |joint| &joint.codes);
+        let wanted = (bins.as_mut_slice(), joint.map(|joint| joint.stride));
+        match readings.last_mut() {
+            Some(last) if std::ptr::eq(last.codes, codes) => last.wanted.push(wanted),
+            _ => readings.push(Reading { codes, wanted: smallvec![wanted] }),
+        }
+    }
+    let len = readings.len().div_ceil(readings.len().div_ceil(MAX_TABLES).max(1)).max(1);
+    for pass in readings.chunks_mut(len) {
+        match pass.len() {
+            1 => count::<C, 1>(pass, node),
+            2 => count::<C, 2>(pass, node),
+            3 => count::<C, 3>(pass, node),
+            4 => count::<C, 4>(pass, node),
+            5 => count::<C, 5>(pass, node),
+            _ => count::<C, MAX_TABLES>(pass, node),
+        }
     }
 }
 
 #[inline(never)]
-fn count<C: Criterion, const N: usize>(wanted: &mut [(&[u8], &mut [CellOf<C>])], node: &NodeRows<C>) {
-    assert_eq!(wanted.len(), N);
+fn count<C: Criterion, const N: usize>(readings: &mut [Reading<C>], node: &NodeRows<C>) {
+    assert_eq!(readings.len(), N);
     // Of one length, so that a row is checked against it once.
-    let n_rows = wanted[0].0.len();
-    let ranks: [&[u8]; N] = std::array::from_fn(|at| &wanted[at].0[..n_rows]);
+    let n_rows = readings[0].codes.len();
+    let ranks: [&[u8]; N] = std::array::from_fn(|at| &readings[at].codes[..n_rows]);
     for (ids, samples) in node.rows.ids.chunks(BLOCK_ROWS).zip(node.samples.chunks(BLOCK_ROWS)) {
         let mut tables: [Table; N] = [[[0; 2]; 256]; N];
         // The compiler adds a pair as one vector only if it can read it as one.
@@ -74,14 +96,30 @@ fn count<C: Criterion, const N: usize>(wanted: &mut [(&[u8], &mut [CellOf<C>])],
                 }
             }
         }
-        for ((_, bins), table) in wanted.iter_mut().zip(&tables) {
-            for (bin, &[label, packed]) in bins.as_chunks_mut::<3>().0.iter_mut().zip(table) {
-                bin[0] += Cell::narrow(label);
-                bin[1] += Cell::narrow(packed & ((1 << ROW_SHIFT) - 1));
-                bin[2] += Cell::narrow(packed >> ROW_SHIFT);
+        for (reading, table) in readings.iter_mut().zip(&tables) {
+            for (bins, stride) in &mut reading.wanted {
+                let bins = bins.as_chunks_mut::<3>().0;
+                let table = match *stride {
+                    Some(stride) => &marginal(table, stride, bins.len()),
+                    None => table,
+                };
+                for (bin, &[label, packed]) in bins.iter_mut().zip(table) {
+                    bin[0] += Cell::narrow(label);
+                    bin[1] += Cell::narrow(packed & ((1 << ROW_SHIFT) - 1));
+                    bin[2] += Cell::narrow(packed >> ROW_SHIFT);
+                }
             }
         }
     }
+}
+
+/// One feature's table from that of joint codes.
+fn marginal(joint: &Table, stride: usize, n_ranks: usize) -> Table {
+    let mut table = [[0; 2]; 256];
+    for (run, rank) in joint.chunks(stride).zip((0..n_ranks).cycle()) {
+        table[rank] = run.iter().fold(table[rank], |sums, cells| [sums[0] + cells[0], sums[1] + cells[1]]);
+    }
+    table
 }
 
 #[cfg(test)]
@@ -100,9 +138,13 @@ mod tests {
     #[test]
     fn counting_together_equals_counting_apart_with_the_largest_samples() {
         let (n_rows, mut random) = (2 * BLOCK_ROWS + 77, Random(0));
+        let n_values = [1, 52, 103, 154, 205, 256, 1, 2, 3, 2, 7, 16, 16, 1, 2, 200];
         let matrix =
-            Array2::from_shape_fn((n_rows, MAX_FEATURES), |(_, at)| random.below(1 + 51 * at) as f32);
-        let data = Dataset::new(&Table::F32(matrix.view()), &[], &INLINE).unwrap();
+            Array2::from_shape_fn((n_rows, n_values.len()), |(_, at)| random.below(n_values[at]) as f32);
+        let mut data = Dataset::new(&Table::F32(matrix.view()), &[], &INLINE).unwrap();
+        data.join();
+        let strides = data.features.iter().map(|feature| feature.joint.as_ref().map_or(0, |it| it.stride));
+        assert_eq!(Vec::from_iter(strides), [1, 1, 0, 0, 0, 1, 256, 1, 2, 6, 12, 1, 16, 256, 0, 0]);
         let samples = Vec::from_iter(
             (0..n_rows).map(|_| Gradient::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
         );
@@ -111,10 +153,11 @@ mod tests {
             Gradients { samples: &samples, descent_scale: 1.0, hessian_scale: 1.0, penalty: 0.0, released };
         let rows = Rows::whole((1..n_rows as u32).collect());
         let node = NodeRows { total: criterion.zero(), criterion, rows, samples: samples[1..].to_vec() };
-        for len in 1..=MAX_FEATURES {
-            let mut group = Vec::from_iter((0..len).map(Column::new));
+        for (len, step) in (1..=n_values.len()).flat_map(|len| [(len, 1), (len, 2)]) {
+            let mut group = Vec::from_iter((0..len).step_by(step).map(Column::new));
             count_together(&mut group, &data.features, &node, HistogramRule::FASTEST);
-            for (column, feature) in group.iter().zip(&data.features) {
+            for column in &group {
+                let feature = &data.features[column.feature];
                 assert!(matches!(&column.view, View::Histogram(bins) if *bins == histogram(feature, &node)));
             }
         }

@@ -1,0 +1,47 @@
+//! Joint ranks, for boosting alone: neighbouring features of few values, such as flags, in one byte a row.
+
+use std::sync::Arc;
+
+use super::{Dataset, Feature, Ranks};
+
+/// A feature's rank is `code / stride % n_ranks`. Its neighbours share the codes.
+pub struct Joint {
+    pub codes: Arc<[u8]>,
+    pub stride: usize,
+}
+
+impl Dataset {
+    /// Joins each run of features whose combinations of ranks a byte can number.
+    pub fn join(&mut self) {
+        let mut rest = self.features.as_mut_slice();
+        while !rest.is_empty() {
+            let combinations = rest.iter().scan(1, |product, feature| {
+                *product *= bytes(feature).map(|_| feature.n_ranks())?;
+                (*product <= 256).then_some(())
+            });
+            let len = combinations.count().max(1);
+            let run = rest.split_off_mut(..len).expect("no more than there are");
+            if len > 1 {
+                join(run, self.n_rows);
+            }
+        }
+    }
+}
+
+fn bytes(feature: &Feature) -> Option<&[u8]> {
+    if let Ranks::U8(ranks) = &feature.ranks { Some(ranks) } else { None }
+}
+
+fn join(run: &mut [Feature], n_rows: usize) {
+    let (mut codes, mut strides) = (vec![0; n_rows], vec![1]);
+    for (at, feature) in run.iter().enumerate() {
+        let (ranks, stride) = (bytes(feature).expect("a run of bytes"), strides[at]);
+        // A stride of 256 is only ever that of a constant, whose rank is 0.
+        codes.iter_mut().zip(ranks).for_each(|(code, rank)| *code += rank * stride as u8);
+        strides.push(stride * feature.n_ranks());
+    }
+    let codes = Arc::from(codes);
+    for (feature, stride) in run.iter_mut().zip(strides) {
+        feature.joint = Some(Joint { codes: Arc::clone(&codes), stride });
+    }
+}
