@@ -90,6 +90,13 @@ impl Random {
     }
 }
 
+/// Readies a float's bits for hashing. Round numbers differ only in their high bits, which a product alone
+/// would mix poorly. Folding twice restores the bits.
+#[inline]
+pub fn fold_bits(bits: u64) -> u64 {
+    bits ^ (bits >> 32)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,6 +1,7 @@
 //! Ranking one column: by hashing while it has few distinct values, else by sorting.
 
 use super::{Distinct, Feature, Ranks};
+use crate::numeric::fold_bits;
 use crate::sort::{Entry, sort_entries};
 
 /// Past this many distinct values the hash table leaves the cache, and sorting wins.
@@ -106,9 +107,7 @@ impl<F: Float> Seen<F> {
 
     #[inline]
     fn home(&self, value: F) -> usize {
-        // Round numbers differ only in their high bits, which a product alone would mix poorly.
-        let bits = value.bits();
-        ((bits ^ (bits >> 32)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
+        (fold_bits(value.bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
     }
 
     /// `None` once there are too many values.

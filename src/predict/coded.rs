@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
 use crate::model::Model;
+use crate::numeric::fold_bits;
 use crate::rule::{Missing, Rule, Split};
 use crate::simd::{Kernel, widest};
 use crate::tree::Tree;
@@ -43,11 +44,6 @@ pub struct Coded {
 /// A feature's thresholds, by their folded bits, each numbered in the order of first sight.
 type Seen = FxHashMap<u64, u16>;
 
-/// Round numbers differ only in their high bits, on which the hash clusters. Folding twice restores the bits.
-fn fold(bits: u64) -> u64 {
-    bits ^ (bits >> 32)
-}
-
 impl CodedTree {
     /// With each bound as its threshold's number in `seen`.
     fn new(tree: &Tree, slots: &[u16], seen: &mut [Seen]) -> Option<Self> {
@@ -66,7 +62,7 @@ impl CodedTree {
             let seen = &mut seen[usize::from(slot)];
             let n_seen = seen.len() as u16;
             let bound =
-                Some(*seen.entry(fold(at.to_bits())).or_insert(n_seen)).filter(|&it| it < u16::MAX)?;
+                Some(*seen.entry(fold_bits(at.to_bits())).or_insert(n_seen)).filter(|&it| it < u16::MAX)?;
             steps[own] = Step { next, column: 2 * slot + missing as u16, bound };
             Some([0, 1])
         });
@@ -88,7 +84,7 @@ impl Coded {
         let mut trees = trees.collect::<Option<Vec<_>>>()?;
         let in_order = |seen: Seen| {
             let mut numbered =
-                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(fold(at)), number)));
+                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(fold_bits(at)), number)));
             numbered.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
             let mut ranks = vec![0; numbered.len()];
             numbered
