@@ -92,8 +92,7 @@ pub struct Booster {
 }
 
 impl Booster {
-    pub fn new(mut data: Dataset, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
-        data.join();
+    pub fn new(data: Dataset, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
         let blank = Targets::new(
             Task::NUMBER,
             Impurity::SquaredError,

@@ -65,6 +65,7 @@ impl PyBooster {
         let data = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE).run(|workers| {
             let mut data = Dataset::new(&table, &categorical, workers)?;
             max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
+            data.join();
             Ok(data)
         })?;
         let rates = Rates { learning_rate: rates.0, l2_penalty: rates.1, subsample: rates.2 };
