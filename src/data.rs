@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
-use crate::error::{Error, Result, require};
+use crate::error::{Result, require};
 use crate::parallel::Workers;
 use crate::table::{Floats, Sparse, Table};
 use joint::Joint;
@@ -157,10 +157,7 @@ impl Dataset {
     /// `categorical` lists the columns that hold level codes.
     pub fn new(table: &Table, categorical: &[usize], workers: &Workers) -> Result<Self> {
         let n_rows = table.n_rows();
-        require(n_rows > 0 && table.n_columns() > 0, "X needs at least one row and one column.")?;
-        require(n_rows <= MAX_ROWS, "X has more than 2,147,483,647 rows, which is the limit.")?;
-        require(table.n_columns() <= MAX_COLUMNS, "X has more than 16,777,216 columns, which is the limit.")?;
-        reserve_trial(table)?;
+        check_shape(table)?;
         let mut features = match table {
             Table::F32(matrix) => rank_matrix(*matrix, workers)?,
             Table::F64(matrix) => rank_matrix(*matrix, workers)?,
@@ -183,19 +180,19 @@ impl Dataset {
     }
 }
 
-/// Asks once for the memory that a fit can need, since a later request that fails would abort the process.
-fn reserve_trial(table: &Table) -> Result<()> {
+fn check_shape(table: &Table) -> Result<()> {
+    require(table.n_rows() > 0 && table.n_columns() > 0, "X needs at least one row and one column.")?;
+    require(table.n_rows() <= MAX_ROWS, "X has more than 2,147,483,647 rows, which is the limit.")?;
+    require(table.n_columns() <= MAX_COLUMNS, "X has more than 16,777,216 columns, which is the limit.")
+}
+
+/// The most memory that one step of a fit takes, while `n_trees` grow at once.
+pub fn step_bytes(table: &Table, n_trees: usize) -> Result<usize> {
     const BYTES_PER_VALUE: usize = 16;
     const BYTES_PER_ROW: usize = 64;
-    const LEAST_TRIED: usize = 1 << 26;
-    let bytes =
-        table.n_values().saturating_mul(BYTES_PER_VALUE).saturating_add(table.n_rows() * BYTES_PER_ROW);
-    let mut trial = Vec::<u8>::new();
-    if bytes >= LEAST_TRIED {
-        trial.try_reserve_exact(bytes).map_err(|_| Error::Memory(bytes >> 20))?;
-    }
-    drop(std::hint::black_box(trial));
-    Ok(())
+    check_shape(table)?;
+    let for_rows = table.n_rows().saturating_mul(BYTES_PER_ROW * n_trees);
+    Ok(table.n_values().saturating_mul(BYTES_PER_VALUE).saturating_add(for_rows))
 }
 
 fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {

@@ -11,8 +11,16 @@ pub enum Error {
     ModelFile(String),
     #[error("Could not start threads ({0}). Try a smaller n_jobs.")]
     Threads(String),
-    #[error("Fitting this table needs about {0} MiB of working memory, which could not be reserved.")]
-    Memory(usize),
+    /// With the bytes that were asked for, where that came before the work.
+    #[error("{}", shortage(*.0))]
+    Memory(Option<usize>),
+}
+
+fn shortage(bytes: Option<usize>) -> String {
+    match bytes.map(|bytes| bytes >> 20) {
+        Some(size) => format!("This needs about {size} MiB of working memory, which could not be reserved."),
+        None => "Memory ran out. Use fewer rows, fewer or smaller trees, or a smaller n_jobs.".into(),
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

@@ -18,6 +18,7 @@
 //! Each module uses only those listed before it.
 
 pub mod error;
+pub mod memory;
 pub mod numeric;
 pub mod parallel;
 mod simd;

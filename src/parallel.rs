@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The longest that an idle thread is kept from sleeping.
@@ -67,11 +68,14 @@ impl Workers {
         outcome
     }
 
-    /// Fails once the job has been cancelled.
+    /// Fails once the job has been cancelled, or memory has run out.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        let is_cancelled = self.signals.as_ref().is_some_and(|it| it.is_cancelled.load(Ordering::Relaxed));
-        if is_cancelled { Err(Error::Interrupted) } else { Ok(()) }
+        match &self.signals {
+            Some(signals) if signals.is_cancelled.load(Ordering::Relaxed) => Err(Error::Interrupted),
+            Some(_) => memory::check(),
+            None => Ok(()),
+        }
     }
 
     pub fn n_threads(&self) -> usize {

@@ -5,13 +5,21 @@ pub mod cross_validation;
 pub mod pessimistic;
 pub mod validation;
 
+use crate::error::Result;
+use crate::memory;
 use crate::numeric::first_largest;
 use crate::params::Impurity;
 use crate::targets::{Targets, poisson_deviance};
 use crate::tree::Tree;
 
+/// Fails unless there is memory for what any method notes about each node.
+fn require_room_for_notes(tree: &Tree) -> Result<()> {
+    const BYTES_PER_NODE: usize = 160;
+    memory::require_room(tree.nodes().len() * BYTES_PER_NODE)
+}
+
 /// The tree with every subtree that only ever predicts one label, or one number, made a leaf.
-pub fn simplified(tree: &Tree) -> Tree {
+pub fn simplified(tree: &Tree) -> Result<Tree> {
     let agree = |a: usize, b: usize| match tree.header().task.has_classes() {
         true => tree.majorities(a).eq(tree.majorities(b)),
         false => tree.values(a) == tree.values(b),

@@ -1,7 +1,12 @@
 //! A fitted tree: a flat arena in preorder, with statistics on every node. Nothing recurses on depth.
 
+mod builder;
+
+pub use builder::Builder;
+
+use crate::error::Result;
 use crate::numeric::{NOISE, first_largest, scale_by};
-use crate::rule::{Missing, Route, Split};
+use crate::rule::{Missing, Route, Rule, Split, Surrogate};
 
 /// What the nodes predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,6 +70,15 @@ pub struct Tree {
 
 /// A node at which a row ends, and the share of the row that ends there.
 pub type Ending = (usize, f64);
+
+/// About the memory that a tree takes. Rules include surrogates, and levels are those that rules list.
+pub fn n_bytes(n_nodes: usize, n_values: usize, n_rules: usize, n_levels: usize) -> usize {
+    let node = size_of::<Node>() + size_of::<u32>();
+    n_nodes * node
+        + n_values * size_of::<f64>()
+        + n_rules * size_of::<Surrogate>()
+        + n_levels * size_of::<(u32, bool)>()
+}
 
 impl Task {
     pub const NUMBER: Self = Self { n_targets: 1, n_classes: 0 };
@@ -144,9 +158,24 @@ impl Tree {
         self.splits.iter()
     }
 
+    pub fn n_bytes(&self) -> usize {
+        let rules = self.splits().flat_map(Split::rules).map(|(_, rule)| match rule {
+            Rule::Threshold { .. } => 0,
+            Rule::Subset(levels) => levels.len(),
+            Rule::Multiway(levels) => levels.len(),
+        });
+        let (n_rules, n_levels) = rules.fold((0, 0), |sums, n_levels| (sums.0 + 1, sums.1 + n_levels));
+        n_bytes(self.nodes.len(), self.values.len(), n_rules, n_levels)
+    }
+
     /// Whether a row can go down several branches.
     pub fn spreads_rows(&self) -> bool {
         self.splits().any(|split| split.missing == Missing::Spread)
+    }
+
+    /// The most nodes that one row can enter.
+    pub fn max_visits(&self) -> usize {
+        if self.spreads_rows() { self.nodes.len() } else { self.depth + 1 }
     }
 
     #[inline]
@@ -203,7 +232,11 @@ impl Tree {
 
     /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.
     #[inline]
-    pub fn descend(&self, mut id: usize, value_of: impl Fn(usize) -> f64) -> Result<usize, usize> {
+    pub fn descend(
+        &self,
+        mut id: usize,
+        value_of: impl Fn(usize) -> f64,
+    ) -> std::result::Result<usize, usize> {
         while let Some(split) = self.split(id) {
             match split.route(&value_of) {
                 Route::Branch(branch) => id = self.children(id)[branch as usize] as usize,
@@ -231,63 +264,17 @@ impl Tree {
     }
 
     /// A compact copy in which every node that `is_leaf` picks has lost its descendants.
-    pub fn collapsed(&self, is_leaf: impl Fn(usize) -> bool) -> Tree {
+    pub fn collapsed(&self, is_leaf: impl Fn(usize) -> bool) -> Result<Tree> {
         let mut builder = Builder::new(self.header, 0);
         let mut waiting = vec![0];
         while let Some(id) = waiting.pop() {
             let split = self.split(id).filter(|_| !is_leaf(id));
+            builder.make_room()?;
             builder.push(self.nodes[id].stats, self.values(id), split.cloned());
             if split.is_some() {
                 waiting.extend(self.children(id).iter().rev().map(|&child| child as usize));
             }
         }
-        builder.finish()
-    }
-}
-
-/// Makes a tree from its nodes in preorder. It alone writes links, so they cannot dangle or loop.
-pub struct Builder {
-    tree: Tree,
-    /// The links that wait for a node, the next one last, each with that node's depth.
-    vacancies: Vec<(u32, u32)>,
-}
-
-impl Builder {
-    pub fn new(header: Header, n_nodes: usize) -> Self {
-        let (nodes, links) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
-        let values = Vec::with_capacity(n_nodes * header.values_per_node());
-        let splits = Vec::with_capacity(n_nodes / 2);
-        Self { tree: Tree { header, nodes, splits, links, values, depth: 0 }, vacancies: Vec::new() }
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.vacancies.is_empty() && !self.tree.nodes.is_empty()
-    }
-
-    /// Class rows at the end of `values` are dropped unless the header has them.
-    #[inline]
-    pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
-        assert!(!self.is_complete());
-        let tree = &mut self.tree;
-        let depth = self.vacancies.pop().map_or(0, |(link, depth)| {
-            tree.links[link as usize] = tree.nodes.len() as u32;
-            depth
-        });
-        let first_link = tree.links.len() as u32;
-        let n_children = split.as_ref().map_or(0, Split::n_branches) as u32;
-        for link in (first_link..first_link + n_children).rev() {
-            tree.links.push(0);
-            self.vacancies.push((link, depth + 1));
-        }
-        tree.depth = tree.depth.max(depth as usize);
-        let at = if split.is_some() { tree.splits.len() as u32 } else { NO_SPLIT };
-        tree.nodes.push(Node { stats, split: at, first_link });
-        tree.splits.extend(split);
-        tree.values.extend_from_slice(&values[..tree.header.values_per_node()]);
-    }
-
-    pub fn finish(self) -> Tree {
-        assert!(self.is_complete());
-        self.tree
+        Ok(builder.finish())
     }
 }

@@ -20,11 +20,12 @@ const MAX_FEATURES: usize = 256;
 
 fuzz_target!(|body: &[u8]| {
     let Ok((description, trees)) = format::read(&format::seal(body)) else { return };
-    let again = format::read(&format::write(&description, &trees)).expect("what was written reads back");
+    let again =
+        format::read(&format::write(&description, &trees).unwrap()).expect("what was written reads back");
     assert_eq!((&again.0, &again.1), (&description, &trees));
 
     for tree in trees.into_iter().filter(|tree| tree.header().n_features <= MAX_FEATURES) {
-        assert_eq!(tree.collapsed(|_| false), tree);
+        assert_eq!(tree.collapsed(|_| false).unwrap(), tree);
         let rows = rows_for(&tree);
         let predictor = Predictor::new(Model::new(vec![tree.into()], Combination::Mean).unwrap());
         assert!(predictor.model().importances().iter().all(|share| (0.0..=1.0).contains(share)));
@@ -73,10 +74,10 @@ fn check_batch(predictor: &Predictor, table: &Table) {
         assert!(endings.iter().any(|&(id, _)| id as isize == nodes[row]));
 
         let (whole, mut alone) = (Vec::from_iter((0..table.n_columns()).map(value_of)), vec![0.0; width]);
-        predictor.row_values(&whole, &mut alone);
+        predictor.row_values(&whole, &mut alone).unwrap();
         assert_eq!(values, alone);
         if task.has_classes() {
-            assert!(task.n_targets > 1 || classes[row] as usize == predictor.row_class(&whole));
+            assert!(task.n_targets > 1 || classes[row] as usize == predictor.row_class(&whole).unwrap());
             assert!((values.iter().sum::<f64>() / task.n_targets as f64 - 1.0).abs() < 1e-6);
         }
     }

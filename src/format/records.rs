@@ -2,10 +2,11 @@
 //!
 //! Nodes are in preorder and carry no links, so no file can describe a cycle or a dangling child.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::rule::{Missing, Rule, Split, Surrogate, Surrogates};
-use crate::tree::{Builder, Header, Stats, Task, Tree, Units};
+use crate::tree::{self, Builder, Header, Stats, Task, Tree, Units};
 
 /// The reason, if it fails.
 type Checked<T> = Result<T, &'static str>;
@@ -60,6 +61,32 @@ enum MissingRecord {
     Route(i64),
     /// The fallback, and each surrogate's branches and agreement.
     Surrogates(u32, Vec<(Vec<u32>, Number)>),
+}
+
+/// The lengths of a `TreeRecord`'s lists. Items that are ignored take no memory.
+#[derive(Deserialize)]
+pub struct TreeSize {
+    is_split: Vec<IgnoredAny>,
+    values: Vec<IgnoredAny>,
+    rules: RulesSize,
+}
+
+#[derive(Deserialize)]
+struct RulesSize {
+    kinds: Vec<IgnoredAny>,
+    subsets: Vec<Length>,
+    multiways: Vec<Length>,
+}
+
+type Length = Vec<IgnoredAny>;
+
+impl TreeSize {
+    /// As `Tree::n_bytes`.
+    pub fn n_bytes(&self) -> usize {
+        let RulesSize { kinds, subsets, multiways } = &self.rules;
+        let n_levels = subsets.iter().chain(multiways).map(Vec::len).sum();
+        tree::n_bytes(self.is_split.len(), self.values.len(), kinds.len(), n_levels)
+    }
 }
 
 const STOP: i64 = -1;

@@ -10,29 +10,15 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Bud, Child, Grower, Plan};
 use crate::error::Result;
 use crate::impurity::Criterion;
+use crate::memory;
 use crate::parallel::INLINE;
 use crate::rule::Split;
 use crate::split::Place;
 use crate::targets::Summary;
-use crate::tree::{Builder, Stats, Tree};
+use crate::tree::{Builder, Tree};
 
 /// A subtree with fewer values than this is not worth waking another thread for.
 const MIN_HANDED_VALUES: usize = 1 << 12;
-
-enum Item {
-    Leaf(Stats),
-    Inner(Stats),
-    /// The subtree here is the fragment of this number.
-    Elsewhere(usize),
-}
-
-#[derive(Default)]
-struct Fragment {
-    items: Vec<Item>,
-    splits: Vec<Split>,
-    /// Those of each node in turn, as the tree keeps them.
-    values: Vec<f64>,
-}
 
 /// A node with its best split, if it has one.
 type Planned<C> = (Bud<C>, Option<Plan<C>>);
@@ -52,45 +38,26 @@ type Offers<C> = BTreeMap<(Reverse<u64>, usize), Offer<C>>;
 
 impl<C: Criterion> Grower<'_, C> {
     pub(super) fn grow(&self, root: Bud<C>) -> Result<Tree> {
-        let fragments = match self.splitter.params.max_leaf_nodes {
+        Builder::join(match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
-        };
-        let mut builder =
-            Builder::new(self.header, fragments.iter().map(|fragment| fragment.items.len()).sum());
-        let width = self.header.values_per_node();
-        let mut fragments = Vec::from_iter(
-            fragments.into_iter().map(|it| (it.items.into_iter(), it.splits.into_iter(), it.values, 0)),
-        );
-        let mut reading = vec![std::mem::take(&mut fragments[0])];
-        while let Some((items, splits, values, n_read)) = reading.last_mut() {
-            match items.next() {
-                Some(item @ (Item::Leaf(stats) | Item::Inner(stats))) => {
-                    let split = if matches!(item, Item::Inner(_)) { splits.next() } else { None };
-                    builder.push(stats, &values[*n_read..], split);
-                    *n_read += width;
-                }
-                Some(Item::Elsewhere(number)) => reading.push(std::mem::take(&mut fragments[number])),
-                None => drop(reading.pop()),
-            }
-        }
-        Ok(builder.finish())
+        })
     }
 
     #[inline]
-    fn write(&self, fragment: &mut Fragment, summary: &Summary, place: Place, split: Option<Split>) {
-        let start = fragment.values.len();
-        fragment.values.extend(summary.values.iter().take(self.header.values_per_node()));
-        self.hold_within_bounds(&mut fragment.values[start..], place);
-        fragment.items.push(if split.is_some() {
-            Item::Inner(summary.stats)
-        } else {
-            Item::Leaf(summary.stats)
-        });
-        fragment.splits.extend(split);
+    fn write(
+        &self,
+        fragment: &mut Builder,
+        summary: &Summary,
+        place: Place,
+        split: Option<Split>,
+    ) -> Result<()> {
+        fragment.make_room()?;
+        self.hold_within_bounds(fragment.push(summary.stats, &summary.values, split), place);
+        Ok(())
     }
 
-    fn depth_first(&self, root: Bud<C>) -> Result<Vec<Fragment>> {
+    fn depth_first(&self, root: Bud<C>) -> Result<Vec<Builder>> {
         let (n_fragments, finished) = (AtomicUsize::new(1), Mutex::new(Vec::new()));
         self.workers.work_through((0, Child::Ready(root)), |(number, first), hand_off| {
             let hand_off = hand_off.map(|hand_off| {
@@ -109,14 +76,14 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Grows a subtree, except for the parts that it gives to `hand_off`, which numbers them.
-    fn fragment(&self, first: Child<C>, hand_off: Option<impl Fn(Child<C>) -> usize>) -> Result<Fragment> {
-        let mut fragment = Fragment::default();
+    fn fragment(&self, first: Child<C>, hand_off: Option<impl Fn(Child<C>) -> usize>) -> Result<Builder> {
+        let mut fragment = Builder::new(self.header, 0);
         let (mut stack, mut twigs) = (vec![Ok(first)], None);
         while let Some(next) = stack.pop() {
             let mut bud = match next {
                 Ok(child) => self.ready(child),
                 Err(number) => {
-                    fragment.items.push(Item::Elsewhere(number));
+                    fragment.leave_to(number);
                     continue;
                 }
             };
@@ -138,7 +105,7 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            self.write(&mut fragment, &bud.summary, bud.place, split);
+            self.write(&mut fragment, &bud.summary, bud.place, split)?;
         }
         Ok(fragment)
     }
@@ -152,11 +119,11 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Each node is a fragment of its own, numbered in the order of creation.
-    fn best_first(&self, mut root: Bud<C>, max_leaves: usize) -> Result<Vec<Fragment>> {
+    fn best_first(&self, mut root: Bud<C>, max_leaves: usize) -> Result<Vec<Builder>> {
         let (mut fragments, mut offers) = (Vec::new(), Offers::new());
         let mut n_spare = max_leaves.saturating_sub(1);
         let plan = self.plan(&mut root)?;
-        self.enqueue((root, plan), &mut fragments, &mut offers);
+        self.enqueue((root, plan), &mut fragments, &mut offers)?;
         while let Some((number, mut offer)) = self.take_best(&mut offers) {
             let Some(n_left) = n_spare.checked_sub(offer.n_added_leaves) else { continue };
             n_spare = n_left;
@@ -174,11 +141,11 @@ impl<C: Criterion> Grower<'_, C> {
                 workers.map(batch, |offer| self.carry_out(offer, n_spare > 0))?;
             }
             let (split, children) = offer.outcome.expect("the plan was carried out");
-            let mut fragment = Fragment::default();
-            self.write(&mut fragment, &offer.bud.summary, offer.bud.place, Some(split));
+            let mut fragment = Builder::new(self.header, 0);
+            self.write(&mut fragment, &offer.bud.summary, offer.bud.place, Some(split))?;
             for child in children {
-                fragment.items.push(Item::Elsewhere(fragments.len()));
-                self.enqueue(child, &mut fragments, &mut offers);
+                fragment.leave_to(fragments.len());
+                self.enqueue(child, &mut fragments, &mut offers)?;
             }
             fragments[number] = fragment;
         }
@@ -199,15 +166,22 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Writes the node as a leaf, and offers its split if it has one.
-    fn enqueue(&self, (bud, plan): Planned<C>, fragments: &mut Vec<Fragment>, offers: &mut Offers<C>) {
-        let mut leaf = Fragment::default();
-        self.write(&mut leaf, &bud.summary, bud.place, None);
+    fn enqueue(
+        &self,
+        (bud, plan): Planned<C>,
+        fragments: &mut Vec<Builder>,
+        offers: &mut Offers<C>,
+    ) -> Result<()> {
+        let mut leaf = Builder::new(self.header, 0);
+        self.write(&mut leaf, &bud.summary, bud.place, None)?;
+        memory::reserve(fragments, 1)?;
         fragments.push(leaf);
         if let Some(plan) = plan {
             let key = (Reverse(plan.fall.abs().to_bits()), fragments.len() - 1);
             let n_added_leaves = plan.candidate.weights().len() - 1;
             offers.insert(key, Offer { bud, n_added_leaves, plan: Some(plan), outcome: None });
         }
+        Ok(())
     }
 
     /// The earliest node among those whose fall is the largest up to rounding.

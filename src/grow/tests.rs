@@ -102,7 +102,7 @@ fn shortcuts_change_nothing_under_extreme_weights() {
                     let training = Training { histograms, twigs, ..training };
                     let tree = training.grow(training.all_rows(), &INLINE).unwrap();
                     // In a node as pure as this, every cut is within a few ties of the best.
-                    tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * NOISE)
+                    tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * NOISE).unwrap()
                 })
             });
             assert!(with.nodes().len() > 20 && with == without, "{criterion:?} {number}");

@@ -25,7 +25,7 @@ impl<C: Criterion> Grower<'_, C> {
         &'g self,
         bud: &Bud<C>,
         twigs: &mut Option<Box<Twigs<'g>>>,
-        mut write: impl FnMut(&Summary, Place, Option<Split>),
+        mut write: impl FnMut(&Summary, Place, Option<Split>) -> Result<()>,
     ) -> Result<bool> {
         let Some(open) = bud.open.as_ref().filter(|open| self.is_twig(open.node.rows.len())) else {
             return Ok(false);
@@ -51,7 +51,7 @@ impl<C: Criterion> Grower<'_, C> {
                 self.count_nodes(2)?;
                 waiting.extend([(rows & !first, place.below(1)), (first, place.below(0))]);
             }
-            write(summary, place, best.map(|(split, _)| split));
+            write(summary, place, best.map(|(split, _)| split))?;
         }
         Ok(true)
     }

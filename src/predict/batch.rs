@@ -8,6 +8,7 @@ use super::compact::{Compact, Float};
 use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
 use crate::error::{Result, require};
+use crate::memory;
 use crate::numeric::first_largest;
 use crate::parallel::Workers;
 use crate::table::{Floats, Table};
@@ -40,7 +41,7 @@ impl Predictor {
     pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
-            if let Some(majorities) = self.majorities() {
+            if let Some(majorities) = self.majorities()? {
                 return chunk.each_block(|_, first, exits| {
                     let rows = classes[first..].iter_mut().zip(exits);
                     if are_final(exits) {
@@ -52,7 +53,7 @@ impl Predictor {
                     }
                 });
             }
-            let mut values = vec![0.0; chunk.rows.len() * task.width()];
+            let mut values = memory::filled(0.0, chunk.rows.len() * task.width())?;
             chunk.predict(&mut values)?;
             let largest = values.chunks(task.target_width()).map(first_largest);
             classes.iter_mut().zip(largest).for_each(|(class, largest)| *class = largest as isize);
@@ -108,10 +109,10 @@ impl Chunk<'_, '_> {
 
     fn predict(&self, values: &mut [f64]) -> Result<()> {
         let (predictor, model) = (self.predictor, &self.predictor.model);
-        let (width, outputs) = (model.task().width(), predictor.outputs());
+        let (width, outputs) = (model.task().width(), predictor.outputs()?);
         if predictor.is_one_tree() {
             return self.each_rest(|_, at, rest| {
-                predictor.values_of(rest, self.row(at), &mut values[at * width..][..width])
+                predictor.values_of(&outputs[0], rest, self.row(at), &mut values[at * width..][..width])
             });
         }
         values.chunks_mut(width).for_each(|values| model.start(values));
@@ -151,7 +152,7 @@ impl Chunk<'_, '_> {
     /// Calls `visit` with each tree, the position of each block of rows, and their exits from it.
     #[inline]
     fn each_block(&self, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
-        let source = self.source();
+        let source = self.source()?;
         let mut exits = [Exit::ROOT; MAX_WALKS];
         for tree in 0..self.predictor.model.trees().len() {
             for first in (0..self.rows.len()).step_by(MAX_WALKS) {
@@ -164,39 +165,43 @@ impl Chunk<'_, '_> {
         Ok(())
     }
 
-    fn source(&self) -> Source<'_> {
-        let predictor = self.predictor;
-        let (model, width) = (&predictor.model, self.table.n_columns());
+    fn source(&self) -> Result<Source<'_>> {
+        let (predictor, width) = (self.predictor, self.table.n_columns());
         let span = self.rows.start * width..self.rows.end * width;
         if self.rows.len() < MIN_COMPACT_ROWS || matches!(self.table, Table::Sparse { .. }) {
-            return Source::Plain;
+            return Ok(Source::Plain);
         }
-        self.coded().unwrap_or_else(|| match self.table {
-            Table::F32(matrix) if matrix.is_standard_layout() => {
-                let compact = predictor.compact_f32.get_or_init(|| Compact::new(model, |feature| feature));
-                Source::F32(compact, &matrix.as_slice().expect("the standard layout")[span], width)
-            }
+        if let Some(coded) = self.coded()? {
+            return Ok(coded);
+        }
+        Ok(match self.table {
+            Table::F32(matrix) if matrix.is_standard_layout() => Source::F32(
+                predictor.compact_f32()?,
+                &matrix.as_slice().expect("the standard layout")[span],
+                width,
+            ),
             Table::F64(matrix) if matrix.is_standard_layout() => Source::F64(
-                predictor.compact_f64(),
+                predictor.compact_f64()?,
                 matrix.as_slice().expect("the standard layout")[span].into(),
                 width,
             ),
             _ => {
                 let used = predictor.used_features();
-                Source::F64(predictor.compact_copied(), self.copy(used).into(), used.len().max(1))
+                Source::F64(predictor.compact_copied()?, self.copy(used)?.into(), used.len().max(1))
             }
         })
     }
 
     /// The chunk as codes, if the trees are many enough to repay coding it.
-    fn coded(&self) -> Option<Source<'_>> {
+    fn coded(&self) -> Result<Option<Source<'_>>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
         // A small tree saves about what one feature costs to code, and a large one half as much.
         let n_small = trees.iter().filter(|tree| tree.nodes().len() <= MAX_SMALL_NODES).count();
         let is_repaid =
             self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
-        let coded = is_repaid.then(|| self.predictor.coded())??;
-        let mut columns = Vec::with_capacity(self.rows.len().div_ceil(MAX_WALKS) * 2 * features.len());
+        let Some(coded) = (if is_repaid { self.predictor.coded()? } else { None }) else { return Ok(None) };
+        let mut columns = Vec::new();
+        memory::reserve(&mut columns, self.rows.len().div_ceil(MAX_WALKS) * 2 * features.len())?;
         let mut values = [0.0; MAX_WALKS];
         for first in self.rows.clone().step_by(MAX_WALKS) {
             for (column, &feature) in features.iter().enumerate() {
@@ -204,7 +209,7 @@ impl Chunk<'_, '_> {
                 columns.extend(coded.code(column, &values));
             }
         }
-        Some(Source::Coded(coded, columns, 2 * features.len()))
+        Ok(Some(Source::Coded(coded, columns, 2 * features.len())))
     }
 
     #[inline]
@@ -222,13 +227,13 @@ impl Chunk<'_, '_> {
     }
 
     /// The chunk's values of `features`, row by row.
-    fn copy(&self, features: &[usize]) -> Vec<f64> {
+    fn copy(&self, features: &[usize]) -> Result<Vec<f64>> {
         let width = features.len().max(1);
-        let mut copies = vec![f64::NAN; self.rows.len() * width];
+        let mut copies = memory::filled(f64::NAN, self.rows.len() * width)?;
         for (slot, &feature) in features.iter().enumerate() {
             self.copy_feature(feature, self.rows.clone(), copies[slot..].iter_mut().step_by(width));
         }
-        copies
+        Ok(copies)
     }
 }
 

@@ -9,7 +9,7 @@ use crate::params::{Impurity, MissingPolicy, Params};
 use crate::rule::{Missing, Rule, Split};
 use crate::table::Table;
 use crate::testing::Example;
-use crate::tree::Builder;
+use crate::tree::{Builder, Tree};
 
 /// The training rows, with values moved onto thresholds, next to them, and to the extremes.
 fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {
@@ -39,7 +39,7 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table) {
             assert_eq!(node as usize, predictor.node_of(tree, Err(0), |feature| row[feature]));
         }
         let mut alone = [0.0; 3];
-        predictor.row_values(&row, &mut alone);
+        predictor.row_values(&row, &mut alone).unwrap();
         assert_eq!(values, alone);
     }
 }
@@ -75,7 +75,7 @@ fn coded_trees_agree_with_the_plain_walk() {
     };
     let trees = (0..16).map(|seed| example.tree(&params(seed)).into()).collect();
     let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-    assert!(predictor.coded().is_some());
+    assert!(predictor.coded().unwrap().is_some());
     let rows = awkward_rows(&example, &predictor.model().trees()[15]);
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
@@ -94,11 +94,13 @@ fn codes_keep_the_extreme_thresholds_and_both_zeros() {
             missing: Missing::Branch(branch),
         });
         let mut builder = Builder::new(*stump.header(), 3);
-        (0..3).for_each(|id| builder.push(stump.nodes()[id].stats, stump.values(id), split.take()));
+        for id in 0..3 {
+            builder.push(stump.nodes()[id].stats, stump.values(id), split.take());
+        }
         builder.finish().into()
     });
     let predictor = Predictor::new(Model::new(trees.collect(), Combination::Mean).unwrap());
-    assert!(predictor.coded().is_some());
+    assert!(predictor.coded().unwrap().is_some());
     let rows = Array2::from_shape_fn((600, 6), |(row, _)| values.get(row % 13).copied().unwrap_or(f64::NAN));
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
 }
@@ -126,7 +128,7 @@ fn codes_serve_up_to_the_most_thresholds_that_they_can_number() {
     for (n_thresholds, is_coded) in [(65_535, true), (65_536, false)] {
         let trees = (0..16).map(|at| tree(4096 * at..n_thresholds.min(4096 * (at + 1)))).collect();
         let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-        assert_eq!(predictor.coded().is_some(), is_coded);
+        assert_eq!(predictor.coded().unwrap().is_some(), is_coded);
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     }
 }

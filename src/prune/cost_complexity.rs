@@ -1,5 +1,7 @@
 //! Weakest-link pruning: every subtree that some alpha makes best, found in one pass.
 
+use super::require_room_for_notes;
+use crate::error::Result;
 use crate::numeric::Sum;
 use crate::tree::Tree;
 
@@ -39,7 +41,8 @@ impl Stage {
 }
 
 impl Path {
-    pub fn new(tree: &Tree) -> Self {
+    pub fn new(tree: &Tree) -> Result<Self> {
+        require_room_for_notes(tree)?;
         let (nodes, task) = (tree.nodes(), tree.header().task);
         let root_weight = nodes[0].stats.weight;
         let (links, mut order) = find_links(tree);
@@ -73,7 +76,7 @@ impl Path {
                 leaf_from[child as usize] = leaf_from[child as usize].min(leaf_from[id]);
             }
         }
-        Self { stages, leaf_from }
+        Ok(Self { stages, leaf_from })
     }
 
     /// The stage that a positive `alpha` prunes to.
@@ -88,17 +91,17 @@ impl Path {
         [0.0].into_iter().chain(self.stages[1..].iter().map(real)).collect()
     }
 
-    pub fn tree_at(&self, tree: &Tree, stage: usize) -> Tree {
+    pub fn tree_at(&self, tree: &Tree, stage: usize) -> Result<Tree> {
         tree.collapsed(|id| self.leaf_from[id] as usize <= stage)
     }
 }
 
 /// The tree without the links whose alpha is at most `alpha`.
-pub fn prune(tree: Tree, alpha: f64) -> Tree {
+pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
     if alpha <= 0.0 {
-        return tree;
+        return Ok(tree);
     }
-    let path = Path::new(&tree);
+    let path = Path::new(&tree)?;
     path.tree_at(&tree, path.stage_at(tree.header().units.kept_impurity(alpha)))
 }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::require_room_for_notes;
 use crate::deal::{STOPPED, deal, place_known, place_missing};
 use crate::error::Result;
 use crate::grow::Training;
@@ -47,7 +48,7 @@ fn errors(stats: &Stats, class_weights: &[f64]) -> f64 {
 }
 
 /// The tree without the subtrees that save no training errors.
-pub fn collapse(tree: &Tree) -> Tree {
+pub fn collapse(tree: &Tree) -> Result<Tree> {
     let (header, nodes) = (tree.header(), tree.nodes());
     let own = |id: usize| {
         header.units.real_weight(errors(&nodes[id].stats, &tree.values(id)[..header.task.width()]))
@@ -98,6 +99,7 @@ struct Pruner<'a> {
 
 /// Prunes a tree that `training` grew on all its rows.
 pub fn prune(tree: &Tree, training: &Training, pessimism: Pessimism, workers: &Workers) -> Result<Tree> {
+    require_room_for_notes(tree)?;
     let draft = |id: usize| Draft {
         split: tree.split(id).cloned(),
         children: tree.children(id).iter().map(|&child| child as usize).collect(),
@@ -119,6 +121,7 @@ pub fn prune(tree: &Tree, training: &Training, pessimism: Pessimism, workers: &W
     while let Some(id) = waiting.pop() {
         let node = std::mem::take(&mut pruner.nodes[id]);
         waiting.extend(node.children.iter().rev());
+        builder.make_room()?;
         builder.push(node.stats, &node.values, node.split);
     }
     Ok(builder.finish())

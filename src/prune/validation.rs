@@ -1,6 +1,6 @@
 //! Pruning against rows that the tree was not grown on.
 
-use super::loss;
+use super::{loss, require_room_for_notes};
 use crate::error::{Result, require};
 use crate::numeric::{NOISE, Sum, scale_by};
 use crate::parallel::Workers;
@@ -17,6 +17,7 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         (task.n_targets, task.has_classes()) == (targets.task.n_targets, targets.task.has_classes()),
         "The labels do not suit the tree.",
     )?;
+    require_room_for_notes(tree)?;
     // For each node, the loss that it would have as a leaf, and the loss of the rows that end in it.
     let mut losses = vec![[Sum::default(); 2]; tree.nodes().len()];
     let mut total_weight = Sum::default();
@@ -41,5 +42,5 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         let is_worth_it = n_leaves > 0 && as_leaf * (1.0 - NOISE) - loss > price * f64::from(n_leaves - 1);
         pruned[id] = if is_worth_it { (loss, n_leaves) } else { (as_leaf, 1) };
     }
-    Ok(tree.collapsed(|id| pruned[id].1 == 1))
+    tree.collapsed(|id| pruned[id].1 == 1)
 }

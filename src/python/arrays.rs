@@ -8,6 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
 use crate::error::require;
+use crate::memory;
 use crate::params::Impurity;
 use crate::table::{Floats, Sparse, Table};
 use crate::targets::{Labels, Targets};
@@ -24,6 +25,18 @@ pub fn zeros<T: Element>(py: Python<'_>, len: usize) -> PyResult<Array<'_, T>> {
         return Ok(PyArray1::zeros(py, len, false));
     }
     Ok(py.import("numpy")?.call_method1("zeros", (len, numpy::dtype::<T>(py)))?.cast_into()?)
+}
+
+/// An array of the `len` items, or `MemoryError`.
+pub fn collect<T: Element>(
+    py: Python<'_>,
+    len: usize,
+    items: impl Iterator<Item = T>,
+) -> PyResult<Array<'_, T>> {
+    let mut list = Vec::new();
+    memory::reserve(&mut list, len)?;
+    list.extend(items);
+    Ok(PyArray1::from_vec(py, list))
 }
 
 #[derive(FromPyObject)]

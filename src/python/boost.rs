@@ -8,7 +8,7 @@ use super::job::{Job, MIN_SHARED_NANOS};
 use super::settings::{Settings, unknown};
 use super::tree::PyTree;
 use crate::boost::{Booster, Loss, Outcomes, Rates};
-use crate::data::Dataset;
+use crate::data::{Dataset, step_bytes};
 use crate::error::Result;
 use crate::parallel::count_threads;
 
@@ -62,14 +62,17 @@ impl PyBooster {
         let table = arrays.view()?;
         outcomes.check(loss, table.n_rows() * loss.n_scores())?;
         let n_jobs = Some(count_threads(settings.n_jobs) as isize);
-        let data = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE).run(|workers| {
+        let mut job = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE);
+        job.cushion_bytes = Some(step_bytes(&table, 1)?);
+        let rates = Rates { learning_rate: rates.0, l2_penalty: rates.1, subsample: rates.2 };
+        let params = settings.params()?.1;
+        let booster = job.run(|workers| {
             let mut data = Dataset::new(&table, &categorical, workers)?;
             max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
             data.join();
-            Ok(data)
+            Booster::new(data, params, loss, rates)
         })?;
-        let rates = Rates { learning_rate: rates.0, l2_penalty: rates.1, subsample: rates.2 };
-        Ok(Self { booster: Booster::new(data, settings.params()?.1, loss, rates)?, loss, n_jobs })
+        Ok(Self { booster, loss, n_jobs })
     }
 
     fn baseline(&self, outcomes: OutcomeArrays) -> PyResult<Vec<f64>> {
@@ -88,7 +91,9 @@ impl PyBooster {
             (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?, scores.as_slice_mut()?);
         let table = arrays.view()?;
         let nanos = table.n_values() * self.loss.n_scores() * NANOS_PER_VALUE;
-        let rounds = Job::new(rows.0.py(), self.n_jobs, nanos.saturating_mul(count)).run(|workers| {
+        let mut job = Job::new(rows.0.py(), self.n_jobs, nanos.saturating_mul(count));
+        job.cushion_bytes = Some(step_bytes(&table, self.loss.n_scores().min(count_threads(self.n_jobs)))?);
+        let rounds = job.run(|workers| {
             let alone = workers.alone();
             let workers = if nanos < MIN_SHARED_NANOS { &alone } else { workers };
             let round = |number| {

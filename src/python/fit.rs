@@ -7,11 +7,11 @@ use super::arrays::{Array, TableArrays, TargetArrays, zeros};
 use super::job::Job;
 use super::settings::Settings;
 use super::tree::PyTree;
-use crate::data::Dataset;
+use crate::data::{Dataset, step_bytes};
 use crate::error::{Result, require};
 use crate::forest::{self, Bootstrap};
 use crate::grow::Training;
-use crate::parallel::Workers;
+use crate::parallel::{Workers, count_threads};
 use crate::params::Selection;
 use crate::prune::cost_complexity::{self, Path};
 use crate::prune::cross_validation::{Fold, cross_validate};
@@ -45,6 +45,8 @@ impl Inputs<'_> {
             let mut job =
                 Job::new(table.py(), settings.n_jobs, n_values.saturating_mul(n_trees * NANOS_PER_VALUE));
             job.on_progress = on_progress;
+            let n_at_once = if n_trees > 1 { n_trees.min(count_threads(settings.n_jobs)) } else { 1 };
+            job.cushion_bytes = Some(step_bytes(&view, n_at_once)?);
             job.run(|workers| {
                 workers.keeping_awake(|| {
                     let data = Dataset::new(&view, categorical, workers)?;
@@ -71,13 +73,13 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
     inputs.train(&settings, (1 + folds.len(), 0), None, |training, workers| {
         let mut tree = training.grow(training.all_rows(), workers)?;
         if training.params.selection == Selection::C45 {
-            tree = pessimistic::collapse(&tree);
+            tree = pessimistic::collapse(&tree)?;
         }
         if let Some(pessimism) = pessimism {
             tree = pessimistic::prune(&tree, training, pessimism, workers)?;
         }
         if folds.is_empty() {
-            return Ok((cost_complexity::prune(tree, ccp_alpha).into(), None));
+            return Ok((cost_complexity::prune(tree, ccp_alpha)?.into(), None));
         }
         let (tree, table) = prune_by_folds(&tree, training, &folds, allows_one_error, workers)?;
         Ok((tree.into(), Some(table)))
@@ -91,14 +93,14 @@ fn prune_by_folds(
     allows_one_error: bool,
     workers: &Workers,
 ) -> Result<(Tree, CvTable)> {
-    let path = Path::new(tree);
+    let path = Path::new(tree)?;
     let scores = cross_validate(training, &path, folds, workers)?;
     let chosen = scores.choose(allows_one_error);
     let real =
         |losses: Vec<f64>| losses.into_iter().map(|loss| tree.header().units.real_impurity(loss)).collect();
     let n_leaves = path.stages.iter().map(|stage| stage.n_leaves).collect();
     let table = (chosen, path.real_alphas(tree), n_leaves, real(scores.errors), real(scores.standard_errors));
-    Ok((path.tree_at(tree, chosen), table))
+    Ok((path.tree_at(tree, chosen)?, table))
 }
 
 #[pyfunction]

@@ -6,8 +6,9 @@ use pyo3::prelude::*;
 use super::tree::PyTree;
 use crate::error::{Error, require};
 use crate::format;
+use crate::memory;
 use crate::rule::{Missing, Rule, Split};
-use crate::tree::{Builder, Header, Stats, Task, Units};
+use crate::tree::{self, Builder, Header, Stats, Task, Units};
 
 /// An entry for each node, in any order but with the root first.
 #[derive(FromPyObject)]
@@ -42,6 +43,8 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
     let [thresholds, margins, rows, weights, impurities] = floats;
 
     let task = Task { n_targets, n_classes: if has_classes { width } else { 0 } };
+    // The tree, its record, and the copy that is made from that.
+    memory::require_room(4 * tree::n_bytes(n_nodes, values.len(), n_nodes / 2, 0))?;
     let mut builder = Builder::new(
         Header { task, n_features, has_class_rows: false, has_shares: false, units: Units::default() },
         n_nodes,

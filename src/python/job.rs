@@ -3,6 +3,7 @@
 use pyo3::prelude::*;
 
 use crate::error::Result;
+use crate::memory::Cushion;
 use crate::parallel::{INLINE, Workers, count_threads};
 
 /// Shorter jobs keep the GIL, which can take milliseconds to win back.
@@ -17,15 +18,17 @@ pub struct Job<'py> {
     nanos: usize,
     /// Called now and then with the number of parts done.
     pub on_progress: Option<Py<PyAny>>,
+    /// The size of its cushion, if it needs one.
+    pub cushion_bytes: Option<usize>,
 }
 
 impl<'py> Job<'py> {
     pub fn new(py: Python<'py>, n_jobs: Option<isize>, nanos: usize) -> Self {
-        Self { py, n_jobs, nanos, on_progress: None }
+        Self { py, n_jobs, nanos, on_progress: None, cushion_bytes: None }
     }
 
     pub fn run<T: Send>(self, work: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
-        let Self { py, n_jobs, nanos, on_progress } = self;
+        let Self { py, n_jobs, nanos, on_progress, cushion_bytes } = self;
         if nanos < MIN_DETACHED_NANOS {
             return Ok(work(&INLINE)?);
         }
@@ -34,6 +37,8 @@ impl<'py> Job<'py> {
         }
         // Read with the GIL held, so that no Python thread changes the environment meanwhile.
         let n_threads = count_threads(n_jobs);
+        // Taken and returned with the GIL held too, so that no fork copies its lock while that is held.
+        let _cushion = cushion_bytes.map(Cushion::new).transpose()?;
         let mut raised = None;
         let should_stop = |n_done: usize| {
             let report =

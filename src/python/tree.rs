@@ -6,11 +6,12 @@ use numpy::{Element, PyArray1};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use super::arrays::{Array, Rows, TableArrays, TargetArrays};
+use super::arrays::{Array, Rows, TableArrays, TargetArrays, collect};
 use super::job::Job;
 use super::nodes::SplitFacts;
 use crate::error::{Result, require};
 use crate::format;
+use crate::memory;
 use crate::parallel::Workers;
 use crate::params::Impurity;
 use crate::prune::cost_complexity::Path;
@@ -33,8 +34,12 @@ impl PyTree {
         &self.0
     }
 
-    fn by_node<'py, T: Element>(&self, py: Python<'py>, fact: impl FnMut(usize) -> T) -> Array<'py, T> {
-        PyArray1::from_iter(py, (0..self.node_count()).map(fact))
+    fn by_node<'py, T: Element>(
+        &self,
+        py: Python<'py>,
+        fact: impl FnMut(usize) -> T,
+    ) -> PyResult<Array<'py, T>> {
+        collect(py, self.node_count(), (0..self.node_count()).map(fact))
     }
 
     fn by_split<'py, T: Element + Copy>(
@@ -42,7 +47,7 @@ impl PyTree {
         py: Python<'py>,
         for_leaf: T,
         fact: impl Fn(&Split) -> T,
-    ) -> Array<'py, T> {
+    ) -> PyResult<Array<'py, T>> {
         self.by_node(py, |id| self.tree().split(id).map_or(for_leaf, &fact))
     }
 
@@ -82,33 +87,35 @@ impl PyTree {
         self.tree().header().task.n_targets
     }
 
-    fn rows<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+    fn rows<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         self.by_node(py, |id| self.tree().nodes()[id].stats.rows)
     }
 
-    fn weights<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+    fn weights<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         self.by_node(py, |id| self.tree().header().units.real_weight(self.tree().nodes()[id].stats.weight))
     }
 
-    fn impurities<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+    fn impurities<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         self.by_node(py, |id| {
             self.tree().header().units.real_impurity(self.tree().nodes()[id].stats.impurity)
         })
     }
 
-    fn gains<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+    fn gains<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         let tree = self.tree();
         self.by_node(py, |id| {
             tree.header().units.real_impurity(tree.fall(id) / tree.nodes()[id].stats.weight)
         })
     }
 
-    fn predictions<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
-        PyArray1::from_iter(py, (0..self.node_count()).flat_map(|id| self.tree().prediction(id)))
+    fn predictions<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let len = self.node_count() * self.tree().header().task.width();
+        collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().prediction(id)))
     }
 
-    fn majorities<'py>(&self, py: Python<'py>) -> Array<'py, usize> {
-        PyArray1::from_iter(py, (0..self.node_count()).flat_map(|id| self.tree().majorities(id)))
+    fn majorities<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, usize>> {
+        let len = self.node_count() * self.n_outputs();
+        collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().majorities(id)))
     }
 
     fn class_counts(&self, node: usize) -> PyResult<(Vec<f64>, Vec<f64>)> {
@@ -121,11 +128,11 @@ impl PyTree {
         Ok((values[values.len() - header.task.width()..].to_vec(), weights.collect()))
     }
 
-    fn features<'py>(&self, py: Python<'py>) -> Array<'py, isize> {
+    fn features<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, isize>> {
         self.by_split(py, -2, |split| split.feature as isize)
     }
 
-    fn thresholds<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+    fn thresholds<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         self.by_split(
             py,
             -2.0,
@@ -133,7 +140,7 @@ impl PyTree {
         )
     }
 
-    fn missing_branches<'py>(&self, py: Python<'py>) -> Array<'py, isize> {
+    fn missing_branches<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, isize>> {
         self.by_split(
             py,
             -2,
@@ -141,7 +148,7 @@ impl PyTree {
         )
     }
 
-    fn nth_children<'py>(&self, py: Python<'py>, branch: usize) -> Array<'py, isize> {
+    fn nth_children<'py>(&self, py: Python<'py>, branch: usize) -> PyResult<Array<'py, isize>> {
         self.by_node(py, |id| self.tree().children(id).get(branch).map_or(-1, |&child| child as isize))
     }
 
@@ -154,7 +161,10 @@ impl PyTree {
     fn paths_of<'py>(&self, rows: Rows<'py>) -> PyResult<(Array<'py, isize>, Array<'py, isize>)> {
         let (mut nodes, mut ends) = (Vec::new(), vec![0]);
         self.with_rows(&rows, |table, workers| {
+            let max_visits = self.tree().max_visits();
+            memory::reserve(&mut ends, table.n_rows())?;
             (0..table.n_rows()).try_for_each(|row| {
+                memory::reserve(&mut nodes, max_visits)?;
                 self.tree().walk(
                     0,
                     |feature| table.value(row, feature),
@@ -167,13 +177,16 @@ impl PyTree {
         Ok((PyArray1::from_vec(rows.0.py(), nodes), PyArray1::from_vec(rows.0.py(), ends)))
     }
 
-    fn pruning_path<'py>(&self, py: Python<'py>) -> (Array<'py, f64>, Array<'py, f64>, Array<'py, isize>) {
+    fn pruning_path<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Array<'py, f64>, Array<'py, f64>, Array<'py, isize>)> {
         let tree = self.tree();
-        let path = py.detach(|| Path::new(tree));
+        let path = py.detach(|| Path::new(tree))?;
         let impurities = path.stages.iter().map(|stage| tree.header().units.real_impurity(stage.impurity));
         let n_leaves = path.stages.iter().map(|stage| stage.n_leaves as isize);
         let alphas = PyArray1::from_vec(py, path.real_alphas(tree));
-        (alphas, PyArray1::from_iter(py, impurities), PyArray1::from_iter(py, n_leaves))
+        Ok((alphas, PyArray1::from_iter(py, impurities), PyArray1::from_iter(py, n_leaves)))
     }
 
     fn pruned_against(&self, rows: Rows, targets: TargetArrays, alpha: f64) -> PyResult<Self> {
@@ -186,19 +199,28 @@ impl PyTree {
         })
     }
 
-    fn simplified(&self) -> Self {
-        simplified(self.tree()).into()
+    fn simplified(&self) -> PyResult<Self> {
+        Ok(simplified(self.tree())?.into())
     }
 
-    fn collapsed(&self, mut nodes: Vec<usize>) -> Self {
+    fn collapsed(&self, mut nodes: Vec<usize>) -> PyResult<Self> {
         nodes.sort_unstable();
-        self.tree().collapsed(|id| nodes.binary_search(&id).is_ok()).into()
+        Ok(self.tree().collapsed(|id| nodes.binary_search(&id).is_ok())?.into())
     }
 }
 
 #[pyfunction]
-pub fn write_model<'py>(py: Python<'py>, description: &str, trees: Vec<Py<PyTree>>) -> Bound<'py, PyBytes> {
-    PyBytes::new(py, &py.detach(|| format::write(description, trees.iter().map(|tree| tree.get().tree()))))
+pub fn write_model<'py>(
+    py: Python<'py>,
+    description: &str,
+    trees: Vec<Py<PyTree>>,
+) -> PyResult<Bound<'py, PyBytes>> {
+    let file = py.detach(|| format::write(description, trees.iter().map(|tree| tree.get().tree())))?;
+    // `PyBytes::new` would panic where this raises `MemoryError`.
+    PyBytes::new_with(py, file.len(), |bytes| {
+        bytes.copy_from_slice(&file);
+        Ok(())
+    })
 }
 
 #[pyfunction]

@@ -1,0 +1,105 @@
+//! The tables that are made from a model on first use. They are never stored.
+
+use std::sync::{Mutex, OnceLock};
+
+use super::Predictor;
+use super::coded::Coded;
+use super::compact::Compact;
+use crate::error::Result;
+use crate::memory::require_room;
+use crate::tree::Tree;
+
+/// The most that a layout of steps takes for each node, while it is made.
+const STEP_BYTES: usize = 40;
+
+#[derive(Default)]
+pub struct Layouts {
+    turn: Mutex<()>,
+    used_features: OnceLock<Vec<usize>>,
+    majorities: OnceLock<Vec<u32>>,
+    outputs: OnceLock<Vec<Vec<f64>>>,
+    /// For whole rows of each type, and for copies of the used features.
+    compact_f32: OnceLock<Compact<f32>>,
+    compact_f64: OnceLock<Compact<f64>>,
+    compact_copied: OnceLock<Compact<f64>>,
+    coded: OnceLock<Option<Coded>>,
+}
+
+impl Predictor {
+    pub fn used_features(&self) -> &[usize] {
+        self.layouts.used_features.get_or_init(|| self.model.used_features())
+    }
+
+    pub(super) fn compact_f32(&self) -> Result<&Compact<f32>> {
+        self.made(&self.layouts.compact_f32, STEP_BYTES, || Compact::new(&self.model, |feature| feature))
+    }
+
+    #[inline]
+    pub(super) fn compact_f64(&self) -> Result<&Compact<f64>> {
+        self.made(&self.layouts.compact_f64, STEP_BYTES, || Compact::new(&self.model, |feature| feature))
+    }
+
+    pub(super) fn compact_copied(&self) -> Result<&Compact<f64>> {
+        let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
+        self.made(&self.layouts.compact_copied, STEP_BYTES, || Compact::new(&self.model, slot_of))
+    }
+
+    pub(super) fn coded(&self) -> Result<Option<&Coded>> {
+        Ok(self
+            .made(&self.layouts.coded, STEP_BYTES, || Coded::new(&self.model, self.used_features()))?
+            .as_ref())
+    }
+
+    /// Each tree's predictions, node after node, packed closer than the tree keeps them.
+    #[inline]
+    pub(super) fn outputs(&self) -> Result<&[Vec<f64>]> {
+        let pack = |tree: &Tree| {
+            let (headroom, n_nodes) = (self.model.headroom(), tree.nodes().len());
+            let mut outputs = Vec::with_capacity(n_nodes * self.tree_width);
+            (0..n_nodes).flat_map(|id| tree.prediction(id)).for_each(|value| outputs.push(value * headroom));
+            outputs
+        };
+        let pack_all = || self.model.trees().iter().map(|tree| pack(tree)).collect();
+        Ok(self.made(&self.layouts.outputs, self.tree_width * size_of::<f64>(), pack_all)?)
+    }
+
+    /// Each node's class, if that is the model's: for one tree with one target.
+    #[inline]
+    pub(super) fn majorities(&self) -> Result<Option<&[u32]>> {
+        let tree = &self.model.trees()[0];
+        if !self.is_one_tree() || tree.header().task.n_targets > 1 {
+            return Ok(None);
+        }
+        let find =
+            || (0..tree.nodes().len()).flat_map(|id| tree.majorities(id)).map(|class| class as u32).collect();
+        Ok(Some(self.made(&self.layouts.majorities, 2 * size_of::<u32>(), find)?))
+    }
+
+    #[inline(always)]
+    fn made<'a, T>(
+        &self,
+        layout: &'a OnceLock<T>,
+        bytes_per_node: usize,
+        make: impl FnOnce() -> T,
+    ) -> Result<&'a T> {
+        match layout.get() {
+            Some(made) => Ok(made),
+            None => self.make(layout, bytes_per_node, make),
+        }
+    }
+
+    #[cold]
+    fn make<'a, T>(
+        &self,
+        layout: &'a OnceLock<T>,
+        bytes_per_node: usize,
+        make: impl FnOnce() -> T,
+    ) -> Result<&'a T> {
+        // One thread at a time, since asking for room takes it for a moment from a thread that is using it.
+        let _turn = self.layouts.turn.lock();
+        if layout.get().is_none() {
+            require_room(self.model.trees().iter().map(|tree| tree.nodes().len() * bytes_per_node).sum())?;
+        }
+        Ok(layout.get_or_init(make))
+    }
+}
