@@ -1,8 +1,9 @@
 //! Ranking one column: by hashing while it has few distinct values, else by sorting.
 
+mod sorting;
+
 use super::{Distinct, Feature, Ranks};
 use crate::numeric::fold_bits;
-use crate::sort::{Entry, sort_entries};
 
 /// Past this many distinct values the hash table leaves the cache, and sorting wins.
 const MAX_HASHED: usize = 1 << 14;
@@ -158,33 +159,14 @@ impl<F: Float> Seen<F> {
 }
 
 fn rank_by_sorting<F: Float>(column: &[F]) -> Feature {
-    // Radix-sort on the 32 highest bits that vary, then settle the rows that those bits cannot tell apart.
-    let known = column.iter().map(|value| value.key()).filter(|&key| key != MISSING_KEY);
-    let (lowest, highest) = known.fold((MISSING_KEY, 0), |(low, high), key| (low.min(key), high.max(key)));
-    let span = highest.saturating_sub(lowest) + 1;
-    let shift = 32u32.saturating_sub(span.leading_zeros());
-    let coarse = |value: &F| ((value.key() - lowest).min(span) >> shift) as u32;
-    let mut entries =
-        Vec::from_iter(column.iter().zip(0..).map(|(value, row)| Entry::new(coarse(value), row)));
-    sort_entries(&mut entries, (span >> shift) as u32);
-    if shift > 0 {
-        let ties = entries.chunk_by_mut(|a, b| a.key() == b.key()).filter(|tied| tied.len() > 1);
-        ties.for_each(|tied| tied.sort_unstable_by_key(|entry| column[entry.row()].key()));
-    }
-
-    let mut ranks = vec![0; column.len()];
-    // A loop of its own, so that many values can be on their way from memory at once.
-    let mut distinct = Vec::from_iter(entries.iter().map(|entry| column[entry.row()]));
-    let (mut rank, mut last_key) = (0, distinct[0].key());
-    for (at, entry) in entries.iter().enumerate() {
-        let value = distinct[at];
-        rank += usize::from(value.key() != last_key);
-        last_key = value.key();
-        distinct[rank] = value;
-        ranks[entry.row()] = rank as u32;
-    }
-    distinct.truncate(rank + 1);
-    feature(narrowed(ranks.into_iter(), distinct.len()), distinct)
+    let (mut ranks, mut distinct) = (vec![0; column.len()], Vec::with_capacity(column.len()));
+    sorting::rank(column, &mut ranks, &mut distinct);
+    let ranks = if distinct.len() > 1 << 16 {
+        Ranks::U32(ranks)
+    } else {
+        narrowed(ranks.into_iter(), distinct.len())
+    };
+    feature(ranks, distinct)
 }
 
 #[cfg(test)]
@@ -218,6 +200,26 @@ mod tests {
                 assert_ranked(&narrow, &rank_by_hashing(&narrow).unwrap());
                 assert_ranked(&narrow, &rank_by_sorting(&narrow));
             }
+        }
+    }
+
+    #[test]
+    fn long_columns_of_any_spread_are_ranked_in_parts() {
+        let shapes: [fn(f64) -> f64; 6] = [
+            |draw| draw - 0.5,
+            |draw| (1400.0 * (draw - 0.5)).exp(),
+            |draw| if draw < 1e-4 { -1e300 } else { 1.7e15 + (1e7 * draw).round() },
+            |draw| if draw < 0.7 { 0.0 * (draw - 0.3) } else { draw },
+            |draw| if draw < 0.6 { f64::NAN } else { (1e5 * draw).round() },
+            |draw| if draw < 0.5 { f64::NAN } else { f64::INFINITY },
+        ];
+        let mut random = Random(2);
+        for shape in shapes {
+            let column =
+                Vec::from_iter((0..150_000).map(|_| shape(random.below(1 << 30) as f64 / 2f64.powi(30))));
+            let narrow = Vec::from_iter(column.iter().map(|&value| value as f32));
+            assert_ranked(&column, &rank_by_sorting(&column));
+            assert_ranked(&narrow, &rank_by_sorting(&narrow));
         }
     }
 
