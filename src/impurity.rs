@@ -4,6 +4,7 @@
 //! less one child all agree to the bit, on any number of threads.
 
 mod classes;
+mod gaps;
 mod gradients;
 mod medians;
 mod sample;
@@ -15,6 +16,7 @@ use std::ops::{AddAssign, Sub, SubAssign};
 use smallvec::SmallVec;
 
 pub use classes::Classes;
+pub use gaps::Gaps;
 pub use gradients::{Gradient, Gradients};
 pub use medians::Medians;
 pub use sample::{Drawn, Plain, Sample, Weighted};
@@ -124,6 +126,11 @@ pub trait Criterion: Clone + Send + Sync {
     fn profile(&self, cells: &[CellOf<Self>], profile: &mut Vec<f64>);
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
+
+    /// What gives the fall of each cut of these rows from its first two cells alone, if anything does.
+    fn exact_gaps(&self, _total: &[CellOf<Self>]) -> Option<Gaps> {
+        None
+    }
 
     /// The summary of rows with this statistic and these samples, if they alone give it.
     fn summarize(

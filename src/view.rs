@@ -3,6 +3,7 @@
 mod buckets;
 mod cursor;
 mod scan;
+mod skim;
 mod together;
 
 pub use buckets::{buckets, sorted_within};

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use super::sample::{LEAST_TOTAL, round, scale_for};
-use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, EntropyTerms, Gaps, Sample, Scales, Size, Sweep};
 use crate::params::Impurity;
 use crate::rows::Rows;
 use crate::targets::{Summary, Targets, Values, poisson_deviance};
@@ -51,6 +51,20 @@ impl<'t, S: Sample> Scalar<'t, S> {
     /// The mean label less the origin.
     fn mean(&self, sum: i64, weight: i64) -> f64 {
         sum as f64 / weight as f64 * (self.weight_scale / self.label_scale)
+    }
+
+    #[inline(always)]
+    fn gaps(&self, total: &[S::Cell]) -> Gaps {
+        let total: [i64; 2] = [total[0].into(), total[1].into()];
+        let [sum, weight] = total.map(|cell| cell as f64);
+        // A fall in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
+        let per_fall = match self.impurity {
+            Impurity::Entropy => LN_2 * sum * (total[1] - total[0]) as f64 / weight,
+            Impurity::Poisson => sum,
+            Impurity::Gini => weight / 2.0,
+            _ => weight,
+        };
+        Gaps { total, per_fall }
     }
 
     #[inline]
@@ -173,28 +187,21 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
     }
 
     #[inline(always)]
+    fn exact_gaps(&self, total: &[S::Cell]) -> Option<Gaps> {
+        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError).then(|| self.gaps(total))
+    }
+
+    #[inline(always)]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
-        let (total_sum, total_weight): (i64, i64) = (total[0].into(), total[1].into());
-        let (sum, weight) = (total_sum as f64, total_weight as f64);
-        // A fall in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
-        let (total_score, gap_per_fall) = match self.impurity {
-            Impurity::Entropy => {
-                (Some(self.score(total)), LN_2 * sum * (total_weight - total_sum) as f64 / weight)
-            }
-            Impurity::Poisson => (Some(self.score(total)), sum),
-            Impurity::Gini => (None, weight / 2.0),
-            _ => (None, weight),
-        };
-        let (sum, size) = (first[0].into(), self.size(first));
+        let (gaps, sum, size) = (self.gaps(total), first[0].into(), self.size(first));
+        let total_score = self.exact_gaps(total).is_none().then(|| self.score(total));
         ScalarSweep {
             criterion: self,
             sum,
             size,
-            total_sum,
-            total_weight,
+            gaps,
             total_score,
-            gap_per_fall,
-            fall_per_gap: gap_per_fall.recip(),
+            fall_per_gap: gaps.per_fall.recip(),
             bar: 0.0,
         }
     }
@@ -204,12 +211,9 @@ pub struct ScalarSweep<'a, S> {
     criterion: &'a Scalar<'a, S>,
     sum: i64,
     size: Size,
-    total_sum: i64,
-    total_weight: i64,
+    gaps: Gaps,
     /// `None` where the gap gives the fall exactly.
     total_score: Option<f64>,
-    /// A squared gap over the product of the branches' weights is at least this many times the fall.
-    gap_per_fall: f64,
     fall_per_gap: f64,
     bar: f64,
 }
@@ -218,15 +222,12 @@ impl<S: Sample> ScalarSweep<'_, S> {
     /// The sum and the weight of each branch.
     #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
-        [(self.sum, self.size.weight), (self.total_sum - self.sum, self.total_weight - self.size.weight)]
+        [(self.sum, self.size.weight), (self.gaps.total[0] - self.sum, self.gaps.total[1] - self.size.weight)]
     }
 
-    /// The product of the branches' weights, and that times the gap between their means.
-    /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
-    fn product_and_gap(&self) -> (f64, f64) {
-        let [first, second] = self.branches().map(|(sum, weight)| (sum as f64, weight as f64));
-        (first.1 * second.1, first.0 * second.1 - second.0 * first.1)
+    fn first(&self) -> [i64; 2] {
+        [self.sum, self.size.weight]
     }
 
     /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
@@ -234,18 +235,19 @@ impl<S: Sample> ScalarSweep<'_, S> {
     fn is_hopeless(&self, sum: i64, negative: i64, weight: i64) -> bool {
         // How far the gap could swing either way, were the rows in the worst order.
         // Differences are taken in integers, since a light branch or class would round away in floats.
-        let (total_sum, total_weight) = (self.total_sum as f64, self.total_weight as f64);
+        let (total_sum, total_weight) = (self.gaps.total[0] as f64, self.gaps.total[1] as f64);
         let (up, down) = match self.criterion.has_classes() {
-            true => {
-                (sum as f64 * (self.total_weight - self.total_sum) as f64, (weight - sum) as f64 * total_sum)
-            }
+            true => (
+                sum as f64 * (self.gaps.total[1] - self.gaps.total[0]) as f64,
+                (weight - sum) as f64 * total_sum,
+            ),
             false => {
                 let drift = total_sum.abs() * weight as f64;
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let ((before, gap), first) = (self.product_and_gap(), self.size.weight + weight);
-        let after = first as f64 * (self.total_weight - first) as f64;
+        let ((before, gap), first) = (self.gaps.product_and_gap(self.first()), self.size.weight + weight);
+        let after = first as f64 * (self.gaps.total[1] - first) as f64;
         let least_gap = self.bar * if before < after { before } else { after };
         ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
     }
@@ -271,29 +273,24 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
 
     #[inline(always)]
     fn fall(&mut self) -> f64 {
-        let Some(total_score) = self.total_score else {
-            let (product, gap) = self.product_and_gap();
-            return gap.powi(2) / (product * self.gap_per_fall);
-        };
+        let Some(total_score) = self.total_score else { return self.gaps.fall(self.first()) };
         let [first, second] = self.branches();
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }
 
     #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
-        // Every split passes a negative bar, even where the rows are of one class and the factor is 0.
-        self.bar = if bar < 0.0 { -1.0 } else { bar * self.gap_per_fall };
+        self.bar = self.gaps.limit(bar);
     }
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        let (product, gap) = self.product_and_gap();
-        gap.powi(2) >= self.bar * product
+        self.gaps.may_pass(self.first(), self.bar)
     }
 
     #[inline(always)]
     fn fall_bound(&self) -> Option<(f64, f64)> {
-        let (product, gap) = self.product_and_gap();
+        let (product, gap) = self.gaps.product_and_gap(self.first());
         Some((if gap == 0.0 { 0.0 } else { gap.powi(2) * self.fall_per_gap }, product))
     }
 
@@ -323,7 +320,7 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
         // A fall is convex in the weight of each class, so it is largest with all or none of each.
         [(0, 0), low, high, both].into_iter().fold(self.bar < 0.0, |may_pass, (sum, weight)| {
             let size = Size { weight: self.size.weight + weight, ..self.size };
-            let is_cut = (1..self.total_weight).contains(&size.weight);
+            let is_cut = (1..self.gaps.total[1]).contains(&size.weight);
             may_pass | is_cut & Self { sum: self.sum + sum, size, ..*self }.may_pass()
         })
     }

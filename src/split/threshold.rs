@@ -1,7 +1,7 @@
 //! The best cut of a numeric feature.
 
 use super::{CutAt, Division, Scope, Sides, admitted, at_least, difference};
-use crate::impurity::{CellOf, Cells, Criterion, Size, Sweep};
+use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, Sweep};
 use crate::numeric::NOISE;
 use crate::params::{COUNT_TOLERANCE, Selection};
 
@@ -42,6 +42,13 @@ impl<C: Criterion> Scope<'_, C> {
         let (criterion, noise) = (self.criterion, self.search.noise);
         let total = criterion.size(self.scored);
         let mut first = first.map_or_else(|| criterion.zero(), Clone::clone);
+        if let Some(gaps) = criterion.exact_gaps(self.scored)
+            && self.admits_every_cut(least)
+        {
+            let (fall, neighbours, weight) = self.scan.skim(gaps, &first, bar, noise)?;
+            let weights = [weight as f64, (total.weight - weight) as f64];
+            return Some(Cut { fall, neighbours, sides: Sides { weights, middle: None } });
+        }
         let mut sweep = criterion.sweep(&mut first, self.scored);
         let (mut best, mut bar) = (None, bar);
         sweep.set_bar(bar);
@@ -57,6 +64,13 @@ impl<C: Criterion> Scope<'_, C> {
             }
         });
         best
+    }
+
+    #[inline(always)]
+    fn admits_every_cut(&self, least: Size) -> bool {
+        Size { rows: C::Sample::ROW, weight: 1 }.covers(least)
+            && self.search.node.rows.are_whole()
+            && (self.direction == 0 && self.scan.missing.is_none() && !self.scan.is_sparse())
     }
 
     /// `None` if the branches' predictions break the feature's monotonic constraint.

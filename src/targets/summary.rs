@@ -203,13 +203,11 @@ struct Moments {
 impl Moments {
     #[inline(always)]
     fn about(origin: f64, len: usize, row: impl Fn(usize) -> (f64, f64)) -> Self {
-        let mut is_flat = true;
-        let mut block_from = |start: usize| {
+        let block_from = |start: usize| {
             let mut block = [0.0; 3];
             for (number, weight) in (start..len.min(start + BLOCK)).map(&row) {
                 let step = number - origin;
                 block = [block[0] + weight, block[1] + weight * step, block[2] + weight * step * step];
-                is_flat &= step == 0.0;
             }
             block
         };
@@ -224,6 +222,8 @@ impl Moments {
             }
         };
         let offset = sum / weight;
+        // Squares can also vanish by underflow.
+        let is_flat = squares == 0.0 && (0..len).all(|at| row(at).0 == origin);
         Self { weight, offset, variance: (squares / weight - offset * offset).max(0.0), is_flat }
     }
 }

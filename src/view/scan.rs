@@ -2,8 +2,10 @@
 
 use super::NodeRows;
 use super::cursor::Cursor;
+use super::skim::Skim;
 use crate::data::Feature;
-use crate::impurity::{CellOf, Cells, Criterion, Sweep, add};
+use crate::impurity::{CellOf, Cells, Criterion, Gaps, Sample, Sweep, add};
+use crate::simd::widest;
 use crate::sort::Entry;
 
 enum Known<'a, C: Criterion> {
@@ -89,6 +91,44 @@ impl<'a, C: Criterion> Scan<'a, C> {
         while let Some(neighbours) = cursor.next_cut(criterion, samples, &mut sweep) {
             at_cut(&mut sweep, neighbours);
         }
+    }
+
+    /// The best cut above `bar` if every cut is admissible: its fall, its neighbours and its first weight.
+    /// Sparse rows must be swept instead.
+    #[inline(always)]
+    pub fn skim(
+        &self,
+        gaps: Gaps,
+        first: &[CellOf<C>],
+        bar: f64,
+        noise: f64,
+    ) -> Option<(f64, [u32; 2], i64)> {
+        let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
+        let sums = |cells: &[CellOf<C>]| [cells[0].into(), cells[1].into()];
+        let first = sums(first);
+        match self.known {
+            Known::Histogram(bins) => {
+                let (n_steps, step) =
+                    (bins.len() / criterion.width(), move |at| sums(&bins[at * criterion.width()..][..2]));
+                let best = widest(Skim { gaps, first, n_steps, step, entries: &[], bar, noise })?;
+                let next = (best.step + 1..n_steps).find(|&at| step(at)[1] > 0)?;
+                Some((best.fall, [best.step as u32, next as u32], best.first_weight))
+            }
+            Known::Sorted(entries) => {
+                let step = move |at: usize| {
+                    let sample = samples[entries[at].row()];
+                    [sample.label(), sample.weight()]
+                };
+                let best =
+                    widest(Skim { gaps, first, n_steps: entries.len() - 1, step, entries, bar, noise })?;
+                Some((best.fall, [entries[best.step].key(), entries[best.step + 1].key()], best.first_weight))
+            }
+            Known::Sparse(..) => unreachable!(),
+        }
+    }
+
+    pub fn is_sparse(&self) -> bool {
+        matches!(self.known, Known::Sparse(..))
     }
 
     /// The ranks present, in order, each with its rows.

@@ -124,3 +124,21 @@ fn rank_at_once<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct:
     }
     distinct.truncate(rank + 1);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::Random;
+
+    #[test]
+    fn wide_and_portable_code_rank_alike() {
+        let mut random = Random(4);
+        for len in [1000, 9 * PART_LEN] {
+            let values = &Vec::from_iter((0..len).map(|_| random.below(len) as f32 - 500.5));
+            let (mut wide, mut portable) = ((vec![0; len], Vec::new()), (vec![0; len], Vec::new()));
+            rank(values, &mut wide.0, &mut wide.1);
+            Ranking { values, ranks: &mut portable.0, distinct: &mut portable.1 }.run();
+            assert!(wide == portable);
+        }
+    }
+}
