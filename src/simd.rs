@@ -10,6 +10,17 @@ pub trait Kernel {
     fn run(self) -> Self::Output;
 }
 
+/// Asks for the memory at `address` to be cached. Any address will do.
+#[inline(always)]
+pub fn prefetch<T>(#[cfg_attr(not(target_arch = "x86_64"), expect(unused))] address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: Every x86-64 processor has the instruction, and it reads nothing that the program can see.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast())
+    }
+}
+
 #[inline]
 pub fn widest<K: Kernel>(kernel: K) -> K::Output {
     #[cfg(target_arch = "x86_64")]

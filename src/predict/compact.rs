@@ -5,6 +5,7 @@ use std::ops::Mul;
 use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
 use crate::model::Model;
 use crate::rule::{Missing, Rule, Split};
+use crate::simd::prefetch;
 
 pub trait Float: Copy + PartialOrd + Mul<Output = Self> + Into<f64> {
     /// The least value of this type that is not below `bound`. NaN stays NaN.
@@ -193,6 +194,11 @@ impl<F: Float> Compact<F> {
         let Some(last_walk) = exits.len().checked_sub(1) else { return };
         assert!(last_walk * stride + self.width <= values.len());
         let (steps, start_of) = (self.steps.as_slice(), move |walk| walk * stride);
+        // Plain steps are quick enough to wait on memory. Fetching the next block meanwhile saves 7%.
+        let fetching_start_of = move |walk| {
+            prefetch(values.as_ptr().wrapping_add((MAX_WALKS + walk) * stride));
+            start_of(walk)
+        };
         let compared = move |place: u32, start: usize| {
             // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
             // bound is NaN, so at most one of its two tests adds 1. The last walk's values were just checked.
@@ -209,7 +215,7 @@ impl<F: Float> Compact<F> {
         };
         let goes_on = |place: u32| steps[place as usize].next != place;
         let arrivals = match self.lookups.is_empty() {
-            true => walk_in_step(places, exits.len(), first, start_of, plain, goes_on),
+            true => walk_in_step(places, exits.len(), first, fetching_start_of, plain, goes_on),
             false => walk_in_step(places, exits.len(), first, start_of, with_subsets, goes_on),
         };
         exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);

@@ -203,7 +203,7 @@ impl RowPredictor {
                 (Borrowed::from_ptr(py, key), Borrowed::from_ptr(py, item))
             };
             let is_expected = key.is(&self.keys[column])
-                || key.cast_exact::<PyString>().ok()?.to_str().ok()? == name.as_ref()?;
+                || is_same_name(key.cast_exact::<PyString>().ok()?.to_str().ok()?, name.as_ref()?);
             *value = is_expected.then(|| self.read_plain(column, &item))??;
         }
         Some(())
@@ -283,7 +283,26 @@ fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
         return Some(float_value(float));
     }
     let is_whole = item.is_exact_instance_of::<PyInt>() || item.is_exact_instance_of::<PyBool>();
-    is_whole.then(|| item.extract::<i64>().ok())?.map(|whole| whole as f64)
+    let mut overflow = 0;
+    // SAFETY: The pointer is that of a live int, for which the call raises nothing. `extract` takes twice as long.
+    let whole =
+        is_whole.then(|| unsafe { ffi::PyLong_AsLongLongAndOverflow(item.as_ptr(), &mut overflow) })?;
+    (overflow == 0).then_some(whole as f64)
+}
+
+/// As `==`, whose call to `memcmp` costs more than comparing a short name does.
+#[inline(always)]
+fn is_same_name(key: &str, name: &str) -> bool {
+    fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
+        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
+    }
+    key.len() == name.len()
+        && match name.len() {
+            2..4 => ends::<2>(key) == ends::<2>(name),
+            4..8 => ends::<4>(key) == ends::<4>(name),
+            8..=16 => ends::<8>(key) == ends::<8>(name),
+            _ => key == name,
+        }
 }
 
 #[inline(always)]
