@@ -1,6 +1,7 @@
 """Peak memory of the fit suite's fits."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from ..contenders import RTREE, lineup
 from ..options import Options
@@ -11,8 +12,8 @@ from ..workloads import Workload, continuous, diamonds, fashion, flights
 
 WORKLOADS = (diamonds, flights, continuous, fashion)
 
-# Growing the other two in full would add minutes of scikit-learn to the run.
-FULLY_GROWN = ("diamonds", "flights")
+# Growing these in full would add minutes of scikit-learn to the run.
+SLOW_FOR_PEERS = ("continuous", "fashion")
 
 CAP_NOTE = (
     "The cap is 4x the table's size as float32, plus 64 bytes a row, plus the model at 36 bytes a node, 48 "
@@ -25,15 +26,17 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
     if not MEASURABLE:
         yield UNMEASURED_NOTE
         return
-    cases = [
-        [Trial(contender, data, depth) for contender in lineup(options, boosters=depth is not None)]
-        for data in workloads
-        for depth in ((8, None) if data.name in FULLY_GROWN else (8,))
-    ]
+    cases = [_trials(data, depth, options) for data in workloads for depth in (8, None)]
     yield table([_row(trials) for trials in cases], labels=1)
     yield CAP_NOTE
     if any(trial.halved for trials in cases for trial in trials):
         yield HALVED_NOTE
+
+
+def _trials(data: Workload, depth: int | None, options: Options) -> list[Trial]:
+    if depth is None and data.name in SLOW_FOR_PEERS:
+        options = replace(options, peers=False)
+    return [Trial(contender, data, depth) for contender in lineup(options, boosters=depth is not None)]
 
 
 def _row(trials: Sequence[Trial]) -> Row:
