@@ -5,6 +5,7 @@ mod batch;
 mod coded;
 mod compact;
 mod layouts;
+mod level_bits;
 #[cfg(test)]
 mod tests;
 mod walks;

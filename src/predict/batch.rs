@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::coded::{Coded, Codes, MAX_SMALL_NODES};
+use super::coded::{Coded, Codes, is_small};
 use super::compact::{Compact, Float};
 use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
@@ -196,20 +196,20 @@ impl Chunk<'_, '_> {
     fn coded(&self) -> Result<Option<Source<'_>>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
         // A small tree saves about what one feature costs to code, and a large one half as much.
-        let n_small = trees.iter().filter(|tree| tree.nodes().len() <= MAX_SMALL_NODES).count();
+        let n_small = trees.iter().filter(|tree| is_small(tree)).count();
         let is_repaid =
             self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
         let Some(coded) = (if is_repaid { self.predictor.coded()? } else { None }) else { return Ok(None) };
-        let mut columns = Vec::new();
-        memory::reserve(&mut columns, self.rows.len().div_ceil(MAX_WALKS) * 2 * features.len())?;
+        let mut columns =
+            memory::filled([0; MAX_WALKS], self.rows.len().div_ceil(MAX_WALKS) * coded.width())?;
         let mut values = [0.0; MAX_WALKS];
-        for first in self.rows.clone().step_by(MAX_WALKS) {
-            for (column, &feature) in features.iter().enumerate() {
+        for (block, first) in self.rows.clone().step_by(MAX_WALKS).enumerate() {
+            for (slot, &feature) in features.iter().enumerate() {
                 self.copy_feature(feature, first..self.rows.end, values.iter_mut());
-                columns.extend(coded.code(column, &values));
+                coded.code(slot, &values, &mut columns[block * coded.width()..]);
             }
         }
-        Ok(Some(Source::Coded(coded, columns, 2 * features.len())))
+        Ok(Some(Source::Coded(coded, columns)))
     }
 
     #[inline]
@@ -256,7 +256,7 @@ enum Source<'a> {
     F32(&'a Compact<f32>, &'a [f32], usize),
     F64(&'a Compact<f64>, Cow<'a, [f64]>, usize),
     /// Block after block, each column by column.
-    Coded(&'a Coded, Vec<Codes>, usize),
+    Coded(&'a Coded, Vec<Codes>),
     Plain,
 }
 
@@ -275,8 +275,8 @@ impl Source<'_> {
         match self {
             Self::F32(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
             Self::F64(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
-            Self::Coded(coded, columns, width) => {
-                coded.run(tree, &columns[first / MAX_WALKS * width..], exits)
+            Self::Coded(coded, columns) => {
+                coded.run(tree, &columns[first / MAX_WALKS * coded.width()..], exits)
             }
             Self::Plain => exits.fill(Exit::ROOT),
         }

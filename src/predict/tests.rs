@@ -82,6 +82,28 @@ fn coded_trees_agree_with_the_plain_walk() {
 }
 
 #[test]
+fn coded_subsets_agree_with_the_plain_walk() {
+    for (n_levels, max_leaves, is_coded) in
+        [(2, 20, true), (16, 20, true), (17, 20, true), (256, 80, true), (257, 20, false), (17, 200, false)]
+    {
+        let (mut example, mut random) = (Example::new(3001, (Impurity::Gini, 3), false, 0), Random(1));
+        for &column in &example.categorical {
+            let level = |old: f64| if old.is_nan() { old } else { random.below(n_levels) as f64 };
+            example.matrix.column_mut(column).mapv_inplace(level);
+        }
+        let params = |seed| Params { seed, max_features: 2, max_leaf_nodes: max_leaves, ..Params::default() };
+        let trees = (0..16).map(|seed| example.tree(&params(seed)).into()).collect();
+        let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
+        let mut splits = predictor.model().trees().iter().flat_map(|tree| tree.splits());
+        assert!(splits.any(|split| matches!(split.rule, Rule::Subset(_))));
+        assert_eq!(predictor.coded().unwrap().is_some(), is_coded);
+        let odd = [f64::NAN, -1.0, n_levels as f64, 1e6];
+        let rows = example.matrix.mapv(|value| odd.get(random.below(20)).copied().unwrap_or(value));
+        assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
+    }
+}
+
+#[test]
 fn codes_keep_the_extreme_thresholds_and_both_zeros() {
     let ends = [0.0, f64::MIN_POSITIVE, 5e-324, 1.0, f64::MAX, f64::INFINITY];
     let values = Vec::from_iter(ends.into_iter().flat_map(|end| [end, -end]));

@@ -1,0 +1,77 @@
+//! Levels as bits, sixteen to a column of codes, so that vectors can test for a subset without a lookup.
+
+use std::ops::Range;
+
+use super::coded::Codes;
+use super::walks::MAX_WALKS;
+use crate::rule::{Rule, Split};
+
+/// A subset may read a column for every sixteen levels, so with many more a walk is quicker.
+const MAX_LEVELS: u32 = 256;
+
+/// Some columns, each with the bits of the levels that are in the set.
+pub type LevelSet = Vec<(usize, u16)>;
+
+pub struct LevelBits {
+    /// For each used feature.
+    columns: Vec<Range<usize>>,
+}
+
+impl LevelBits {
+    /// Places columns from `first` on for the subsets among `splits`, each given with its feature's slot.
+    /// `None` if a level is too high.
+    pub fn new<'a>(
+        splits: impl Iterator<Item = (usize, &'a Split)>,
+        n_slots: usize,
+        first: usize,
+    ) -> Option<Self> {
+        let mut counts = vec![0; n_slots];
+        for (slot, split) in splits {
+            let Rule::Subset(levels) = &split.rule else { continue };
+            let last = levels.last().filter(|last| last.0 < MAX_LEVELS)?.0;
+            counts[slot] = counts[slot].max(1 + last as usize / 16);
+        }
+        let mut end = first;
+        let columns = counts.into_iter().map(|count| {
+            end += count;
+            end - count..end
+        });
+        Some(Self { columns: columns.collect() })
+    }
+
+    /// One past the last column.
+    pub fn end(&self) -> usize {
+        self.columns.last().map_or(0, |columns| columns.end)
+    }
+
+    /// `levels` are from one of the splits that `new` saw.
+    pub fn set(&self, slot: usize, levels: impl Iterator<Item = u32>) -> LevelSet {
+        let mut set = Vec::from_iter(self.columns[slot].clone().map(|column| (column, 0)));
+        levels.for_each(|level| set[level as usize / 16].1 |= 1 << (level % 16));
+        set.retain(|&(_, bits)| bits != 0);
+        set
+    }
+
+    /// Sets one feature's bits in a block that has none. A missing or unseen level sets no bit.
+    pub fn code(&self, slot: usize, values: &[f64; MAX_WALKS], block: &mut [Codes]) {
+        let columns = &mut block[self.columns[slot].clone()];
+        if columns.is_empty() {
+            return;
+        }
+        for (row, &value) in values.iter().enumerate().filter(|&(_, &value)| value > -1.0) {
+            if let Some(column) = columns.get_mut(value as usize / 16) {
+                column[row] = 1 << (value as usize % 16);
+            }
+        }
+    }
+}
+
+/// Not 0 for the rows of the block whose level is in the set.
+#[inline(always)]
+pub fn members(set: &LevelSet, block: &[Codes]) -> Codes {
+    let mut found = [0; MAX_WALKS];
+    for &(column, bits) in set {
+        found.iter_mut().zip(&block[column]).for_each(|(found, code)| *found |= code & bits);
+    }
+    found
+}
