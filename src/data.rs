@@ -190,9 +190,14 @@ fn check_shape(table: &Table) -> Result<()> {
 pub fn step_bytes(table: &Table, n_trees: usize) -> Result<usize> {
     const BYTES_PER_VALUE: usize = 16;
     const BYTES_PER_ROW: usize = 64;
+    const BYTES_PER_COLUMN: usize = 3 * size_of::<Feature>();
     check_shape(table)?;
-    let for_rows = table.n_rows().saturating_mul(BYTES_PER_ROW * n_trees);
-    Ok(table.n_values().saturating_mul(BYTES_PER_VALUE).saturating_add(for_rows))
+    let parts = [
+        (table.n_values(), BYTES_PER_VALUE),
+        (table.n_rows(), BYTES_PER_ROW * n_trees),
+        (table.n_columns(), BYTES_PER_COLUMN),
+    ];
+    Ok(parts.into_iter().map(|(count, bytes)| count.saturating_mul(bytes)).fold(0, usize::saturating_add))
 }
 
 fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {

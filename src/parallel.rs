@@ -1,6 +1,6 @@
 //! Threads and cancellation. The only user of rayon.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use rayon::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
 
 use crate::error::{Error, Result};
-use crate::memory;
+use crate::memory::{self, Cushion};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
 /// The longest that an idle thread is kept from sleeping.
@@ -16,6 +16,8 @@ const MAX_AWAKE: Duration = Duration::from_micros(500);
 /// Enough pieces of a list to keep every thread busy to the end.
 const MAX_BATCHES: usize = 256;
 const MAX_IDLE_POOLS: usize = 4;
+/// A stack of the default size, and room to start.
+const THREAD_BYTES: usize = 3 << 20;
 
 /// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
 /// prediction never queues behind another caller's fit.
@@ -32,6 +34,7 @@ pub struct Workers {
 struct Signals {
     is_cancelled: AtomicBool,
     n_done: AtomicUsize,
+    has_cushion: bool,
 }
 
 /// For work that is too short to share or to interrupt.
@@ -39,13 +42,14 @@ pub static INLINE: Workers = Workers { is_parallel: false, signals: None };
 
 impl Workers {
     /// Runs `job` on `n_threads` threads. The calling thread waits, and now and then asks `should_stop`,
-    /// telling it how many parts are done.
+    /// telling it how many parts are done. A job with a `cushion` stops once that is spent.
     pub fn run<T: Send>(
         n_threads: usize,
+        cushion: Option<&Cushion>,
         mut should_stop: impl FnMut(usize) -> bool,
         job: impl FnOnce(&Workers) -> Result<T> + Send,
     ) -> Result<T> {
-        let signals = Arc::new(Signals::default());
+        let signals = Arc::new(Signals { has_cushion: cushion.is_some(), ..Signals::default() });
         let workers = &Self { is_parallel: n_threads > 1, signals: Some(Arc::clone(&signals)) };
         let pool = take_pool(n_threads.max(1))?;
         let (sender, receiver) = mpsc::sync_channel(1);
@@ -73,8 +77,8 @@ impl Workers {
     pub fn check(&self) -> Result<()> {
         match &self.signals {
             Some(signals) if signals.is_cancelled.load(Ordering::Relaxed) => Err(Error::Interrupted),
-            Some(_) => memory::check(),
-            None => Ok(()),
+            Some(signals) if signals.has_cushion => memory::check(),
+            _ => Ok(()),
         }
     }
 
@@ -149,6 +153,31 @@ impl Workers {
     }
 }
 
+/// Lets one thread at a time do some work. A mutex would stay locked for ever in a child forked meanwhile.
+#[derive(Default)]
+pub struct Turns {
+    /// The process of the thread whose turn it is, or 0.
+    holder: AtomicU32,
+}
+
+impl Turns {
+    pub fn take<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Turn<'a>(&'a AtomicU32);
+        impl Drop for Turn<'_> {
+            fn drop(&mut self) {
+                self.0.store(0, Ordering::Release);
+            }
+        }
+
+        let process = std::process::id();
+        while self.holder.swap(process, Ordering::Acquire) == process {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        let _turn = Turn(&self.holder);
+        work()
+    }
+}
+
 /// The threads for scikit-learn's `n_jobs`. `None` is every core that this process may use, capped by
 /// `OMP_NUM_THREADS`; -1 is every core, -2 all but one.
 pub fn count_threads(n_jobs: Option<isize>) -> usize {
@@ -184,6 +213,7 @@ fn take_pool(n_threads: usize) -> Result<ThreadPool> {
             return Ok(idle.remove(index).1);
         }
     }
+    memory::require_room(n_threads * THREAD_BYTES)?;
     let builder =
         ThreadPoolBuilder::new().num_threads(n_threads).thread_name(|index| format!("rtree-{index}"));
     builder.build().map_err(|error| Error::Threads(error.to_string()))
@@ -204,7 +234,7 @@ mod tests {
 
     #[test]
     fn map_keeps_the_order() {
-        let squares = Workers::run(3, |_| false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
+        let squares = Workers::run(3, None, |_| false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
         assert_eq!(squares, Vec::from_iter((0..100).map(|n| n * n)));
     }
 
@@ -215,6 +245,6 @@ mod tests {
                 workers.check()?;
             }
         };
-        assert!(matches!(Workers::run(1, |_| true, endless), Err(Error::Interrupted)));
+        assert!(matches!(Workers::run(1, None, |_| true, endless), Err(Error::Interrupted)));
     }
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import rtree
+from scipy import sparse
 
 CASES = {}
 
@@ -31,6 +32,11 @@ def large_tree():
     return rtree.DecisionTreeRegressor().fit(*noise(400_000))
 
 
+def large_tree_of_subsets():
+    X, y = noise(150_000, 4)
+    return rtree.DecisionTreeRegressor(categorical_features=[0, 1, 2, 3]).fit((250 * X).astype(int), y)
+
+
 @case
 def many_rows():
     return fit(rtree.DecisionTreeRegressor(), *noise(400_000))
@@ -41,6 +47,17 @@ def many_classes():
     return fit(
         rtree.DecisionTreeClassifier(max_features=1, splitter="random", random_state=0), *noise(6000, 2, 1500)
     )
+
+
+@case
+def many_sparse_columns():
+    X = sparse.eye_array(200, 1_000_000, format="csc")
+    return fit(rtree.DecisionTreeRegressor(max_depth=1), X, noise(200)[1])
+
+
+@case
+def threads_to_start():
+    return fit(rtree.DecisionTreeRegressor(max_depth=2, n_jobs=8), *noise(20_000))
 
 
 @case
@@ -87,6 +104,12 @@ def first_prediction():
 
 
 @case
+def first_prediction_by_subsets():
+    model, X = large_tree_of_subsets(), np.arange(80).reshape(20, 4)
+    return lambda: model.predict(X)
+
+
+@case
 def decision_path():
     model, X = large_tree(), noise(100_000)[0]
     return lambda: model.decision_path(X).indices[::1000]
@@ -113,6 +136,12 @@ def saving():
 @case
 def loading():
     pickled = pickle.dumps(large_tree())
+    return lambda: pickle.loads(pickled).get_n_leaves()
+
+
+@case
+def loading_subsets():
+    pickled = pickle.dumps(large_tree_of_subsets())
     return lambda: pickle.loads(pickled).get_n_leaves()
 
 

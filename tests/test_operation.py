@@ -146,3 +146,29 @@ def test_fit_and_predict_work_on_both_sides_of_a_fork():
             print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
     """
     assert run_python(source) == "0"
+
+
+@posix_only
+def test_a_child_forked_during_the_first_prediction_can_predict():
+    source = """
+        import os, pickle, signal, sys, threading, time
+        sys.modules["sklearn"] = None  # only to start sooner
+        import numpy as np, rtree
+
+        rng = np.random.default_rng(0)
+        X = rng.random((200_000, 2))
+        fitted = rtree.DecisionTreeRegressor().fit(X, rng.random(len(X)))
+        expected, codes = fitted.predict(X[:500]), set()
+        for delay in (0.001, 0.002, 0.004, 0.008):
+            model = pickle.loads(pickle.dumps(fitted))
+            thread = threading.Thread(target=model.predict, args=[X[:500]])
+            thread.start()
+            time.sleep(delay)
+            if not (child := os.fork()):
+                signal.alarm(15)
+                os._exit(int((model.predict(X[:500]) != expected).any()))
+            codes.add(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+            thread.join()
+        print(codes)
+    """
+    assert run_python(source) == "{0}"

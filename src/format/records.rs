@@ -2,8 +2,8 @@
 //!
 //! Nodes are in preorder and carry no links, so no file can describe a cycle or a dangling child.
 
-use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::rule::{Missing, Rule, Split, Surrogate, Surrogates};
 use crate::tree::{self, Builder, Header, Stats, Task, Tree, Units};
@@ -74,18 +74,39 @@ pub struct TreeSize {
 #[derive(Deserialize)]
 struct RulesSize {
     kinds: Vec<IgnoredAny>,
-    subsets: Vec<Length>,
-    multiways: Vec<Length>,
+    subsets: TotalLength,
+    multiways: TotalLength,
 }
 
-type Length = Vec<IgnoredAny>;
+/// The number of items in a list of lists. It is read when memory is short, so it keeps nothing for each.
+struct TotalLength(usize);
+
+impl<'de> Deserialize<'de> for TotalLength {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_seq(Self(0))
+    }
+}
+
+impl<'de> Visitor<'de> for TotalLength {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str("a list of lists")
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut lists: A) -> Result<Self, A::Error> {
+        while let Some(list) = lists.next_element::<Vec<IgnoredAny>>()? {
+            self.0 += list.len();
+        }
+        Ok(self)
+    }
+}
 
 impl TreeSize {
     /// As `Tree::n_bytes`.
     pub fn n_bytes(&self) -> usize {
         let RulesSize { kinds, subsets, multiways } = &self.rules;
-        let n_levels = subsets.iter().chain(multiways).map(Vec::len).sum();
-        tree::n_bytes(self.is_split.len(), self.values.len(), kinds.len(), n_levels)
+        tree::n_bytes(self.is_split.len(), self.values.len(), kinds.len(), subsets.0 + multiways.0)
     }
 }
 

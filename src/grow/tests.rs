@@ -42,7 +42,7 @@ fn threads_and_the_order_of_growth_change_nothing() {
     for (example, params) in settings() {
         let expected = example.tree(&params);
         let shared = example.train(&params, |training| {
-            Workers::run(3, |_| false, |workers| training.grow(training.all_rows(), workers)).unwrap()
+            Workers::run(3, None, |_| false, |workers| training.grow(training.all_rows(), workers)).unwrap()
         });
         assert!(shared == expected, "{params:?}");
         assert!(example.tree(&Params { max_leaf_nodes: 10_000, ..params.clone() }) == expected, "{params:?}");

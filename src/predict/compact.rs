@@ -49,8 +49,19 @@ struct Lookup {
     last_code: f32,
 }
 
+/// Past this no table is added, so that its start fits in 32 bits.
+const MAX_SIDES: usize = 1 << 30;
+
 /// For a step that is no subset: it always finds the first side.
 const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
+
+/// The length of a split's table, or 0 if it has none. There is a byte for every code up to the last level,
+/// so a few high ones do not earn one.
+pub fn n_sides(split: &Split) -> usize {
+    let Rule::Subset(levels) = &split.rule else { return 0 };
+    let last_level = levels.last().map_or(0, |level| level.0 as usize);
+    if last_level < (256 + 16 * levels.len()).min(1 << 20) { last_level + 3 } else { 0 }
+}
 
 pub struct Compact<F> {
     /// The first step of each tree.
@@ -83,6 +94,10 @@ impl<F: Float> Compact<F> {
             sides: vec![0],
             gapless_columns: Vec::new(),
         };
+        // Growing these by doubling would take more than the room that was asked for.
+        let all_sides: usize = model.trees().iter().flat_map(|tree| tree.splits()).map(n_sides).sum();
+        compact.sides.reserve_exact(all_sides);
+        compact.lookups.reserve_exact(if all_sides > 0 { n_nodes } else { 0 });
         for tree in model.trees() {
             let places = exits.len() as u32..(exits.len() + tree.nodes().len()) as u32;
             compact.roots.push(places.start);
@@ -121,9 +136,11 @@ impl<F: Float> Compact<F> {
                 (step.bound, step.sign, order) = (F::at_least(-at), F::at_least(-1.0), [1, 0]);
                 self.gapless_columns.extend((!matches!(missing, Missing::Branch(_))).then_some(column));
             }
-            (Rule::Subset(levels), &Missing::Branch(missing)) if self.has_room_for(levels) => {
-                let (start, last_code) = (self.sides.len(), levels.last().map_or(0, |level| level.0 + 1));
-                self.sides.resize(start + last_code as usize + 2, missing as u8);
+            (Rule::Subset(levels), &Missing::Branch(missing))
+                if n_sides(split) > 0 && self.sides.len() < MAX_SIDES =>
+            {
+                let (start, last_code) = (self.sides.len(), n_sides(split) - 2);
+                self.sides.resize(start + n_sides(split), missing as u8);
                 levels.iter().for_each(|&(level, side)| self.sides[start + 1 + level as usize] = side.into());
                 self.lookups.resize(self.steps.len(), NO_LOOKUP);
                 self.lookups[own] = Lookup { start: start as u32, last_code: last_code as f32 };
@@ -132,12 +149,6 @@ impl<F: Float> Compact<F> {
         }
         self.steps[own] = step;
         Some(order)
-    }
-
-    /// A table has a byte for every code up to its last level, so a few high ones do not earn one.
-    fn has_room_for(&self, levels: &[(u32, bool)]) -> bool {
-        let last_level = levels.last().map_or(0, |level| level.0 as usize);
-        last_level < (256 + 16 * levels.len()).min(1 << 20) && self.sides.len() < 1 << 30
     }
 
     /// Walks the rows of `block`, at most `MAX_WALKS` of `width` values each, through one tree.

@@ -1,20 +1,18 @@
 //! The tables that are made from a model on first use. They are never stored.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use super::Predictor;
 use super::coded::Coded;
-use super::compact::Compact;
+use super::compact::{Compact, n_sides};
 use crate::error::Result;
 use crate::memory::require_room;
+use crate::parallel::Turns;
 use crate::tree::Tree;
-
-/// The most that a layout of steps takes for each node, while it is made.
-const STEP_BYTES: usize = 40;
 
 #[derive(Default)]
 pub struct Layouts {
-    turn: Mutex<()>,
+    turns: Turns,
     used_features: OnceLock<Vec<usize>>,
     majorities: OnceLock<Vec<u32>>,
     outputs: OnceLock<Vec<Vec<f64>>>,
@@ -27,26 +25,26 @@ pub struct Layouts {
 
 impl Predictor {
     pub fn used_features(&self) -> &[usize] {
-        self.layouts.used_features.get_or_init(|| self.model.used_features())
+        kept::<Vec<_>>(&self.layouts.used_features, || self.model.used_features())
     }
 
     pub(super) fn compact_f32(&self) -> Result<&Compact<f32>> {
-        self.made(&self.layouts.compact_f32, STEP_BYTES, || Compact::new(&self.model, |feature| feature))
+        self.made(&self.layouts.compact_f32, step_bytes, || Compact::new(&self.model, |feature| feature))
     }
 
     #[inline]
     pub(super) fn compact_f64(&self) -> Result<&Compact<f64>> {
-        self.made(&self.layouts.compact_f64, STEP_BYTES, || Compact::new(&self.model, |feature| feature))
+        self.made(&self.layouts.compact_f64, step_bytes, || Compact::new(&self.model, |feature| feature))
     }
 
     pub(super) fn compact_copied(&self) -> Result<&Compact<f64>> {
         let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
-        self.made(&self.layouts.compact_copied, STEP_BYTES, || Compact::new(&self.model, slot_of))
+        self.made(&self.layouts.compact_copied, step_bytes, || Compact::new(&self.model, slot_of))
     }
 
     pub(super) fn coded(&self) -> Result<Option<&Coded>> {
         Ok(self
-            .made(&self.layouts.coded, STEP_BYTES, || Coded::new(&self.model, self.used_features()))?
+            .made(&self.layouts.coded, step_bytes, || Coded::new(&self.model, self.used_features()))?
             .as_ref())
     }
 
@@ -60,7 +58,8 @@ impl Predictor {
             outputs
         };
         let pack_all = || self.model.trees().iter().map(|tree| pack(tree)).collect();
-        Ok(self.made(&self.layouts.outputs, self.tree_width * size_of::<f64>(), pack_all)?)
+        let n_bytes = |tree: &Tree| tree.nodes().len() * self.tree_width * size_of::<f64>();
+        Ok(self.made(&self.layouts.outputs, n_bytes, pack_all)?)
     }
 
     /// Each node's class, if that is the model's: for one tree with one target.
@@ -72,19 +71,23 @@ impl Predictor {
         }
         let find =
             || (0..tree.nodes().len()).flat_map(|id| tree.majorities(id)).map(|class| class as u32).collect();
-        Ok(Some(self.made(&self.layouts.majorities, 2 * size_of::<u32>(), find)?))
+        Ok(Some(self.made(
+            &self.layouts.majorities,
+            |tree| 2 * tree.nodes().len() * size_of::<u32>(),
+            find,
+        )?))
     }
 
     #[inline(always)]
     fn made<'a, T>(
         &self,
         layout: &'a OnceLock<T>,
-        bytes_per_node: usize,
+        n_bytes: impl Fn(&Tree) -> usize,
         make: impl FnOnce() -> T,
     ) -> Result<&'a T> {
         match layout.get() {
             Some(made) => Ok(made),
-            None => self.make(layout, bytes_per_node, make),
+            None => self.make(layout, n_bytes, make),
         }
     }
 
@@ -92,14 +95,29 @@ impl Predictor {
     fn make<'a, T>(
         &self,
         layout: &'a OnceLock<T>,
-        bytes_per_node: usize,
+        n_bytes: impl Fn(&Tree) -> usize,
         make: impl FnOnce() -> T,
     ) -> Result<&'a T> {
         // One thread at a time, since asking for room takes it for a moment from a thread that is using it.
-        let _turn = self.layouts.turn.lock();
-        if layout.get().is_none() {
-            require_room(self.model.trees().iter().map(|tree| tree.nodes().len() * bytes_per_node).sum())?;
-        }
-        Ok(layout.get_or_init(make))
+        self.layouts.turns.take(|| {
+            if layout.get().is_none() {
+                require_room(self.model.trees().iter().map(|tree| n_bytes(tree)).sum())?;
+            }
+            Ok(kept(layout, make))
+        })
     }
+}
+
+/// As `get_or_init`, which would leave a child that was forked during `make` to wait for ever.
+#[inline]
+fn kept<T>(layout: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
+    layout.get().unwrap_or_else(|| {
+        let made = make();
+        layout.get_or_init(|| made)
+    })
+}
+
+/// The most that a layout of the tree's steps takes, while it is made.
+fn step_bytes(tree: &Tree) -> usize {
+    48 * tree.nodes().len() + tree.splits().map(n_sides).sum::<usize>()
 }

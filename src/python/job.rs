@@ -38,7 +38,7 @@ impl<'py> Job<'py> {
         // Read with the GIL held, so that no Python thread changes the environment meanwhile.
         let n_threads = count_threads(n_jobs);
         // Taken and returned with the GIL held too, so that no fork copies its lock while that is held.
-        let _cushion = cushion_bytes.map(Cushion::new).transpose()?;
+        let cushion = cushion_bytes.map(Cushion::new).transpose()?;
         let mut raised = None;
         let should_stop = |n_done: usize| {
             let report =
@@ -46,7 +46,7 @@ impl<'py> Job<'py> {
             raised = Python::try_attach(|py| py.check_signals().and_then(|()| report(py)).err()).flatten();
             raised.is_some()
         };
-        py.detach(|| Workers::run(n_threads, should_stop, work))
+        py.detach(|| Workers::run(n_threads, cushion.as_ref(), should_stop, work))
             .map_err(|error| raised.unwrap_or_else(|| error.into()))
     }
 }
