@@ -160,17 +160,18 @@ impl Coded {
         }
         assert!(columns.len() >= 2 * self.thresholds.len());
         let (steps, codes) = (steps.as_slice(), columns.as_flattened());
-        let next = move |place: u32, row: &[u16]| {
+        let next = move |place: u32, row: *const u16| {
             // SAFETY: `new` checked that each step leads to others, and reads a column of a used feature. Those
             // columns were just counted, and `row` starts within the first. Checks here would add a
             // fifth to the time of a batch.
             unsafe {
                 let step = steps.get_unchecked(place as usize);
-                step.next + u32::from(*row.get_unchecked(usize::from(step.column) * MAX_WALKS) > step.bound)
+                step.next + u32::from(*row.add(usize::from(step.column) * MAX_WALKS) > step.bound)
             }
         };
-        let (row_of, goes_on) = (move |walk| &codes[walk..], |place| steps[place as usize].next != place);
-        let places = walk_in_step([0; MAX_WALKS], exits.len(), *first_round, row_of, next, goes_on);
+        let (row_of, goes_on) =
+            (move |walk| codes.as_ptr().wrapping_add(walk), |place| steps[place as usize].next != place);
+        let places = walk_in_step([0; MAX_WALKS], exits.len(), *first_round, row_of, |_| (), next, goes_on);
         exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[place as usize]);
     }
 }

@@ -204,30 +204,28 @@ impl<F: Float> Compact<F> {
     ) {
         let Some(last_walk) = exits.len().checked_sub(1) else { return };
         assert!(last_walk * stride + self.width <= values.len());
-        let (steps, start_of) = (self.steps.as_slice(), move |walk| walk * stride);
+        let (steps, row_of) =
+            (self.steps.as_slice(), move |walk| values.as_ptr().wrapping_add(walk * stride));
         // Plain steps are quick enough to wait on memory. Fetching the next block meanwhile saves 7%.
-        let fetching_start_of = move |walk| {
-            prefetch(values.as_ptr().wrapping_add((MAX_WALKS + walk) * stride));
-            start_of(walk)
-        };
-        let compared = move |place: u32, start: usize| {
+        let fetch = move |row: *const F| prefetch(row.wrapping_add(MAX_WALKS * stride));
+        let compared = move |place: u32, row: *const F| {
             // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
             // bound is NaN, so at most one of its two tests adds 1. The last walk's values were just checked.
             let (step, value) = unsafe {
                 let step = steps.get_unchecked(place as usize);
-                (step, *values.get_unchecked(start + step.column as usize))
+                (step, *row.add(step.column as usize))
             };
             (step.next + u32::from(value * step.sign >= step.bound), value)
         };
-        let plain = move |place, start| compared(place, start).0;
-        let with_subsets = move |place, start| {
-            let (next, value) = compared(place, start);
+        let plain = move |place, row| compared(place, row).0;
+        let with_subsets = move |place, row| {
+            let (next, value) = compared(place, row);
             next + self.side(self.lookups[place as usize], value.into())
         };
         let goes_on = |place: u32| steps[place as usize].next != place;
         let arrivals = match self.lookups.is_empty() {
-            true => walk_in_step(places, exits.len(), first, fetching_start_of, plain, goes_on),
-            false => walk_in_step(places, exits.len(), first, start_of, with_subsets, goes_on),
+            true => walk_in_step(places, exits.len(), first, row_of, fetch, plain, goes_on),
+            false => walk_in_step(places, exits.len(), first, row_of, |_| (), with_subsets, goes_on),
         };
         exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
     }

@@ -90,31 +90,35 @@ impl FirstRound {
 
 /// The place at which each of the first `n_walks` arrives. `next` takes a walk one step from a place, given
 /// its row, and `row_of` is asked only for walks below `n_walks`. Places come only from `places` and `next`.
+/// `meanwhile` gets each row during the first round.
 #[inline]
 pub fn walk_in_step<Row: Copy>(
     mut places: [u32; MAX_WALKS],
     n_walks: usize,
     FirstRound(n_steps, is_enough): FirstRound,
-    row_of: impl Fn(usize) -> Row + Copy,
+    row_of: impl Fn(usize) -> Row,
+    meanwhile: impl Fn(Row),
     next: impl Fn(u32, Row) -> u32 + Copy,
     goes_on: impl Fn(u32) -> bool,
 ) -> [u32; MAX_WALKS] {
     let Some(last_walk) = n_walks.checked_sub(1) else { return places };
-    // The walks still going, each beside its place.
-    let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| (walk as u8).min(last_walk as u8));
+    // The walks still going, each beside its row and its place.
+    let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| walk as u8);
+    let mut rows = [row_of(last_walk); MAX_WALKS];
+    rows[..last_walk].iter_mut().enumerate().for_each(|(walk, row)| *row = row_of(walk));
     let mut n_going = n_walks;
-    advance(&walks[..n_going.next_multiple_of(LANES)], &mut places, n_steps, row_of, next);
+    advance(&rows[..n_going.next_multiple_of(LANES)], &mut places, n_steps, meanwhile, next);
     let mut arrivals = places;
     while !is_enough && n_going > 0 {
         let mut n_left = 0;
         for at in 0..n_going {
-            let (walk, place) = (walks[at], places[at]);
+            let (walk, place, to) = (walks[at], places[at], n_left % MAX_WALKS);
             arrivals[usize::from(walk)] = place;
-            (walks[n_left % MAX_WALKS], places[n_left % MAX_WALKS]) = (walk, place);
+            (walks[to], rows[to], places[to]) = (walk, rows[at], place);
             n_left += usize::from(goes_on(place));
         }
         n_going = n_left;
-        advance(&walks[..n_going.next_multiple_of(LANES)], &mut places, STEPS_PER_ROUND, row_of, next);
+        advance(&rows[..n_going.next_multiple_of(LANES)], &mut places, STEPS_PER_ROUND, |_| (), next);
     }
     arrivals
 }
@@ -123,16 +127,15 @@ pub fn walk_in_step<Row: Copy>(
 /// processor always has others to work on while one waits for its node.
 #[inline(never)]
 fn advance<Row: Copy>(
-    walks: &[u8],
+    rows: &[Row],
     places: &mut [u32; MAX_WALKS],
     n_steps: usize,
-    row_of: impl Fn(usize) -> Row,
+    meanwhile: impl Fn(Row),
     next: impl Fn(u32, Row) -> u32,
 ) {
     for _ in 0..n_steps.div_ceil(2) {
-        for (places, walks) in places.as_chunks_mut::<LANES>().0.iter_mut().zip(walks.as_chunks::<LANES>().0)
-        {
-            let rows = walks.map(|walk| row_of(walk.into()));
+        for (places, &rows) in places.as_chunks_mut::<LANES>().0.iter_mut().zip(rows.as_chunks::<LANES>().0) {
+            rows.into_iter().for_each(&meanwhile);
             let halfway: [u32; LANES] = std::array::from_fn(|lane| next(places[lane], rows[lane]));
             for lane in 0..LANES {
                 places[lane] = next(halfway[lane], rows[lane]);
