@@ -225,14 +225,12 @@ fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
 
 fn rank_matrix<F: Float>(matrix: ArrayView2<F>, workers: &Workers) -> Result<Vec<Feature>> {
     // A block is at most a cache line of each row, and narrow enough that every thread gets some.
-    let block_width = (matrix.ncols() / 4).clamp(1, 64 / size_of::<F>());
-    let blocks = workers.map(matrix.axis_chunks_iter(Axis(1), block_width), |block| {
-        let rank = |column: &[F]| workers.check().map(|()| rank_column(column));
-        match block.t().to_slice() {
-            Some(columns) => columns.chunks(block.nrows()).map(rank).collect::<Result<Vec<_>>>(),
-            None => transposed(block).into_iter().map(|column| rank(&column)).collect(),
-        }
-    })?;
+    let block_width = matrix.ncols().div_ceil(workers.n_threads()).clamp(1, 64 / size_of::<F>());
+    let blocks =
+        workers.map(matrix.axis_chunks_iter(Axis(1), block_width), |block| match block.t().to_slice() {
+            Some(columns) => workers.map(columns.chunks(block.nrows()), |column| Ok(rank_column(column))),
+            None => workers.map(transposed(block), |column| Ok(rank_column(&column))),
+        })?;
     Ok(blocks.into_iter().flatten().collect())
 }
 
