@@ -180,3 +180,11 @@ def test_a_dropped_one_lets_go_of_its_labels():
     for _ in range(20):
         model.predictor()
     assert sys.getrefcount(label) == before
+
+
+@pytest.mark.parametrize("length", range(1, 20))
+def test_a_key_one_letter_from_a_column_s_name_is_not_taken_for_it(length):
+    name = "a" * length
+    predictor = rtree.DecisionTreeRegressor().fit([{name: 0}, {name: 1}], [0.0, 1.0]).predictor()
+    for at in range(length):
+        assert predictor.predict_one({f"{name[:at]}b{name[at + 1 :]}": 0, name: 1}) == 1.0

@@ -113,7 +113,8 @@ impl Coded {
         let (thresholds, ranks): (Vec<_>, Vec<_>) = seen.into_iter().map(in_order).unzip();
         for CodedTree { steps, .. } in &mut trees {
             let n_steps = steps.len();
-            // `run` relies on the checks here to walk a large tree. A leaf leads to itself, and reads the first column.
+            // `run` relies on the checks here to walk a large tree. A leaf leads to itself, and reads the
+            // first column.
             for step in steps.iter_mut().filter(|step| step.bound != u16::MAX) {
                 assert!(step.next as usize + 1 < n_steps);
                 step.bound = ranks[usize::from(step.column / 2)][usize::from(step.bound)];

@@ -6,7 +6,7 @@ use super::coded::Codes;
 use super::walks::MAX_WALKS;
 use crate::rule::{Rule, Split};
 
-/// A subset may read a column for every sixteen levels, so with many more a walk is quicker.
+/// A subset may read a column for every sixteen levels, so this bounds the cost of its step.
 const MAX_LEVELS: u32 = 256;
 
 /// Some columns, each with the bits of the levels that are in the set.
