@@ -50,6 +50,7 @@ pub mod grow;
 
 pub mod prune;
 
+mod ahead;
 pub mod boost;
 pub mod forest;
 

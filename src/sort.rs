@@ -1,7 +1,12 @@
 //! Sorting rows by a 32-bit key.
 
+use bytemuck::{Pod, Zeroable};
+
+use crate::ahead::{deal, read_ahead};
+
 /// A key and a row in eight bytes, ordered by the key first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
 pub struct Entry(u64);
 
 impl Entry {
@@ -39,13 +44,10 @@ pub fn sort_entries(entries: &mut Vec<Entry>, max_key: u32) {
     for pass in 0..n_passes {
         let digit = |entry: Entry| (entry.key() >> (pass * digit_bits)) as usize & mask;
         starts.fill(0);
-        entries.iter().for_each(|&entry| starts[digit(entry)] += 1);
+        let (starts, slots) = (&mut starts[..=mask], spare.as_mut_slice());
+        read_ahead::<8, _>(entries.iter().map(|&entry| digit(entry)), |digit| starts[digit] += 1);
         starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        for &entry in entries.iter() {
-            let start = &mut starts[digit(entry)];
-            spare[*start as usize] = entry;
-            *start += 1;
-        }
+        deal(entries.iter().map(|&entry| (digit(entry), entry)), starts, |at, entry| slots[at as usize] = entry);
         std::mem::swap(entries, &mut spare);
     }
 }

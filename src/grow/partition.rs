@@ -2,7 +2,7 @@
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
-use super::lists::{self, move_branch};
+use super::lists::move_branch;
 use super::{Bud, Grower, Open};
 use crate::error::Result;
 use crate::impurity::{Criterion, subtract};
@@ -69,9 +69,10 @@ impl<C: Criterion> Grower<'_, C> {
                             self.splitter.histograms,
                         );
                     }
+                    let mut sides = Vec::new();
                     for (column, own) in columns.iter_mut().zip(divided) {
                         let counted = std::mem::replace(&mut own.view, View::Absent);
-                        own.view = self.divide(column, counted, &branches, &small, needs);
+                        own.view = self.divide(column, counted, &branches, &mut sides, &small, needs);
                     }
                     Ok(())
                 })?;
@@ -121,22 +122,25 @@ impl<C: Criterion> Grower<'_, C> {
         column: &mut Column<C>,
         counted: View<C>,
         moves: &[u32],
+        sides: &mut Vec<u32>,
         small: &NodeRows<C>,
         needs: [Needs; 2],
     ) -> View<C> {
         let feature = &self.splitter.data.features[column.feature];
         match &mut column.view {
             View::Sorted(entries) => {
-                let fate = |_, entry: Entry| {
+                sides.clear();
+                sides.extend(entries.iter_mut().map(|entry| {
                     let to = moves[entry.row()];
-                    (Entry::new(entry.key(), to & !MOVES), to & MOVES != 0)
-                };
+                    *entry = Entry::new(entry.key(), to & !MOVES);
+                    to & MOVES
+                }));
                 let n_moved = match (needs[0].views, entries.len() == moves.len()) {
                     (false, _) => 0,
                     (true, true) => needs[0].n_rows,
-                    (true, false) => entries.iter().filter(|&&entry| fate(0, entry).1).count(),
+                    (true, false) => sides.iter().filter(|&&side| side == MOVES).count(),
                 };
-                match lists::divide(entries, n_moved, fate) {
+                match move_branch(entries, sides, MOVES, n_moved) {
                     moved if !moved.is_empty() => View::Sorted(moved),
                     _ if needs[0].views => View::Constant,
                     _ => View::Absent,

@@ -1,6 +1,7 @@
 //! A coarse histogram of a many-valued feature, and the rows of some of its buckets in order.
 
 use super::NodeRows;
+use crate::ahead::read_ahead;
 use crate::data::{Feature, N_BUCKETS, with_ranks};
 use crate::impurity::{CellOf, Criterion, Sample};
 use crate::sort::{Entry, sort_entries};
@@ -11,10 +12,12 @@ pub fn buckets<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellO
     let (criterion, bucket_of) = (node.criterion.clone(), feature.buckets());
     let width = criterion.width();
     let mut bins = vec![Default::default(); 2 * N_BUCKETS * width];
-    for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
-        let half = 2 * usize::from(bucket_of[id as usize]) + usize::from(sample.label() > 0);
-        criterion.count(&mut bins[half * width..][..width], sample, 1);
-    }
+    let cells = &mut bins[..2 * N_BUCKETS * width];
+    let rows = node.rows.ids.iter().zip(&node.samples).map(|(&id, &sample)| (bucket_of[id as usize], sample));
+    read_ahead::<4, _>(rows, |(bucket, sample)| {
+        let half = 2 * usize::from(bucket) + usize::from(sample.label() > 0);
+        criterion.count(&mut cells[half * width..][..width], sample, 1);
+    });
     bins
 }
 

@@ -31,7 +31,7 @@ struct Reading<'a, C: Criterion> {
 /// How many of `n_columns` a thread should take at a time.
 pub fn group_len<C: Criterion>(n_columns: usize, n_threads: usize) -> usize {
     let n_groups = n_columns.div_ceil(MAX_FEATURES).next_multiple_of(n_threads);
-    if C::IS_BOOSTING { n_columns.div_ceil(n_groups.max(1)).max(1) } else { 1 }
+    n_columns.div_ceil(n_groups.max(1)).max(1)
 }
 
 /// Builds those of a group's absent views that are histograms of bytes, if the criterion is boosting's.

@@ -1,6 +1,9 @@
 //! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
 
+use std::cell::Cell;
+
 use super::{Float, MISSING_KEY};
+use crate::ahead::{deal, read_ahead};
 use crate::simd::{Kernel, widest};
 use crate::sort::{Entry, sort_entries};
 
@@ -72,7 +75,7 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     let (shift, mut cell_lens) = (span.shift(CELL_BITS), vec![0u32; 1 << CELL_BITS]);
     // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
     ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
-    ranks.iter().for_each(|&cell| cell_lens[cell as usize] += 1);
+    read_ahead::<8, _>(ranks.iter().copied(), |cell| cell_lens[cell as usize] += 1);
 
     // Two parts in a row hold more than `most`, which bounds their number.
     let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;
@@ -87,11 +90,10 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     }));
 
     let (mut dealt, mut ends) = (values.to_vec(), starts);
-    for (cell, &value) in ranks.iter_mut().zip(values) {
-        let end = &mut ends[usize::from(part_of_cell[*cell as usize])];
-        (dealt[*end as usize], *cell) = (value, *end);
-        *end += 1;
-    }
+    let slots = dealt.as_mut_slice();
+    let cells = ranks.iter_mut().zip(values);
+    let cells = cells.map(|(cell, &value)| (part_of_cell[*cell as usize].into(), (cell, value)));
+    deal(cells, &mut ends, |at, (cell, value)| (slots[at as usize], *cell) = (value, at));
     let mut dealt_ranks = vec![0; values.len()];
     for part in (0..=part).map(|part| starts[part] as usize..ends[part] as usize) {
         rank(&dealt[part.clone()], &mut dealt_ranks[part], distinct);
@@ -115,13 +117,14 @@ fn rank_at_once<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct:
     let first = distinct.len();
     distinct.extend(entries.iter().map(|entry| values[entry.row()]));
     let (mut rank, mut last_key) = (first, distinct[first].key());
-    for (entry, at) in entries.iter().zip(first..) {
-        let value = distinct[at];
+    let sorted = Cell::from_mut(distinct.as_mut_slice()).as_slice_of_cells();
+    let rows = entries.iter().zip(&sorted[first..]).map(|(entry, value)| (entry.row(), value.get()));
+    read_ahead::<4, _>(rows, |(row, value)| {
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
-        distinct[rank] = value;
-        ranks[entry.row()] = rank as u32;
-    }
+        sorted[rank].set(value);
+        ranks[row] = rank as u32;
+    });
     distinct.truncate(rank + 1);
 }
 
