@@ -3,16 +3,30 @@
 //! Cloud hosts often forbid a read to overtake a write of unknown address, as a guard against Spectre. A
 //! loop that counts or scatters then waits for every item in turn, and takes three times as long.
 
-/// As `for_each`, but `N` items are drawn before any of them is handed to `write`.
+/// Calls `write` on what `read` makes of each pair from two lists, with `N` reads before their writes.
 #[inline(always)]
-pub fn read_ahead<const N: usize, T>(mut items: impl ExactSizeIterator<Item = T>, mut write: impl FnMut(T)) {
-    while items.len() >= N {
-        let batch: [T; N] = std::array::from_fn(|_| items.next().expect("as many as `len`"));
-        for item in batch {
-            write(item);
+pub fn read_ahead<const N: usize, A: Copy, B: Copy, T: Copy>(
+    (first, second): (&[A], &[B]),
+    read: impl Fn(A) -> T,
+    mut write: impl FnMut(T, B),
+) {
+    let (first, second) = (first.as_chunks::<N>(), second[..first.len()].as_chunks::<N>());
+    for (first, second) in first.0.iter().zip(second.0) {
+        let (mut read_ones, mut others) = ([read(first[0]); N], [second[0]; N]);
+        for at in 1..N {
+            (read_ones[at], others[at]) = (read(first[at]), second[at]);
+        }
+        for at in 0..N {
+            write(read_ones[at], others[at]);
         }
     }
-    items.for_each(write);
+    first.1.iter().zip(second.1).for_each(|(&first, &second)| write(read(first), second));
+}
+
+/// The same for one list.
+#[inline(always)]
+pub fn each_ahead<const N: usize, A: Copy, T: Copy>(items: &[A], read: impl Fn(A) -> T, mut write: impl FnMut(T)) {
+    read_ahead::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
 }
 
 /// Hands each item to `write` with the next place in its pile, which `starts` keeps.

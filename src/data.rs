@@ -4,7 +4,7 @@ mod bins;
 mod joint;
 mod rank;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
@@ -74,8 +74,8 @@ pub enum Distinct {
 pub struct Feature {
     pub ranks: Ranks,
     /// Where a rank is a bin of several values, the largest of them, and `least` has the smallest.
-    distinct: Distinct,
-    least: Option<Box<[f64]>>,
+    distinct: Arc<Distinct>,
+    least: Option<Arc<[f64]>>,
     /// The rank of a missing value: one past that of the largest known value.
     pub missing_rank: u32,
     pub has_missing: bool,
@@ -96,7 +96,7 @@ impl Feature {
 
     #[inline]
     pub fn value_of_rank(&self, rank: u32) -> f64 {
-        match &self.distinct {
+        match &*self.distinct {
             Distinct::F32(values) => values.get(rank as usize).map_or(f64::NAN, |&value| value.into()),
             Distinct::F64(values) => values.get(rank as usize).copied().unwrap_or(f64::NAN),
         }
@@ -104,7 +104,7 @@ impl Feature {
 
     /// How many ranks have a value of at most `bound`.
     pub fn n_ranks_up_to(&self, bound: f64) -> u32 {
-        match &self.distinct {
+        match &*self.distinct {
             Distinct::F32(values) => values.partition_point(|&value| f64::from(value) <= bound) as u32,
             Distinct::F64(values) => values.partition_point(|&value| value <= bound) as u32,
         }
@@ -174,10 +174,29 @@ impl Dataset {
         Ok(Self { n_rows, features })
     }
 
+    /// These rows alone, with their ranks as they are. No feature may be sparse.
+    pub fn of_rows(&self, ids: &[u32], workers: &Workers) -> Result<Self> {
+        let features = workers.map(&self.features, |feature| {
+            let ranks = match &feature.ranks {
+                Ranks::U8(ranks) => Ranks::U8(gathered(ranks, ids)),
+                Ranks::U16(ranks) => Ranks::U16(gathered(ranks, ids)),
+                Ranks::U32(ranks) => Ranks::U32(gathered(ranks, ids)),
+                Ranks::Sparse(_) => unreachable!(),
+            };
+            let (distinct, least) = (Arc::clone(&feature.distinct), feature.least.clone());
+            Ok(Feature { ranks, distinct, least, joint: None, buckets: OnceLock::new(), ..*feature })
+        })?;
+        Ok(Self { n_rows: ids.len(), features })
+    }
+
     /// One row, as the routing rule reads it.
     pub fn row(&self, row: u32) -> impl Fn(usize) -> f64 {
         move |feature| self.features[feature].value(row)
     }
+}
+
+pub fn gathered<T: Copy>(by_row: &[T], ids: &[u32]) -> Vec<T> {
+    ids.iter().map(move |&id| by_row[id as usize]).collect()
 }
 
 fn check_shape(table: &Table) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use crate::data::{Dataset, with_ranks};
+use crate::data::{Dataset, Feature, with_ranks};
 use crate::numeric::Sum;
 use crate::rows::Rows;
 use crate::rule::{Route, Rule, Split};
@@ -27,23 +27,27 @@ fn code(route: Route) -> u32 {
 /// Each row's branch by the split's rule alone.
 pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
+    if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
+        return place_by_rank(feature, feature.n_ranks_up_to(at), rows);
+    }
     let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
     with_ranks!(&feature.ranks, rank_of => {
-        if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
-            let (n_first, missing) = (feature.n_ranks_up_to(at), feature.missing_rank);
-            let mut branches = each(&rows.ids, rank_of);
-            // Apart from the reading of the ranks, this runs in vectors.
-            for rank in &mut branches {
-                *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));
-            }
-            return branches;
-        }
         if feature.n_ranks() >= rows.len() {
             return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
         }
         let by_rank = &Vec::from_iter((0..feature.n_ranks() as u32).map(place))[..];
         each(&rows.ids, move |id| by_rank[rank_of(id) as usize])
     })
+}
+
+/// The same for a threshold that has `n_first` ranks below it.
+pub fn place_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
+    let (mut branches, missing) = (with_ranks!(&feature.ranks, rank_of => each(&rows.ids, rank_of)), feature.missing_rank);
+    // Apart from the reading of the ranks, this runs in vectors.
+    for rank in &mut branches {
+        *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));
+    }
+    branches
 }
 
 /// Four rows a turn, since the loop itself costs as much as a row.

@@ -2,6 +2,7 @@
 
 mod lists;
 mod order;
+mod own_table;
 mod partition;
 mod size;
 #[cfg(test)]
@@ -14,9 +15,10 @@ use std::sync::atomic::AtomicUsize;
 
 use smallvec::SmallVec;
 
+use own_table::CopyRule;
 pub use training::Training;
 
-use crate::deal::{UNPLACED, deal, place_known, place_missing};
+use crate::deal::{UNPLACED, deal, place_by_rank, place_known, place_missing};
 use crate::error::{Result, require};
 use crate::impurity::Criterion;
 use crate::numeric::{NOISE, first_largest};
@@ -27,7 +29,7 @@ use crate::rule::{Missing, Split, Surrogate, Surrogates};
 use crate::split::{Candidate, Place, Search, Splitter};
 use crate::targets::Summary;
 use crate::tree::Header;
-use crate::view::{Column, NodeRows, View, count_together, group_len};
+use crate::view::{Column, NodeRows};
 
 /// A node has its features shared among threads if it has this many values, and this part of all the
 /// rows. Below that, threads have whole subtrees to work on.
@@ -44,8 +46,9 @@ struct Grower<'a, C> {
     min_rows_to_split: f64,
     /// Whether the subtrees of tiny nodes grow by glances.
     has_twigs: bool,
+    copies: CopyRule,
     /// Counted only where the limit on values is within reach.
-    n_values_kept: Option<AtomicUsize>,
+    n_values_kept: Option<Arc<AtomicUsize>>,
 }
 
 /// A node that is not yet a leaf or a split.
@@ -84,7 +87,7 @@ struct Plan<C: Criterion> {
 
 impl<'a, C: Criterion> Grower<'a, C> {
     fn new(training: Training<'a>, criterion: C, rows: Rows, workers: &'a Workers) -> Result<(Self, Bud<C>)> {
-        let Training { data, targets, params, histograms, twigs } = training;
+        let Training { data, targets, params, histograms, twigs, copies } = training;
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
         let summary = criterion.summarize_rows(targets, &rows);
         let root_weight = summary.stats.weight;
@@ -109,6 +112,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
                 && !C::IS_BOOSTING
                 && params.max_leaf_nodes == usize::MAX
                 && splitter.allows_glances(),
+            copies,
             n_values_kept: None,
             splitter,
             criterion,
@@ -191,15 +195,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
         self.workers.check()?;
         let (splitter, stats) = (&self.splitter, &bud.summary.stats);
         let workers = self.workers_for(&open.node.rows);
-        let Open { node, columns } = &mut *open;
-        if C::IS_BOOSTING && columns.iter().all(|column| matches!(column.view, View::Absent)) {
-            let (workers, features) = (workers.unwrap_or(&INLINE), &splitter.data.features);
-            let len = group_len::<C>(columns.len(), workers.n_threads());
-            workers.map(columns.chunks_mut(len), |group| {
-                count_together(group, features, node, splitter.histograms);
-                Ok(())
-            })?;
-        }
         let best = splitter.search(&open.node, &bud.summary, bud.place).best(&mut open.columns, workers)?;
         let Some(candidate) = best else { return Ok(None) };
         let fall = (candidate.fall / open.node.criterion.scales().cost).max(0.0);
@@ -220,7 +215,10 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let rows = &open.node.rows;
         let workers = self.workers_for(rows).unwrap_or(&INLINE);
         let mut split = candidate.split(&self.splitter);
-        let mut branches = place_known(&split, data, rows);
+        let mut branches = match candidate.n_first_ranks() {
+            Some(n_first) => place_by_rank(&data.features[candidate.feature], n_first, rows),
+            None => place_known(&split, data, rows),
+        };
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {

@@ -16,7 +16,7 @@ use std::ops::{AddAssign, Sub, SubAssign};
 use smallvec::SmallVec;
 
 pub use classes::Classes;
-pub use gaps::Gaps;
+pub use gaps::{Gap, Gaps};
 pub use gradients::{Gradient, Gradients};
 pub use medians::Medians;
 pub use sample::{Drawn, Plain, Sample, Weighted};
@@ -93,6 +93,17 @@ impl Default for Scales {
     }
 }
 
+#[derive(Clone, Copy)]
+pub enum Skimming {
+    /// From a statistic's first two cells.
+    Sums(Gaps),
+    /// From the counts of so many classes, which add up to at most `MAX_SKIMMED_COUNT`.
+    Counts(usize),
+}
+
+/// Its square is a whole number that a float holds, with room to spare.
+const MAX_SKIMMED_COUNT: i64 = 1 << 25;
+
 /// Each node has its own copy, which knows how the node's samples were encoded.
 pub trait Criterion: Clone + Send + Sync {
     type Sample: Sample;
@@ -127,8 +138,8 @@ pub trait Criterion: Clone + Send + Sync {
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// What gives the fall of each cut of these rows from its first two cells alone, if anything does.
-    fn exact_gaps(&self, _total: &[CellOf<Self>]) -> Option<Gaps> {
+    /// How running sums give the fall of each cut of these rows, if they do.
+    fn skimming(&self, _total: &[CellOf<Self>]) -> Option<Skimming> {
         None
     }
 

@@ -143,15 +143,21 @@ impl Workers {
         })
     }
 
-    /// Works on `first`, and on every task that the work hands off. Only a parallel job has takers.
-    pub fn work_through<T: Send>(&self, first: T, work: impl Fn(T, Option<&dyn Fn(T)>) + Sync) {
-        if self.is_parallel {
-            rayon::scope(|scope| work_in_scope(scope, first, &work));
-        } else {
-            work(first, None);
+    /// Runs `first`, and `work` on every task that either of them hands off.
+    pub fn work_through<T: Send, R: Send>(
+        &self,
+        first: impl FnOnce(HandOff<T>) -> R + Send,
+        work: impl Fn(T, HandOff<T>) + Sync,
+    ) -> R {
+        match self.is_parallel {
+            true => rayon::scope(|scope| first(Some(&|task| spawn(scope, task, &work)))),
+            false => first(None),
         }
     }
 }
+
+/// Gives a task to another thread. Only a parallel job has takers.
+pub type HandOff<'a, T> = Option<&'a dyn Fn(T)>;
 
 /// Lets one thread at a time do some work. A mutex would stay locked for ever in a child forked meanwhile.
 #[derive(Default)]
@@ -195,12 +201,8 @@ pub fn count_threads(n_jobs: Option<isize>) -> usize {
     }
 }
 
-fn work_in_scope<'a, T: Send + 'a, W: Fn(T, Option<&dyn Fn(T)>) + Sync>(
-    scope: &Scope<'a>,
-    task: T,
-    work: &'a W,
-) {
-    work(task, Some(&|other| scope.spawn(move |scope| work_in_scope(scope, other, work))));
+fn spawn<'a, T: Send + 'a, W: Fn(T, HandOff<T>) + Sync>(scope: &Scope<'a>, task: T, work: &'a W) {
+    scope.spawn(move |scope| work(task, Some(&|other| spawn(scope, other, work))));
 }
 
 fn take_pool(n_threads: usize) -> Result<ThreadPool> {

@@ -19,12 +19,13 @@ use crate::parallel::{INLINE, Workers};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rule::{Missing, Rule, Split};
 use crate::targets::{Summary, Targets};
-use crate::view::{Column, HistogramRule, NodeRows, Scan, View};
+use crate::view::{Column, HistogramRule, NodeRows, Scan, View, count_together, group_len};
 
 /// Threads share a node's features in at most this many groups, however many threads there are.
 const MAX_GROUPS: usize = 32;
 
 /// What the search at every node of one tree shares.
+#[derive(Clone, Copy)]
 pub struct Splitter<'a> {
     pub data: &'a Dataset,
     pub targets: &'a Targets<'a>,
@@ -215,6 +216,13 @@ impl<C: Criterion> Search<'_, C> {
     }
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
+        if columns.iter().all(|column| matches!(column.view, View::Absent)) {
+            let (workers, Splitter { data, histograms, .. }) = (workers.unwrap_or(&INLINE), *self.splitter);
+            workers.map(columns.chunks_mut(group_len(columns.len(), workers.n_threads())), |group| {
+                count_together(group, &data.features, self.node, histograms);
+                Ok(())
+            })?;
+        }
         if self.splitter.params.selection != Selection::Gain {
             let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
             return Ok(self.best_by_ratio(candidates.into_iter().flatten().collect()));
@@ -316,6 +324,14 @@ impl Candidate {
     /// The weight scored in each branch, encoded.
     pub fn weights(&self) -> &[f64] {
         self.division.weights()
+    }
+
+    /// For a cut between two values, the ranks below it. The node has none between those two.
+    pub fn n_first_ranks(&self) -> Option<u32> {
+        match self.division {
+            Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(low + 1),
+            _ => None,
+        }
     }
 
     pub fn split(&self, splitter: &Splitter) -> Split {

@@ -7,6 +7,7 @@ use std::ops::RangeInclusive;
 
 pub use summary::{Spread, Summary, Values, entropy, poisson_deviance, quantile};
 
+use crate::data::gathered;
 use crate::error::{Result, require};
 use crate::numeric::{exponent, power_of_two, scale_by};
 use crate::params::Impurity;
@@ -16,7 +17,7 @@ use crate::tree::{Task, Units};
 /// One row after another, each with a label for every target.
 #[derive(Clone)]
 pub enum Labels<'a> {
-    Classes(&'a [u32]),
+    Classes(Cow<'a, [u32]>),
     Numbers(Cow<'a, [f64]>),
 }
 
@@ -71,7 +72,7 @@ impl<'a> Targets<'a> {
     /// The same labels under other weights, which must be of ordinary size.
     pub fn reweighted(&self, weights: Vec<f64>, are_draws: bool) -> Targets<'_> {
         let labels = match &self.labels {
-            Labels::Classes(codes) => Labels::Classes(codes),
+            Labels::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
             Labels::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
         };
         Targets {
@@ -81,6 +82,21 @@ impl<'a> Targets<'a> {
             units: Units { weight: 0, ..self.units },
             ..*self
         }
+    }
+
+    /// These rows alone, in the same units.
+    pub fn of_rows(&self, ids: &[u32]) -> Targets<'static> {
+        fn rows_of<T: Copy>(labels: &[T], ids: &[u32], width: usize) -> Cow<'static, [T]> {
+            match width {
+                1 => gathered(labels, ids).into(),
+                _ => ids.iter().flat_map(|&id| &labels[id as usize * width..][..width]).copied().collect(),
+            }
+        }
+        let labels = match &self.labels {
+            Labels::Classes(codes) => Labels::Classes(rows_of(codes, ids, self.task.n_targets)),
+            Labels::Numbers(numbers) => Labels::Numbers(rows_of(numbers, ids, self.task.n_targets)),
+        };
+        Targets { labels, weights: self.weights.as_ref().map(|weights| rows_of(weights, ids, 1)), ..*self }
     }
 
     pub fn n_rows(&self) -> usize {

@@ -1,17 +1,17 @@
 //! A node's rows, arranged by one feature for scanning.
 
 mod buckets;
+mod count;
 mod cursor;
 mod scan;
 mod skim;
-mod together;
 
 pub use buckets::{buckets, sorted_within};
 pub use scan::{Level, Scan};
-pub use together::{count_together, group_len};
+pub use count::{count_rows, count_together, group_len, histogram};
 
 use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
-use crate::impurity::{CellOf, Cells, Criterion, add};
+use crate::impurity::{CellOf, Cells, Criterion};
 use crate::rows::Rows;
 use crate::sort::{Entry, sort_entries};
 use crate::targets::{Summary, Targets};
@@ -130,57 +130,11 @@ impl<C: Criterion> Column<C> {
     }
 }
 
-pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
-    let (width, n_ranks) = (node.criterion.width(), feature.n_ranks());
-    // Rows that follow each other into one bin each wait for the last, unless they take turns among copies.
-    if C::IS_NARROW && node.rows.len() >= 8 * UNROLLED * n_ranks {
-        let mut copies = vec![Default::default(); UNROLLED * n_ranks * width];
-        count_rows::<C, 1, UNROLLED>(&mut copies, feature, node);
-        let mut bins = vec![Default::default(); n_ranks * width];
-        for (bin, copies) in bins.chunks_exact_mut(width).zip(copies.chunks_exact(UNROLLED * width)) {
-            copies.chunks_exact(width).for_each(|copy| add(bin, copy));
-        }
-        return bins;
-    }
-    let mut bins = vec![Default::default(); n_ranks * width];
-    count_rows::<C, 1, 1>(&mut bins, feature, node);
-    bins
-}
-
-/// The rows counted in one turn of a loop.
-const UNROLLED: usize = 4;
-
-/// Adds a node's rows to a histogram with `COPIES` of each bin, or takes them from it if `SIGN` is -1.
-#[inline(never)]
-pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
-    bins: &mut [CellOf<C>],
-    feature: &Feature,
-    node: &NodeRows<C>,
-) {
-    // A copy, which the compiler knows that writing to the bins cannot change.
-    let criterion = node.criterion.clone();
-    let width = criterion.width();
-    let mut count = |rank: u32, turn: usize, sample| {
-        let start = (rank as usize * COPIES + turn % COPIES) * width;
-        criterion.count(&mut bins[start..start + width], sample, SIGN);
-    };
-    let (ids, samples) = (node.rows.ids.as_chunks::<UNROLLED>(), node.samples.as_chunks::<UNROLLED>());
-    with_ranks!(&feature.ranks, rank_of => {
-        for (ids, samples) in ids.0.iter().zip(samples.0) {
-            let ranks = [rank_of(ids[0]), rank_of(ids[1]), rank_of(ids[2]), rank_of(ids[3])];
-            for turn in 0..UNROLLED {
-                count(ranks[turn], turn, samples[turn]);
-            }
-        }
-        ids.1.iter().zip(samples.1).for_each(|(&id, &sample)| count(rank_of(id), 0, sample));
-    })
-}
-
 pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
     let mut entries = match &feature.ranks {
         Ranks::Sparse(ranks) => stored_entries(ranks, &rows.ids),
         dense => with_ranks!(dense, rank_of => {
-            Vec::from_iter(rows.ids.iter().enumerate().map(|(at, &id)| Entry::new(rank_of(id), at as u32)))
+            Vec::from_iter(rows.ids.iter().enumerate().map(move |(at, &id)| Entry::new(rank_of(id), at as u32)))
         }),
     };
     sort_entries(&mut entries, feature.n_ranks() as u32 - 1);

@@ -80,7 +80,7 @@ impl Feature {
             }
         };
         self.least = Some(starts.map(|start| self.value_of_rank(start)).collect());
-        self.distinct = Distinct::F64(ends.iter().map(|end| self.value_of_rank(end - 1)).collect());
+        self.distinct = Distinct::F64(ends.iter().map(|end| self.value_of_rank(end - 1)).collect()).into();
         (self.ranks, self.missing_rank) = (ranks, ends.len() as u32);
     }
 }

@@ -1,14 +1,22 @@
-//! Ranking one column: by hashing while it has few distinct values, else by sorting.
+//! Ranking one column: by subtraction or hashing while it has few distinct values, else by sorting.
 
 mod sorting;
+mod whole;
 
 use super::{Distinct, Feature, Ranks};
+use crate::ahead::each_ahead;
 use crate::numeric::fold_bits;
 
 /// Past this many distinct values the hash table leaves the cache, and sorting wins.
 const MAX_HASHED: usize = 1 << 14;
 
-pub trait Float: Copy + Send + Sync + Into<f64> {
+pub trait Float: Copy + Send + Sync + Into<f64> + PartialEq {
+    const NAN: Self;
+
+    fn is_nan(self) -> bool;
+    /// The nearest integer if that is below 2^22 in size, and otherwise any.
+    fn nearest(self) -> i32;
+    fn of_whole(whole: i32) -> Self;
     fn bits(self) -> u64;
     /// An integer in the order of the values. Both zeros are one key, and every NaN is `MISSING_KEY`.
     fn key(self) -> u64;
@@ -20,6 +28,25 @@ const MISSING_KEY: u64 = u64::MAX;
 macro_rules! impl_float {
     ($float:ty, $signed:ty, $unsigned:ty, $variant:path) => {
         impl Float for $float {
+            const NAN: Self = <$float>::NAN;
+
+            #[inline]
+            fn is_nan(self) -> bool {
+                self.is_nan()
+            }
+
+            /// The addition leaves it in the low bits. A cast would not run in vectors.
+            #[inline]
+            fn nearest(self) -> i32 {
+                let offset = (3u64 << (<$float>::MANTISSA_DIGITS - 2)) as $float;
+                (self + offset).to_bits().wrapping_sub(offset.to_bits()) as i32
+            }
+
+            #[inline]
+            fn of_whole(whole: i32) -> Self {
+                whole as $float
+            }
+
             #[inline]
             fn bits(self) -> u64 {
                 self.to_bits().into()
@@ -44,7 +71,7 @@ impl_float!(f32, i32, u32, Distinct::F32);
 impl_float!(f64, i64, u64, Distinct::F64);
 
 pub fn rank_column<F: Float>(column: &[F]) -> Feature {
-    rank_by_hashing(column).unwrap_or_else(|| rank_by_sorting(column))
+    rank_whole_numbers(column).or_else(|| rank_by_hashing(column)).unwrap_or_else(|| rank_by_sorting(column))
 }
 
 /// `distinct` holds one value for each rank, with a NaN last if there is one.
@@ -53,7 +80,7 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
     let missing_rank = distinct.len() as u32;
     Feature {
         ranks,
-        distinct: F::distinct(distinct),
+        distinct: F::distinct(distinct).into(),
         least: None,
         missing_rank,
         has_missing,
@@ -69,6 +96,23 @@ pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
         0x101..=0x1_0000 => Ranks::U16(ranks.map(|rank| rank as u16).collect()),
         _ => Ranks::U32(ranks.collect()),
     }
+}
+
+fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
+    let (ids, values) = whole::number(column, column.len().min(1 << 16))?;
+    let mut is_used = vec![false; values.len()];
+    let marks = is_used.as_mut_slice();
+    each_ahead::<8, _, _>(&ids, usize::from, |id| marks[id] = true);
+    let (mut rank_of_id, mut distinct) = (vec![0; values.len()], Vec::new());
+    for id in (1..values.len()).chain([0]).filter(|&id| is_used[id]) {
+        rank_of_id[id] = distinct.len() as u32;
+        distinct.push(values[id]);
+    }
+    let ranks = match is_used[1..].contains(&false) || is_used[0] {
+        true => narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()),
+        false => narrowed(ids.iter().map(|&id| u32::from(id) - 1), distinct.len()),
+    };
+    Some(feature(ranks, distinct))
 }
 
 fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {

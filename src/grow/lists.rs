@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use bytemuck::Pod;
 
-use crate::ahead::read_ahead;
+use crate::ahead::each_ahead;
 
 /// The items that one vector instruction divides.
 const LANES: usize = 8;
@@ -35,12 +35,13 @@ fn move_branch_by<T: Pod>(
         }
         _ => (0, 0),
     };
-    read_ahead::<4, _>(branches.iter().copied().enumerate().skip(n_read), |(at, own)| {
+    let mut at = n_read;
+    each_ahead::<4, _, _>(&branches[n_read..], |own| usize::from(own != branch), |stays| {
         // Each item is written to both parts, and counted in one.
         let item = list[at];
         slots[(at - n_kept).min(n_moved)].write(item);
         list[n_kept.min(at)] = item;
-        n_kept += usize::from(own != branch);
+        (at, n_kept) = (at + 1, n_kept + stays);
     });
     // SAFETY: Each moved item was the last one written to its slot, and slots fill from the first on.
     unsafe { moved.set_len(n_moved.min(list.len() - n_kept)) };

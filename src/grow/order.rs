@@ -11,7 +11,7 @@ use super::{Bud, Child, Grower, Plan};
 use crate::error::Result;
 use crate::impurity::Criterion;
 use crate::memory;
-use crate::parallel::INLINE;
+use crate::parallel::{HandOff, INLINE};
 use crate::rule::Split;
 use crate::split::Place;
 use crate::targets::Summary;
@@ -19,6 +19,13 @@ use crate::tree::{Builder, Tree};
 
 /// A subtree with fewer values than this is not worth waking another thread for.
 const MIN_HANDED_VALUES: usize = 1 << 12;
+
+/// The fragments after the first, each with its number.
+#[derive(Default)]
+struct Others {
+    n_started: AtomicUsize,
+    finished: Mutex<Vec<(usize, Result<Builder>)>>,
+}
 
 /// A node with its best split, if it has one.
 type Planned<C> = (Bud<C>, Option<Plan<C>>);
@@ -58,26 +65,33 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     fn depth_first(&self, root: Bud<C>) -> Result<Vec<Builder>> {
-        let (n_fragments, finished) = (AtomicUsize::new(1), Mutex::new(Vec::new()));
-        self.workers.work_through((0, Child::Ready(root)), |(number, first), hand_off| {
-            let hand_off = hand_off.map(|hand_off| {
-                |child| {
-                    let number = n_fragments.fetch_add(1, Ordering::Relaxed);
-                    hand_off((number, child));
-                    number
-                }
-            });
-            let fragment = self.fragment(first, hand_off);
-            finished.lock().expect("pushing does not panic").push((number, fragment));
-        });
-        let mut finished = finished.into_inner().expect("pushing does not panic");
-        finished.sort_unstable_by_key(|&(number, _)| number);
-        finished.into_iter().map(|(_, fragment)| fragment).collect()
+        let (mut first, others) = (Builder::new(self.header, 0), Others::default());
+        self.grow_subtree(&mut first, root, &others)?;
+        let mut others = others.finished.into_inner().expect("pushing does not panic");
+        others.sort_unstable_by_key(|&(number, _)| number);
+        [Ok(first)].into_iter().chain(others.into_iter().map(|(_, fragment)| fragment)).collect()
     }
 
-    /// Grows a subtree, except for the parts that it gives to `hand_off`, which numbers them.
-    fn fragment(&self, first: Child<C>, hand_off: Option<impl Fn(Child<C>) -> usize>) -> Result<Builder> {
-        let mut fragment = Builder::new(self.header, 0);
+    /// Adds a subtree to `fragment`, and to `others` the parts of it that threads were handed.
+    fn grow_subtree(&self, fragment: &mut Builder, root: Bud<C>, others: &Others) -> Result<()> {
+        self.workers.work_through(
+            |hand_off| self.extend(fragment, Child::Ready(root), others, hand_off),
+            |(number, child), hand_off| {
+                let mut fragment = Builder::new(self.header, 0);
+                let grown = self.extend(&mut fragment, child, others, hand_off).map(|()| fragment);
+                others.finished.lock().expect("pushing does not panic").push((number, grown));
+            },
+        )
+    }
+
+    /// Grows a subtree, except for the parts that it numbers and gives to `hand_off`.
+    fn extend(
+        &self,
+        fragment: &mut Builder,
+        first: Child<C>,
+        others: &Others,
+        hand_off: HandOff<(usize, Child<C>)>,
+    ) -> Result<()> {
         let (mut stack, mut twigs) = (vec![Ok(first)], None);
         while let Some(next) = stack.pop() {
             let mut bud = match next {
@@ -87,7 +101,11 @@ impl<C: Criterion> Grower<'_, C> {
                     continue;
                 }
             };
-            let write = |summary: &Summary, place, split| self.write(&mut fragment, summary, place, split);
+            if self.suits_own_table(&bud) {
+                self.with_own_table(bud, |grower, bud| grower.grow_subtree(fragment, bud, others))?;
+                continue;
+            }
+            let write = |summary: &Summary, place, split| self.write(fragment, summary, place, split);
             if self.grow_twig(&bud, &mut twigs, write)? {
                 continue;
             }
@@ -99,15 +117,17 @@ impl<C: Criterion> Grower<'_, C> {
                 for (branch, child) in children.into_iter().enumerate().rev() {
                     stack.push(match &hand_off {
                         Some(hand_off) if Some(branch) != kept && self.is_large(&child) => {
-                            Err(hand_off(child))
+let number = 1 + others.n_started.fetch_add(1, Ordering::Relaxed);
+hand_off((number, child));
+Err(number)
                         }
                         _ => Ok(child),
                     });
                 }
             }
-            self.write(&mut fragment, &bud.summary, bud.place, split)?;
+            self.write(fragment, &bud.summary, bud.place, split)?;
         }
-        Ok(fragment)
+        Ok(())
     }
 
     fn is_large(&self, child: &Child<C>) -> bool {

@@ -59,9 +59,9 @@ impl<C: Criterion> Grower<'_, C> {
                     turn_into_moves(&mut branches, small_branch as u32);
                 }
                 let mut divided = Vec::from_iter(columns.iter().map(|column| Column::new(column.feature)));
-                let len = group_len::<C>(columns.len(), workers.n_threads());
+                let len = group_len(columns.len(), workers.n_threads());
                 workers.map(columns.chunks_mut(len).zip(divided.chunks_mut(len)), |(columns, divided)| {
-                    if needs[0].views {
+                    if needs[0].views && needs[0].keeps_encoding {
                         count_together(
                             divided,
                             &self.splitter.data.features,

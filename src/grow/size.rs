@@ -21,7 +21,7 @@ impl<C: Criterion> Grower<'_, C> {
         if (2 * rows.len()).saturating_mul(width) <= MAX_TREE_VALUES {
             return Ok(());
         }
-        self.n_values_kept = Some(AtomicUsize::default());
+        self.n_values_kept = Some(Default::default());
         let n_leaves = self.least_leaves(rows);
         let n_nodes =
             if self.splitter.params.is_multiway { n_leaves } else { (2 * n_leaves).saturating_sub(1) };
@@ -53,6 +53,6 @@ impl<C: Criterion> Grower<'_, C> {
         let added = n_added.saturating_mul(self.splitter.targets.task.width());
         let is_within =
             |kept: &AtomicUsize| kept.fetch_add(added, Ordering::Relaxed) + added <= MAX_TREE_VALUES;
-        require(self.n_values_kept.as_ref().is_none_or(is_within), TOO_MANY_VALUES)
+        require(self.n_values_kept.as_deref().is_none_or(is_within), TOO_MANY_VALUES)
     }
 }

@@ -1,6 +1,6 @@
 //! What a tree is grown from, and the criterion that suits it.
 
-use super::Grower;
+use super::{CopyRule, Grower};
 use crate::data::Dataset;
 use crate::error::{Result, require};
 use crate::impurity::{Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted};
@@ -19,6 +19,7 @@ pub struct Training<'a> {
     pub histograms: HistogramRule,
     /// Off only to test that twigs change nothing.
     pub twigs: bool,
+    pub copies: CopyRule,
 }
 
 /// Work that is compiled for each criterion.
@@ -53,7 +54,7 @@ impl<'a> Training<'a> {
         require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
         let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
         require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
-        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, twigs: true })
+        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, twigs: true, copies: CopyRule::FASTEST })
     }
 
     pub fn all_rows(&self) -> Rows {

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep, add};
+use super::{Cell, Criterion, EntropyTerms, MAX_SKIMMED_COUNT, Sample, Scales, Size, Skimming, Sweep, add};
 use crate::params::Impurity;
 use crate::rows::Rows;
 use crate::targets::{Summary, Targets, Values};
@@ -123,6 +123,12 @@ impl<S: Sample> Criterion for Classes<'_, S> {
     fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
         let weight = self.size(cells).weight as f64;
         profile.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
+    }
+
+    #[inline(always)]
+    fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
+        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_SKIMMED_COUNT)
+            .then_some(Skimming::Counts(self.n_classes))
     }
 
     #[inline(always)]

@@ -8,34 +8,58 @@ pub struct Gaps {
     pub per_fall: f64,
 }
 
+/// One cut.
+#[derive(Clone, Copy)]
+pub struct Gap {
+    pub weights: [f64; 2],
+    /// The square of the gap between the branches' means, times that of the product of their weights.
+    pub squared: f64,
+}
+
 impl Gaps {
-    /// The product of the branches' weights, and that times the gap between their means.
+    /// The branches' weights, and their product times the gap between the means.
     /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
-    pub(super) fn product_and_gap(self, [sum, weight]: [i64; 2]) -> (f64, f64) {
-        let first = (sum as f64, weight as f64);
-        let second = ((self.total[0] - sum) as f64, (self.total[1] - weight) as f64);
-        (first.1 * second.1, first.0 * second.1 - second.0 * first.1)
+    pub(super) fn signed(self, [sum, weight]: [i64; 2], to_float: impl Fn(i64) -> f64) -> ([f64; 2], f64) {
+        let first = (to_float(sum), to_float(weight));
+        let second = (to_float(self.total[0] - sum), to_float(self.total[1] - weight));
+        ([first.1, second.1], first.0 * second.1 - second.0 * first.1)
     }
 
-    /// The most that the fall can be. It is exact for squared error and Gini.
     #[inline(always)]
-    pub fn fall(self, first: [i64; 2]) -> f64 {
-        let (product, gap) = self.product_and_gap(first);
-        gap.powi(2) / (product * self.per_fall)
+    pub fn gap_by(self, first: [i64; 2], to_float: impl Fn(i64) -> f64) -> Gap {
+        let (weights, gap) = self.signed(first, to_float);
+        Gap { weights, squared: gap * gap }
+    }
+
+    #[inline(always)]
+    pub fn gap(self, first: [i64; 2]) -> Gap {
+        self.gap_by(first, |sum| sum as f64)
     }
 
     /// A bar, as `may_pass` takes it.
     #[inline(always)]
-    pub fn limit(self, bar: f64) -> f64 {
+    pub fn limit(bar: f64, per_fall: f64) -> f64 {
         // Every split passes a negative bar, even where the rows are of one class and the factor is 0.
-        if bar < 0.0 { -1.0 } else { bar * self.per_fall }
+        if bar < 0.0 { -1.0 } else { bar * per_fall }
+    }
+}
+
+impl Gap {
+    #[inline(always)]
+    pub fn product(self) -> f64 {
+        self.weights[0] * self.weights[1]
+    }
+
+    /// The most that the fall can be. It is exact for squared error and Gini.
+    #[inline(always)]
+    pub fn fall(self, per_fall: f64) -> f64 {
+        self.squared / (self.product() * per_fall)
     }
 
     /// Never, if a branch is empty.
     #[inline(always)]
-    pub fn may_pass(self, first: [i64; 2], limit: f64) -> bool {
-        let (product, gap) = self.product_and_gap(first);
-        gap.powi(2) > limit * product
+    pub fn may_pass(self, limit: f64) -> bool {
+        self.squared > limit * self.product()
     }
 }

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use super::sample::{LEAST_TOTAL, round, scale_for};
-use super::{Cell, Criterion, EntropyTerms, Gaps, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, EntropyTerms, Gaps, Sample, Scales, Size, Skimming, Sweep};
 use crate::params::Impurity;
 use crate::rows::Rows;
 use crate::targets::{Summary, Targets, Values, poisson_deviance};
@@ -187,14 +187,14 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
     }
 
     #[inline(always)]
-    fn exact_gaps(&self, total: &[S::Cell]) -> Option<Gaps> {
-        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError).then(|| self.gaps(total))
+    fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
+        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError).then(|| Skimming::Sums(self.gaps(total)))
     }
 
     #[inline(always)]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
         let (gaps, sum, size) = (self.gaps(total), first[0].into(), self.size(first));
-        let total_score = self.exact_gaps(total).is_none().then(|| self.score(total));
+        let total_score = self.skimming(total).is_none().then(|| self.score(total));
         ScalarSweep {
             criterion: self,
             sum,
@@ -246,7 +246,8 @@ impl<S: Sample> ScalarSweep<'_, S> {
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let ((before, gap), first) = (self.gaps.product_and_gap(self.first()), self.size.weight + weight);
+        let (weights, gap) = self.gaps.signed(self.first(), |sum| sum as f64);
+        let (before, first) = (weights[0] * weights[1], self.size.weight + weight);
         let after = first as f64 * (self.gaps.total[1] - first) as f64;
         let least_gap = self.bar * if before < after { before } else { after };
         ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
@@ -273,25 +274,25 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
 
     #[inline(always)]
     fn fall(&mut self) -> f64 {
-        let Some(total_score) = self.total_score else { return self.gaps.fall(self.first()) };
+        let Some(total_score) = self.total_score else { return self.gaps.gap(self.first()).fall(self.gaps.per_fall) };
         let [first, second] = self.branches();
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }
 
     #[inline(always)]
     fn set_bar(&mut self, bar: f64) {
-        self.bar = self.gaps.limit(bar);
+        self.bar = Gaps::limit(bar, self.gaps.per_fall);
     }
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        self.gaps.may_pass(self.first(), self.bar)
+        self.gaps.gap(self.first()).may_pass(self.bar)
     }
 
     #[inline(always)]
     fn fall_bound(&self) -> Option<(f64, f64)> {
-        let (product, gap) = self.gaps.product_and_gap(self.first());
-        Some((if gap == 0.0 { 0.0 } else { gap.powi(2) * self.fall_per_gap }, product))
+        let gap = self.gaps.gap(self.first());
+        Some((if gap.squared == 0.0 { 0.0 } else { gap.squared * self.fall_per_gap }, gap.product()))
     }
 
     #[inline(always)]

@@ -129,7 +129,7 @@ impl TargetArrays<'_> {
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         if task.has_classes() {
             let codes = labels.cast::<PyArrayDyn<u32>>()?.try_readonly()?;
-            job(&Targets::new(task, impurity, Labels::Classes(codes.as_slice()?), weights)?)
+            job(&Targets::new(task, impurity, Labels::Classes(codes.as_slice()?.into()), weights)?)
         } else {
             let numbers = labels.cast::<PyArrayDyn<f64>>()?.try_readonly()?;
             job(&Targets::new(task, impurity, Labels::Numbers(numbers.as_slice()?.into()), weights)?)

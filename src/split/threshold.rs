@@ -40,15 +40,15 @@ impl<C: Criterion> Scope<'_, C> {
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {
         let (criterion, noise) = (self.criterion, self.search.noise);
-        let total = criterion.size(self.scored);
         let mut first = first.map_or_else(|| criterion.zero(), Clone::clone);
-        if let Some(gaps) = criterion.exact_gaps(self.scored)
+        if let Some(skimming) = criterion.skimming(self.scored)
             && self.admits_every_cut(least)
+            && let Ok(best) = self.scan.skim(skimming, &mut first, self.scored, (bar, noise))
         {
-            let (fall, neighbours, weight) = self.scan.skim(gaps, &first, bar, noise)?;
-            let weights = [weight as f64, (total.weight - weight) as f64];
-            return Some(Cut { fall, neighbours, sides: Sides { weights, middle: None } });
+            let (best, neighbours) = best?;
+            return Some(Cut { fall: best.fall, neighbours, sides: Sides { weights: best.weights, middle: None } });
         }
+        let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);
         let (mut best, mut bar) = (None, bar);
         sweep.set_bar(bar);
@@ -70,7 +70,7 @@ impl<C: Criterion> Scope<'_, C> {
     fn admits_every_cut(&self, least: Size) -> bool {
         Size { rows: C::Sample::ROW, weight: 1 }.covers(least)
             && self.search.node.rows.are_whole()
-            && (self.direction == 0 && self.scan.missing.is_none() && !self.scan.is_sparse())
+            && (self.direction == 0 && self.scan.missing.is_none())
     }
 
     /// `None` if the branches' predictions break the feature's monotonic constraint.

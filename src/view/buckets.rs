@@ -13,9 +13,9 @@ pub fn buckets<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellO
     let width = criterion.width();
     let mut bins = vec![Default::default(); 2 * N_BUCKETS * width];
     let cells = &mut bins[..2 * N_BUCKETS * width];
-    let rows = node.rows.ids.iter().zip(&node.samples).map(|(&id, &sample)| (bucket_of[id as usize], sample));
-    read_ahead::<4, _>(rows, |(bucket, sample)| {
-        let half = 2 * usize::from(bucket) + usize::from(sample.label() > 0);
+    let read = move |id: u32| usize::from(bucket_of[id as usize]);
+    read_ahead::<8, _, _, _>((&node.rows.ids, &node.samples), read, |bucket, sample| {
+        let half = 2 * bucket + usize::from(sample.label() > 0);
         criterion.count(&mut cells[half * width..][..width], sample, 1);
     });
     bins

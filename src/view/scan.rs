@@ -2,9 +2,9 @@
 
 use super::NodeRows;
 use super::cursor::Cursor;
-use super::skim::Skim;
+use super::skim::{Bins, Counts, Rows, Skim, Skimmed, Sums};
 use crate::data::Feature;
-use crate::impurity::{CellOf, Cells, Criterion, Gaps, Sample, Sweep, add};
+use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Skimming, Sweep, add};
 use crate::simd::widest;
 use crate::sort::Entry;
 
@@ -14,6 +14,8 @@ enum Known<'a, C: Criterion> {
     /// The negative and the positive entries, around the rank and the statistic of the zeros.
     Sparse([&'a [Entry]; 2], u32, Cells<C>),
 }
+
+pub struct IsSparse;
 
 /// There is at least one known value.
 pub struct Scan<'a, C: Criterion> {
@@ -93,42 +95,59 @@ impl<'a, C: Criterion> Scan<'a, C> {
         }
     }
 
-    /// The best cut above `bar` if every cut is admissible: its fall, its neighbours and its first weight.
-    /// Sparse rows must be swept instead.
+    /// The best cut above `bar` if every cut is admissible, with its neighbours. `first` is the statistic
+    /// of rows that come before these, which only `Skimming::Sums` may have. `Err` for a sparse feature.
     #[inline(always)]
     pub fn skim(
         &self,
-        gaps: Gaps,
-        first: &[CellOf<C>],
-        bar: f64,
-        noise: f64,
-    ) -> Option<(f64, [u32; 2], i64)> {
+        skimming: Skimming,
+        first: &mut [CellOf<C>],
+        total: &[CellOf<C>],
+        (bar, noise): (f64, f64),
+    ) -> Result<Option<(Skimmed, [u32; 2])>, IsSparse> {
         let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
-        let sums = |cells: &[CellOf<C>]| [cells[0].into(), cells[1].into()];
-        let first = sums(first);
-        match self.known {
+        let (width, start) = (criterion.width(), [first[0].into(), first[1].into()]);
+        Ok(match self.known {
             Known::Histogram(bins) => {
-                let (n_steps, step) =
-                    (bins.len() / criterion.width(), move |at| sums(&bins[at * criterion.width()..][..2]));
-                let best = widest(Skim { gaps, first, n_steps, step, entries: &[], bar, noise })?;
-                let next = (best.step + 1..n_steps).find(|&at| step(at)[1] > 0)?;
-                Some((best.fall, [best.step as u32, next as u32], best.first_weight))
+                let (n_steps, entries) = (bins.len() / width, &[]);
+                let best = match skimming {
+                    Skimming::Sums(gaps) => {
+                        let step = move |at| *bins[at * criterion.width()..].first_chunk().expect("two cells");
+                        widest(Skim { steps: Sums { gaps, first: start, step }, n_steps, entries, bar, noise })
+                    }
+                    Skimming::Counts(len) => {
+                        let steps = Counts::new(&mut first[..len], &total[..len], Bins(bins, width));
+                        widest(Skim { steps, n_steps, entries, bar, noise })
+                    }
+                };
+                best.and_then(|best| {
+                    let is_present = |&at: &usize| criterion.size(&bins[at * width..]).weight > 0;
+                    let neighbours = [best.step, (best.step + 1..n_steps).find(is_present)?];
+                    Some((best, neighbours.map(|rank| rank as u32)))
+                })
             }
             Known::Sorted(entries) => {
-                let step = move |at: usize| {
-                    let sample = samples[entries[at].row()];
-                    [sample.label(), sample.weight()]
+                let n_steps = entries.len() - 1;
+                let best = match skimming {
+                    Skimming::Sums(gaps) => {
+                        let step = move |at: usize| {
+                            let sample = samples[entries[at].row()];
+                            [sample.label(), sample.weight()].map(CellOf::<C>::narrow)
+                        };
+                        widest(Skim { steps: Sums { gaps, first: start, step }, n_steps, entries, bar, noise })
+                    }
+                    Skimming::Counts(len) => {
+                        let steps = Counts::new(&mut first[..len], &total[..len], Rows(entries, samples));
+                        widest(Skim { steps, n_steps, entries, bar, noise })
+                    }
                 };
-                let best =
-                    widest(Skim { gaps, first, n_steps: entries.len() - 1, step, entries, bar, noise })?;
-                Some((best.fall, [entries[best.step].key(), entries[best.step + 1].key()], best.first_weight))
+                best.map(|best| {
+                    let neighbours = [entries[best.step].key(), entries[best.step + 1].key()];
+                    (best, neighbours)
+                })
             }
-            Known::Sparse(..) => unreachable!(),
-        }
-    }
-
-    pub fn is_sparse(&self) -> bool {
-        matches!(self.known, Known::Sparse(..))
+            Known::Sparse(..) => return Err(IsSparse),
+        })
     }
 
     /// The ranks present, in order, each with its rows.

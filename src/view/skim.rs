@@ -1,21 +1,38 @@
-//! Finding the best cut a block of cuts at a time, in vectors, where each fall follows from two running sums.
+//! Finding the best cut a block of cuts at a time, in vectors, where each fall follows from running sums.
 //!
 //! A sweep stops at every cut that beats those before it, and mispredicts a branch each time. This stops
 //! only near a block's best.
 
-use crate::impurity::Gaps;
+mod counts;
+mod sums;
+
+use std::ops::Range;
+
+pub use counts::{Bins, Counts, Rows};
+pub use sums::Sums;
+
+use crate::impurity::{Gap, Gaps};
 use crate::simd::Kernel;
 use crate::sort::Entry;
 
 const LANES: usize = 8;
 const BLOCK: usize = 64;
 
-pub struct Skim<'a, Step> {
-    pub gaps: Gaps,
-    /// The sum and the weight in the first branch at the start, and those that each step adds.
-    pub first: [i64; 2],
+/// `N` running sums after each step of a block, with room for spare lanes.
+type Block<const N: usize> = [[i64; BLOCK + LANES]; N];
+
+/// Rows or bins, which move to the first branch one at a time.
+pub trait Steps<const N: usize> {
+    fn take(&mut self, steps: Range<usize>, block: &mut Block<N>);
+    /// Sums of 0 are those of an empty first branch.
+    fn gap(&self, sums: [i64; N]) -> Gap;
+    /// As in `Gaps`.
+    fn per_fall(&self) -> f64;
+}
+
+pub struct Skim<'a, S, const N: usize> {
+    pub steps: S,
     pub n_steps: usize,
-    pub step: Step,
     /// If the steps are rows, their ranks and the next one, since no cut lies between equals.
     pub entries: &'a [Entry],
     pub bar: f64,
@@ -28,32 +45,35 @@ pub struct Skim<'a, Step> {
 pub struct Skimmed {
     pub step: usize,
     pub fall: f64,
-    pub first_weight: i64,
+    pub weights: [f64; 2],
 }
 
-impl<Step: Fn(usize) -> [i64; 2]> Kernel for Skim<'_, Step> {
+impl<S: Steps<N>, const N: usize> Kernel for Skim<'_, S, N> {
     type Output = Option<Skimmed>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let Self { gaps, mut first, n_steps, step, entries, mut bar, noise } = self;
-        let (mut firsts, mut falls, mut best) = ([[0; 2]; BLOCK + LANES], [0.0; BLOCK], None);
+        let Self { mut steps, n_steps, entries, mut bar, noise } = self;
+        let (mut block, mut falls, mut best) = ([[0; _]; N], [0.0; BLOCK], None);
+        let per_fall = steps.per_fall();
         for start in (0..n_steps).step_by(BLOCK) {
             let len = BLOCK.min(n_steps - start);
-            for (at, kept) in firsts[..len].iter_mut().enumerate() {
-                let [sum, weight] = step(start + at);
-                first = [first[0] + sum, first[1] + weight];
-                *kept = first;
-            }
+            steps.take(start..start + len, &mut block);
             // Spare lanes have an empty branch, and so no cut.
-            firsts[len..len + LANES].fill([0; 2]);
-            let (firsts, limit) = (&firsts[..len.next_multiple_of(LANES)], gaps.limit(bar));
-            if !firsts.iter().fold(false, |any, &first| any | gaps.may_pass(first, limit)) {
+            block.iter_mut().for_each(|sums| sums[len..len + LANES].fill(0));
+            let (len, limit) = (len.next_multiple_of(LANES).min(BLOCK), Gaps::limit(bar, per_fall));
+            let sums = |at: usize| std::array::from_fn(|sum| block[sum][at]);
+            let mut any_passes = false;
+            for at in 0..len {
+                any_passes |= steps.gap(sums(at)).may_pass(limit);
+            }
+            if !any_passes {
                 continue;
             }
-            let falls = &mut falls[..firsts.len()];
-            for (fall, &first) in falls.iter_mut().zip(firsts) {
-                *fall = if gaps.may_pass(first, limit) { gaps.fall(first) } else { -1.0 };
+            let falls = &mut falls[..len];
+            for (at, fall) in falls.iter_mut().enumerate() {
+                let gap = steps.gap(sums(at));
+                *fall = if gap.may_pass(limit) { gap.fall(per_fall) } else { -1.0 };
             }
             for (fall, pair) in falls.iter_mut().zip(entries.get(start..).unwrap_or(&[]).windows(2)) {
                 *fall = if pair[0].key() == pair[1].key() { -1.0 } else { *fall };
@@ -68,13 +88,31 @@ impl<Step: Fn(usize) -> [i64; 2]> Kernel for Skim<'_, Step> {
                 let at = near.trailing_zeros() as usize;
                 near &= near - 1;
                 if falls[at] > bar {
-                    best = Some(Skimmed { step: start + at, fall: falls[at], first_weight: firsts[at][1] });
+                    let weights = steps.gap(sums(at)).weights;
+ best = Some(Skimmed { step: start + at, fall: falls[at], weights });
                     bar = falls[at] + noise;
                 }
             }
         }
         best
     }
+}
+
+/// As a cast, which AVX2 has for no vector. The integer must be below 2^51 in size.
+#[inline(always)]
+fn small_to_float(integer: i64) -> f64 {
+    const OFFSET: f64 = (3u64 << 51) as f64;
+    f64::from_bits(OFFSET.to_bits().wrapping_add_signed(integer)) - OFFSET
+}
+
+/// The same for any integer. Both halves are exact, so their sum is rounded as the cast is.
+#[inline(always)]
+fn to_float(integer: i64) -> f64 {
+    const LOW: f64 = (1u64 << 52) as f64;
+    const HIGH: f64 = (1u128 << 84 | 1 << 63) as f64;
+    let bits = integer as u64;
+    let high = f64::from_bits(HIGH.to_bits() ^ (bits >> 32)) - (HIGH + LOW);
+    high + f64::from_bits(LOW.to_bits() | u64::from(bits as u32))
 }
 
 #[cfg(test)]

@@ -1,9 +1,7 @@
 //! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
 
-use std::cell::Cell;
-
 use super::{Float, MISSING_KEY};
-use crate::ahead::{deal, read_ahead};
+use crate::ahead::{deal, each_ahead, read_ahead};
 use crate::simd::{Kernel, widest};
 use crate::sort::{Entry, sort_entries};
 
@@ -75,7 +73,8 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     let (shift, mut cell_lens) = (span.shift(CELL_BITS), vec![0u32; 1 << CELL_BITS]);
     // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
     ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
-    read_ahead::<8, _>(ranks.iter().copied(), |cell| cell_lens[cell as usize] += 1);
+    let lens = &mut cell_lens[..1 << CELL_BITS];
+each_ahead::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
 
     // Two parts in a row hold more than `most`, which bounds their number.
     let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;
@@ -115,14 +114,14 @@ fn rank_at_once<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct:
     }
 
     let first = distinct.len();
-    distinct.extend(entries.iter().map(|entry| values[entry.row()]));
-    let (mut rank, mut last_key) = (first, distinct[first].key());
-    let sorted = Cell::from_mut(distinct.as_mut_slice()).as_slice_of_cells();
-    let rows = entries.iter().zip(&sorted[first..]).map(|(entry, value)| (entry.row(), value.get()));
-    read_ahead::<4, _>(rows, |(row, value)| {
+    let sorted = Vec::from_iter(entries.iter().map(move |entry| values[entry.row()]));
+    let (mut rank, mut last_key) = (first, sorted[0].key());
+    distinct.extend_from_slice(&sorted);
+    let slots = distinct.as_mut_slice();
+    read_ahead::<4, _, _, _>((&entries, &sorted), Entry::row, |row, value| {
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
-        sorted[rank].set(value);
+        slots[rank] = value;
         ranks[row] = rank as u32;
     });
     distinct.truncate(rank + 1);

@@ -1,15 +1,14 @@
-//! Counting several features' histograms in one pass over a node's rows, which is most of boosting's work.
+//! Counting gradients by features of a byte a row, which is most of boosting's work.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Column, HistogramRule, NodeRows, View};
+use super::passes;
 use crate::data::{Feature, Ranks};
 use crate::impurity::{Cell, CellOf, Criterion, Sample};
+use crate::view::{Column, NodeRows, View};
 
 /// More tables than this would spill from the first-level cache.
 const MAX_TABLES: usize = 6;
-/// The most columns in one thread's turn.
-const MAX_FEATURES: usize = 4 * MAX_TABLES;
 /// With fewer rows, taking a joint table apart costs more than it saves.
 const MIN_JOINT_ROWS: usize = 512;
 /// Rows are counted in the bits above the hessian's, so that one vector addition counts a sample.
@@ -28,30 +27,17 @@ struct Reading<'a, C: Criterion> {
     wanted: SmallVec<[Wanted<'a, C>; 2]>,
 }
 
-/// How many of `n_columns` a thread should take at a time.
-pub fn group_len<C: Criterion>(n_columns: usize, n_threads: usize) -> usize {
-    let n_groups = n_columns.div_ceil(MAX_FEATURES).next_multiple_of(n_threads);
-    n_columns.div_ceil(n_groups.max(1)).max(1)
-}
-
-/// Builds those of a group's absent views that are histograms of bytes, if the criterion is boosting's.
+/// Gives a histogram to each of `columns` whose ranks are bytes.
 #[inline]
-pub fn count_together<C: Criterion>(
-    group: &mut [Column<C>],
+pub fn count_bytes<'a, C: Criterion + 'a>(
+    columns: impl Iterator<Item = &'a mut Column<C>>,
     features: &[Feature],
     node: &NodeRows<C>,
-    rule: HistogramRule,
 ) {
-    if !C::IS_BOOSTING {
-        return;
-    }
     let mut readings = SmallVec::<[Reading<C>; MAX_TABLES]>::new();
-    for column in group {
+    for column in columns {
         let feature = &features[column.feature];
-        let (View::Absent, Ranks::U8(ranks)) = (&column.view, &feature.ranks) else { continue };
-        if !rule.applies(&node.criterion, feature, node.rows.len()) {
-            continue;
-        }
+        let Ranks::U8(ranks) = &feature.ranks else { continue };
         column.view = View::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
         let View::Histogram(bins) = &mut column.view else { unreachable!() };
         let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
@@ -62,8 +48,7 @@ pub fn count_together<C: Criterion>(
             _ => readings.push(Reading { codes, wanted: smallvec![wanted] }),
         }
     }
-    let len = readings.len().div_ceil(readings.len().div_ceil(MAX_TABLES).max(1)).max(1);
-    for pass in readings.chunks_mut(len) {
+    for pass in passes(&mut readings, MAX_TABLES) {
         match pass.len() {
             1 => count::<C, 1>(pass, node),
             2 => count::<C, 2>(pass, node),
@@ -133,7 +118,7 @@ mod tests {
     use crate::parallel::INLINE;
     use crate::rows::Rows;
     use crate::table::Table;
-    use crate::view::histogram;
+    use crate::view::{HistogramRule, count_together, histogram};
 
     #[test]
     fn counting_together_equals_counting_apart_with_the_largest_samples() {
