@@ -25,7 +25,11 @@ pub fn read_ahead<const N: usize, A: Copy, B: Copy, T: Copy>(
 
 /// The same for one list.
 #[inline(always)]
-pub fn each_ahead<const N: usize, A: Copy, T: Copy>(items: &[A], read: impl Fn(A) -> T, mut write: impl FnMut(T)) {
+pub fn each_ahead<const N: usize, A: Copy, T: Copy>(
+    items: &[A],
+    read: impl Fn(A) -> T,
+    mut write: impl FnMut(T),
+) {
     read_ahead::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
 }
 

@@ -42,7 +42,8 @@ pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
 
 /// The same for a threshold that has `n_first` ranks below it.
 pub fn place_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
-    let (mut branches, missing) = (with_ranks!(&feature.ranks, rank_of => each(&rows.ids, rank_of)), feature.missing_rank);
+    let (mut branches, missing) =
+        (with_ranks!(&feature.ranks, rank_of => each(&rows.ids, rank_of)), feature.missing_rank);
     // Apart from the reading of the ranks, this runs in vectors.
     for rank in &mut branches {
         *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));

@@ -99,6 +99,11 @@ impl<'a> Targets<'a> {
         Targets { labels, weights: self.weights.as_ref().map(|weights| rows_of(weights, ids, 1)), ..*self }
     }
 
+    /// Whether every weight is a number of rows.
+    pub fn counts_rows(&self) -> bool {
+        self.weights.is_none() || self.are_draws
+    }
+
     pub fn n_rows(&self) -> usize {
         let n_labels = match &self.labels {
             Labels::Classes(codes) => codes.len(),

@@ -22,6 +22,7 @@ pub struct Example {
     n_classes: usize,
     impurity: Impurity,
     weights: Option<Vec<f64>>,
+    are_draws: bool,
 }
 
 impl Example {
@@ -43,7 +44,16 @@ impl Example {
             }
         }
         let weights = is_weighted.then(|| (0..n_rows).map(|_| 0.1 * (1 + random.below(30)) as f64).collect());
-        Self { matrix, categorical: vec![4, 5], numbers, codes, n_classes, impurity, weights }
+        Self {
+            matrix,
+            categorical: vec![4, 5],
+            numbers,
+            codes,
+            n_classes,
+            impurity,
+            weights,
+            are_draws: false,
+        }
     }
 
     /// With numeric columns that have no gaps, and so many that a vector cannot hold one of each.
@@ -74,6 +84,13 @@ impl Example {
         self
     }
 
+    /// With a forest's weights, which count how often each row was drawn, up to `most` times.
+    pub fn drawn(self, most: usize) -> Self {
+        let mut random = Random(most as u64);
+        let draws = (0..self.matrix.nrows()).map(|_| random.below(most + 1) as f64);
+        Self { weights: Some(draws.collect()), are_draws: true, ..self }
+    }
+
     pub fn table(&self) -> Table<'_> {
         Table::F64(self.matrix.view())
     }
@@ -81,16 +98,17 @@ impl Example {
     pub fn train<T>(&self, params: &Params, job: impl FnOnce(Training) -> T) -> T {
         let labels = match self.n_classes {
             0 => Labels::Numbers(self.numbers.as_slice().into()),
-            _ => Labels::Classes(&self.codes),
+            _ => Labels::Classes(self.codes.as_slice().into()),
         };
         let data = Dataset::new(&self.table(), &self.categorical, &INLINE).unwrap();
-        let targets = Targets::new(
+        let mut targets = Targets::new(
             Task { n_targets: self.numbers.len() / self.matrix.nrows(), n_classes: self.n_classes },
             self.impurity,
             labels,
             self.weights.as_deref(),
         )
         .unwrap();
+        targets.are_draws = self.are_draws;
         job(Training::new(&data, &targets, params).unwrap())
     }
 

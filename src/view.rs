@@ -7,8 +7,8 @@ mod scan;
 mod skim;
 
 pub use buckets::{buckets, sorted_within};
-pub use scan::{Level, Scan};
 pub use count::{count_rows, count_together, group_len, histogram};
+pub use scan::{Level, Scan};
 
 use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
 use crate::impurity::{CellOf, Cells, Criterion};

@@ -229,7 +229,7 @@ mod tests {
     }
 
     #[test]
-    fn both_methods_keep_every_value_in_order() {
+    fn hashing_and_sorting_keep_every_value_in_order() {
         let odd = [0.0, -0.0, f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY, f64::MAX, 5e-324];
         let mut random = Random(1);
         for (n_rows, n_values, odd) in
@@ -243,6 +243,29 @@ mod tests {
                 assert_ranked(&column, &rank_by_sorting(&column));
                 assert_ranked(&narrow, &rank_by_hashing(&narrow).unwrap());
                 assert_ranked(&narrow, &rank_by_sorting(&narrow));
+            }
+        }
+    }
+
+    #[test]
+    fn whole_numbers_are_ranked_by_subtraction_and_nothing_else_is_mistaken_for_them() {
+        let odd = [f64::NAN, -0.0, 0.5, 1e-40, f64::INFINITY, f64::NEG_INFINITY, 2f64.powi(32), f64::MIN];
+        let edges = [0, 21, 22, 23, 24, 31, 32, 51, 52].map(|bits| 2f64.powi(bits) - 40.0);
+        let mut random = Random(3);
+        for origin in edges.into_iter().flat_map(|edge| [edge, -edge]) {
+            for (n_values, step) in [(1, 1), (256, 1), (257, 1), (90, 7)] {
+                let plain =
+                    Vec::from_iter((0..3000).map(|_| origin + (step * random.below(n_values)) as f64));
+                assert!(origin.abs() > 3e6 || rank_whole_numbers(&plain).is_some());
+                for (at, value) in
+                    odd.into_iter().flat_map(|odd| [(0, odd), (2999, odd)]).chain([(0, origin)])
+                {
+                    let mut column = plain.clone();
+                    column[at] = value;
+                    let narrow = Vec::from_iter(column.iter().map(|&value| value as f32));
+                    assert_ranked(&column, &rank_column(&column));
+                    assert_ranked(&narrow, &rank_column(&narrow));
+                }
             }
         }
     }
@@ -269,6 +292,6 @@ mod tests {
 
     #[test]
     fn a_wholly_missing_column_has_no_values() {
-        assert_eq!(rank_by_sorting(&[f64::NAN; 3]).missing_rank, 0);
+        assert_eq!(rank_column(&[f64::NAN; 3]).missing_rank, 0);
     }
 }

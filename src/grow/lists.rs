@@ -25,7 +25,8 @@ fn move_branch_by<T: Pod>(
 ) -> Vec<T> {
     let mut moved = Vec::with_capacity(if n_moved == 0 { 0 } else { n_moved + LANES });
     let mut discarded = [MaybeUninit::uninit(); LANES];
-    let slots = if n_moved == 0 { &mut discarded } else { &mut moved.spare_capacity_mut()[..n_moved + LANES] };
+    let slots =
+        if n_moved == 0 { &mut discarded } else { &mut moved.spare_capacity_mut()[..n_moved + LANES] };
     let (branches, list) = (&branches[..items.len()], items.as_mut_slice());
     let (n_read, mut n_kept) = match size_of::<T>() {
         #[cfg(target_arch = "x86_64")]
@@ -36,13 +37,17 @@ fn move_branch_by<T: Pod>(
         _ => (0, 0),
     };
     let mut at = n_read;
-    each_ahead::<4, _, _>(&branches[n_read..], |own| usize::from(own != branch), |stays| {
-        // Each item is written to both parts, and counted in one.
-        let item = list[at];
-        slots[(at - n_kept).min(n_moved)].write(item);
-        list[n_kept.min(at)] = item;
-        (at, n_kept) = (at + 1, n_kept + stays);
-    });
+    each_ahead::<4, _, _>(
+        &branches[n_read..],
+        |own| usize::from(own != branch),
+        |stays| {
+            // Each item is written to both parts, and counted in one.
+            let item = list[at];
+            slots[(at - n_kept).min(n_moved)].write(item);
+            list[n_kept.min(at)] = item;
+            (at, n_kept) = (at + 1, n_kept + stays);
+        },
+    );
     // SAFETY: Each moved item was the last one written to its slot, and slots fill from the first on.
     unsafe { moved.set_len(n_moved.min(list.len() - n_kept)) };
     keep(items, n_kept);
@@ -126,7 +131,10 @@ mod avx2 {
         // SAFETY: No write goes past that room, since at most four items come before the second half.
         unsafe {
             match size_of::<T>() {
-                1 => _mm_storeu_si64(to.cast(), _mm_shuffle_epi8(load(pod_read_unaligned(bytes)), load(POSITIONS[mask]))),
+                1 => _mm_storeu_si64(
+                    to.cast(),
+                    _mm_shuffle_epi8(load(pod_read_unaligned(bytes)), load(POSITIONS[mask])),
+                ),
                 4 => _mm256_storeu_si256(to.cast(), words(bytes, POSITIONS[mask])),
                 _ => {
                     let second = to.add((mask & 15).count_ones() as usize);

@@ -117,9 +117,9 @@ impl<C: Criterion> Grower<'_, C> {
                 for (branch, child) in children.into_iter().enumerate().rev() {
                     stack.push(match &hand_off {
                         Some(hand_off) if Some(branch) != kept && self.is_large(&child) => {
-let number = 1 + others.n_started.fetch_add(1, Ordering::Relaxed);
-hand_off((number, child));
-Err(number)
+                            let number = 1 + others.n_started.fetch_add(1, Ordering::Relaxed);
+                            hand_off((number, child));
+                            Err(number)
                         }
                         _ => Ok(child),
                     });

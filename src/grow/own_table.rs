@@ -17,7 +17,7 @@ pub struct CopyRule {
 impl CopyRule {
     pub const FASTEST: Self = Self { min_rows: 256, min_table_values: 1 << 17 };
     /// The subtree has at most one in this many of the table's rows.
-    const MIN_THINNING: usize = 16;
+    const MIN_THINNING: usize = 8;
     /// A copy costs about what one level of all the features does, and a subtree must have this many to come.
     const MIN_LEVELS: usize = 6;
     /// Where nodes draw less than one in this many features, they read less than the copy would.
@@ -27,7 +27,8 @@ impl CopyRule {
 impl<C: Criterion> Grower<'_, C> {
     pub(super) fn suits_own_table(&self, bud: &Bud<C>) -> bool {
         let Splitter { data, params, .. } = self.splitter;
-        let (n_rows, n_features) = (bud.open.as_ref().map_or(0, |it| it.node.rows.len()), data.features.len());
+        let (n_rows, n_features) =
+            (bud.open.as_ref().map_or(0, |it| it.node.rows.len()), data.features.len());
         // Boosting's criterion knows rows by their numbers.
         !C::IS_BOOSTING
             && (self.copies.min_rows..=data.n_rows / CopyRule::MIN_THINNING).contains(&n_rows)

@@ -66,11 +66,16 @@ fn training_rows_reach_the_nodes_that_counted_them() {
 #[test]
 fn twigs_change_nothing() {
     for (criterion, seed) in [(Impurity::Gini, 2), (Impurity::SquaredError, 0)].into_iter().zip(0..) {
-        for (is_weighted, max_features, n_targets) in
-            [(false, 13, 1), (true, 13, 1), (false, 2, 1), (true, 9, 2)]
-        {
-            let example = Example::new(2000, criterion, is_weighted, seed).plain();
-            let example = if n_targets == 2 { example.with_two_targets() } else { example };
+        let example = |is_weighted| Example::new(2000, criterion, is_weighted, seed).plain();
+        for (example, max_features) in [
+            (example(false), 13),
+            (example(true), 13),
+            (example(false), 2),
+            (example(true).with_two_targets(), 9),
+            (example(false).drawn(3), 4),
+            // Some tiny nodes then have more draws than a byte counts.
+            (example(false).drawn(20), 13),
+        ] {
             let [with, without] = [true, false].map(|twigs| {
                 example.train(&Params { max_features, ..Params::default() }, |training| {
                     Training { twigs, ..training }.grow(training.all_rows(), &INLINE).unwrap()
@@ -78,6 +83,27 @@ fn twigs_change_nothing() {
             });
             assert!(with.nodes().len() > 500 && with == without, "{criterion:?}");
         }
+    }
+}
+
+#[test]
+fn a_subtrees_own_table_changes_nothing() {
+    let plain = |criterion| Example::new(3000, criterion, false, 0).plain();
+    let others = [
+        (plain((Impurity::Gini, 2)).drawn(3), Params { max_features: 3, ..Params::default() }),
+        (plain((Impurity::Gini, 5)).with_two_targets(), Params::default()),
+        (plain((Impurity::SquaredError, 0)), Params { draws_splits: true, ..Params::default() }),
+        (plain((Impurity::SquaredError, 0)), Params { monotonic: vec![1; 13], ..Params::default() }),
+        (plain((Impurity::AbsoluteError, 0)), Params { min_impurity_decrease: 1e-4, ..Params::default() }),
+        (plain((Impurity::Entropy, 5)), Params { selection: Selection::C45, ..Params::default() }),
+    ];
+    let deeper = settings().step_by(5).map(|(example, params)| (example, Params { max_depth: 13, ..params }));
+    for (example, params) in deeper.chain(others) {
+        let with = example.train(&params, |training| {
+            let training = Training { copies: CopyRule { min_rows: 10, min_table_values: 0 }, ..training };
+            Workers::run(3, None, |_| false, |workers| training.grow(training.all_rows(), workers)).unwrap()
+        });
+        assert!(with.nodes().len() > 100 && with == example.tree(&params), "{params:?}");
     }
 }
 

@@ -54,7 +54,14 @@ impl<'a> Training<'a> {
         require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
         let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
         require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
-        Ok(Self { data, targets, params, histograms: HistogramRule::FASTEST, twigs: true, copies: CopyRule::FASTEST })
+        Ok(Self {
+            data,
+            targets,
+            params,
+            histograms: HistogramRule::FASTEST,
+            twigs: true,
+            copies: CopyRule::FASTEST,
+        })
     }
 
     pub fn all_rows(&self) -> Rows {

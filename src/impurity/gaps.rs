@@ -20,21 +20,27 @@ impl Gaps {
     /// The branches' weights, and their product times the gap between the means.
     /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
-    pub(super) fn signed(self, [sum, weight]: [i64; 2], to_float: impl Fn(i64) -> f64) -> ([f64; 2], f64) {
-        let first = (to_float(sum), to_float(weight));
-        let second = (to_float(self.total[0] - sum), to_float(self.total[1] - weight));
+    pub(super) fn signed(
+        self,
+        [sum, weight]: [i64; 2],
+        of_sum: impl Fn(i64) -> f64,
+        of_weight: impl Fn(i64) -> f64,
+    ) -> ([f64; 2], f64) {
+        let first = (of_sum(sum), of_weight(weight));
+        let second = (of_sum(self.total[0] - sum), of_weight(self.total[1] - weight));
         ([first.1, second.1], first.0 * second.1 - second.0 * first.1)
     }
 
+    /// The functions give the floats that a cast would.
     #[inline(always)]
-    pub fn gap_by(self, first: [i64; 2], to_float: impl Fn(i64) -> f64) -> Gap {
-        let (weights, gap) = self.signed(first, to_float);
+    pub fn gap_by(self, first: [i64; 2], of_sum: impl Fn(i64) -> f64, of_weight: impl Fn(i64) -> f64) -> Gap {
+        let (weights, gap) = self.signed(first, of_sum, of_weight);
         Gap { weights, squared: gap * gap }
     }
 
     #[inline(always)]
     pub fn gap(self, first: [i64; 2]) -> Gap {
-        self.gap_by(first, |sum| sum as f64)
+        self.gap_by(first, |sum| sum as f64, |weight| weight as f64)
     }
 
     /// A bar, as `may_pass` takes it.

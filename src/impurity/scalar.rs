@@ -188,7 +188,8 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
 
     #[inline(always)]
     fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
-        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError).then(|| Skimming::Sums(self.gaps(total)))
+        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError)
+            .then(|| Skimming::Sums(self.gaps(total)))
     }
 
     #[inline(always)]
@@ -246,7 +247,7 @@ impl<S: Sample> ScalarSweep<'_, S> {
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let (weights, gap) = self.gaps.signed(self.first(), |sum| sum as f64);
+        let (weights, gap) = self.gaps.signed(self.first(), |sum| sum as f64, |weight| weight as f64);
         let (before, first) = (weights[0] * weights[1], self.size.weight + weight);
         let after = first as f64 * (self.gaps.total[1] - first) as f64;
         let least_gap = self.bar * if before < after { before } else { after };
@@ -274,7 +275,9 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
 
     #[inline(always)]
     fn fall(&mut self) -> f64 {
-        let Some(total_score) = self.total_score else { return self.gaps.gap(self.first()).fall(self.gaps.per_fall) };
+        let Some(total_score) = self.total_score else {
+            return self.gaps.gap(self.first()).fall(self.gaps.per_fall);
+        };
         let [first, second] = self.branches();
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }

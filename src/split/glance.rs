@@ -3,7 +3,10 @@
 //! Most splits of a fully grown tree are at nodes of a few rows, where sorting and mispredicted branches
 //! cost more than comparing every row with every other, for a vector of features at once.
 
+mod terms;
+
 use std::hint::{black_box, select_unpredictable};
+use std::marker::PhantomData;
 
 use super::{CutAt, Division, Place, Sides, Splitter, shuffled};
 use crate::data::{Feature, with_ranks};
@@ -13,6 +16,7 @@ use crate::rows::Rows;
 use crate::rule::Split;
 use crate::simd::{Kernel, widest};
 use crate::targets::Summary;
+use terms::{Centred, Floats, MAX_PACKED_WEIGHT, N_CUTS, Packed, Terms};
 
 /// Some of the loaded rows, a bit for each.
 pub type RowSet = u64;
@@ -22,7 +26,7 @@ pub const MAX_GLANCED_ROWS: usize = 48;
 const MAX_TARGETS: usize = 4;
 /// Where a row has less of the weight than this, rounding in floats could reach the width of a tie.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
-const LANES: usize = 8;
+const LANES: usize = 4;
 
 /// A number for each feature of a group.
 type Lanes = [f64; LANES];
@@ -52,15 +56,17 @@ pub struct Glance<'a> {
     /// The features being compared and, for each group of them in turn, each loaded row's ranks.
     features: Vec<usize>,
     ranks: Vec<Lanes>,
+    /// Each loaded row's weight, and its label for each target.
+    weights: ByRow<f64>,
+    labels: [ByRow<f64>; MAX_TARGETS],
     /// The node being searched, with the position of each of its rows in `ids`.
     rows: Rows,
     positions: Vec<usize>,
-    /// Each row's share of the node's weight, and for each target that times its distance from the mean.
-    shares: ByRow<f64>,
-    labels: [ByRow<f64>; MAX_TARGETS],
-    /// For one group: the ranks of the node's rows, and the fall of the cut just above each.
+    centred: Centred,
+    /// For one group, the ranks of the node's rows.
     cuts: ByRow<Lanes>,
-    falls: ByRow<Lanes>,
+    /// The fall of the cut just above each of them, for that group and for the best so far.
+    falls: [ByRow<Lanes>; 2],
 }
 
 /// The width of a tie between falls, and the largest that there can be.
@@ -79,10 +85,11 @@ impl<'a> Glance<'a> {
             ranks: Vec::new(),
             rows: Rows::default(),
             positions: Vec::new(),
-            shares: [0.0; _],
+            weights: [0.0; _],
             labels: [[0.0; _]; _],
+            centred: Centred { shares: [0.0; _], labels: [[0.0; _]; _], packed: [0; _] },
             cuts: [[0.0; _]; _],
-            falls: [[0.0; _]; _],
+            falls: [[[0.0; _]; _]; _],
         }
     }
 
@@ -95,8 +102,13 @@ impl<'a> Glance<'a> {
     ) -> Option<RowSet> {
         // A subnormal weight counts for more in `weight` than it is, so the shares would not add up to 1.
         let least = (MIN_WEIGHT_SHARE * weight).max(f64::MIN_POSITIVE);
-        if rows.ids.iter().any(|&id| self.splitter.targets.weight(id) < least) {
+        let targets = self.splitter.targets;
+        self.weights.iter_mut().zip(&rows.ids).for_each(|(weight, &id)| *weight = targets.weight(id));
+        if self.weights[..rows.len()].iter().any(|&weight| weight < least) {
             return None;
+        }
+        for (target, labels) in self.labels.iter_mut().enumerate().take(targets.task.n_targets) {
+            labels.iter_mut().zip(&rows.ids).for_each(|(label, &id)| *label = targets.label(id, target));
         }
         let all = RowSet::MAX >> (RowSet::BITS as usize - rows.len());
         self.ids.clone_from(&rows.ids);
@@ -108,14 +120,15 @@ impl<'a> Glance<'a> {
     /// Makes these rows the node to search.
     #[inline]
     pub fn select(&mut self, mut set: RowSet) -> &Rows {
+        let (len, ids) = (set.count_ones() as usize, self.ids.as_slice());
         self.positions.clear();
-        self.rows.ids.clear();
-        while set != 0 {
+        self.positions.extend((0..len).map(move |_| {
             let position = set.trailing_zeros() as usize;
-            self.positions.push(position);
-            self.rows.ids.push(self.ids[position]);
             set &= set - 1;
-        }
+            position
+        }));
+        self.rows.ids.clear();
+        self.rows.ids.extend(self.positions.iter().map(move |&position| ids[position]));
         &self.rows
     }
 
@@ -152,10 +165,13 @@ impl<'a> Glance<'a> {
         let (index, low) = match self.positions[..] {
             [a, b] => self.parting(a, b)?,
             _ => match splitter.targets.task.n_targets {
-                1 => widest(Best::<1>(self, summary))?,
-                2 => widest(Best::<2>(self, summary))?,
-                3 => widest(Best::<3>(self, summary))?,
-                _ => widest(Best::<MAX_TARGETS>(self, summary))?,
+                1 if splitter.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
+                    widest(self.search::<Packed>(summary))?
+                }
+                1 => widest(self.search::<Floats<1>>(summary))?,
+                2 => widest(self.search::<Floats<2>>(summary))?,
+                3 => widest(self.search::<Floats<3>>(summary))?,
+                _ => widest(self.search::<Floats<MAX_TARGETS>>(summary))?,
             },
         };
         Some(self.cut(index, low, summary.stats.weight))
@@ -169,76 +185,34 @@ impl<'a> Glance<'a> {
         pairs.enumerate().find(|(_, (a, b))| a != b).map(|(index, (&a, &b))| (index, least_if(true, a, b)))
     }
 
-    /// Sets `shares` and `labels`, in a unit that keeps their squares in range.
+    fn search<'g, T>(&'g mut self, summary: &'g Summary) -> Best<'g, 'a, T> {
+        Best(self, summary, PhantomData)
+    }
+
+    /// Sets `centred`, in a unit that also keeps squares in range.
     #[inline(always)]
-    fn centre(&mut self, summary: &Summary) -> Margins {
-        let (targets, stats, ids) = (self.splitter.targets, &summary.stats, &self.rows.ids);
-        let (task, per_weight) = (targets.task, 1.0 / stats.weight);
+    fn centre(&mut self, summary: &Summary, n_targets: usize) -> Margins {
+        let (stats, task) = (&summary.stats, self.splitter.targets.task);
+        let (Centred { shares, labels: centred, .. }, per_weight) = (&mut self.centred, 1.0 / stats.weight);
         let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
-        for (target, (labels, mean)) in
-            self.labels.iter_mut().zip(&mut means).take(task.n_targets).enumerate()
-        {
+        for target in 0..n_targets {
             let origin = summary.spreads.get(target).map_or(0.0, |spread| spread.centre);
-            for ((label, share), &id) in labels.iter_mut().zip(&mut self.shares).zip(ids) {
-                (*label, *share) = (targets.label(id, target) - origin, targets.weight(id) * per_weight);
+            for ((label, share), &at) in centred[target].iter_mut().zip(&mut *shares).zip(&self.positions) {
+                (*label, *share) = (self.labels[target][at] - origin, self.weights[at] * per_weight);
                 largest = larger(largest, label.abs());
-                *mean += *label * *share;
+                means[target] += *label * *share;
             }
         }
         let scale = power_of_two(-exponent(largest));
-        for (labels, mean) in self.labels.iter_mut().zip(means).take(task.n_targets) {
-            for (label, share) in labels.iter_mut().zip(&self.shares[..ids.len()]) {
+        for (labels, mean) in centred.iter_mut().zip(means).take(n_targets) {
+            for (label, share) in labels.iter_mut().zip(&shares[..self.positions.len()]) {
                 *label = (*label - mean) * scale * share;
             }
         }
         // The Gini impurity of two classes is twice the variance of their codes.
-        let factor = task.n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
+        let factor = n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
         let scaled = |cost: f64| cost * per_weight * scale * scale * factor;
         Margins { noise: scaled(stats.noise(task)), cost: scaled(stats.cost()) }
-    }
-
-    /// Sets `cuts` and `falls` for a group, and gives each feature's largest fall, or -1 if it has no cut.
-    #[inline(always)]
-    fn score<const N_TARGETS: usize>(&mut self, group: usize) -> Lanes {
-        let (len, ranks) = (self.positions.len(), &self.ranks[group * self.ids.len()..]);
-        self.cuts.iter_mut().zip(&self.positions).for_each(|(cut, &position)| *cut = ranks[position]);
-        // Two cuts share each reading of a row. An odd one out has a stale partner, which is ignored.
-        let pairs = &self.cuts.as_flattened().as_chunks::<{ 2 * LANES }>().0[..len.div_ceil(2)];
-        let labels: [&[f64]; N_TARGETS] = std::array::from_fn(|target| &self.labels[target][..len]);
-        for (pair, falls) in
-            pairs.iter().zip(self.falls.as_flattened_mut().as_chunks_mut::<{ 2 * LANES }>().0)
-        {
-            let (mut weights, mut sums) = ([0.0; 2 * LANES], [[0.0; 2 * LANES]; N_TARGETS]);
-            for (row, (ranks, &share)) in self.cuts[..len].iter().zip(&self.shares).enumerate() {
-                // With a strict test and a negative zero, this compiles to one masked addition.
-                let add_if_above = |sums: &mut [f64; 2 * LANES], term: f64| {
-                    for lane in 0..2 * LANES {
-                        sums[lane] += if ranks[lane % LANES] > pair[lane] { term } else { -0.0 };
-                    }
-                };
-                add_if_above(&mut weights, share);
-                for target in 0..N_TARGETS {
-                    add_if_above(&mut sums[target], labels[target][row]);
-                }
-            }
-            for lane in 0..2 * LANES {
-                let squares: f64 = sums.iter().map(|sums| sums[lane] * sums[lane]).sum();
-                let fall = squares / (weights[lane] * (1.0 - weights[lane]));
-                falls[lane] = if weights[lane] > 0.0 { fall } else { -1.0 };
-            }
-        }
-        // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
-        let largest = black_box(&self.falls[..len]).iter().fold([-1.0; LANES], |largest, falls| {
-            std::array::from_fn(|lane| larger(largest[lane], falls[lane]))
-        });
-        black_box(largest)
-    }
-
-    /// The lowest cut of the scored group's feature in `lane` whose fall is at least `enough`.
-    #[inline(always)]
-    fn lowest_cut(&self, lane: usize, enough: f64) -> f64 {
-        let cuts = self.cuts.iter().zip(&self.falls).take(self.positions.len());
-        cuts.fold(f64::INFINITY, |low, (cut, fall)| least_if(fall[lane] >= enough, low, cut[lane]))
     }
 
     /// The cut above the rank `low` of the feature at this index in `features`.
@@ -246,11 +220,11 @@ impl<'a> Glance<'a> {
     fn cut(&self, index: usize, low: f64, weight: f64) -> (Split, RowSet) {
         let ranks = &self.ranks[index / LANES * self.ids.len()..];
         let (mut high, mut first, mut below) = (f64::INFINITY, 0, 0.0);
-        for (&position, &id) in self.positions.iter().zip(&self.rows.ids) {
+        for &position in &self.positions {
             let rank = ranks[position][index % LANES];
             high = least_if(rank > low, high, rank);
             first |= RowSet::from(rank <= low) << position;
-            below += f64::from_bits(self.splitter.targets.weight(id).to_bits() * u64::from(rank <= low));
+            below += f64::from_bits(self.weights[position].to_bits() * u64::from(rank <= low));
         }
         let division = Division::Cut {
             at: CutAt::Between([low as u32, high as u32], None),
@@ -261,32 +235,57 @@ impl<'a> Glance<'a> {
     }
 }
 
-struct Best<'g, 'a, const N_TARGETS: usize>(&'g mut Glance<'a>, &'g Summary);
+struct Best<'g, 'a, T>(&'g mut Glance<'a>, &'g Summary, PhantomData<T>);
 
-impl<const N_TARGETS: usize> Kernel for Best<'_, '_, N_TARGETS> {
+impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
     /// The index of a feature, and the rank just below its cut.
     type Output = Option<(usize, f64)>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let Self(glance, summary) = self;
-        let Margins { noise, cost } = glance.centre(summary);
-        let (mut best, mut bar) = (None, -0.5);
-        for group in 0..glance.features.len().div_ceil(LANES) {
+        let Self(glance, summary, _) = self;
+        let Margins { noise, cost } = glance.centre(summary, T::N_TARGETS);
+        let Glance { ids, ranks, positions, centred, cuts, falls, .. } = glance;
+        let terms = T::new(centred, positions.len(), summary.stats.weight);
+        let (noise, cost) = (noise * terms.unit(), cost * terms.unit());
+        let (mut best, mut best_fall, mut bar, mut spare) = (usize::MAX, 0.0, -0.5, 0);
+        for (group, ranks) in ranks.chunks_exact(ids.len()).enumerate() {
+            cuts.iter_mut().zip(&*positions).for_each(|(cut, &position)| *cut = ranks[position]);
             // A spare lane holds one rank throughout, and so has no cut.
-            let (falls, mut winner) = (glance.score::<N_TARGETS>(group), LANES);
-            for (lane, &fall) in falls.iter().enumerate() {
-                (winner, bar) = select_unpredictable(fall > bar, (lane, fall + noise), (winner, bar));
+            let (largest, before) = (score(&terms, cuts, positions.len(), &mut falls[spare]), best);
+            for (index, fall) in (group * LANES..).zip(largest) {
+                (best, best_fall, bar) =
+                    select_unpredictable(fall > bar, (index, fall, fall + noise), (best, best_fall, bar));
             }
-            if let Some(&fall) = falls.get(winner) {
-                best = Some((group * LANES + winner, glance.lowest_cut(winner, larger(fall - noise, 0.0))));
-            }
+            spare ^= usize::from(best != before);
             if bar >= cost && cost > 0.0 {
                 break;
             }
         }
-        best
+        (best != usize::MAX).then_some(())?;
+        let (ranks, lane) = (&ranks[best / LANES * ids.len()..], best % LANES);
+        let enough = larger(best_fall - noise, 0.0);
+        let lowest = positions
+            .iter()
+            .zip(&falls[spare ^ 1])
+            .fold(f64::INFINITY, |low, (&at, falls)| least_if(falls[lane] >= enough, low, ranks[at][lane]));
+        Some((best, lowest))
     }
+}
+
+/// Sets `falls` for the first `len` of `cuts`, and gives each feature's largest, or -1 if it has no cut.
+#[inline(always)]
+fn score<'a>(terms: &impl Terms<'a>, cuts: &ByRow<Lanes>, len: usize, falls: &mut ByRow<Lanes>) -> Lanes {
+    // The last batch is filled up with stale cuts, which are ignored.
+    let batches = &cuts.as_flattened().as_chunks().0[..len.div_ceil(N_CUTS)];
+    for (batch, falls) in batches.iter().zip(falls.as_flattened_mut().as_chunks_mut().0) {
+        *falls = terms.falls(&cuts[..len], batch);
+    }
+    // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
+    let largest = black_box(&falls[..len])
+        .iter()
+        .fold([-1.0; LANES], |largest, falls| std::array::from_fn(|lane| larger(largest[lane], falls[lane])));
+    black_box(largest)
 }
 
 /// The lesser of two ranks if the second `counts`, or else the first. Bits take no branch to compare.
@@ -308,33 +307,45 @@ mod tests {
     use crate::testing::Example;
     use crate::view::HistogramRule;
 
+    /// Once with the widest vectors, and once with none.
+    macro_rules! assert_runs_alike {
+        ($glance:ident, $summary:ident, $terms:ty) => {
+            let falls = |glance: &Glance| glance.falls.map(|falls| falls[..glance.positions.len()].to_vec());
+            let wide = (widest($glance.search::<$terms>($summary)).unwrap(), falls(&$glance));
+            assert_eq!(wide, ($glance.search::<$terms>($summary).run().unwrap(), falls(&$glance)));
+        };
+    }
+
     #[test]
     fn wide_vectors_give_the_portable_result() {
-        let (example, params) =
-            (Example::new(100, (Impurity::SquaredError, 0), true, 0).plain(), &Params::default());
-        example.train(params, |training| {
-            let (data, targets, histograms) = (training.data, training.targets, HistogramRule::FASTEST);
-            let splitter = Splitter {
-                data,
-                targets,
-                params,
-                histograms,
-                min_rows: 1.0,
-                min_weight: 0.0,
-                root_weight: 1.0,
-                n_classes: 0,
-            };
-            for len in 3..=MAX_GLANCED_ROWS as u32 {
-                let (rows, mut glance) = (Rows::whole((len..2 * len).collect()), Glance::new(&splitter));
-                let summary = targets.summarize(&rows);
-                glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
-                let wide =
-                    (widest(Best::<1>(&mut glance, &summary)).unwrap(), glance.falls[..rows.len()].to_vec());
-                assert_eq!(
-                    wide,
-                    (Best::<1>(&mut glance, &summary).run().unwrap(), glance.falls[..rows.len()].to_vec())
-                );
-            }
-        });
+        let example = |is_weighted| Example::new(100, (Impurity::SquaredError, 0), is_weighted, 0).plain();
+        let params = &Params::default();
+        for example in [example(false), example(true), example(true).with_two_targets()] {
+            example.train(params, |training| {
+                let (data, targets, histograms) = (training.data, training.targets, HistogramRule::FASTEST);
+                let splitter = Splitter {
+                    data,
+                    targets,
+                    params,
+                    histograms,
+                    min_rows: 1.0,
+                    min_weight: 0.0,
+                    root_weight: 1.0,
+                    n_classes: 0,
+                };
+                for len in 3..=MAX_GLANCED_ROWS as u32 {
+                    let (rows, mut glance) = (Rows::whole((len..2 * len).collect()), Glance::new(&splitter));
+                    let summary = &targets.summarize(&rows);
+                    glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
+                    if targets.counts_rows() {
+                        assert_runs_alike!(glance, summary, Packed);
+                    } else if targets.task.n_targets == 1 {
+                        assert_runs_alike!(glance, summary, Floats<1>);
+                    } else {
+                        assert_runs_alike!(glance, summary, Floats<2>);
+                    }
+                }
+            });
+        }
     }
 }

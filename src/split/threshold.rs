@@ -46,7 +46,11 @@ impl<C: Criterion> Scope<'_, C> {
             && let Ok(best) = self.scan.skim(skimming, &mut first, self.scored, (bar, noise))
         {
             let (best, neighbours) = best?;
-            return Some(Cut { fall: best.fall, neighbours, sides: Sides { weights: best.weights, middle: None } });
+            return Some(Cut {
+                fall: best.fall,
+                neighbours,
+                sides: Sides { weights: best.weights, middle: None },
+            });
         }
         let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);

@@ -37,7 +37,8 @@ pub fn count_together<C: Criterion>(
     if C::IS_BOOSTING {
         gradients::count_bytes(group.iter_mut().filter(is_wanted), features, node);
     }
-    let (mut bytes, mut words) = (SmallVec::<[_; MAX_GROUP_LEN]>::new(), SmallVec::<[_; MAX_GROUP_LEN]>::new());
+    let (mut bytes, mut words) =
+        (SmallVec::<[_; MAX_GROUP_LEN]>::new(), SmallVec::<[_; MAX_GROUP_LEN]>::new());
     for Column { feature, view } in group.iter_mut().filter(is_wanted) {
         let feature = &features[*feature];
         match &feature.ranks {
@@ -68,7 +69,10 @@ fn count_in_passes<C: Criterion, R: Copy + Into<u32>>(tallies: &mut [Tally<C, R>
 }
 
 #[inline(never)]
-fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize>(pass: &mut [Tally<C, R>], node: &NodeRows<C>) {
+fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize>(
+    pass: &mut [Tally<C, R>],
+    node: &NodeRows<C>,
+) {
     // A copy, which the compiler knows that writing to the bins cannot change.
     let criterion = node.criterion.clone();
     let (width, n_rows) = (criterion.width(), pass[0].0.len());

@@ -1,11 +1,12 @@
 //! Reading a feature's known values in order, whichever view holds them.
 
+use std::marker::PhantomData;
+
 use super::NodeRows;
 use super::cursor::Cursor;
 use super::skim::{Bins, Counts, Rows, Skim, Skimmed, Sums};
 use crate::data::Feature;
 use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Skimming, Sweep, add};
-use crate::simd::widest;
 use crate::sort::Entry;
 
 enum Known<'a, C: Criterion> {
@@ -107,38 +108,33 @@ impl<'a, C: Criterion> Scan<'a, C> {
     ) -> Result<Option<(Skimmed, [u32; 2])>, IsSparse> {
         let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
         let (width, start) = (criterion.width(), [first[0].into(), first[1].into()]);
+        let of = PhantomData::<C::Sample>;
         Ok(match self.known {
             Known::Histogram(bins) => {
-                let (n_steps, entries) = (bins.len() / width, &[]);
+                let skim = Skim { n_steps: bins.len() / width, entries: &[], bar, noise };
+                let step = move |at| *bins[at * criterion.width()..].first_chunk().expect("two cells");
                 let best = match skimming {
-                    Skimming::Sums(gaps) => {
-                        let step = move |at| *bins[at * criterion.width()..].first_chunk().expect("two cells");
-                        widest(Skim { steps: Sums { gaps, first: start, step }, n_steps, entries, bar, noise })
-                    }
+                    Skimming::Sums(gaps) => skim.over(Sums { gaps, first: start, step, of }),
                     Skimming::Counts(len) => {
-                        let steps = Counts::new(&mut first[..len], &total[..len], Bins(bins, width));
-                        widest(Skim { steps, n_steps, entries, bar, noise })
+                        skim.over(Counts::new(&mut first[..len], total, Bins(bins, width)))
                     }
                 };
                 best.and_then(|best| {
                     let is_present = |&at: &usize| criterion.size(&bins[at * width..]).weight > 0;
-                    let neighbours = [best.step, (best.step + 1..n_steps).find(is_present)?];
+                    let neighbours = [best.step, (best.step + 1..skim.n_steps).find(is_present)?];
                     Some((best, neighbours.map(|rank| rank as u32)))
                 })
             }
             Known::Sorted(entries) => {
-                let n_steps = entries.len() - 1;
+                let skim = Skim { n_steps: entries.len() - 1, entries, bar, noise };
+                let step = move |at: usize| {
+                    let sample = samples[entries[at].row()];
+                    [sample.label(), sample.weight()].map(CellOf::<C>::narrow)
+                };
                 let best = match skimming {
-                    Skimming::Sums(gaps) => {
-                        let step = move |at: usize| {
-                            let sample = samples[entries[at].row()];
-                            [sample.label(), sample.weight()].map(CellOf::<C>::narrow)
-                        };
-                        widest(Skim { steps: Sums { gaps, first: start, step }, n_steps, entries, bar, noise })
-                    }
+                    Skimming::Sums(gaps) => skim.over(Sums { gaps, first: start, step, of }),
                     Skimming::Counts(len) => {
-                        let steps = Counts::new(&mut first[..len], &total[..len], Rows(entries, samples));
-                        widest(Skim { steps, n_steps, entries, bar, noise })
+                        skim.over(Counts::new(&mut first[..len], total, Rows(entries, samples)))
                     }
                 };
                 best.map(|best| {

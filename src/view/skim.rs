@@ -5,14 +5,17 @@
 
 mod counts;
 mod sums;
+#[cfg(test)]
+mod tests;
 
+use std::hint::black_box;
 use std::ops::Range;
 
 pub use counts::{Bins, Counts, Rows};
 pub use sums::Sums;
 
 use crate::impurity::{Gap, Gaps};
-use crate::simd::Kernel;
+use crate::simd::{Kernel, widest};
 use crate::sort::Entry;
 
 const LANES: usize = 8;
@@ -30,8 +33,8 @@ pub trait Steps<const N: usize> {
     fn per_fall(&self) -> f64;
 }
 
-pub struct Skim<'a, S, const N: usize> {
-    pub steps: S,
+#[derive(Clone, Copy)]
+pub struct Skim<'a> {
     pub n_steps: usize,
     /// If the steps are rows, their ranks and the next one, since no cut lies between equals.
     pub entries: &'a [Entry],
@@ -48,12 +51,21 @@ pub struct Skimmed {
     pub weights: [f64; 2],
 }
 
-impl<S: Steps<N>, const N: usize> Kernel for Skim<'_, S, N> {
+impl Skim<'_> {
+    #[inline(always)]
+    pub fn over<const N: usize>(self, steps: impl Steps<N>) -> Option<Skimmed> {
+        widest(Pass(self, steps))
+    }
+}
+
+struct Pass<'a, S, const N: usize>(Skim<'a>, S);
+
+impl<S: Steps<N>, const N: usize> Kernel for Pass<'_, S, N> {
     type Output = Option<Skimmed>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let Self { mut steps, n_steps, entries, mut bar, noise } = self;
+        let Self(Skim { n_steps, entries, mut bar, noise }, mut steps) = self;
         let (mut block, mut falls, mut best) = ([[0; _]; N], [0.0; BLOCK], None);
         let per_fall = steps.per_fall();
         for start in (0..n_steps).step_by(BLOCK) {
@@ -63,11 +75,15 @@ impl<S: Steps<N>, const N: usize> Kernel for Skim<'_, S, N> {
             block.iter_mut().for_each(|sums| sums[len..len + LANES].fill(0));
             let (len, limit) = (len.next_multiple_of(LANES).min(BLOCK), Gaps::limit(bar, per_fall));
             let sums = |at: usize| std::array::from_fn(|sum| block[sum][at]);
-            let mut any_passes = false;
-            for at in 0..len {
-                any_passes |= steps.gap(sums(at)).may_pass(limit);
+            let mut passes = [0u64; LANES];
+            for first in (0..len / LANES).map(|group| group * LANES) {
+                for (lane, passes) in passes.iter_mut().enumerate() {
+                    *passes |= u64::from(steps.gap(sums(first + lane)).may_pass(limit)).wrapping_neg();
+                }
+                // Otherwise the compiler leaves the last group to scalar code.
+                black_box(());
             }
-            if !any_passes {
+            if passes.iter().fold(0, |any, passes| any | passes) == 0 {
                 continue;
             }
             let falls = &mut falls[..len];
@@ -89,7 +105,7 @@ impl<S: Steps<N>, const N: usize> Kernel for Skim<'_, S, N> {
                 near &= near - 1;
                 if falls[at] > bar {
                     let weights = steps.gap(sums(at)).weights;
- best = Some(Skimmed { step: start + at, fall: falls[at], weights });
+                    best = Some(Skimmed { step: start + at, fall: falls[at], weights });
                     bar = falls[at] + noise;
                 }
             }
@@ -113,43 +129,4 @@ fn to_float(integer: i64) -> f64 {
     let bits = integer as u64;
     let high = f64::from_bits(HIGH.to_bits() ^ (bits >> 32)) - (HIGH + LOW);
     high + f64::from_bits(LOW.to_bits() | u64::from(bits as u32))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::numeric::Random;
-    use crate::simd::widest;
-
-    #[test]
-    fn skimming_finds_the_cut_that_trying_each_does_with_any_vectors() {
-        let mut random = Random(3);
-        for _ in 0..2000 {
-            let (n_rows, n_labels) = (2 + random.below(300), 1 + random.below(4));
-            let rows = Vec::from_iter((0..n_rows).map(|_| {
-                let weight = 1 + random.below(3) as i64;
-                [weight * random.below(n_labels) as i64, weight]
-            }));
-            let mut key = 0;
-            let entries = Vec::from_iter((0..n_rows as u32).map(|row| {
-                key += u32::from(random.below(4) > 0);
-                Entry::new(key, row)
-            }));
-            let sum = |rows: &[[i64; 2]]| [0, 1].map(|cell| rows.iter().map(|row| row[cell]).sum::<i64>());
-            let gaps = Gaps { total: sum(&rows), per_fall: sum(&rows)[1] as f64 };
-            let (bar, noise) = ([-1.0, 0.0, 1.0][random.below(3)], [0.0, 1e-9, 0.1][random.below(3)]);
-
-            let mut best: Option<Skimmed> = None;
-            for step in (0..n_rows - 1).filter(|&step| entries[step].key() != entries[step + 1].key()) {
-                let first = sum(&rows[..=step]);
-                if gaps.fall(first) > best.as_ref().map_or(bar, |best| best.fall + noise) {
-                    best = Some(Skimmed { step, fall: gaps.fall(first), first_weight: first[1] });
-                }
-            }
-            let (n_steps, step) = (n_rows - 1, |at: usize| rows[at]);
-            let skim = || Skim { gaps, first: [0; 2], n_steps, step, entries: &entries, bar, noise };
-            assert_eq!(widest(skim()), best);
-            assert_eq!(skim().run(), best);
-        }
-    }
 }

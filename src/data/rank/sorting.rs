@@ -74,7 +74,7 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
     ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
     let lens = &mut cell_lens[..1 << CELL_BITS];
-each_ahead::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
+    each_ahead::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
 
     // Two parts in a row hold more than `most`, which bounds their number.
     let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;

@@ -28,9 +28,10 @@ fn count(cell: impl Cell) -> i64 {
 }
 
 impl<'a, T: Cell, Source> Counts<'a, T, Source> {
-    /// `first` holds zeros. The node's weight must be at most `MAX_SKIMMED_COUNT`.
+    /// `first` holds a zero for each class. The node's weight must be at most `MAX_SKIMMED_COUNT`.
     #[inline(always)]
     pub fn new(first: &'a mut [T], total: &'a [T], source: Source) -> Self {
+        let total = &total[..first.len()];
         let add = |sums: [i64; 2], &cell| [sums[0] + count(cell), sums[1] + count(cell).pow(2)];
         Self { first, total, whole: total.iter().fold([0; 2], add).map(|sum| sum as f64), source }
     }
