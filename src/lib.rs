@@ -17,6 +17,7 @@
 //!
 //! Each module uses only those listed before it.
 
+mod ahead;
 pub mod error;
 pub mod memory;
 pub mod numeric;
@@ -50,7 +51,6 @@ pub mod grow;
 
 pub mod prune;
 
-mod ahead;
 pub mod boost;
 pub mod forest;
 

@@ -59,8 +59,8 @@ impl<'a, const N_TARGETS: usize> Terms<'a> for Floats<'a, N_TARGETS> {
                 }
             };
             add_if_above(&mut weights, share);
-            for target in 0..N_TARGETS {
-                add_if_above(&mut sums[target], self.0.labels[target][row]);
+            for (sums, labels) in sums.iter_mut().zip(&self.0.labels) {
+                add_if_above(sums, labels[row]);
             }
         }
         let mut falls = [0.0; _];
