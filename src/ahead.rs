@@ -35,7 +35,7 @@ pub fn each_ahead<const N: usize, A: Copy, T: Copy>(
 
 /// Hands each item to `write` with the next place in its pile, which `starts` keeps.
 #[inline(always)]
-pub fn deal<T>(
+pub fn scatter<T>(
     mut items: impl ExactSizeIterator<Item = (usize, T)>,
     starts: &mut [u32],
     mut write: impl FnMut(u32, T),

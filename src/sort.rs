@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::ahead::{deal, each_ahead};
+use crate::ahead::{each_ahead, scatter};
 
 /// A key and a row in eight bytes, ordered by the key first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -47,7 +47,7 @@ pub fn sort_entries(entries: &mut Vec<Entry>, max_key: u32) {
         let (starts, slots) = (&mut starts[..=mask], spare.as_mut_slice());
         each_ahead::<8, _, _>(entries, digit, |digit| starts[digit] += 1);
         starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        deal(entries.iter().map(|&entry| (digit(entry), entry)), starts, |at, entry| {
+        scatter(entries.iter().map(|&entry| (digit(entry), entry)), starts, |at, entry| {
             slots[at as usize] = entry
         });
         std::mem::swap(entries, &mut spare);

@@ -3,7 +3,6 @@
 use super::{Bud, Grower};
 use crate::error::Result;
 use crate::impurity::Criterion;
-use crate::parallel::INLINE;
 use crate::split::Splitter;
 
 /// When a subtree is worth a table of its own.
@@ -46,7 +45,8 @@ impl<C: Criterion> Grower<'_, C> {
         grow: impl FnOnce(&Grower<C>, Bud<C>) -> Result<()>,
     ) -> Result<()> {
         let rows = &mut bud.open.as_mut().expect("it has rows").node.rows;
-        let data = &self.splitter.data.of_rows(&rows.ids, self.workers_for(rows).unwrap_or(&INLINE))?;
+        let alone = self.workers.alone();
+        let data = &self.splitter.data.of_rows(&rows.ids, self.workers_for(rows).unwrap_or(&alone))?;
         let targets = &self.splitter.targets.of_rows(&rows.ids);
         rows.ids.iter_mut().zip(0..).for_each(|(id, position)| *id = position);
         let grower = Grower {

@@ -71,6 +71,7 @@ impl<C: Criterion> Grower<'_, C> {
                     }
                     let mut sides = Vec::new();
                     for (column, own) in columns.iter_mut().zip(divided) {
+                        workers.check()?;
                         let counted = std::mem::replace(&mut own.view, View::Absent);
                         own.view = self.divide(column, counted, &branches, &mut sides, &small, needs);
                     }

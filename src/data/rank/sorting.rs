@@ -1,7 +1,7 @@
 //! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
 
 use super::{Float, MISSING_KEY};
-use crate::ahead::{deal, each_ahead, read_ahead};
+use crate::ahead::{each_ahead, read_ahead, scatter};
 use crate::simd::{Kernel, widest};
 use crate::sort::{Entry, sort_entries};
 
@@ -92,7 +92,7 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     let slots = dealt.as_mut_slice();
     let cells = ranks.iter_mut().zip(values);
     let cells = cells.map(|(cell, &value)| (part_of_cell[*cell as usize].into(), (cell, value)));
-    deal(cells, &mut ends, |at, (cell, value)| (slots[at as usize], *cell) = (value, at));
+    scatter(cells, &mut ends, |at, (cell, value)| (slots[at as usize], *cell) = (value, at));
     let mut dealt_ranks = vec![0; values.len()];
     for part in (0..=part).map(|part| starts[part] as usize..ends[part] as usize) {
         rank(&dealt[part.clone()], &mut dealt_ranks[part], distinct);

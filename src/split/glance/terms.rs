@@ -81,7 +81,7 @@ pub struct Packed<'a> {
 }
 
 impl Packed<'_> {
-    /// A label of 1. No sum of labels reaches it.
+    /// A term of 1. Terms are centred and multiplied by their shares, so no sum of them reaches it.
     const ONE: f64 = (1u64 << 62) as f64;
     /// The low bits that leave a sum to fit a float's fraction.
     const DROPPED_BITS: u32 = 12;
