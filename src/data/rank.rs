@@ -292,6 +292,7 @@ mod tests {
 
     #[test]
     fn a_wholly_missing_column_has_no_values() {
+        assert_eq!(rank_by_sorting(&[f64::NAN; 3]).missing_rank, 0);
         assert_eq!(rank_column(&[f64::NAN; 3]).missing_rank, 0);
     }
 }

@@ -109,6 +109,7 @@ impl<'a> Terms<'a> for Packed<'a> {
         const WHOLE: f64 = (1u64 << 52) as f64;
         // The start keeps sums positive, and rounds what is dropped.
         let mut sums: Batch<u64> = [1 << 63 | 1 << (Self::DROPPED_BITS - 1); _];
+        // A copy, which stays in registers across the barrier below.
         let cuts = *cuts;
         for (ranks, &term) in ranks.iter().zip(self.terms) {
             for lane in 0..sums.len() {
