@@ -33,6 +33,17 @@ pub fn each_ahead<const N: usize, A: Copy, T: Copy>(
     read_ahead::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
 }
 
+/// What `read` makes of each item. Four a turn, since the loop itself costs as much as looking one up.
+#[inline]
+pub fn mapped<A: Copy, T>(items: &[A], read: impl Fn(A) -> T + Copy) -> Vec<T> {
+    let (fours, rest) = items.as_chunks::<4>();
+    let mut results = Vec::with_capacity(fours.len() + 1);
+    results.extend(fours.iter().map(move |&[a, b, c, d]| [read(a), read(b), read(c), read(d)]));
+    let mut results = results.into_flattened();
+    results.extend(rest.iter().map(|&item| read(item)));
+    results
+}
+
 /// Hands each item to `write` with the next place in its pile, which `starts` keeps.
 #[inline(always)]
 pub fn scatter<T>(

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
+use crate::ahead::mapped;
 use crate::error::{Result, require};
 use crate::parallel::Workers;
 use crate::table::{Floats, Sparse, Table};
@@ -196,7 +197,7 @@ impl Dataset {
 }
 
 pub fn gathered<T: Copy>(by_row: &[T], ids: &[u32]) -> Vec<T> {
-    ids.iter().map(move |&id| by_row[id as usize]).collect()
+    mapped(ids, move |id| by_row[id as usize])
 }
 
 fn check_shape(table: &Table) -> Result<()> {

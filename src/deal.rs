@@ -2,6 +2,7 @@
 
 use std::hint::select_unpredictable;
 
+use crate::ahead::mapped;
 use crate::data::{Dataset, Feature, with_ranks};
 use crate::numeric::Sum;
 use crate::rows::Rows;
@@ -36,30 +37,18 @@ pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
             return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
         }
         let by_rank = &Vec::from_iter((0..feature.n_ranks() as u32).map(place))[..];
-        each(&rows.ids, move |id| by_rank[rank_of(id) as usize])
+        mapped(&rows.ids, move |id| by_rank[rank_of(id) as usize])
     })
 }
 
 /// The same for a threshold that has `n_first` ranks below it.
 pub fn place_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
     let (mut branches, missing) =
-        (with_ranks!(&feature.ranks, rank_of => each(&rows.ids, rank_of)), feature.missing_rank);
+        (with_ranks!(&feature.ranks, rank_of => mapped(&rows.ids, rank_of)), feature.missing_rank);
     // Apart from the reading of the ranks, this runs in vectors.
     for rank in &mut branches {
         *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));
     }
-    branches
-}
-
-/// Four rows a turn, since the loop itself costs as much as a row.
-#[inline]
-fn each(ids: &[u32], place: impl Fn(u32) -> u32 + Copy) -> Vec<u32> {
-    let (fours, rest) = ids.as_chunks::<4>();
-    let mut branches = Vec::with_capacity(fours.len() + 1);
-    branches
-        .extend(fours.iter().map(move |ids| [place(ids[0]), place(ids[1]), place(ids[2]), place(ids[3])]));
-    let mut branches = branches.into_flattened();
-    branches.extend(rest.iter().map(|&id| place(id)));
     branches
 }
 

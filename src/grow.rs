@@ -42,7 +42,6 @@ struct Grower<'a, C> {
     criterion: C,
     header: Header,
     workers: &'a Workers,
-    n_root_rows: usize,
     min_rows_to_split: f64,
     /// Whether the subtrees of tiny nodes grow by glances.
     has_twigs: bool,
@@ -99,6 +98,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             min_rows: params.min_samples_leaf.of(rows.len()),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
+            n_root_rows: rows.len(),
             n_classes: summary.values[..targets.task.width()].iter().filter(|&&weight| weight > 0.0).count(),
         };
         let mut min_rows_to_split = params.min_samples_split.of(rows.len()).max(2.0 * splitter.min_rows);
@@ -117,7 +117,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
             splitter,
             criterion,
             workers,
-            n_root_rows: rows.len(),
             min_rows_to_split,
         };
         let root = grower.bud(rows, summary, Place::root(params.seed));
@@ -185,7 +184,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
     /// Depends on the node's size alone, never on the number of threads, as the order of comparisons does.
     fn workers_for(&self, rows: &Rows) -> Option<&Workers> {
         let is_large = self.n_values(rows.len()) >= MIN_SHARED_VALUES;
-        let is_near_root = rows.len() >= self.n_root_rows / MIN_SHARED_PART;
+        let is_near_root = rows.len() >= self.splitter.n_root_rows / MIN_SHARED_PART;
         (is_large && is_near_root).then_some(self.workers)
     }
 

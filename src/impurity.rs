@@ -13,13 +13,14 @@ mod several;
 
 use std::ops::{AddAssign, Sub, SubAssign};
 
+use bytemuck::cast;
 use smallvec::SmallVec;
 
 pub use classes::Classes;
 pub use gaps::{Gap, Gaps};
 pub use gradients::{Gradient, Gradients};
 pub use medians::Medians;
-pub use sample::{Drawn, Plain, Sample, Weighted};
+pub use sample::{Drawn, Plain, Sample, Weighted, Whole};
 pub use scalar::Scalar;
 pub use several::Several;
 
@@ -33,11 +34,24 @@ pub trait Cell:
 {
     /// `value` must fit.
     fn narrow(value: i64) -> Self;
+
+    /// Adds to two cells, or takes from them if `sign` is -1.
+    #[inline(always)]
+    fn count_pair(cells: &mut [Self; 2], pair: [i64; 2], sign: i64) {
+        cells[0] += Self::narrow(sign * pair[0]);
+        cells[1] += Self::narrow(sign * pair[1]);
+    }
 }
 
 impl Cell for i32 {
     fn narrow(value: i64) -> Self {
         value as i32
+    }
+
+    /// In one write. These cells are counts, so neither carries into the other.
+    #[inline(always)]
+    fn count_pair(cells: &mut [Self; 2], pair: [i64; 2], sign: i64) {
+        *cells = cast(cast::<_, i64>(*cells) + sign * cast::<_, i64>(pair.map(Self::narrow)));
     }
 }
 

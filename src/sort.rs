@@ -42,7 +42,7 @@ pub fn sort_entries(entries: &mut Vec<Entry>, max_key: u32) {
     let mut starts = vec![0u32; 1 << digit_bits];
     let mask = starts.len() - 1;
     for pass in 0..n_passes {
-        let digit = |entry: Entry| (entry.key() >> (pass * digit_bits)) as usize & mask;
+        let digit = |entry: Entry| (entry.0 >> (u32::BITS + pass * digit_bits)) as usize & mask;
         starts.fill(0);
         let (starts, slots) = (&mut starts[..=mask], spare.as_mut_slice());
         each_ahead::<8, _, _>(entries, digit, |digit| starts[digit] += 1);

@@ -35,6 +35,7 @@ pub struct Splitter<'a> {
     pub min_rows: f64,
     pub min_weight: f64,
     pub root_weight: f64,
+    pub n_root_rows: usize,
     /// The classes that have any weight at the root.
     pub n_classes: usize,
 }
@@ -121,6 +122,7 @@ pub struct Search<'a, C: Criterion> {
     /// About how much predictions vary, which sets the width of a tie between them.
     deviation: f64,
     least: Size,
+    histograms: HistogramRule,
     /// The node's weight × impurity, and the width of a tie in it, both encoded.
     cost: f64,
     noise: f64,
@@ -130,6 +132,18 @@ impl Splitter<'_> {
     /// Whether nodes draw a few features each, rather than carry a view of every feature.
     pub fn draws_features(&self) -> bool {
         self.params.max_features < self.data.features.len()
+    }
+
+    /// Sorting pays less where fewer levels will inherit the order. Large nodes keep the plain rule, so
+    /// that no node's histograms take more memory than the root's may.
+    #[inline]
+    pub fn histograms_at(&self, place: Place, n_rows: usize) -> HistogramRule {
+        let factor = match if self.draws_features() { 1 } else { self.params.max_depth - place.depth } {
+            ..=1 => 5,
+            2 => 3,
+            _ => 1,
+        };
+        self.histograms.eased(if n_rows * factor <= self.n_root_rows { factor } else { 1 })
     }
 
     /// A weight that stands for `count` rows, as C4.5 has it.
@@ -153,7 +167,8 @@ impl Splitter<'_> {
         };
         let deviation = summary.spreads.iter().map(|spread| spread.deviation).reduce(f64::max).unwrap_or(1.0);
         let (cost, noise) = (stats.cost() * scales.cost, noise * scales.cost);
-        Search { splitter: self, node, place, deviation, least, cost, noise }
+        let histograms = self.histograms_at(place, node.rows.len());
+        Search { splitter: self, node, place, deviation, least, histograms, cost, noise }
     }
 
     /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
@@ -217,9 +232,9 @@ impl<C: Criterion> Search<'_, C> {
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
         if columns.iter().all(|column| matches!(column.view, View::Absent)) {
-            let (workers, Splitter { data, histograms, .. }) = (workers.unwrap_or(&INLINE), *self.splitter);
+            let workers = workers.unwrap_or(&INLINE);
             workers.map(columns.chunks_mut(group_len(columns.len(), workers.n_threads())), |group| {
-                count_together(group, &data.features, self.node, histograms);
+                count_together(group, &self.splitter.data.features, self.node, self.histograms);
                 Ok(())
             })?;
         }
@@ -273,7 +288,7 @@ impl<C: Criterion> Search<'_, C> {
 
     /// The column's best split, if its fall is above `bar`.
     fn best_of(&self, column: &mut Column<C>, bar: f64) -> Option<Candidate> {
-        let Splitter { data, params, histograms, .. } = *self.splitter;
+        let Splitter { data, params, .. } = *self.splitter;
         let index = column.feature;
         let feature = &data.features[index];
         if let (true, View::Buckets(bins)) = (C::HAS_BOUNDS, &column.view)
@@ -282,7 +297,7 @@ impl<C: Criterion> Search<'_, C> {
             let (fall, division) = self.best_within(feature, bins, &is_hopeful, bar)?;
             return Some(Candidate { feature: index, fall, division });
         }
-        let mut scan = column.scan(feature, self.node, histograms)?;
+        let mut scan = column.scan(feature, self.node, self.histograms)?;
         let known: Cells<C>;
         let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
             Some(missing) => {

@@ -135,8 +135,7 @@ impl<'a> Targets<'a> {
     /// The weight of a fraction of a row, which never underflows to nothing.
     #[inline]
     pub fn weight_of(&self, (id, fraction): (u32, f64)) -> f64 {
-        let weight = self.weight(id) * fraction;
-        if weight > f64::MIN_POSITIVE { weight } else { f64::MIN_POSITIVE }
+        never_nothing(self.weight(id) * fraction)
     }
 
     /// A predicted number in the unit that the labels are kept in.
@@ -164,6 +163,11 @@ impl<'a> Targets<'a> {
         ids.sort_unstable();
         Rows::whole(ids)
     }
+}
+
+#[inline]
+fn never_nothing(weight: f64) -> f64 {
+    if weight > f64::MIN_POSITIVE { weight } else { f64::MIN_POSITIVE }
 }
 
 /// Brings the largest magnitude among the values that `count` within `exponents`, by a power of two.

@@ -74,6 +74,15 @@ impl HistogramRule {
     /// Where each costs about as much as scanning and partitioning sorted rows.
     pub const FASTEST: Self = Self { max_cells_per_row: 2, min_bucketed_rows: 4096 };
 
+    /// The rule that takes a node for this many times as large.
+    #[inline]
+    pub fn eased(self, factor: usize) -> Self {
+        Self {
+            max_cells_per_row: self.max_cells_per_row.saturating_mul(factor),
+            min_bucketed_rows: self.min_bucketed_rows / factor,
+        }
+    }
+
     #[inline]
     pub fn applies(self, criterion: &impl Criterion, feature: &Feature, n_rows: usize) -> bool {
         // However narrow a bin is, passing it costs about as much as this many cells.

@@ -4,7 +4,7 @@ mod sorting;
 mod whole;
 
 use super::{Distinct, Feature, Ranks};
-use crate::ahead::each_ahead;
+use crate::ahead::{each_ahead, mapped};
 use crate::numeric::fold_bits;
 
 /// Past this many distinct values the hash table leaves the cache, and sorting wins.
@@ -98,6 +98,15 @@ pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
     }
 }
 
+/// As `narrowed`, for values that have been numbered in some other order.
+fn looked_up(ids: &[u16], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
+    let rank = move |id: u16| rank_of_id[usize::from(id)];
+    match n_ranks {
+        ..=0x100 => Ranks::U8(mapped(ids, move |id| rank(id) as u8)),
+        _ => Ranks::U16(mapped(ids, move |id| rank(id) as u16)),
+    }
+}
+
 fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
     let (ids, values) = whole::number(column, column.len().min(1 << 16))?;
     let mut is_used = vec![false; values.len()];
@@ -109,7 +118,7 @@ fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
         distinct.push(values[id]);
     }
     let ranks = match is_used[1..].contains(&false) || is_used[0] {
-        true => narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()),
+        true => looked_up(&ids, &rank_of_id, distinct.len()),
         false => narrowed(ids.iter().map(|&id| u32::from(id) - 1), distinct.len()),
     };
     Some(feature(ranks, distinct))
@@ -118,8 +127,11 @@ fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
 fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
     let mut seen = Seen::new(column[0], column.len());
     let mut ids = vec![0u16; column.len()];
-    for (id, &value) in ids.iter_mut().zip(column) {
-        *id = seen.id(value)?;
+    let mut at = 0;
+    while let Some(n_found) = seen.find_at_home(&column[at..], &mut ids[at..]) {
+        at += n_found;
+        ids[at] = seen.probe(column[at])?;
+        at += 1;
     }
     let mut order = Vec::from_iter(seen.values.iter().enumerate().map(|(id, value)| (value.key(), id)));
     order.sort_unstable();
@@ -129,7 +141,7 @@ fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
         equals.iter().for_each(|&(_, id)| rank_of_id[id] = distinct.len() as u32);
         distinct.push(seen.values[equals[0].1]);
     }
-    Some(feature(narrowed(ids.iter().map(|&id| rank_of_id[usize::from(id)]), distinct.len()), distinct))
+    Some(feature(looked_up(&ids, &rank_of_id, distinct.len()), distinct))
 }
 
 /// Numbers bit patterns in order of appearance. An empty slot holds the first value's id, 0.
@@ -155,13 +167,16 @@ impl<F: Float> Seen<F> {
         (fold_bits(value.bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
     }
 
-    /// `None` once there are too many values.
-    #[inline]
-    fn id(&mut self, value: F) -> Option<u16> {
-        let id = self.slots[self.home(value)];
-        if self.values[usize::from(id)].bits() == value.bits() { Some(id) } else { self.probe(value) }
+    /// Numbers values up to the first that is not in its home slot, and gives that one's position.
+    #[inline(never)]
+    fn find_at_home(&self, column: &[F], ids: &mut [u16]) -> Option<usize> {
+        ids.iter_mut().zip(column).position(|(id, &value)| {
+            *id = self.slots[self.home(value)];
+            self.values[usize::from(*id)].bits() != value.bits()
+        })
     }
 
+    /// `None` once there are too many values.
     #[cold]
     fn probe(&mut self, value: F) -> Option<u16> {
         if self.values[0].bits() == value.bits() {

@@ -2,56 +2,112 @@
 
 use std::mem::MaybeUninit;
 
-use bytemuck::Pod;
+use bytemuck::{Pod, cast};
 
-use crate::ahead::each_ahead;
+use crate::sort::Entry;
 
 /// The items that one vector instruction divides.
 const LANES: usize = 8;
+/// Set in the mark of an item that moves.
+pub const MOVES: u32 = 1 << 31;
 
-/// Takes out the items whose entry in `branches` is `branch`. `n_moved` is their number, or 0 to discard them.
+/// Says which items of a list move.
+pub trait Marks<T>: Copy {
+    /// Whether the items are entries, which take the other bits of their marks as their rows.
+    const RENUMBERS: bool = false;
+
+    /// A mark for each of `items`, the first of which is at this position.
+    fn of<const N: usize>(self, at: usize, items: &[T; N]) -> [u32; N];
+}
+
+/// Each item's branch, and the one that moves.
+#[derive(Clone, Copy)]
+pub struct Branch<'a>(pub &'a [u32], pub u32);
+
+impl<T> Marks<T> for Branch<'_> {
+    #[inline(always)]
+    fn of<const N: usize>(self, at: usize, _: &[T; N]) -> [u32; N] {
+        let mut marks: [u32; N] = *self.0[at..].first_chunk().expect("a branch for each item");
+        marks.iter_mut().for_each(|mark| *mark = u32::from(*mark == self.1).wrapping_neg());
+        marks
+    }
+}
+
+/// Each row's mark, whose other bits are its position in its child.
+#[derive(Clone, Copy)]
+pub struct Moves<'a>(pub &'a [u32]);
+
+impl Marks<Entry> for Moves<'_> {
+    const RENUMBERS: bool = true;
+
+    #[inline(always)]
+    fn of<const N: usize>(self, _: usize, entries: &[Entry; N]) -> [u32; N] {
+        let mut marks = [0; N];
+        marks.iter_mut().zip(entries).for_each(|(mark, entry)| *mark = self.0[entry.row()]);
+        marks
+    }
+}
+
+/// Takes out the items that move. `n_moved` is their number, or 0 to discard them.
 #[inline]
-pub fn move_branch<T: Pod>(items: &mut Vec<T>, branches: &[u32], branch: u32, n_moved: usize) -> Vec<T> {
-    move_branch_by(items, branches, branch, n_moved, true)
+pub fn move_marked<T: Pod>(items: &mut Vec<T>, marks: impl Marks<T>, n_moved: usize) -> Vec<T> {
+    // Vectors need spare slots, which the many short lists of a sparse table cannot afford.
+    move_marked_by(items, marks, n_moved, items.len() >= LANES)
 }
 
 #[inline]
-fn move_branch_by<T: Pod>(
+fn move_marked_by<T: Pod, M: Marks<T>>(
     items: &mut Vec<T>,
-    branches: &[u32],
-    branch: u32,
+    marks: M,
     n_moved: usize,
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused))] in_vectors: bool,
+    in_vectors: bool,
 ) -> Vec<T> {
-    let mut moved = Vec::with_capacity(if n_moved == 0 { 0 } else { n_moved + LANES });
+    let n_slots = n_moved + if in_vectors { LANES } else { 1 };
+    let mut moved = Vec::with_capacity(if n_moved == 0 { 0 } else { n_slots });
     let mut discarded = [MaybeUninit::uninit(); LANES];
-    let slots =
-        if n_moved == 0 { &mut discarded } else { &mut moved.spare_capacity_mut()[..n_moved + LANES] };
-    let (branches, list) = (&branches[..items.len()], items.as_mut_slice());
-    let (n_read, mut n_kept) = match size_of::<T>() {
+    let slots = &mut if n_moved == 0 { &mut discarded } else { moved.spare_capacity_mut() }[..n_slots];
+    let list = items.as_mut_slice();
+    let mut progress = match size_of::<T>() {
         #[cfg(target_arch = "x86_64")]
-        1 | 4 | 8 if in_vectors && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") => {
+        1 | 4 | 8 | 16
+            if in_vectors && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") =>
+        {
             // SAFETY: The processor has just said that it has these features.
-            unsafe { avx2::divide(list, branches, branch, slots) }
+            unsafe { avx2::divide(list, marks, slots) }
         }
-        _ => (0, 0),
+        // Four reads come before their writes, for the reason that `ahead` gives.
+        _ => divide::<4, _, _>(list, marks, slots, (0, 0)),
     };
-    let mut at = n_read;
-    each_ahead::<4, _, _>(
-        &branches[n_read..],
-        |own| usize::from(own != branch),
-        |stays| {
-            // Each item is written to both parts, and counted in one.
-            let item = list[at];
-            slots[(at - n_kept).min(n_moved)].write(item);
-            list[n_kept.min(at)] = item;
-            (at, n_kept) = (at + 1, n_kept + stays);
-        },
-    );
+    progress = divide::<1, _, _>(list, marks, slots, progress);
     // SAFETY: Each moved item was the last one written to its slot, and slots fill from the first on.
-    unsafe { moved.set_len(n_moved.min(list.len() - n_kept)) };
-    keep(items, n_kept);
+    unsafe { moved.set_len(n_moved.min(list.len() - progress.1)) };
+    keep(items, progress.1);
     moved
+}
+
+/// Goes on, `N` items at a time, from so many read and so many kept, and gives those numbers again.
+#[inline(always)]
+fn divide<const N: usize, T: Pod, M: Marks<T>>(
+    list: &mut [T],
+    marks: M,
+    slots: &mut [MaybeUninit<T>],
+    (mut at, mut n_kept): (usize, usize),
+) -> (usize, usize) {
+    let last_slot = slots.len().checked_sub(1).expect("a spare slot");
+    while let Some(&items) = list[at..].first_chunk::<N>() {
+        for (item, mark) in items.into_iter().zip(marks.of(at, &items)) {
+            let item = if M::RENUMBERS {
+                cast(Entry::new(cast::<T, Entry>(item).key(), mark & !MOVES))
+            } else {
+                item
+            };
+            // Each item is written to both parts, and counted in one.
+            slots[(at - n_kept).min(last_slot)].write(item);
+            list[n_kept] = item;
+            (at, n_kept) = (at + 1, n_kept + usize::from(mark & MOVES == 0));
+        }
+    }
+    (at, n_kept)
 }
 
 #[inline]
@@ -70,12 +126,13 @@ mod avx2 {
 
     use bytemuck::{Pod, cast, cast_slice, pod_read_unaligned};
 
-    use super::LANES;
+    use super::{LANES, MOVES, Marks};
 
     /// For each mask, the positions of its set bits, a byte each.
     static POSITIONS: [[u8; LANES]; 256] = positions(1);
-    /// The same for four items of two words.
+    /// The same for four items of two words, and for two of four.
     static WORD_PAIRS: [[u8; LANES]; 16] = positions(2);
+    static WORD_FOURS: [[u8; LANES]; 4] = positions(4);
 
     const fn positions<const N: usize>(words_per_bit: usize) -> [[u8; LANES]; N] {
         let (mut table, mut mask) = ([[0; LANES]; N], 0);
@@ -91,21 +148,20 @@ mod avx2 {
         table
     }
 
-    /// Divides all but the last few items, which are of 1, 4 or 8 bytes, and gives how many it read and
+    /// Divides all but the last few items, which are of 1, 4, 8 or 16 bytes, and gives how many it read and
     /// kept. It takes a quarter of the portable time.
     #[target_feature(enable = "avx2,popcnt")]
-    pub fn divide<T: Pod>(
+    pub fn divide<T: Pod, M: Marks<T>>(
         list: &mut [T],
-        branches: &[u32],
-        branch: u32,
+        marks: M,
         slots: &mut [MaybeUninit<T>],
     ) -> (usize, usize) {
-        assert!(matches!(size_of::<T>(), 1 | 4 | 8) && slots.len() >= LANES);
+        assert!(matches!(size_of::<T>(), 1 | 4 | 8 | 16) && slots.len() >= LANES);
         let (mut at, mut n_kept, last_slot) = (0, 0, slots.len() - LANES);
-        for &branches in branches[..list.len()].as_chunks::<LANES>().0 {
-            let moves = _mm256_cmpeq_epi32(cast(branches), _mm256_set1_epi32(branch as i32));
-            let moves = _mm256_movemask_ps(cast(moves)) as u8;
-            let items: [T; LANES] = list[at..at + LANES].try_into().expect("as many as the lanes");
+        while let Some(items) = list[at..].first_chunk::<LANES>() {
+            let marks = cast(marks.of(at, items));
+            let moves = _mm256_movemask_ps(cast(marks)) as u8;
+            let items = if M::RENUMBERS { renumbered(items, marks) } else { *items };
             // SAFETY: A vector's worth of items fits from the last slot on, and from any place up to `at`.
             unsafe {
                 compress(&items, moves, slots.as_mut_ptr().add((at - n_kept).min(last_slot)).cast());
@@ -116,32 +172,42 @@ mod avx2 {
         (at, n_kept)
     }
 
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn renumbered<T: Pod>(entries: &[T; LANES], marks: __m256i) -> [T; LANES] {
+        let rows: [__m128i; 2] = cast(_mm256_andnot_si256(_mm256_set1_epi32(MOVES as i32), marks));
+        let halves: [__m256i; 2] = cast(*entries);
+        let half = |at: usize| _mm256_blend_epi32::<0b0101_0101>(halves[at], _mm256_cvtepu32_epi64(rows[at]));
+        cast([half(0), half(1)])
+    }
+
     /// Writes the items in `mask`, and then some others.
     ///
     /// # Safety
-    /// `to` must have room for all of the items, which are of 1, 4 or 8 bytes.
+    /// `to` must have room for all of the items, which are of 1, 4, 8 or 16 bytes.
     #[inline]
     #[target_feature(enable = "avx2,popcnt")]
     unsafe fn compress<T: Pod>(items: &[T; LANES], mask: u8, to: *mut T) {
         let (bytes, mask) = (cast_slice::<T, u8>(items), usize::from(mask));
         let load = |bytes: [u8; LANES]| _mm_cvtsi64_si128(cast(bytes));
-        let words = |bytes: &[u8], order| {
-            _mm256_permutevar8x32_epi32(pod_read_unaligned(bytes), _mm256_cvtepu8_epi32(load(order)))
+        if size_of::<T>() == 1 {
+            let kept = _mm_shuffle_epi8(load(pod_read_unaligned(bytes)), load(POSITIONS[mask]));
+            // SAFETY: That is the room of all the items.
+            return unsafe { _mm_storeu_si64(to.cast(), kept) };
+        }
+        let orders: &[_] = match size_of::<T>() {
+            4 => &POSITIONS,
+            8 => &WORD_PAIRS,
+            _ => &WORD_FOURS,
         };
-        // SAFETY: No write goes past that room, since at most four items come before the second half.
-        unsafe {
-            match size_of::<T>() {
-                1 => _mm_storeu_si64(
-                    to.cast(),
-                    _mm_shuffle_epi8(load(pod_read_unaligned(bytes)), load(POSITIONS[mask])),
-                ),
-                4 => _mm256_storeu_si256(to.cast(), words(bytes, POSITIONS[mask])),
-                _ => {
-                    let second = to.add((mask & 15).count_ones() as usize);
-                    _mm256_storeu_si256(to.cast(), words(&bytes[..32], WORD_PAIRS[mask & 15]));
-                    _mm256_storeu_si256(second.cast(), words(&bytes[32..], WORD_PAIRS[mask >> 4]));
-                }
-            }
+        for (number, vector) in bytes.as_chunks::<32>().0.iter().enumerate() {
+            let n_before = number * 32 / size_of::<T>();
+            let order = _mm256_cvtepu8_epi32(load(orders[(mask >> n_before) % orders.len()]));
+            let kept = _mm256_permutevar8x32_epi32(cast(*vector), order);
+            // SAFETY: The write starts no further on than the vector did among the items.
+            unsafe {
+                _mm256_storeu_si256(to.add((mask % (1 << n_before)).count_ones() as usize).cast(), kept)
+            };
         }
     }
 }
@@ -156,7 +222,7 @@ mod tests {
             |branch| Vec::from_iter(items.iter().zip(branches).filter(|it| *it.1 == branch).map(|it| *it.0));
         for (in_vectors, moved) in [(true, of(1)), (false, of(1)), (true, vec![]), (false, vec![])] {
             let mut kept = items.clone();
-            assert_eq!(move_branch_by(&mut kept, branches, 1, moved.len(), in_vectors), moved);
+            assert_eq!(move_marked_by(&mut kept, Branch(branches, 1), moved.len(), in_vectors), moved);
             assert_eq!(kept, of(0));
         }
     }
@@ -169,6 +235,26 @@ mod tests {
             assert_divides((0..len).map(|_| random.draw()).collect(), &branches);
             assert_divides((0..len).map(|_| random.draw() as u32).collect(), &branches);
             assert_divides((0..len).map(|_| random.draw() as u8).collect(), &branches);
+            assert_divides((0..len).map(|_| [random.draw(), random.draw()]).collect(), &branches);
+        }
+    }
+
+    #[test]
+    fn entries_take_their_rows_new_positions() {
+        let mut random = Random(1);
+        for len in 1..100 {
+            let marks = Vec::from_iter((0..len).map(|_| random.draw() as u32));
+            let entry = |_| Entry::new(random.draw() as u32, random.below(len) as u32);
+            let entries = Vec::from_iter((0..len).map(entry));
+            let of = |side| {
+                let own = entries.iter().filter(|entry| marks[entry.row()] & MOVES == side);
+                Vec::from_iter(own.map(|entry| Entry::new(entry.key(), marks[entry.row()] - side)))
+            };
+            for in_vectors in [true, false] {
+                let mut kept = entries.clone();
+                assert_eq!(move_marked_by(&mut kept, Moves(&marks), of(MOVES).len(), in_vectors), of(MOVES));
+                assert_eq!(kept, of(0));
+            }
         }
     }
 }

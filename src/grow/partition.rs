@@ -2,18 +2,16 @@
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
-use super::lists::move_branch;
+use super::lists::{Branch, MOVES, Moves, move_marked};
 use super::{Bud, Grower, Open};
 use crate::error::Result;
 use crate::impurity::{Criterion, subtract};
 use crate::parallel::Workers;
 use crate::rows::Rows;
-use crate::sort::Entry;
 use crate::split::Place;
-use crate::view::{Column, NodeRows, View, buckets, count_rows, count_together, group_len, histogram};
-
-/// Marks a row that goes to the smaller child. The bits below it are the row's position in its child.
-const MOVES: u32 = 1 << 31;
+use crate::view::{
+    Column, HistogramRule, NodeRows, View, buckets, count_rows, count_together, group_len, histogram,
+};
 
 /// What a child needs of its parent's views.
 #[derive(Clone, Copy)]
@@ -23,6 +21,7 @@ struct Needs {
     views: bool,
     /// Histograms are of no use otherwise.
     keeps_encoding: bool,
+    rule: HistogramRule,
 }
 
 impl<C: Criterion> Grower<'_, C> {
@@ -38,8 +37,7 @@ impl<C: Criterion> Grower<'_, C> {
         let small_branch = usize::from(2 * n_second < branches.len());
         let small = move_out(
             &mut large.node,
-            &branches,
-            small_branch as u32,
+            Branch(&branches, small_branch as u32),
             n_second.min(branches.len() - n_second),
         );
         let mut buds = [
@@ -62,18 +60,12 @@ impl<C: Criterion> Grower<'_, C> {
                 let len = group_len(columns.len(), workers.n_threads());
                 workers.map(columns.chunks_mut(len).zip(divided.chunks_mut(len)), |(columns, divided)| {
                     if needs[0].views && needs[0].keeps_encoding {
-                        count_together(
-                            divided,
-                            &self.splitter.data.features,
-                            &small,
-                            self.splitter.histograms,
-                        );
+                        count_together(divided, &self.splitter.data.features, &small, needs[0].rule);
                     }
-                    let mut sides = Vec::new();
                     for (column, own) in columns.iter_mut().zip(divided) {
                         workers.check()?;
                         let counted = std::mem::replace(&mut own.view, View::Absent);
-                        own.view = self.divide(column, counted, &branches, &mut sides, &small, needs);
+                        own.view = self.divide(column, counted, &branches, &small, needs);
                     }
                     Ok(())
                 })?;
@@ -112,6 +104,7 @@ impl<C: Criterion> Grower<'_, C> {
             n_rows,
             is_open,
             views,
+            rule: self.splitter.histograms_at(bud.place, n_rows),
             keeps_encoding: is_open && node.criterion.suits(&bud.summary, n_rows),
         }
     }
@@ -123,25 +116,18 @@ impl<C: Criterion> Grower<'_, C> {
         column: &mut Column<C>,
         counted: View<C>,
         moves: &[u32],
-        sides: &mut Vec<u32>,
         small: &NodeRows<C>,
         needs: [Needs; 2],
     ) -> View<C> {
         let feature = &self.splitter.data.features[column.feature];
         match &mut column.view {
             View::Sorted(entries) => {
-                sides.clear();
-                sides.extend(entries.iter_mut().map(|entry| {
-                    let to = moves[entry.row()];
-                    *entry = Entry::new(entry.key(), to & !MOVES);
-                    to & MOVES
-                }));
                 let n_moved = match (needs[0].views, entries.len() == moves.len()) {
                     (false, _) => 0,
                     (true, true) => needs[0].n_rows,
-                    (true, false) => sides.iter().filter(|&&side| side == MOVES).count(),
+                    (true, false) => entries.iter().filter(|entry| moves[entry.row()] & MOVES != 0).count(),
                 };
-                match move_branch(entries, sides, MOVES, n_moved) {
+                match move_marked(entries, Moves(moves), n_moved) {
                     moved if !moved.is_empty() => View::Sorted(moved),
                     _ if needs[0].views => View::Constant,
                     _ => View::Absent,
@@ -151,7 +137,7 @@ impl<C: Criterion> Grower<'_, C> {
                 let [for_small, for_large] = needs.map(|needs| {
                     needs.views
                         && needs.keeps_encoding
-                        && self.splitter.histograms.applies(&small.criterion, feature, needs.n_rows)
+                        && needs.rule.applies(&small.criterion, feature, needs.n_rows)
                 });
                 let small_bins = match counted {
                     View::Histogram(bins) => Some(bins),
@@ -165,9 +151,8 @@ impl<C: Criterion> Grower<'_, C> {
                 small_bins.map_or(View::Absent, View::Histogram)
             }
             View::Buckets(bins) => {
-                let least_rows = self.splitter.histograms.min_bucketed_rows;
                 let [for_small, for_large] =
-                    needs.map(|it| it.views && it.keeps_encoding && it.n_rows >= least_rows);
+                    needs.map(|it| it.views && it.keeps_encoding && it.n_rows >= it.rule.min_bucketed_rows);
                 let small_bins = (for_small || for_large).then(|| buckets(feature, small));
                 match &small_bins {
                     Some(small_bins) if for_large => subtract(bins, small_bins),
@@ -190,18 +175,13 @@ impl<C: Criterion> Grower<'_, C> {
 
 /// Takes the `n_moved` rows of one branch out of `node`.
 #[inline]
-fn move_out<C: Criterion>(
-    node: &mut NodeRows<C>,
-    branches: &[u32],
-    branch: u32,
-    n_moved: usize,
-) -> NodeRows<C> {
-    let ids = move_branch(&mut node.rows.ids, branches, branch, n_moved);
+fn move_out<C: Criterion>(node: &mut NodeRows<C>, branch: Branch, n_moved: usize) -> NodeRows<C> {
+    let ids = move_marked(&mut node.rows.ids, branch, n_moved);
     let fractions = match node.rows.are_whole() {
         true => Vec::new(),
-        false => move_branch(&mut node.rows.fractions, branches, branch, n_moved),
+        false => move_marked(&mut node.rows.fractions, branch, n_moved),
     };
-    let samples = move_branch(&mut node.samples, branches, branch, n_moved);
+    let samples = move_marked(&mut node.samples, branch, n_moved);
     let total = node.criterion.total(samples.iter().copied());
     subtract(&mut node.total, &total);
     NodeRows { criterion: node.criterion.clone(), rows: Rows { ids, fractions }, samples, total }

@@ -50,6 +50,15 @@ fn threads_and_the_order_of_growth_change_nothing() {
 }
 
 #[test]
+fn letting_the_weight_stand_in_for_rows_changes_nothing() {
+    for (example, params) in settings() {
+        // As lax a limit as the default, but one that has rows counted.
+        let counting = Params { min_samples_leaf: RowLimit::Share(1e-9), ..params.clone() };
+        assert!(example.tree(&counting) == example.tree(&params), "{params:?}");
+    }
+}
+
+#[test]
 fn training_rows_reach_the_nodes_that_counted_them() {
     for (example, params) in settings() {
         let (tree, table) = (example.tree(&params), example.table());

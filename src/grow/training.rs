@@ -3,9 +3,11 @@
 use super::{CopyRule, Grower};
 use crate::data::Dataset;
 use crate::error::{Result, require};
-use crate::impurity::{Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted};
+use crate::impurity::{
+    Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted, Whole,
+};
 use crate::parallel::Workers;
-use crate::params::{Impurity, MissingPolicy, Params};
+use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
 use crate::rows::Rows;
 use crate::targets::Targets;
 use crate::tree::{Header, Tree};
@@ -96,6 +98,7 @@ impl<'a> Training<'a> {
             && self.data.features.iter().any(|it| it.has_missing);
         let is_plain = targets.weights.is_none() && !spreads && task.n_targets == 1;
         let is_drawn = targets.are_draws && !spreads && task.n_targets == 1;
+        let is_whole = !spreads && self.params.min_samples_leaf == RowLimit::Count(1.0);
         let table =
             EntropyTerms::table(targets.impurity, if is_plain || is_drawn { self.data.n_rows } else { 0 });
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
@@ -105,6 +108,7 @@ impl<'a> Training<'a> {
             (_, 0, _) if is_plain => job.run(Scalar::<Plain<i64>>::new(targets, 0, terms)),
             (_, ..=2, _) if is_plain => job.run(Scalar::<Plain<u8>>::new(targets, 0, terms)),
             (_, 2, _) if is_drawn => job.run(Scalar::<Drawn>::new(targets, 0, terms)),
+            (_, ..=2, 1) if is_whole => job.run(Scalar::<Whole>::new(targets, 0, terms)),
             (_, ..=2, 1) => job.run(Scalar::<Weighted>::new(targets, 0, terms)),
             (_, 0, _) => job.run(Several::new(each.map(|target| Scalar::new(targets, target, terms)))),
             _ if is_plain => job.run(Classes::<Plain<u32>>::new(targets, 0, terms)),

@@ -14,8 +14,10 @@ pub const LEAST_TOTAL: f64 = (1u64 << 50) as f64;
 /// What a criterion knows of one row.
 pub trait Sample: Pod + Default + Send + Sync {
     type Cell: Cell;
-    /// Whether rows differ in weight, so that a statistic must count them apart from it.
+    /// Whether rows differ in weight.
     const IS_WEIGHTED: bool;
+    /// Whether a statistic has a cell for the rows. Without one, the weight stands in for them.
+    const COUNTS_ROWS_APART: bool = Self::IS_WEIGHTED;
     /// Whether weights are whole numbers, held as they are.
     const IS_COUNTED: bool = !Self::IS_WEIGHTED;
     /// One whole row, as `rows` counts.
@@ -113,6 +115,38 @@ impl Sample for Drawn {
     }
 }
 
+/// A whole row of any weight, where one row is enough for a branch. Any weight then proves that there is one.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub struct Whole {
+    label: i64,
+    weight: i64,
+}
+
+impl Sample for Whole {
+    type Cell = i64;
+    const IS_WEIGHTED: bool = true;
+    const COUNTS_ROWS_APART: bool = false;
+    const ROW: i64 = 1;
+
+    fn new(label: i64, weight: i64, _: f64) -> Self {
+        Self { label, weight }
+    }
+
+    fn label(self) -> i64 {
+        self.label
+    }
+
+    fn weight(self) -> i64 {
+        self.weight
+    }
+
+    fn rows(self) -> i64 {
+        self.weight
+    }
+}
+
+/// Any part of a row, of any weight.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, packed(4))]
 pub struct Weighted {

@@ -160,15 +160,18 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
 
     #[inline]
     fn width(&self) -> usize {
-        2 + usize::from(S::IS_WEIGHTED)
+        2 + usize::from(S::COUNTS_ROWS_APART)
     }
 
     #[inline]
     fn count(&self, cells: &mut [S::Cell], sample: S, sign: i64) {
         let cells = &mut cells[..self.width()];
-        cells[0] += Cell::narrow(sign * sample.label());
-        cells[1] += Cell::narrow(sign * sample.weight());
-        if S::IS_WEIGHTED {
+        Cell::count_pair(
+            cells.first_chunk_mut().expect("two cells"),
+            [sample.label(), sample.weight()],
+            sign,
+        );
+        if S::COUNTS_ROWS_APART {
             cells[2] += Cell::narrow(sign * sample.rows());
         }
     }

@@ -34,7 +34,7 @@ impl<C: Criterion> Search<'_, C> {
     /// Gives buckets to the columns that they suit, and returns a bar that the best split is sure to pass.
     #[inline]
     pub(super) fn floor(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
-        let (splitter, node, rule) = (self.splitter, self.node, self.splitter.histograms);
+        let (splitter, node, rule) = (self.splitter, self.node, self.histograms);
         if !C::HAS_BOUNDS || node.rows.len() < rule.min_bucketed_rows {
             return Ok(f64::NEG_INFINITY);
         }

@@ -16,7 +16,7 @@ use crate::rows::Rows;
 use crate::rule::Split;
 use crate::simd::{Kernel, widest};
 use crate::targets::Summary;
-use terms::{Centred, Floats, MAX_PACKED_WEIGHT, N_CUTS, Packed, Terms};
+use terms::{Centred, MAX_PACKED_WEIGHT, N_CUTS, Packed, Separate, Terms};
 
 /// Some of the loaded rows, a bit for each.
 pub type RowSet = u64;
@@ -118,7 +118,7 @@ impl<'a> Glance<'a> {
     }
 
     /// Makes these rows the node to search.
-    #[inline]
+    #[inline(always)]
     pub fn select(&mut self, mut set: RowSet) -> &Rows {
         let (len, ids) = (set.count_ones() as usize, self.ids.as_slice());
         self.positions.clear();
@@ -168,10 +168,10 @@ impl<'a> Glance<'a> {
                 1 if splitter.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
                     widest(self.search::<Packed>(summary))?
                 }
-                1 => widest(self.search::<Floats<1>>(summary))?,
-                2 => widest(self.search::<Floats<2>>(summary))?,
-                3 => widest(self.search::<Floats<3>>(summary))?,
-                _ => widest(self.search::<Floats<MAX_TARGETS>>(summary))?,
+                1 => widest(self.search::<Separate<1>>(summary))?,
+                2 => widest(self.search::<Separate<2>>(summary))?,
+                3 => widest(self.search::<Separate<3>>(summary))?,
+                _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
             },
         };
         Some(self.cut(index, low, summary.stats.weight))
@@ -180,9 +180,11 @@ impl<'a> Glance<'a> {
     /// Any cut between two rows leaves pure branches, so the first feature that has one wins.
     #[inline]
     fn parting(&self, a: usize, b: usize) -> Option<(usize, f64)> {
-        let groups = self.ranks.chunks_exact(self.ids.len());
-        let pairs = groups.flat_map(|ranks| ranks[a].iter().zip(&ranks[b]));
-        pairs.enumerate().find(|(_, (a, b))| a != b).map(|(index, (&a, &b))| (index, least_if(true, a, b)))
+        groups(&self.ranks, self.ids.len()).enumerate().find_map(|(group, ranks)| {
+            let differs = |lanes, lane: usize| lanes | u32::from(ranks[a][lane] != ranks[b][lane]) << lane;
+            let lane = (0..LANES).fold(0, differs).trailing_zeros() as usize;
+            (lane < LANES).then(|| (group * LANES + lane, least_if(true, ranks[a][lane], ranks[b][lane])))
+        })
     }
 
     fn search<'g, T>(&'g mut self, summary: &'g Summary) -> Best<'g, 'a, T> {
@@ -224,7 +226,8 @@ impl<'a> Glance<'a> {
             let rank = ranks[position][index % LANES];
             high = least_if(rank > low, high, rank);
             first |= RowSet::from(rank <= low) << position;
-            below += f64::from_bits(self.weights[position].to_bits() * u64::from(rank <= low));
+            // A test would be compiled to a branch.
+            below += self.weights[position] * (first >> position & 1) as f64;
         }
         let division = Division::Cut {
             at: CutAt::Between([low as u32, high as u32], None),
@@ -249,7 +252,7 @@ impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
         let terms = T::new(centred, positions.len(), summary.stats.weight);
         let (noise, cost) = (noise * terms.unit(), cost * terms.unit());
         let (mut best, mut best_fall, mut bar, mut spare) = (usize::MAX, 0.0, -0.5, 0);
-        for (group, ranks) in ranks.chunks_exact(ids.len()).enumerate() {
+        for (group, ranks) in groups(ranks, ids.len()).enumerate() {
             cuts.iter_mut().zip(&*positions).for_each(|(cut, &position)| *cut = ranks[position]);
             // A spare lane holds one rank throughout, and so has no cut.
             let (largest, before) = (score(&terms, cuts, positions.len(), &mut falls[spare]), best);
@@ -271,6 +274,12 @@ impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
             .fold(f64::INFINITY, |low, (&at, falls)| least_if(falls[lane] >= enough, low, ranks[at][lane]));
         Some((best, lowest))
     }
+}
+
+/// As `chunks_exact`, without its division.
+#[inline(always)]
+fn groups(mut ranks: &[Lanes], n_rows: usize) -> impl Iterator<Item = &[Lanes]> {
+    std::iter::from_fn(move || ranks.split_off(..n_rows))
 }
 
 /// Sets `falls` for the first `len` of `cuts`, and gives each feature's largest, or -1 if it has no cut.
@@ -331,6 +340,7 @@ mod tests {
                     min_rows: 1.0,
                     min_weight: 0.0,
                     root_weight: 1.0,
+                    n_root_rows: data.n_rows,
                     n_classes: 0,
                 };
                 for len in 3..=MAX_GLANCED_ROWS as u32 {
@@ -340,9 +350,9 @@ mod tests {
                     if targets.counts_rows() {
                         assert_runs_alike!(glance, summary, Packed);
                     } else if targets.task.n_targets == 1 {
-                        assert_runs_alike!(glance, summary, Floats<1>);
+                        assert_runs_alike!(glance, summary, Separate<1>);
                     } else {
-                        assert_runs_alike!(glance, summary, Floats<2>);
+                        assert_runs_alike!(glance, summary, Separate<2>);
                     }
                 }
             });

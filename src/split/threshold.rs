@@ -1,5 +1,7 @@
 //! The best cut of a numeric feature.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{CutAt, Division, Scope, Sides, admitted, at_least, difference};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, Sweep};
 use crate::numeric::NOISE;
@@ -40,7 +42,11 @@ impl<C: Criterion> Scope<'_, C> {
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {
         let (criterion, noise) = (self.criterion, self.search.noise);
-        let mut first = first.map_or_else(|| criterion.zero(), Clone::clone);
+        // Roomier than `Cells`, so that a dozen classes cost no allocation for each feature.
+        let mut first: SmallVec<[_; 16]> = first.map_or_else(
+            || smallvec![Default::default(); criterion.width()],
+            |cells| SmallVec::from_slice(cells),
+        );
         if let Some(skimming) = criterion.skimming(self.scored)
             && self.admits_every_cut(least)
             && let Ok(best) = self.scan.skim(skimming, &mut first, self.scored, (bar, noise))

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Labels, Targets};
+use super::{Labels, Targets, never_nothing};
 use crate::numeric::{NOISE, Sum};
 use crate::params::Impurity;
 use crate::rows::Rows;
@@ -51,7 +51,7 @@ impl Targets<'_> {
     }
 
     /// Overwrites `summary`, whose memory serves again.
-    #[inline]
+    #[inline(always)]
     pub fn summarize_into(&self, rows: &Rows, summary: &mut Summary) {
         summary.values.clear();
         summary.spreads.clear();
@@ -68,6 +68,7 @@ impl Targets<'_> {
         }
     }
 
+    #[inline(never)]
     fn summarize_many(&self, rows: &Rows, summary: &mut Summary) {
         match &self.labels {
             Labels::Classes(codes) => *summary = Summary::of_classes(self.weigh_classes(codes, rows), self),
@@ -76,6 +77,7 @@ impl Targets<'_> {
         summary.stats.rows = if rows.are_whole() { rows.len() as f64 } else { rows.fractions.iter().sum() };
     }
 
+    #[inline(never)]
     fn weigh_classes(&self, codes: &[u32], rows: &Rows) -> Values {
         let (n_classes, width) = (self.task.n_classes, self.task.width());
         let mut values: Values = smallvec![0.0; 2 * width];
@@ -86,19 +88,18 @@ impl Targets<'_> {
             let mut sums: SmallVec<[Sum; 4]> = smallvec![Sum::default(); n_classes];
             let sums = sums.as_mut_slice();
             let class_of = |id: u32| codes[self.position(id, target)] as usize;
-            if n_classes == 2 && rows.are_whole() {
-                // In registers, so that a row need not wait for the last one of its class to be stored.
+            if width == 2 && n_classes == 2 && rows.are_whole() {
                 for ids in rows.ids.chunks(BLOCK) {
-                    let (mut block, mut n_second) = ([0.0; 2], 0);
-                    for &id in ids {
-                        let (class, weight) = (class_of(id), self.weight_of((id, 1.0)));
-                        let second = f64::from_bits(weight.to_bits() * class as u64);
-                        (block, n_second) =
-                            ([block[0] + (weight - second), block[1] + second], n_second + class);
-                    }
+                    let (block, n_second) = match &self.weights {
+                        Some(weights) => weigh_two_classes(ids, codes, weights),
+                        None => {
+                            let n_second: u32 = ids.iter().map(|&id| codes[id as usize]).sum();
+                            ([ids.len() as u32 - n_second, n_second].map(f64::from), n_second)
+                        }
+                    };
                     sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
-                    counts[0] += (ids.len() - n_second) as f64;
-                    counts[1] += n_second as f64;
+                    counts[0] += f64::from(ids.len() as u32 - n_second);
+                    counts[1] += f64::from(n_second);
                 }
             } else {
                 for row in rows.iter() {
@@ -119,13 +120,14 @@ impl Targets<'_> {
         (summary.stats.impurity, summary.is_pure) = (0.0, true);
         for target in 0..self.task.n_targets {
             let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
-            let number = |at: usize| numbers[ids[at] as usize * stride];
-            let found = match (self.weights.as_deref(), rows.are_whole()) {
-                (None, true) => describe(self.impurity, ids.len(), |at| (number(at), 1.0)),
+            let found = match (self.weights.as_deref(), rows.are_whole() && stride == 1) {
+                (None, true) => describe(self.impurity, ids, |_, id| (numbers[id as usize], 1.0)),
                 (Some(weights), true) if self.are_draws => {
-                    describe(self.impurity, ids.len(), |at| (number(at), weights[ids[at] as usize]))
+                    describe(self.impurity, ids, |_, id| (numbers[id as usize], weights[id as usize]))
                 }
-                _ => describe(self.impurity, ids.len(), |at| (number(at), self.weight_of(rows.get(at)))),
+                _ => describe(self.impurity, ids, |at, id| {
+                    (numbers[id as usize * stride], self.weight_of(rows.get(at)))
+                }),
             };
             summary.stats.weight = found.weight;
             summary.stats.impurity += found.impurity / self.task.n_targets as f64;
@@ -154,12 +156,28 @@ impl Summary {
     }
 }
 
-/// `row` gives the label and the weight at each of `len` positions.
+/// The weight of each class among a block of rows, and the rows of the second.
 #[inline]
-fn describe(impurity: Impurity, len: usize, row: impl Fn(usize) -> (f64, f64) + Copy) -> Numbers {
-    let first = row(0).0;
-    let Moments { weight, offset, variance, is_flat } = Moments::about(first, len, row);
-    let rows = (0..len).map(row);
+fn weigh_two_classes(ids: &[u32], codes: &[u32], weights: &[f64]) -> ([f64; 2], u32) {
+    // In registers, so that a row need not wait for the last one of its class to be stored.
+    let (mut sums, mut n_second, weights) = ([0.0; 2], 0, &weights[..codes.len()]);
+    for &id in ids {
+        let (class, weight) = (codes[id as usize], never_nothing(weights[id as usize]));
+        let second = weight * f64::from(class as i32);
+        (sums, n_second) = ([sums[0] + (weight - second), sums[1] + second], n_second + class);
+    }
+    (sums, n_second)
+}
+
+/// Gives a row's label and weight, from its position among some rows and its number.
+trait Row: Fn(usize, u32) -> (f64, f64) + Copy {}
+impl<F: Fn(usize, u32) -> (f64, f64) + Copy> Row for F {}
+
+#[inline(never)]
+fn describe(impurity: Impurity, ids: &[u32], row: impl Row) -> Numbers {
+    let first = row(0, ids[0]).0;
+    let Moments { weight, offset, variance, is_flat } = Moments::about(first, ids, row);
+    let rows = ids.iter().enumerate().map(|(at, &id)| row(at, id));
     let (impurity, spread) = match impurity {
         _ if is_flat => (0.0, Spread { centre: first, deviation: 0.0 }),
         Impurity::AbsoluteError => {
@@ -180,7 +198,7 @@ fn describe(impurity: Impurity, len: usize, row: impl Fn(usize) -> (f64, f64) + 
         }
         // The first label was an outlier, so the moments are taken again about the mean.
         _ => {
-            let again = Moments::about(first + offset, len, row);
+            let again = Moments::about(first + offset, ids, row);
             (
                 again.variance,
                 Spread { centre: first + offset + again.offset, deviation: again.variance.sqrt() },
@@ -202,29 +220,44 @@ struct Moments {
 
 impl Moments {
     #[inline(always)]
-    fn about(origin: f64, len: usize, row: impl Fn(usize) -> (f64, f64)) -> Self {
-        let block_from = |start: usize| {
-            let mut block = [0.0; 3];
-            for (number, weight) in (start..len.min(start + BLOCK)).map(&row) {
-                let step = number - origin;
-                block = [block[0] + weight, block[1] + weight * step, block[2] + weight * step * step];
-            }
-            block
-        };
-        let [weight, sum, squares] = match len {
-            ..=BLOCK => block_from(0),
-            _ => {
-                let mut sums = [Sum::default(); 3];
-                for block in (0..len).step_by(BLOCK).map(block_from) {
-                    sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
-                }
-                sums.map(Sum::total)
-            }
+    fn about(origin: f64, ids: &[u32], row: impl Row) -> Self {
+        let [weight, sum, squares] = match ids.len() {
+            ..=BLOCK => Self::sums::<1>(origin, (0, ids), row),
+            _ => Self::long_sums(origin, ids, row),
         };
         let offset = sum / weight;
         // Squares can also vanish by underflow.
-        let is_flat = squares == 0.0 && (0..len).all(|at| row(at).0 == origin);
+        let is_flat = squares == 0.0 && ids.iter().enumerate().all(|(at, &id)| row(at, id).0 == origin);
         Self { weight, offset, variance: (squares / weight - offset * offset).max(0.0), is_flat }
+    }
+
+    /// The weight, sum and squares of the rows from position `start`, whose number is a multiple of `LANES`.
+    #[inline(always)]
+    fn sums<const LANES: usize>(origin: f64, (start, ids): (usize, &[u32]), row: impl Row) -> [f64; 3] {
+        let mut sums = [[0.0; LANES]; 3];
+        for (group, ids) in ids.as_chunks::<LANES>().0.iter().enumerate() {
+            let rows: [_; LANES] = std::array::from_fn(|lane| row(start + group * LANES + lane, ids[lane]));
+            for (lane, (number, weight)) in rows.into_iter().enumerate() {
+                let step = number - origin;
+                sums[0][lane] += weight;
+                sums[1][lane] += weight * step;
+                sums[2][lane] += weight * step * step;
+            }
+        }
+        sums.map(|lanes| lanes.iter().sum())
+    }
+
+    #[inline(never)]
+    fn long_sums(origin: f64, ids: &[u32], row: impl Row) -> [f64; 3] {
+        const LANES: usize = 4;
+        let (many, rest) = ids.split_at(ids.len() - ids.len() % LANES);
+        let mut sums = [Sum::default(); 3];
+        let mut add = |block: [f64; 3]| sums.iter_mut().zip(block).for_each(|(sum, term)| sum.add(term));
+        for block in (0..).step_by(LANES * BLOCK).zip(many.chunks(LANES * BLOCK)) {
+            add(Self::sums::<LANES>(origin, block, row));
+        }
+        add(Self::sums::<1>(origin, (many.len(), rest), row));
+        sums.map(Sum::total)
     }
 }
 

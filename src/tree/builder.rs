@@ -54,7 +54,11 @@ impl Builder {
         if let Some(split) = split {
             tree.splits.push(split);
         }
-        tree.values.extend_from_slice(&values[..tree.header.values_per_node()]);
+        // A call to copy one number would cost more than the rest of this.
+        match &values[..tree.header.values_per_node()] {
+            &[value] => tree.values.push(value),
+            values => tree.values.extend_from_slice(values),
+        }
         &mut tree.values[start..]
     }
 

@@ -112,9 +112,15 @@ impl<'a, C: Criterion> Scan<'a, C> {
         Ok(match self.known {
             Known::Histogram(bins) => {
                 let skim = Skim { n_steps: bins.len() / width, entries: &[], bar, noise };
-                let step = move |at| *bins[at * criterion.width()..].first_chunk().expect("two cells");
                 let best = match skimming {
-                    Skimming::Sums(gaps) => skim.over(Sums { gaps, first: start, step, of }),
+                    Skimming::Sums(gaps) if C::Sample::COUNTS_ROWS_APART => {
+                        let (items, read) = (bins.as_chunks().0, |&[sum, weight, _]: &[_; 3]| [sum, weight]);
+                        Sums { gaps, first: start, items, read, of }.best(skim)
+                    }
+                    Skimming::Sums(gaps) => {
+                        Sums { gaps, first: start, items: bins.as_chunks().0, read: |bin: &[_; 2]| *bin, of }
+                            .best(skim)
+                    }
                     Skimming::Counts(len) => {
                         skim.over(Counts::new(&mut first[..len], total, Bins(bins, width)))
                     }
@@ -127,12 +133,12 @@ impl<'a, C: Criterion> Scan<'a, C> {
             }
             Known::Sorted(entries) => {
                 let skim = Skim { n_steps: entries.len() - 1, entries, bar, noise };
-                let step = move |at: usize| {
-                    let sample = samples[entries[at].row()];
+                let read = move |entry: &Entry| {
+                    let sample = samples[entry.row()];
                     [sample.label(), sample.weight()].map(CellOf::<C>::narrow)
                 };
                 let best = match skimming {
-                    Skimming::Sums(gaps) => skim.over(Sums { gaps, first: start, step, of }),
+                    Skimming::Sums(gaps) => Sums { gaps, first: start, items: entries, read, of }.best(skim),
                     Skimming::Counts(len) => {
                         skim.over(Counts::new(&mut first[..len], total, Rows(entries, samples)))
                     }

@@ -8,7 +8,6 @@ mod sums;
 #[cfg(test)]
 mod tests;
 
-use std::hint::black_box;
 use std::ops::Range;
 
 pub use counts::{Bins, Counts, Rows};
@@ -67,29 +66,28 @@ impl<S: Steps<N>, const N: usize> Kernel for Pass<'_, S, N> {
     fn run(self) -> Self::Output {
         let Self(Skim { n_steps, entries, mut bar, noise }, mut steps) = self;
         let (mut block, mut falls, mut best) = ([[0; _]; N], [0.0; BLOCK], None);
-        let per_fall = steps.per_fall();
+        let (mut passes, per_fall) = ([0; BLOCK], steps.per_fall());
         for start in (0..n_steps).step_by(BLOCK) {
             let len = BLOCK.min(n_steps - start);
             steps.take(start..start + len, &mut block);
             // Spare lanes have an empty branch, and so no cut.
-            block.iter_mut().for_each(|sums| sums[len..len + LANES].fill(0));
-            let (len, limit) = (len.next_multiple_of(LANES).min(BLOCK), Gaps::limit(bar, per_fall));
-            let sums = |at: usize| std::array::from_fn(|sum| block[sum][at]);
-            let mut passes = [0u64; LANES];
-            for first in (0..len / LANES).map(|group| group * LANES) {
-                for (lane, passes) in passes.iter_mut().enumerate() {
-                    *passes |= u64::from(steps.gap(sums(first + lane)).may_pass(limit)).wrapping_neg();
-                }
-                // Otherwise the compiler leaves the last group to scalar code.
-                black_box(());
+            for sums in &mut block {
+                sums[len..][..LANES].copy_from_slice(&[0; LANES]);
             }
+            let (len, limit) = (len.next_multiple_of(LANES).min(BLOCK), Gaps::limit(bar, per_fall));
+            // Unless all have one length and the results are stored, the compiler leaves much to scalar code.
+            let (block, falls) = (block.each_ref().map(|sums| &sums[..len]), &mut falls[..len]);
+            let sums = |at: usize| std::array::from_fn(|sum| block[sum][at]);
+            for (at, passes) in (0..len).zip(&mut passes[..len]) {
+                *passes = u64::from(steps.gap(sums(at)).may_pass(limit)).wrapping_neg();
+            }
+            // Any left from the block before cost only time.
             if passes.iter().fold(0, |any, passes| any | passes) == 0 {
                 continue;
             }
-            let falls = &mut falls[..len];
-            for (at, fall) in falls.iter_mut().enumerate() {
-                let gap = steps.gap(sums(at));
-                *fall = if gap.may_pass(limit) { gap.fall(per_fall) } else { -1.0 };
+            for (at, (fall, &passes)) in (0..len).zip(falls.iter_mut().zip(&passes[..len])) {
+                let cut_fall = steps.gap(sums(at)).fall(per_fall);
+                *fall = if passes != 0 { cut_fall } else { -1.0 };
             }
             for (fall, pair) in falls.iter_mut().zip(entries.get(start..).unwrap_or(&[]).windows(2)) {
                 *fall = if pair[0].key() == pair[1].key() { -1.0 } else { *fall };
@@ -112,6 +110,29 @@ impl<S: Steps<N>, const N: usize> Kernel for Pass<'_, S, N> {
         }
         best
     }
+}
+
+/// Fills the start of a block with the sums that `add` gives for what `read` makes of each item.
+#[inline(always)]
+fn fill<const N: usize, A, T: Copy>(
+    block: &mut Block<N>,
+    items: &[A],
+    read: impl Fn(&A) -> T,
+    mut add: impl FnMut(T) -> [i64; N],
+) {
+    // The loop itself costs as much as a step, and reads must come before writes, as in `ahead`.
+    const AHEAD: usize = 4;
+    let mut put = |at: usize, step| block.iter_mut().zip(add(step)).for_each(|(sums, sum)| sums[at] = sum);
+    let (groups, rest) = items.as_chunks::<AHEAD>();
+    let n_groups = groups.len().min(BLOCK / AHEAD);
+    for group in 0..n_groups {
+        let [a, b, c, d] = &groups[group];
+        let steps = [read(a), read(b), read(c), read(d)];
+        for lane in 0..AHEAD {
+            put(group * AHEAD + lane, steps[lane]);
+        }
+    }
+    rest.iter().zip(n_groups * AHEAD..).for_each(|(item, at)| put(at, read(item)));
 }
 
 /// As a cast, which AVX2 has for no vector. The integer must be below 2^51 in size.

@@ -34,9 +34,9 @@ pub trait Terms<'a> {
 }
 
 /// A sum of weights, and one for each target.
-pub struct Floats<'a, const N_TARGETS: usize>(&'a Centred);
+pub struct Separate<'a, const N_TARGETS: usize>(&'a Centred);
 
-impl<'a, const N_TARGETS: usize> Terms<'a> for Floats<'a, N_TARGETS> {
+impl<'a, const N_TARGETS: usize> Terms<'a> for Separate<'a, N_TARGETS> {
     const N_TARGETS: usize = N_TARGETS;
 
     #[inline(always)]

@@ -5,8 +5,7 @@
 
 use std::ops::Range;
 
-use super::{BLOCK, Block, Steps, small_to_float};
-use crate::ahead::each_ahead;
+use super::{BLOCK, Block, Steps, fill, small_to_float};
 use crate::impurity::{Cell, Gap, Sample};
 use crate::sort::Entry;
 
@@ -91,22 +90,24 @@ impl<T: Cell> Take<T> for Bins<'_, T> {
 }
 
 impl<S: Sample> Take<S::Cell> for Rows<'_, S> {
-    #[inline(always)]
+    /// It has no use for vectors, and needs every register.
+    #[inline(never)]
     fn take(&mut self, steps: Range<usize>, first: &mut [S::Cell], total: &[S::Cell], block: &mut Block<3>) {
         let (&mut Self(entries, samples), total) = (self, &total[..first.len()]);
         // Only the last block is not full.
         let mut sums = block.each_ref().map(|sums| sums[BLOCK - 1]);
-        let (entries, read) = (&entries[steps], move |entry: Entry| samples[entry.row()]);
-        let mut at = 0;
-        each_ahead::<4, _, _>(entries, read, |sample| {
-            let (class, weight) = (sample.label() as usize, sample.weight());
-            let added = [weight, weight * (2 * count(first[class]) + weight), weight * count(total[class])];
-            first[class] += Cell::narrow(weight);
-            for sum in 0..3 {
-                sums[sum] += added[sum];
-                block[sum][at % BLOCK] = sums[sum];
-            }
-            at += 1;
-        });
+        fill(
+            block,
+            &entries[steps],
+            |entry| samples[entry.row()],
+            |sample| {
+                let (class, weight) = (sample.label() as usize, sample.weight());
+                let added =
+                    [weight, weight * (2 * count(first[class]) + weight), weight * count(total[class])];
+                first[class] += Cell::narrow(weight);
+                sums = [sums[0] + added[0], sums[1] + added[1], sums[2] + added[2]];
+                sums
+            },
+        );
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 
 use super::*;
-use crate::impurity::{Plain, Sample, Weighted};
+use crate::impurity::{Drawn, Plain, Sample, Weighted};
 use crate::numeric::Random;
 
 /// Rows in order, some of them with the rank of the one before.
@@ -40,9 +40,14 @@ fn sums_give_the_best_cut() {
         let gap = |step: usize| gaps.gap(sum(&rows[..=step]));
         let best = try_each(skim, |step| gap(step).fall(gaps.per_fall));
         let best = best.map(|(step, fall)| Skimmed { step, fall, weights: gap(step).weights });
-        let steps = || Sums { gaps, first: [0; 2], step: |at: usize| rows[at], of: PhantomData::<Weighted> };
-        assert_eq!(skim.over(steps()), best);
-        assert_eq!(Pass(skim, steps()).run(), best);
+        let (first, items) = ([0; 2], rows.as_slice());
+        let wide = || Sums { gaps, first, items, read: |row: &[i64; 2]| *row, of: PhantomData::<Weighted> };
+        let read = |row: &[i64; 2]| row.map(|cell| cell as i32);
+        let narrow = || Sums { gaps, first, items, read, of: PhantomData::<Drawn> };
+        assert_eq!(wide().best(skim), best);
+        assert_eq!(narrow().best(skim), best);
+        assert_eq!(Pass::<_, 2>(skim, wide()).run(), best);
+        assert_eq!(Pass::<_, 1>(skim, narrow()).run(), best);
     }
 }
 
