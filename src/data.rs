@@ -244,8 +244,8 @@ fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
 }
 
 fn rank_matrix<F: Float>(matrix: ArrayView2<F>, workers: &Workers) -> Result<Vec<Feature>> {
-    // A block is at most a cache line of each row, and narrow enough that every thread gets some.
-    let block_width = matrix.ncols().div_ceil(workers.n_threads()).clamp(1, 64 / size_of::<F>());
+    // A block is at most two cache lines of each row, and narrow enough that every thread gets some.
+    let block_width = matrix.ncols().div_ceil(workers.n_threads()).clamp(1, 128 / size_of::<F>());
     let blocks =
         workers.map(matrix.axis_chunks_iter(Axis(1), block_width), |block| match block.t().to_slice() {
             Some(columns) => workers.map(columns.chunks(block.nrows()), |column| Ok(rank_column(column))),
@@ -256,7 +256,7 @@ fn rank_matrix<F: Float>(matrix: ArrayView2<F>, workers: &Workers) -> Result<Vec
 
 /// The columns of `block`, read a tile at a time so that each cache line is fetched once.
 fn transposed<F: Float>(block: ArrayView2<F>) -> Vec<Vec<F>> {
-    const TILE_ROWS: usize = 128;
+    const TILE_ROWS: usize = 64;
     let mut columns = Vec::from_iter((0..block.ncols()).map(|_| Vec::with_capacity(block.nrows())));
     for tile in block.axis_chunks_iter(Axis(0), TILE_ROWS) {
         for (index, column) in columns.iter_mut().enumerate() {

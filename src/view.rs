@@ -1,16 +1,14 @@
 //! A node's rows, arranged by one feature for scanning.
 
-mod buckets;
 mod count;
 mod cursor;
 mod scan;
 mod skim;
 
-pub use buckets::{buckets, sorted_within};
-pub use count::{count_rows, count_together, group_len, histogram};
+pub use count::{count_buckets, count_rows, count_together, group_len, histogram};
 pub use scan::{Level, Scan};
 
-use crate::data::{Feature, Ranks, SparseRanks, with_ranks};
+use crate::data::{Feature, N_BUCKETS, Ranks, SparseRanks, with_ranks};
 use crate::impurity::{CellOf, Cells, Criterion};
 use crate::rows::Rows;
 use crate::sort::{Entry, sort_entries};
@@ -146,6 +144,19 @@ pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
             Vec::from_iter(rows.ids.iter().enumerate().map(move |(at, &id)| Entry::new(rank_of(id), at as u32)))
         }),
     };
+    sort_entries(&mut entries, feature.n_ranks() as u32 - 1);
+    entries
+}
+
+/// As `sorted`, for the rows in the wanted buckets alone.
+pub fn sorted_within(feature: &Feature, ids: &[u32], is_wanted: &[bool; N_BUCKETS]) -> Vec<Entry> {
+    let bucket_of = feature.buckets();
+    let wanted = ids.iter().zip(0..).filter(|&(&id, _)| is_wanted[usize::from(bucket_of[id as usize])]);
+    let positions = Vec::from_iter(wanted.map(|(_, at)| at));
+    // A loop of its own, so that many ranks can be on their way from memory at once.
+    let mut entries = with_ranks!(&feature.ranks, rank_of => {
+        Vec::from_iter(positions.iter().map(|&at| Entry::new(rank_of(ids[at as usize]), at)))
+    });
     sort_entries(&mut entries, feature.n_ranks() as u32 - 1);
     entries
 }

@@ -10,7 +10,6 @@ import numpy as np
 
 from . import _core
 from ._fitted import MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
-from ._forest.samples import are_sound
 from ._input.messages import KIND_WORDS, show
 from ._input.schema import Array, Column
 from ._input.values import kind_of
@@ -134,7 +133,7 @@ def _check(fitted: Fitted) -> None:
         "its policies are unknown": record.missing not in MISSING_POLICIES
         or record.handle_unknown not in UNKNOWN_POLICIES,
         "its record of the fit is impossible": not _is_possible(record, len(columns)),
-        "its details do not suit its forest": kind == "forest" and not are_sound(fitted),
+        "its details do not suit its forest": kind == "forest" and not _is_sound_forest(fitted),
         "its trees do not suit its columns and classes": not fitted.model.suits(
             list(map(len, fitted.target_classes)), n_levels
         ),
@@ -142,6 +141,12 @@ def _check(fitted: Fitted) -> None:
     for fault, is_found in faults.items():
         if is_found:
             raise ModelFileError(f"The model file is malformed: {fault}.")
+
+
+def _is_sound_forest(fitted: Fitted) -> bool:
+    from ._forest.samples import are_sound  # here, so that other models load sooner
+
+    return are_sound(fitted)
 
 
 def _is_possible(record: FitRecord, n_features: int) -> bool:

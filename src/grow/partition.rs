@@ -10,7 +10,7 @@ use crate::parallel::Workers;
 use crate::rows::Rows;
 use crate::split::Place;
 use crate::view::{
-    Column, HistogramRule, NodeRows, View, buckets, count_rows, count_together, group_len, histogram,
+    Column, HistogramRule, NodeRows, View, count_buckets, count_rows, count_together, group_len, histogram,
 };
 
 /// What a child needs of its parent's views.
@@ -22,6 +22,12 @@ struct Needs {
     /// Histograms are of no use otherwise.
     keeps_encoding: bool,
     rule: HistogramRule,
+}
+
+impl Needs {
+    fn buckets(&self) -> bool {
+        self.views && self.keeps_encoding && self.n_rows >= self.rule.min_bucketed_rows
+    }
 }
 
 impl<C: Criterion> Grower<'_, C> {
@@ -59,9 +65,7 @@ impl<C: Criterion> Grower<'_, C> {
                 let mut divided = Vec::from_iter(columns.iter().map(|column| Column::new(column.feature)));
                 let len = group_len(columns.len(), workers.n_threads());
                 workers.map(columns.chunks_mut(len).zip(divided.chunks_mut(len)), |(columns, divided)| {
-                    if needs[0].views && needs[0].keeps_encoding {
-                        count_together(divided, &self.splitter.data.features, &small, needs[0].rule);
-                    }
+                    self.count_small(columns, divided, &small, needs);
                     for (column, own) in columns.iter_mut().zip(divided) {
                         workers.check()?;
                         let counted = std::mem::replace(&mut own.view, View::Absent);
@@ -109,6 +113,40 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
+    /// Counts, several features at a time, the histograms and buckets that `divide` will want of the smaller child.
+    #[inline]
+    fn count_small(
+        &self,
+        columns: &[Column<C>],
+        divided: &mut [Column<C>],
+        small: &NodeRows<C>,
+        needs: [Needs; 2],
+    ) {
+        fn whose_parent<'a, C: Criterion>(
+            columns: &[Column<C>],
+            divided: &'a mut [Column<C>],
+            has: impl Fn(&View<C>) -> bool,
+        ) -> impl Iterator<Item = &'a mut Column<C>> {
+            divided
+                .iter_mut()
+                .zip(columns)
+                .filter_map(move |(own, parents)| has(&parents.view).then_some(own))
+        }
+        let features = &self.splitter.data.features;
+        if needs[0].views && needs[0].keeps_encoding {
+            let group =
+                whose_parent(columns, divided, |view| matches!(view, View::Histogram(_) | View::Absent));
+            count_together(group, features, small, needs[0].rule);
+        }
+        if needs.iter().any(Needs::buckets) {
+            count_buckets(
+                whose_parent(columns, divided, |view| matches!(view, View::Buckets(_))),
+                features,
+                small,
+            );
+        }
+    }
+
     /// Leaves the larger child's view in `column`, and returns the smaller child's, which may be `counted`.
     #[inline]
     fn divide(
@@ -151,14 +189,11 @@ impl<C: Criterion> Grower<'_, C> {
                 small_bins.map_or(View::Absent, View::Histogram)
             }
             View::Buckets(bins) => {
-                let [for_small, for_large] =
-                    needs.map(|it| it.views && it.keeps_encoding && it.n_rows >= it.rule.min_bucketed_rows);
-                let small_bins = (for_small || for_large).then(|| buckets(feature, small));
-                match &small_bins {
-                    Some(small_bins) if for_large => subtract(bins, small_bins),
+                match &counted {
+                    View::Buckets(small_bins) if needs[1].buckets() => subtract(bins, small_bins),
                     _ => column.view = View::Absent,
                 }
-                small_bins.filter(|_| for_small).map_or(View::Absent, View::Buckets)
+                if needs[0].buckets() { counted } else { View::Absent }
             }
             View::Absent | View::Constant => counted,
         }

@@ -10,7 +10,7 @@ use crate::impurity::{CellOf, Criterion, Sweep, add};
 use crate::parallel::Workers;
 use crate::params::{MissingPolicy, Selection};
 use crate::sort::Entry;
-use crate::view::{Column, Scan, View, buckets, sorted_within};
+use crate::view::{Column, Scan, View, count_buckets, group_len, sorted_within};
 
 /// Bars are lowered by this share, so that neither rounding nor a run of ties hides a cut.
 const MARGIN: f64 = 1e-6;
@@ -49,14 +49,16 @@ impl<C: Criterion> Search<'_, C> {
             }
             _ => matches!(column.view, View::Buckets(_)),
         };
-        let falls = workers.map(columns.iter_mut().filter(suits), |column| {
-            let bins = match std::mem::replace(&mut column.view, View::Absent) {
-                View::Buckets(bins) => bins,
-                _ => buckets(&splitter.data.features[column.feature], node),
-            };
-            let fall = self.best_between(&bins);
-            column.view = View::Buckets(bins);
-            Ok(fall)
+        let mut suited = Vec::from_iter(columns.iter_mut().filter(suits));
+        let len = group_len(suited.len(), workers.n_threads());
+        let falls = workers.map(suited.chunks_mut(len), |group| {
+            let absent =
+                group.iter_mut().map(|column| &mut **column).filter(|it| matches!(it.view, View::Absent));
+            count_buckets(absent, &splitter.data.features, node);
+            Ok(group.iter().fold(0.0, |largest, column| match &column.view {
+                View::Buckets(bins) => self.best_between(bins).max(largest),
+                _ => largest,
+            }))
         })?;
         let largest = falls.into_iter().fold(0.0, f64::max);
         Ok(if largest > 0.0 { self.lowered(largest) } else { f64::NEG_INFINITY })

@@ -6,15 +6,15 @@ use smallvec::SmallVec;
 
 use super::{Column, HistogramRule, NodeRows, View};
 use crate::ahead::read_ahead;
-use crate::data::{Feature, Ranks, with_ranks};
-use crate::impurity::{CellOf, Criterion, add};
+use crate::data::{Feature, N_BUCKETS, Ranks, with_ranks};
+use crate::impurity::{CellOf, Criterion, Sample, add};
 
 /// The most columns in one thread's turn.
 const MAX_GROUP_LEN: usize = 24;
 /// More features in a pass would run out of registers.
 const MAX_PASS_LEN: usize = 4;
 
-/// A feature's ranks, and the view that is to count them.
+/// A feature's ranks or buckets, the number of bins, and the view that is to count them.
 type Tally<'a, C, R> = (&'a [R], usize, &'a mut View<C>);
 
 /// How many of `n_columns` a thread should take at a time.
@@ -24,22 +24,23 @@ pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
 }
 
 /// Builds those of a group's absent views that are histograms and can share a pass.
-pub fn count_together<C: Criterion>(
-    group: &mut [Column<C>],
+pub fn count_together<'a, C: Criterion + 'a>(
+    group: impl IntoIterator<Item = &'a mut Column<C>>,
     features: &[Feature],
     node: &NodeRows<C>,
     rule: HistogramRule,
 ) {
-    let is_wanted = |column: &&mut Column<C>| {
-        matches!(column.view, View::Absent)
-            && rule.applies(&node.criterion, &features[column.feature], node.rows.len())
-    };
+    let suits =
+        |column: &&mut Column<C>| rule.applies(&node.criterion, &features[column.feature], node.rows.len());
+    let is_absent = |column: &&mut Column<C>| matches!(column.view, View::Absent);
+    let mut group =
+        SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(group.into_iter().filter(is_absent).filter(suits));
     if C::IS_BOOSTING {
-        gradients::count_bytes(group.iter_mut().filter(is_wanted), features, node);
+        gradients::count_bytes(group.iter_mut().map(|column| &mut **column), features, node);
     }
     let (mut bytes, mut words) =
         (SmallVec::<[_; MAX_GROUP_LEN]>::new(), SmallVec::<[_; MAX_GROUP_LEN]>::new());
-    for Column { feature, view } in group.iter_mut().filter(is_wanted) {
+    for Column { feature, view } in group.into_iter().filter(is_absent) {
         let feature = &features[*feature];
         match &feature.ranks {
             Ranks::U8(ranks) => bytes.push((ranks.as_slice(), feature.n_ranks(), view)),
@@ -47,8 +48,23 @@ pub fn count_together<C: Criterion>(
             _ => {}
         }
     }
-    count_in_passes(&mut bytes, node);
-    count_in_passes(&mut words, node);
+    count_in_passes::<_, _, false>(&mut bytes, node);
+    count_in_passes::<_, _, false>(&mut words, node);
+}
+
+/// Gives buckets to each column of a group. A bucket has the statistic of its rows whose label is not
+/// positive, and then that of the others.
+pub fn count_buckets<'a, C: Criterion + 'a>(
+    group: impl IntoIterator<Item = &'a mut Column<C>>,
+    features: &[Feature],
+    node: &NodeRows<C>,
+) {
+    if C::HAS_BOUNDS {
+        let tally =
+            |column: &'a mut Column<C>| (features[column.feature].buckets(), 2 * N_BUCKETS, &mut column.view);
+        let mut tallies = SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(group.into_iter().map(tally));
+        count_in_passes::<_, _, true>(&mut tallies, node);
+    }
 }
 
 /// As few passes as there can be, of about equal length.
@@ -57,19 +73,24 @@ fn passes<T>(items: &mut [T], max_len: usize) -> impl Iterator<Item = &mut [T]> 
 }
 
 #[inline]
-fn count_in_passes<C: Criterion, R: Copy + Into<u32>>(tallies: &mut [Tally<C, R>], node: &NodeRows<C>) {
+fn count_in_passes<C: Criterion, R: Copy + Into<u32>, const ARE_BUCKETS: bool>(
+    tallies: &mut [Tally<C, R>],
+    node: &NodeRows<C>,
+) {
     for pass in passes(tallies, MAX_PASS_LEN) {
         match pass.len() {
+            1 if ARE_BUCKETS => count_pass::<C, R, 1, true>(pass, node),
+            // Left to `histogram`.
             1 => {}
-            2 => count_pass::<C, R, 2>(pass, node),
-            3 => count_pass::<C, R, 3>(pass, node),
-            _ => count_pass::<C, R, MAX_PASS_LEN>(pass, node),
+            2 => count_pass::<C, R, 2, ARE_BUCKETS>(pass, node),
+            3 => count_pass::<C, R, 3, ARE_BUCKETS>(pass, node),
+            _ => count_pass::<C, R, MAX_PASS_LEN, ARE_BUCKETS>(pass, node),
         }
     }
 }
 
 #[inline(never)]
-fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize>(
+fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize, const ARE_BUCKETS: bool>(
     pass: &mut [Tally<C, R>],
     node: &NodeRows<C>,
 ) {
@@ -79,14 +100,18 @@ fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize>(
     // Of one length, so that a row is checked against it once.
     let ranks: [&[R]; N] = std::array::from_fn(|at| &pass[at].0[..n_rows]);
     let mut histograms: [_; N] = std::array::from_fn(|at| vec![Default::default(); pass[at].1 * width]);
-    let mut bins = histograms.each_mut().map(Vec::as_mut_slice);
+    // A known length spares the checks of bounds.
+    let mut bins =
+        histograms.each_mut().map(|bins| if ARE_BUCKETS { &mut bins[..2 * N_BUCKETS * width] } else { bins });
     for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
         for (bins, rank) in bins.iter_mut().zip(ranks.map(|ranks| ranks[id as usize].into() as usize)) {
-            let start = rank * width;
+            let start = if ARE_BUCKETS { 2 * rank + usize::from(sample.label() > 0) } else { rank } * width;
             criterion.count(&mut bins[start..start + width], sample, 1);
         }
     }
-    pass.iter_mut().zip(histograms).for_each(|(tally, bins)| *tally.2 = View::Histogram(bins));
+    pass.iter_mut().zip(histograms).for_each(|(tally, bins)| {
+        *tally.2 = if ARE_BUCKETS { View::Buckets(bins) } else { View::Histogram(bins) }
+    });
 }
 
 pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use super::NodeRows;
 use super::cursor::Cursor;
-use super::skim::{Bins, Counts, Rows, Skim, Skimmed, Sums};
+use super::skim::{Bins, Counts, FEW, FewRows, Rows, Skim, Skimmed, Sums};
 use crate::data::Feature;
 use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Skimming, Sweep, add};
 use crate::sort::Entry;
@@ -139,6 +139,10 @@ impl<'a, C: Criterion> Scan<'a, C> {
                 };
                 let best = match skimming {
                     Skimming::Sums(gaps) => Sums { gaps, first: start, items: entries, read, of }.best(skim),
+                    Skimming::Counts(len) if criterion.size(total).weight < FEW => {
+                        let rows = FewRows::new(Rows(entries, samples), &total[..len]);
+                        skim.over(Counts::new(&mut first[..len], total, rows))
+                    }
                     Skimming::Counts(len) => {
                         skim.over(Counts::new(&mut first[..len], total, Rows(entries, samples)))
                     }

@@ -10,7 +10,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use counts::{Bins, Counts, Rows};
+pub use counts::{Bins, Counts, FEW, FewRows, Rows};
 pub use sums::Sums;
 
 use crate::impurity::{Gap, Gaps};

@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{BLOCK, Block, Steps, fill, small_to_float};
 use crate::impurity::{Cell, Gap, Sample};
 use crate::sort::Entry;
@@ -20,7 +22,31 @@ pub struct Counts<'a, T, Source> {
 
 /// Bins of so many cells each.
 pub struct Bins<'a, T>(pub &'a [T], pub usize);
+#[derive(Clone, Copy)]
 pub struct Rows<'a, S>(pub &'a [Entry], pub &'a [S]);
+
+/// Rows of a node so light that all three sums fit one number, which halves the work of a step.
+pub struct FewRows<'a, S> {
+    rows: Rows<'a, S>,
+    /// What the next row of each class adds, if its weight is 1.
+    added: SmallVec<[i64; 16]>,
+}
+
+/// The weight must be below this for `FewRows`.
+pub const FEW: i64 = 1 << SQUARES_SHIFT;
+const SQUARES_SHIFT: u32 = 12;
+const PRODUCTS_SHIFT: u32 = 3 * SQUARES_SHIFT;
+
+impl<'a, S: Sample> FewRows<'a, S> {
+    #[inline(always)]
+    pub fn new(rows: Rows<'a, S>, total: &[S::Cell]) -> Self {
+        let mut added = smallvec![0; total.len()];
+        for (added, &total) in added.iter_mut().zip(total) {
+            *added = 1 | 1 << SQUARES_SHIFT | count(total) << PRODUCTS_SHIFT;
+        }
+        Self { rows, added }
+    }
+}
 
 fn count(cell: impl Cell) -> i64 {
     i64::from(cell.into() as u32)
@@ -36,19 +62,27 @@ impl<'a, T: Cell, Source> Counts<'a, T, Source> {
     }
 }
 
-pub trait Take<T> {
-    fn take(&mut self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block<3>);
+pub trait Take<T, const N: usize> {
+    fn take(&mut self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block<N>);
 }
 
-impl<T: Cell, Source: Take<T>> Steps<3> for Counts<'_, T, Source> {
+impl<T: Cell, Source: Take<T, N>, const N: usize> Steps<N> for Counts<'_, T, Source> {
     #[inline(always)]
-    fn take(&mut self, steps: Range<usize>, block: &mut Block<3>) {
+    fn take(&mut self, steps: Range<usize>, block: &mut Block<N>) {
         self.source.take(steps, self.first, self.total, block);
     }
 
     /// The squared gap is summed over the classes. In this form a mirrored column gives the same number.
     #[inline(always)]
-    fn gap(&self, sums: [i64; 3]) -> Gap {
+    fn gap(&self, sums: [i64; N]) -> Gap {
+        let sums = match sums[..] {
+            [all] => [
+                all & (FEW - 1),
+                all >> SQUARES_SHIFT & (FEW * FEW - 1),
+                (all as u64 >> PRODUCTS_SHIFT) as i64,
+            ],
+            _ => std::array::from_fn(|at| sums[at]),
+        };
         let [first, first_squares, products] = sums.map(small_to_float);
         let (second, crossed) = (self.whole[0] - first, products - first_squares);
         let second_squares = self.whole[1] - products - crossed;
@@ -62,7 +96,7 @@ impl<T: Cell, Source: Take<T>> Steps<3> for Counts<'_, T, Source> {
     }
 }
 
-impl<T: Cell> Take<T> for Bins<'_, T> {
+impl<T: Cell> Take<T, 3> for Bins<'_, T> {
     #[inline(always)]
     fn take(&mut self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block<3>) {
         let Self(bins, width) = *self;
@@ -89,7 +123,7 @@ impl<T: Cell> Take<T> for Bins<'_, T> {
     }
 }
 
-impl<S: Sample> Take<S::Cell> for Rows<'_, S> {
+impl<S: Sample> Take<S::Cell, 3> for Rows<'_, S> {
     /// It has no use for vectors, and needs every register.
     #[inline(never)]
     fn take(&mut self, steps: Range<usize>, first: &mut [S::Cell], total: &[S::Cell], block: &mut Block<3>) {
@@ -107,6 +141,25 @@ impl<S: Sample> Take<S::Cell> for Rows<'_, S> {
                 first[class] += Cell::narrow(weight);
                 sums = [sums[0] + added[0], sums[1] + added[1], sums[2] + added[2]];
                 sums
+            },
+        );
+    }
+}
+
+impl<S: Sample> Take<S::Cell, 1> for FewRows<'_, S> {
+    #[inline(always)]
+    fn take(&mut self, steps: Range<usize>, _: &mut [S::Cell], _: &[S::Cell], block: &mut Block<1>) {
+        let (Rows(entries, samples), added, mut sum) =
+            (self.rows, self.added.as_mut_slice(), block[0][BLOCK - 1]);
+        fill(
+            block,
+            &entries[steps],
+            |entry| samples[entry.row()],
+            |sample| {
+                let (added, weight) = (&mut added[sample.label() as usize], sample.weight());
+                sum += weight * (*added + ((weight - 1) << SQUARES_SHIFT));
+                *added += (2 * weight) << SQUARES_SHIFT;
+                [sum]
             },
         );
     }

@@ -75,6 +75,9 @@ fn counts_give_the_largest_fall_in_gini_impurity_by_rows_and_by_bins() {
         assert_eq!(found.as_ref().map(|it| it.step), best.map(|it| it.0));
         assert!(found.iter().zip(best).all(|(found, best)| (found.fall - best.1).abs() < 1e-10));
         assert_eq!(Pass(skim, Counts::new(&mut [0; N_CLASSES], total, Rows(entries, &rows))).run(), found);
+        let few = || FewRows::new(Rows(entries, &rows), total);
+        assert_eq!(skim.over(Counts::new(&mut [0; N_CLASSES], total, few())), found);
+        assert_eq!(Pass(skim, Counts::new(&mut [0; N_CLASSES], total, few())).run(), found);
 
         let bins = entries.chunk_by(|a, b| a.key() == b.key());
         let bins = Vec::from_iter(bins.map(|bin| count(&rows[bin[0].row()..][..bin.len()])));
@@ -83,6 +86,19 @@ fn counts_give_the_largest_fall_in_gini_impurity_by_rows_and_by_bins() {
             found.map(|it| Skimmed { step: (entries[it.step].key() - entries[0].key()) as usize, ..it });
         assert_eq!(skim.over(Counts::new(&mut [0; N_CLASSES], total, Bins(bins, N_CLASSES))), found);
         assert_eq!(Pass(skim, Counts::new(&mut [0; N_CLASSES], total, Bins(bins, N_CLASSES))).run(), found);
+    }
+}
+
+#[test]
+fn packed_sums_hold_the_heaviest_node_that_may_use_them() {
+    let rows = [(0, 1), (1, FEW - 4), (1, 1), (2, 1)].map(|(class, weight)| Drawn::new(class, weight, 1.0));
+    let total = &[1, FEW as i32 - 3, 1];
+    for n_steps in 1..rows.len() {
+        // Only the last step is a cut.
+        let entries = &[0, 1, 2, 3].map(|row| Entry::new(u32::from(row as usize >= n_steps), row));
+        let (skim, rows) = (Skim { n_steps, entries, bar: -1.0, noise: 0.0 }, Rows(entries, &rows));
+        let expected = skim.over(Counts::new(&mut [0; 3], total, rows)).unwrap();
+        assert_eq!(skim.over(Counts::new(&mut [0; 3], total, FewRows::new(rows, total))), Some(expected));
     }
 }
 
