@@ -66,7 +66,7 @@ pub type CellOf<C> = <<C as Criterion>::Sample as Sample>::Cell;
 /// The statistic of one set of rows.
 pub type Cells<C> = SmallVec<[CellOf<C>; 4]>;
 
-/// How much a set of rows amounts to. One whole row is `Sample::ROW` rows.
+/// How much a set of rows amounts to. One whole row is `Sample::ROW` rows, or under `Whole` its weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Size {
     pub rows: i64,

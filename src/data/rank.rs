@@ -98,7 +98,7 @@ pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
     }
 }
 
-/// As `narrowed`, for values that have been numbered in some other order.
+/// As `narrowed`, for values that 16 bits have numbered in some other order.
 fn looked_up(ids: &[u16], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
     let rank = move |id: u16| rank_of_id[usize::from(id)];
     match n_ranks {

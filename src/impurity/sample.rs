@@ -20,7 +20,7 @@ pub trait Sample: Pod + Default + Send + Sync {
     const COUNTS_ROWS_APART: bool = Self::IS_WEIGHTED;
     /// Whether weights are whole numbers, held as they are.
     const IS_COUNTED: bool = !Self::IS_WEIGHTED;
-    /// One whole row, as `rows` counts.
+    /// The least that `rows` gives for a whole row.
     const ROW: i64;
 
     fn new(label: i64, weight: i64, fraction: f64) -> Self;

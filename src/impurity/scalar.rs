@@ -12,7 +12,7 @@ use crate::targets::{Summary, Targets, Values, poisson_deviance};
 /// Scores lose the square of this many deviations between the mean and the centre, times the epsilon.
 const MAX_DRIFT: f64 = 8.0;
 
-/// The cells are the sum, the weight and, if that is another number, the rows.
+/// The cells are the sum, the weight and, if the sample counts them apart, the rows.
 #[derive(Clone)]
 pub struct Scalar<'t, S> {
     target: usize,

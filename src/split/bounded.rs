@@ -85,7 +85,7 @@ impl<C: Criterion> Search<'_, C> {
     }
 
     /// The buckets that could hold a cut above `bar`, or have one at either end. `None` if they have so many
-    /// of the rows that a sorted list would serve better, here and below.
+    /// of the rows, as `Size` counts them, that a sorted list would serve better, here and below.
     pub(super) fn hopeful(&self, bins: &[CellOf<C>], bar: f64) -> Option<[bool; N_BUCKETS]> {
         let (criterion, mut first) = (&self.node.criterion, self.node.criterion.zero());
         let mut sweep = criterion.sweep(&mut first, &self.node.total);

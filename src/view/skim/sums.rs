@@ -6,7 +6,6 @@ use std::ops::Range;
 use super::{Block, Skim, Skimmed, Steps, fill, small_to_float, to_float};
 use crate::impurity::{Gap, Gaps, Sample};
 
-/// With `N` of 1, the sum and the weight are the halves of one number. Narrow cells are never negative.
 pub struct Sums<'a, S, Item, Read> {
     pub gaps: Gaps,
     /// The sum and the weight in the first branch so far.
@@ -26,6 +25,7 @@ impl<S: Sample, Item, Read: Fn(&Item) -> [S::Cell; 2]> Sums<'_, S, Item, Read> {
     }
 }
 
+/// With `N` of 1, the sum and the weight are the halves of one number. Narrow cells are never negative.
 #[inline(always)]
 fn joined<const N: usize>(pair: [i64; 2]) -> [i64; N] {
     std::array::from_fn(|at| if N == 1 { i64::from(pair[0] as u32) | pair[1] << 32 } else { pair[at] })
