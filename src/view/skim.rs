@@ -114,6 +114,7 @@ impl<S: Steps<N>, const N: usize> Kernel for Pass<'_, S, N> {
 
 /// Fills the start of a block with the sums that `add` gives for what `read` makes of each item.
 #[inline(always)]
+#[expect(clippy::needless_range_loop, reason = "the ranges show the compiler that writes are in bounds")]
 fn fill<const N: usize, A, T: Copy>(
     block: &mut Block<N>,
     items: &[A],
