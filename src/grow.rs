@@ -27,7 +27,7 @@ use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::rows::Rows;
 use crate::rule::{Missing, Split, Surrogate, Surrogates};
 use crate::split::{Candidate, Place, Search, Splitter};
-use crate::targets::Summary;
+use crate::targets::{Summary, Values};
 use crate::tree::Header;
 use crate::view::{Column, NodeRows};
 
@@ -123,12 +123,13 @@ impl<'a, C: Criterion> Grower<'a, C> {
         Ok((grower, root))
     }
 
-    /// Makes a node's own values what monotonic constraints allow. Under any, class weights become shares.
-    #[inline]
-    fn hold_within_bounds(&self, values: &mut [f64], place: Place) {
+    /// A node's values under monotonic constraints: the nearest that they allow, with class weights as
+    /// shares, then any class rows, and then its own values.
+    fn constrained_values(&self, summary: &Summary, place: Place) -> Values {
         let (targets, [least, most]) = (self.splitter.targets, place.bounds);
+        let mut values = summary.values.clone();
+        values.extend_from_slice(&summary.values[..targets.task.width()]);
         match targets.task.n_classes {
-            _ if self.splitter.params.monotonic.is_empty() => {}
             0 => values[0] = values[0].clamp(targets.real_number(least), targets.real_number(most)),
             1 => values[0] = 1.0,
             _ => {
@@ -136,6 +137,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
                 values[0] = 1.0 - values[1];
             }
         }
+        values
     }
 
     #[inline]

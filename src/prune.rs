@@ -22,7 +22,7 @@ fn require_room_for_notes(tree: &Tree) -> Result<()> {
 pub fn simplified(tree: &Tree) -> Result<Tree> {
     let agree = |a: usize, b: usize| match tree.header().task.has_classes() {
         true => tree.majorities(a).eq(tree.majorities(b)),
-        false => tree.values(a) == tree.values(b),
+        false => tree.prediction(a).eq(tree.prediction(b)),
     };
     let mut is_uniform = vec![true; tree.nodes().len()];
     for id in (0..is_uniform.len()).rev() {

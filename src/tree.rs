@@ -25,6 +25,8 @@ pub struct Header {
     pub has_class_rows: bool,
     /// Whether nodes keep class shares in place of weights, so that shares held at a bound are exactly it.
     pub has_shares: bool,
+    /// Whether nodes also keep their own class weights or number, which monotonic constraints may overrule.
+    pub has_unconstrained: bool,
     pub units: Units,
 }
 
@@ -63,7 +65,7 @@ pub struct Tree {
     /// Apart from the nodes, since half of those are leaves.
     splits: Vec<Split>,
     links: Vec<u32>,
-    /// For each node and target: the number, or the weight of each class and then perhaps its rows.
+    /// Node after node, as `Tree::values` gives them.
     values: Vec<f64>,
     depth: usize,
 }
@@ -105,7 +107,7 @@ impl Header {
     }
 
     pub fn values_per_node(&self) -> usize {
-        self.task.width() * (1 + usize::from(self.has_class_rows))
+        self.task.width() * (1 + usize::from(self.has_class_rows) + usize::from(self.has_unconstrained))
     }
 }
 
@@ -193,11 +195,44 @@ impl Tree {
         &self.links[self.nodes[id].first_link as usize..end]
     }
 
-    /// The node's numbers, or its class weights and then perhaps its class rows.
+    /// The node's numbers or class weights, then its class rows and its unconstrained values if it has them.
     #[inline]
     pub fn values(&self, id: usize) -> &[f64] {
         let width = self.header.values_per_node();
         &self.values[id * width..][..width]
+    }
+
+    /// The training rows of each class.
+    pub fn class_rows(&self, id: usize) -> &[f64] {
+        let width = self.header.task.width();
+        &self.values(id)[width * usize::from(self.header.has_class_rows)..][..width]
+    }
+
+    /// The class weights or the numbers of the node's training rows, whatever it is made to predict.
+    pub fn unconstrained(&self, id: usize) -> Vec<f64> {
+        let (header, values, stats) = (&self.header, self.values(id), &self.nodes[id].stats);
+        let width = header.task.width();
+        match (header.has_unconstrained, header.has_shares) {
+            (true, _) => values[values.len() - width..].to_vec(),
+            // A file without them gives the class weights only where every row weighs 1.
+            (false, true) if self.nodes[0].stats.rows == self.nodes[0].stats.weight => {
+                let rows = self.class_rows(id);
+                rows.iter().map(|count| count * (stats.weight / stats.rows)).collect()
+            }
+            (false, true) => values[..width].iter().map(|share| share * stats.weight).collect(),
+            (false, false) => values[..width].to_vec(),
+        }
+    }
+
+    /// Whether a monotonic constraint changed the node's prediction by more than rounding.
+    pub fn is_constrained(&self, id: usize) -> bool {
+        let (header, weight) = (&self.header, self.nodes[id].stats.weight);
+        let differs = |(own, predicted): (f64, f64)| match header.task.has_classes() {
+            true => (own / weight - predicted).abs() > NOISE,
+            false => (own - predicted).abs() > NOISE * own.abs(),
+        };
+        (header.has_unconstrained || header.has_shares)
+            && self.unconstrained(id).into_iter().zip(self.prediction(id)).any(differs)
     }
 
     /// The node's class shares or its number, target by target.

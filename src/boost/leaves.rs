@@ -85,7 +85,11 @@ pub fn finished(tree: &Tree, values: &[f64], step_unit: i32, penalty: f64) -> Tr
         costs[id] = fall.max(0.0) + children.map(|child| costs[child]).sum::<f64>();
     }
     let mut builder = Builder::new(
-        Header { units: Units { weight: 0, impurity: 2 * step_unit }, ..*tree.header() },
+        Header {
+            units: Units { weight: 0, impurity: 2 * step_unit },
+            has_unconstrained: false,
+            ..*tree.header()
+        },
         nodes.len(),
     );
     for (id, (node, cost)) in nodes.iter().zip(costs).enumerate() {

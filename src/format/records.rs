@@ -48,6 +48,8 @@ pub struct TreeRecord {
     weights: Vec<Number>,
     impurities: Vec<Number>,
     values: Vec<Number>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unconstrained: Vec<Number>,
     // For each split:
     missing: Vec<MissingRecord>,
     /// Each split's rule, followed by those of its surrogates.
@@ -68,6 +70,8 @@ enum MissingRecord {
 pub struct TreeSize {
     is_split: Vec<IgnoredAny>,
     values: Vec<IgnoredAny>,
+    #[serde(default)]
+    unconstrained: Vec<IgnoredAny>,
     rules: RulesSize,
 }
 
@@ -106,7 +110,8 @@ impl TreeSize {
     /// As `Tree::n_bytes`.
     pub fn n_bytes(&self) -> usize {
         let RulesSize { kinds, subsets, multiways } = &self.rules;
-        tree::n_bytes(self.is_split.len(), self.values.len(), kinds.len(), subsets.0 + multiways.0)
+        let n_values = self.values.len() + self.unconstrained.len();
+        tree::n_bytes(self.is_split.len(), n_values, kinds.len(), subsets.0 + multiways.0)
     }
 }
 
@@ -199,7 +204,9 @@ impl TreeRecord {
             record.rows.push(Number(node.stats.rows));
             record.weights.push(Number(node.stats.weight));
             record.impurities.push(Number(node.stats.impurity));
-            record.values.extend(tree.values(id).iter().copied().map(Number));
+            let (values, unconstrained) = tree.values(id).split_at(values_width(header));
+            record.values.extend(values.iter().copied().map(Number));
+            record.unconstrained.extend(unconstrained.iter().copied().map(Number));
         }
         tree.splits().for_each(|split| record.push_split(split));
         record
@@ -234,33 +241,45 @@ impl TreeRecord {
             n_features: self.n_features as usize,
             has_class_rows: self.has_class_rows,
             has_shares: self.has_shares,
+            has_unconstrained: !self.unconstrained.is_empty(),
             units,
         })
     }
 
     pub fn into_tree(self) -> Checked<Tree> {
         let header = self.header()?;
-        let (n_nodes, width) = (self.is_split.len(), header.values_per_node());
+        let (n_nodes, width) = (self.is_split.len(), values_width(&header));
+        let own_width = header.values_per_node() - width;
         let lengths = [self.rows.len(), self.weights.len(), self.impurities.len()];
-        let is_even = lengths == [n_nodes; 3] && Some(self.values.len()) == n_nodes.checked_mul(width);
+        let is_even = lengths == [n_nodes; 3]
+            && Some(self.values.len()) == n_nodes.checked_mul(width)
+            && self.unconstrained.len() == n_nodes * own_width;
         ensure(is_even && n_nodes <= i32::MAX as usize, "the nodes' statistics differ in number")?;
-        let values = Vec::from_iter(self.values.into_iter().map(|value| value.0));
         let (mut rules, mut missing) =
             (self.rules.into_rules(self.n_features)?.into_iter(), self.missing.into_iter());
 
-        let mut builder = Builder::new(header, n_nodes);
-        for (id, values) in values.chunks(width).enumerate() {
+        let (mut builder, mut values) = (Builder::new(header, n_nodes), Vec::new());
+        for (id, predicted) in self.values.chunks(width).enumerate() {
+            values.clear();
+            let unconstrained = &self.unconstrained[id * own_width..][..own_width];
+            values.extend(predicted.iter().chain(unconstrained).map(|value| value.0));
             ensure(!builder.is_complete(), "a node has no parent")?;
             let stats =
                 Stats { rows: self.rows[id].0, weight: self.weights[id].0, impurity: self.impurities[id].0 };
-            ensure(is_sound(&stats, values, &header), "a node's statistics are impossible")?;
+            ensure(is_sound(&stats, &values, &header), "a node's statistics are impossible")?;
             let split = self.is_split[id].then(|| read_split(&mut rules, missing.next())).transpose()?;
-            builder.push(stats, values, split);
+            builder.push(stats, &values, split);
         }
         ensure(builder.is_complete(), "a split lacks a child")?;
         ensure(rules.len() + missing.len() == 0, "a split is left over")?;
         Ok(builder.finish())
     }
+}
+
+/// The numbers that a node has in a record's `values`. Unconstrained ones lie apart, where a reader that
+/// does not know them skips them.
+fn values_width(header: &Header) -> usize {
+    Header { has_unconstrained: false, ..*header }.values_per_node()
 }
 
 fn is_sound(stats: &Stats, values: &[f64], header: &Header) -> bool {

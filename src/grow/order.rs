@@ -60,7 +60,8 @@ impl<C: Criterion> Grower<'_, C> {
         split: Option<Split>,
     ) -> Result<()> {
         fragment.make_room()?;
-        self.hold_within_bounds(fragment.push(summary.stats, &summary.values, split), place);
+        let constrained = self.header.has_unconstrained.then(|| self.constrained_values(summary, place));
+        fragment.push(summary.stats, constrained.as_ref().unwrap_or(&summary.values), split);
         Ok(())
     }
 

@@ -87,9 +87,17 @@ impl<'a> Training<'a> {
 
     pub(super) fn header(&self) -> Header {
         let (task, units) = (self.targets.task, self.targets.units);
-        let has_shares = task.has_classes() && !self.params.monotonic.is_empty();
+        let has_unconstrained = !self.params.monotonic.is_empty();
+        let has_shares = task.has_classes() && has_unconstrained;
         let has_class_rows = has_shares || task.has_classes() && self.targets.weights.is_some();
-        Header { task, n_features: self.data.features.len(), has_class_rows, has_shares, units }
+        Header {
+            task,
+            n_features: self.data.features.len(),
+            has_class_rows,
+            has_shares,
+            has_unconstrained,
+            units,
+        }
     }
 
     fn dispatch<J: Job>(&self, job: J) -> J::Output {

@@ -46,7 +46,14 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
     // The tree, its record, and the copy that is made from that.
     memory::require_room(4 * tree::n_bytes(n_nodes, values.len(), n_nodes / 2, 0))?;
     let mut builder = Builder::new(
-        Header { task, n_features, has_class_rows: false, has_shares: false, units: Units::default() },
+        Header {
+            task,
+            n_features,
+            has_class_rows: false,
+            has_shares: false,
+            has_unconstrained: false,
+            units: Units::default(),
+        },
         n_nodes,
     );
     let (mut waiting, mut is_seen) = (vec![0], vec![false; n_nodes]);

@@ -120,12 +120,13 @@ impl PyTree {
 
     fn class_counts(&self, node: usize) -> PyResult<(Vec<f64>, Vec<f64>)> {
         require(node < self.node_count(), "There is no such node.")?;
-        let (header, values) = (self.tree().header(), self.tree().values(node));
-        let stats = &self.tree().nodes()[node].stats;
-        let scale = stats.weight / header.total_of(stats);
-        let weights =
-            values[..header.task.width()].iter().map(|&value| header.units.real_weight(value * scale));
-        Ok((values[values.len() - header.task.width()..].to_vec(), weights.collect()))
+        let units = self.tree().header().units;
+        let weights = self.tree().unconstrained(node).into_iter().map(|weight| units.real_weight(weight));
+        Ok((self.tree().class_rows(node).to_vec(), weights.collect()))
+    }
+
+    fn constrained<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
+        self.by_node(py, |id| self.tree().is_constrained(id))
     }
 
     fn features<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, isize>> {

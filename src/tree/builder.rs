@@ -43,13 +43,13 @@ impl Builder {
         memory::reserve(&mut self.tree.values, self.tree.header.values_per_node())
     }
 
-    /// Gives the values as kept. Class rows at their end are dropped unless the header has them.
+    /// Class rows at the end of `values` are dropped unless the header has them.
     #[inline]
-    pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) -> &mut [f64] {
+    pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
         let n_children = split.as_ref().map_or(0, Split::n_branches);
         self.fill_vacancy();
         self.n_vacancies += n_children;
-        let (start, tree) = (self.tree.values.len(), &mut self.tree);
+        let tree = &mut self.tree;
         tree.nodes.push(Node { stats, split: NO_SPLIT, first_link: n_children as u32 });
         if let Some(split) = split {
             tree.splits.push(split);
@@ -59,7 +59,6 @@ impl Builder {
             &[value] => tree.values.push(value),
             values => tree.values.extend_from_slice(values),
         }
-        &mut tree.values[start..]
     }
 
     /// Leaves the next subtree to the builder of this number among those that `join` will get.
