@@ -1,15 +1,19 @@
-"""`save` leaves all of the old file or all of the new one."""
+"""`save`, `to_svg` and `to_html` leave all of the old file or all of the new one."""
 
 import errno
 import os
 import signal
 import stat
+import tempfile
+from pathlib import Path
 
 import pytest
 import rtree
 from support import run_python, table
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX files and signals")
+root_only = pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid() != 0, reason="needs root")
+every_writer = pytest.mark.parametrize("method", ["save", "to_svg", "to_html"])
 
 
 @pytest.fixture(scope="module")
@@ -38,15 +42,16 @@ def test_save_replaces_the_file_and_leaves_no_other(model, earlier, monkeypatch)
         assert list(earlier.parent.iterdir()) == [earlier]
 
 
+@every_writer
 @pytest.mark.parametrize("step", ["fsync", "replace"])
 @pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), KeyboardInterrupt()], ids=repr)
-def test_a_failure_at_a_late_step_keeps_the_earlier_file(model, earlier, monkeypatch, step, error):
+def test_a_failure_at_a_late_step_keeps_the_earlier_file(model, earlier, monkeypatch, step, error, method):
     def fail(*_):
         raise error
 
     with monkeypatch.context() as patch, pytest.raises(type(error)):
         patch.setattr(os, step, fail)
-        model.save(earlier)
+        getattr(model, method)(earlier)
     assert_untouched(earlier)
 
 
@@ -65,21 +70,22 @@ SAVE_PAST_A_LIMIT = """
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
         try:
-            model.save(sys.argv[1])
+            getattr(model, sys.argv[3])(sys.argv[1])
         except OSError as error:
             os._exit(error.errno if error.filename == sys.argv[1] else 1)
 """
 
 
 @posix_only
-def test_a_full_disk_keeps_the_earlier_file(earlier):
-    assert int(run_python(SAVE_PAST_A_LIMIT, earlier, "SIG_IGN")) == errno.EFBIG
+@every_writer
+def test_a_full_disk_keeps_the_earlier_file(earlier, method):
+    assert int(run_python(SAVE_PAST_A_LIMIT, earlier, "SIG_IGN", method)) == errno.EFBIG
     assert_untouched(earlier)
 
 
 @posix_only
 def test_a_kill_in_the_middle_of_the_write_keeps_the_earlier_file(model, earlier):
-    assert int(run_python(SAVE_PAST_A_LIMIT, earlier, "SIG_DFL")) == -signal.SIGXFSZ
+    assert int(run_python(SAVE_PAST_A_LIMIT, earlier, "SIG_DFL", "save")) == -signal.SIGXFSZ
     assert earlier.read_bytes() == b"earlier"
     model.save(earlier)  # the draft that was left is not in the way
     assert earlier.read_bytes() == model.to_bytes()
@@ -118,3 +124,66 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         model.save(pipe)
         assert reader.read() == model.to_bytes()
     assert pipe.is_fifo()
+
+
+@root_only
+@every_writer
+def test_the_owner_and_the_mode_stay(model, earlier, method):
+    os.chown(earlier, 1234, 5678)
+    earlier.chmod(0o2750)
+    getattr(model, method)(earlier)
+    new = earlier.stat()
+    assert (new.st_uid, new.st_gid, stat.S_IMODE(new.st_mode)) == (1234, 5678, 0o2750)
+    assert earlier.read_bytes() != b"earlier"
+
+
+@every_writer
+def test_a_read_only_file_is_refused(model, earlier, method):
+    earlier.chmod(0o444)
+    with pytest.raises(PermissionError, match="read-only") as caught:
+        getattr(model, method)(earlier)
+    assert caught.value.filename == str(earlier)
+    assert_untouched(earlier)
+
+
+SAVE_AS_ANOTHER_USER = """
+    import os, sys
+    sys.modules["sklearn"] = None  # only to start sooner
+    import rtree
+
+    model = rtree.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    model.to_bytes(), model.to_svg()  # imports what it needs while it may
+    os.setgroups([5678])
+    os.setgid(4321)
+    os.setuid(4321)
+    try:
+        getattr(model, sys.argv[2])(sys.argv[1])
+    except PermissionError:
+        print("refused")
+"""
+
+
+@root_only
+@pytest.mark.parametrize(("mode", "outcome"), [(0o664, ""), (0o644, "refused")])
+def test_another_user_needs_permission_and_keeps_the_group(mode, outcome):
+    with tempfile.TemporaryDirectory() as folder:  # pytest's own folders are closed to other users
+        os.chmod(folder, 0o777)
+        path = Path(folder, "model.rtree")
+        path.write_bytes(b"earlier")
+        os.chown(path, 1234, 5678)
+        path.chmod(mode)
+        assert run_python(SAVE_AS_ANOTHER_USER, path, "save").strip() == outcome
+        assert (path.read_bytes() == b"earlier") == bool(outcome)
+        assert (path.stat().st_gid, stat.S_IMODE(path.stat().st_mode)) == (5678, mode)
+
+
+@root_only
+@pytest.mark.parametrize(("method", "outcome"), [("to_svg", ""), ("save", "refused")])
+def test_only_a_picture_is_overwritten_in_a_folder_that_takes_no_draft(method, outcome):
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        path = Path(folder, "file")
+        path.write_bytes(b"earlier")
+        path.chmod(0o666)
+        assert run_python(SAVE_AS_ANOTHER_USER, path, method) == outcome
+        assert (path.read_bytes() == b"earlier") == bool(outcome)

@@ -1,8 +1,10 @@
-"""Reading a model file from disk, and writing one safely."""
+"""Reading a model file from disk, and writing any file safely."""
 
 import contextlib
+import errno
 import os
 import stat
+import sys
 
 
 def read_file(path: str | os.PathLike[str]) -> bytes:
@@ -14,20 +16,28 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         return file.read()
 
 
-def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
-    """Writes beside the file and then renames, so that a reader sees all of the old or all of the new."""
+def write_atomically(path: str | os.PathLike[str], data: bytes, *, or_in_place: bool = False) -> None:
+    """Writes beside the file and then renames, so that a reader sees all of the old or all of the new.
+
+    With `or_in_place`, a file in a folder that takes no new files is overwritten instead.
+    """
     name = os.fsdecode(path)
-    mode = os.stat(name).st_mode if os.path.exists(name) else None
-    if mode is not None and not stat.S_ISREG(mode):  # a rename would destroy a pipe or a device
+    old = os.stat(name) if os.path.exists(name) else None
+    # A rename asks only for the folder's permission, and `access` lets root write anything.
+    if old is not None and not (old.st_mode & 0o222 and os.access(name, os.W_OK)):
+        raise PermissionError(errno.EACCES, "The file is read-only", name)
+    target = os.path.realpath(name)
+    folder = os.path.dirname(target)
+    is_special = old is not None and not stat.S_ISREG(old.st_mode)  # a rename would destroy a pipe or device
+    if is_special or (or_in_place and not os.access(folder, os.W_OK)):
         with open(name, "wb") as file:
             file.write(data)
         return
-    target = os.path.realpath(name)
-    draft = os.path.join(os.path.dirname(target), f".rtree-{os.urandom(8).hex()}.tmp")
+    draft = os.path.join(folder, f".rtree-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            if mode is not None:
-                os.chmod(draft, mode)
+            if old is not None:
+                _inherit(file.fileno(), old)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -37,3 +47,13 @@ def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """The old file's group, owner and mode. Windows has only a read-only flag, which is clear on both."""
+    if sys.platform != "win32":
+        # Apart, since only root may give a file away, but any member may set its group.
+        for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.fchown(descriptor, owner, group)
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))  # last, since a change of owner clears some bits

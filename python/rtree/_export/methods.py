@@ -5,6 +5,7 @@ from collections.abc import Callable
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from .._files import write_atomically
 from .._fitted import Fitted
 from .as_dict import to_dict
 from .description import Description
@@ -100,10 +101,9 @@ def describe_model(model: object) -> Description:
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:
     if path is not None:
-        if not isinstance(path, str | PathLike):  # `open` would take a depth for a file descriptor
+        if not isinstance(path, str | PathLike):  # most likely a depth
             raise TypeError(f"path must be a file name or None, got {path!r}.")
-        with open(path, "w", encoding="utf-8", newline="") as file:
-            file.write(text)
+        write_atomically(path, text.encode(), or_in_place=True)
     return text
 
 
