@@ -248,3 +248,14 @@ def test_bad_arguments():
         model.to_svg(max_depth=-1)
     with pytest.raises(TypeError, match="path must be a file name or None, got 3"):
         model.to_svg(3)
+
+
+@pytest.mark.parametrize("letter", ["w", "&", "\\", "日"])
+@pytest.mark.parametrize("split", ["subset", "multiway"])
+def test_graphviz_takes_very_long_names_levels_and_labels(split, letter):
+    long = [f"{code}{letter * 17_000}." for code in range(9)]
+    X = pd.DataFrame({long[0]: long * 2, long[1]: long * 2})
+    model = Tree(categorical_split=split, missing="surrogate").fit(X, long * 2)
+    shown = texts(graphviz(model.to_dot()))
+    assert max(map(len, shown)) < 300
+    assert sum(text.endswith("…") for text in shown) > 9

@@ -161,3 +161,11 @@ def test_a_tree_of_5000_levels(ax):
     model = chain_case(5000).model
     assert export_text(model, max_depth=None).count("class:") == 5001
     assert len(plot_tree(model, ax=ax, max_depth=10)) == 21
+
+
+def test_regions_shortens_very_long_names_levels_and_labels(ax):
+    long = [f"{code}{'w' * 17_000}" for code in range(2)]
+    X = pd.DataFrame(dict.fromkeys(long, long))
+    rtree.plot.regions(rtree.DecisionTreeClassifier().fit(X, long), X, long, ax=ax)
+    shown = [ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels(), *ax.get_legend().get_texts()]
+    assert [len(text.get_text()) < 60 for text in shown] == [True] * 6

@@ -7,8 +7,10 @@ from . import palette
 from .chart import Card, Chart, make_chart
 from .description import Description
 from .layout import body_lines, edge_lines, title_lines
+from .measure import shortened
 
 _BAR_WIDTH = 100
+_WIDEST_KEY = 60  # in font sizes; Graphviz refuses a text of more than 16,384 bytes
 _TABLE = '<TABLE BORDER="0" CELLSPACING="0" CELLPADDING="{}">{}</TABLE>'
 
 
@@ -49,7 +51,8 @@ def _card(card: Card) -> str:
 
 
 def _heading(chart: Chart) -> str:
-    legend = "   ".join(f'<FONT COLOR="{colour}">■</FONT> {_literal(text)}' for colour, text in chart.legend)
+    keys = ((colour, _literal(shortened(text, _WIDEST_KEY))) for colour, text in chart.legend)
+    legend = "   ".join(f'<FONT COLOR="{colour}">■</FONT> {text}' for colour, text in keys)
     return _column([legend, *_coloured(chart.notes, palette.FAINT)])
 
 

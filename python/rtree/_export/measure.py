@@ -42,3 +42,8 @@ def wrap(text: str, width: float, size: float, most_lines: int, bold: bool = Fal
     if text:
         lines[-1] += " …"
     return lines
+
+
+def shortened(text: str, width: float = 22) -> str:
+    """One line of this width in font sizes."""
+    return "".join(wrap(text, width, 1, 1))

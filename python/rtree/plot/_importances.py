@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._base import Estimator
-from .._export.measure import wrap
+from .._export.measure import shortened
 from .._export.wording import percent, printable
 from ._canvas import BLUE, LITERAL, axes_or_new
 
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 25
-_WIDEST_NAME = 22  # in font sizes
 
 
 def importances(model: Estimator, *, ax: "Axes | None" = None) -> "Axes":
@@ -23,7 +22,7 @@ def importances(model: Estimator, *, ax: "Axes | None" = None) -> "Axes":
     shares, schema = model.feature_importances_, model._fitted.schema
     order = np.argsort(-shares, kind="stable").tolist()
     shown = order if len(order) <= _MOST_BARS else order[: _MOST_BARS - 1]
-    names = ["".join(wrap(printable(schema.name(index)), _WIDEST_NAME, 1, 1)) for index in shown]
+    names = [shortened(printable(schema.name(index))) for index in shown]
     lengths = shares[shown].tolist()
     if rest := order[len(shown) :]:
         names.append(f"{len(rest):,} other columns")

@@ -9,12 +9,13 @@ import numpy as np
 from .._export import palette
 from .._export.conditions import EVERYTHING, Condition, column_name, walk
 from .._export.description import Description
+from .._export.measure import shortened
 from .._export.methods import describe_model
 from .._export.wording import number_text, value_text
 from .._held_out import read_held_out
 from .._input.encoder import Encoder
 from .._input.messages import listing
-from .._input.schema import UNSEEN, Array, Column
+from .._input.schema import Array, Column
 from .._single_tree import SingleTree
 from ._canvas import LITERAL, axes_or_new
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.collections import PolyCollection
 
 _MOST_TICKS = 30
+_WIDEST_TITLE = 36  # in font sizes
 _DAY = 86_400e6  # matplotlib counts dates in days
 _MARKERS = "os^DvPX*"
 
@@ -82,7 +84,7 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
         _draw_classes(ax, tree, points, targets, new_labels is not None and len(new_labels) > 0)
     ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
     for axis, scale in ((ax.xaxis, across), (ax.yaxis, up)):
-        axis.set_label_text(column_name(tree, scale.feature), **LITERAL)
+        axis.set_label_text(shortened(column_name(tree, scale.feature), _WIDEST_TITLE), **LITERAL)
         _mark(axis, scale)
     if left_out := int((~is_placed).sum()):
         ax.set_title(f"Not drawn: {left_out:,} of {len(is_placed):,} rows", loc="right", fontsize="small")
@@ -102,7 +104,7 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
     column = tree.schema.column(feature)
     if column.kind == "category":
         places = {code: place for place, code in enumerate(column.order or range(len(column.levels)))}
-        points = np.array([math.nan if v == UNSEEN else places.get(v, math.nan) for v in values.tolist()])
+        points = np.array([places.get(code, math.nan) for code in values.tolist()], float)
         points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # or they would coincide
         return _Scale(feature, column, places, 1.0, points, -0.5, max(len(places), 1) - 0.5)
     unit = _DAY if column.kind in ("date", "datetime", "zoned_datetime") else 1.0
@@ -170,7 +172,7 @@ def _draw_classes(ax: "Axes", tree: Description, points: Array, codes: Array, ha
     # Names are set afterwards, since a legend skips one that starts with an underscore.
     legend = ax.legend(handles, ["-"] * len(groups), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for text, (*_, name) in zip(legend.get_texts(), groups, strict=True):
-        text.set(text=name, **LITERAL)
+        text.set(text=shortened(name), **LITERAL)
 
 
 def _mark(axis: "Axis", scale: _Scale) -> None:
@@ -179,7 +181,7 @@ def _mark(axis: "Axis", scale: _Scale) -> None:
     kind = scale.column.kind
     if kind == "category":
         shown = list(scale.places)[:: math.ceil(len(scale.places) / _MOST_TICKS) or 1]
-        names = [value_text(scale.column.levels[code]) for code in shown]
+        names = [shortened(value_text(scale.column.levels[code])) for code in shown]
         is_crowded = axis is axis.axes.xaxis and len(names) * max(map(len, names), default=0) > 60
         axis.set_ticks([scale.places[code] for code in shown], names, rotation=90 * is_crowded, **LITERAL)
     elif kind == "boolean":
