@@ -18,6 +18,7 @@ import pandas as pd
 import pytest
 
 DIALECTS = ["sqlite", "postgresql", "duckdb"]
+IS_ROOT = hasattr(os, "geteuid") and os.geteuid() == 0
 
 # The SQL type of each kind of test column, where it is not "text".
 TYPES = {
@@ -57,7 +58,7 @@ def postgresql_server():
     psycopg = need_module("psycopg")
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
     binaries = Path(need_program("initdb", *map(str, debian))).resolve().parent
-    user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
+    user = "postgres" if IS_ROOT else None  # the server refuses to run as root
     with tempfile.TemporaryDirectory() as folder, socket.socket() as probe:
         if user:
             shutil.chown(folder, user)
@@ -145,16 +146,24 @@ def run_onnx(onnx_model, columns, missing_text=""):
     options = runtime.SessionOptions()
     options.intra_op_num_threads = 1
     session = runtime.InferenceSession(onnx_model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return run_session(session, onnx_model, columns, missing_text)
+
+
+def run_onnx_reference(onnx_model, columns):
+    return run_session(need_module("onnx.reference").ReferenceEvaluator(onnx_model), onnx_model, columns, "")
+
+
+def run_session(session, onnx_model, columns, missing_text):
     feed = {}
-    for each in session.get_inputs():
+    for each in onnx_model.graph.input:
         values = columns[each.name]
-        if each.type == "tensor(string)":
+        if each.type.tensor_type.elem_type == need_module("onnx").TensorProto.STRING:
             feed[each.name] = np.array(
                 [missing_text if value is None else str(value) for value in values], object
             )
         else:
             feed[each.name] = np.array(list(map(as_double, values)), np.float64)
-    return dict(zip((each.name for each in session.get_outputs()), session.run(None, feed), strict=True))
+    return dict(zip((each.name for each in onnx_model.graph.output), session.run(None, feed), strict=True))
 
 
 def as_double(value):
@@ -181,7 +190,7 @@ def chromium_report(page, script, folder):
     path.write_text(page + runner.replace("%s", script), encoding="utf-8")
     flags = ["--headless", "--disable-gpu", "--window-size=1400,900", f"--user-data-dir={folder / 'profile'}"]
     flags += ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)  # without which it refuses to run as root
+    flags += ["--no-sandbox"] * IS_ROOT  # without which it refuses to run as root
     done = subprocess.run(
         [program, *flags, "--dump-dom", path.as_uri()], capture_output=True, text=True, timeout=120
     )

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import rtree
 from awkward import SETTINGS, Case, assert_predictions, chain_case, credit, random_case
-from engines import need_module, run_onnx
+from engines import need_module, run_onnx, run_onnx_reference
 from numpy.testing import assert_allclose, assert_array_equal
 from rtree._export.onnx_model import build_onnx
 
@@ -17,8 +17,8 @@ def _onnx():
     need_module("onnx")
 
 
-def check(case):
-    outputs = run_onnx(case.model.to_onnx(), case.columns)
+def check(case, run=run_onnx):
+    outputs = run(case.model.to_onnx(), case.columns)
     if hasattr(case.model, "classes_"):
         assert list(outputs) == ["label", "probabilities"]
         assert_array_equal(outputs["probabilities"], case.model.predict_proba(case.rows))
@@ -29,6 +29,22 @@ def check(case):
 @pytest.mark.parametrize("setting", SEPARATE)
 def test_random_tables(setting, seed):
     check(random_case(setting, seed, all_dates=seed == 3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("setting", SEPARATE)
+def test_the_reference_evaluator_agrees(setting, seed):
+    check(random_case(setting, seed, all_dates=seed == 3), run_onnx_reference)
+
+
+@pytest.mark.parametrize("run", [run_onnx, run_onnx_reference])
+@pytest.mark.parametrize("split", ["subset", "multiway"])
+@pytest.mark.parametrize("n_levels", [3, 31, 32, 33, 65])  # ONNX Runtime keeps small sets as bit masks
+def test_the_first_and_the_last_level_can_be_in_a_set(n_levels, split, run):
+    levels = [f"v{code:02}" for code in range(n_levels)]
+    model = rtree.DecisionTreeClassifier(categorical_split=split, handle_unknown="ignore")
+    model.fit(pd.DataFrame({"c": [*levels, None] * 2}), [1, *[0] * (n_levels - 2), 1, 0] * 2)
+    check(Case(model, {}, {"c": [*levels, None, "new"]}), run)
 
 
 @pytest.mark.parametrize("depth", [40, 5000])

@@ -13,7 +13,7 @@ from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
 from .description import TIED, Description
 from .inputs import value_kind
-from .onnx_nodes import Ensemble
+from .onnx_nodes import FIRST_CODE, Ensemble
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -164,16 +164,18 @@ def _read_column(graph: _Graph, schema: Schema, feature: int, missing_text: str)
                 f"Column {name!r} has the level {missing_text!r}, which ONNX would take for a missing value. "
                 "Set missing_text to a string that is not a level."
             )
-        codes = np.array([*range(len(keys)), np.nan], np.float64)
         positions = graph.add(
             "LabelEncoder",
             values,
             domain=_ML,
             keys_tensor=np.array([*keys, missing_text], object) if is_text else np.array([*keys, np.nan]),
-            values_tensor=np.arange(len(codes), dtype=np.int64),
-            default_tensor=np.array([len(codes)], np.int64),
+            values_tensor=np.arange(len(keys) + 1, dtype=np.int64),
+            default_tensor=np.array([len(keys) + 1], np.int64),
         )
-        values = graph.add("Gather", np.append(codes, UNSEEN), positions)
+        table = np.array([*range(FIRST_CODE, FIRST_CODE + len(keys)), np.nan, UNSEEN], np.float64)
+        codes = graph.add("Gather", table, positions)
+        # onnx's ReferenceEvaluator matches no key to NaN, and would take a gap for an unseen level.
+        values = codes if is_text else graph.add("Where", graph.add("IsNaN", values), values, codes)
     return graph.add("Unsqueeze", values, _axis(1))
 
 

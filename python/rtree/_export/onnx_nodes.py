@@ -9,6 +9,7 @@ import numpy as np
 from .description import Description, Split
 
 _AT_MOST, _MEMBER = 0, 6
+FIRST_CODE = 1  # onnx's ReferenceEvaluator ends a set at the member 0
 
 
 class _Run(NamedTuple):
@@ -104,14 +105,18 @@ class Ensemble:
             return split.children
         # Every level that is not listed goes where missing values do. No row has the code -2.
         self._tests.append((slot, _MEMBER, 0.0, False))
-        self._members += [*(division.levels[1 - fallback] or [-2]), math.nan]
+        self._members += [*(_shifted(division.levels[1 - fallback]) or [-2]), math.nan]
         return split.children[1 - fallback], split.children[fallback]
+
+
+def _shifted(codes: Sequence[int]) -> list[int]:
+    return [code + FIRST_CODE for code in codes]
 
 
 def _runs(split: Split, node: int) -> _Run:
     """A binary search over these is quick at any number of branches."""
-    ends = [(-1, node)]
-    for codes, child in zip(split.division.levels, split.children, strict=True):
+    ends = [(FIRST_CODE - 1, node)]
+    for codes, child in zip(map(_shifted, split.division.levels), split.children, strict=True):
         if codes and codes[0] - 1 > ends[-1][0]:
             ends.append((codes[0] - 1, node))
         ends += [(code, child) for code in codes]
