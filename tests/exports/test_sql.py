@@ -178,3 +178,37 @@ def test_bad_arguments():
         rtree.DecisionTreeClassifier().fit(X, [0, 1]).to_sql(proba="1")
     with pytest.raises(ValueError, match="proba must be None for a regressor"):
         rtree.DecisionTreeRegressor().fit(X, [0, 1]).to_sql(proba=0)
+
+
+def fill(database, kind, values):
+    """The table t, with a column c of this SQL type."""
+    database.connection.execute("DROP TABLE IF EXISTS t")
+    database.connection.execute(f"CREATE TABLE t (position integer, c {kind})")
+    rows = ", ".join(f"({position}, '{value}')" for position, value in enumerate(values))
+    database.connection.execute(f"INSERT INTO t VALUES {rows}")
+
+
+@pytest.mark.parametrize("split", ["subset", "multiway"])
+@pytest.mark.parametrize("letters", ["a", "ab", "abcdef"])  # each is another form of comparison
+def test_a_collation_does_not_merge_levels(database, letters, split):
+    if database.dialect == "postgresql":
+        database.connection.execute(
+            "CREATE COLLATION IF NOT EXISTS nocase "
+            "(provider = icu, locale = 'und-u-ks-level1', deterministic = false)"
+        )
+    levels = [*letters, *letters.upper()]
+    y = [int(level.isupper()) for level in levels]
+    fill(database, "text COLLATE nocase", levels)
+    assert sum(database.select("c = 'a'")) == 2
+    model = fitted({"c": levels}, y, "text", categorical_split=split).model
+    assert database.select(model.to_sql(database.dialect)) == y
+
+
+@pytest.mark.parametrize(
+    ("kind", "values", "reading"),
+    [("char(4)", ["a", "bb"], "CAST(c AS text)"), ("float4", [0.1, 0.2], "CAST(c AS float8)")],
+)
+def test_padded_and_narrow_levels_match_when_read_as_the_docs_say(database, kind, values, reading):
+    fill(database, kind, values)
+    model = fitted({"c": database.select(reading)}, [0, 1], "text", categorical_features=["c"]).model
+    assert database.select(model.to_sql(database.dialect)) == [0, 1]

@@ -43,8 +43,8 @@ class Dialect(ABC):
         """A date, a time or a duration, as `fit` counts it."""
 
     def as_text(self, column: str) -> str:
-        """An enum cannot be compared with a label that it lacks."""
-        return f"CAST({column} AS text)"
+        """An enum cannot be compared with a label that it lacks, and a collation may ignore case."""
+        return f'CAST({column} AS text) COLLATE "C"'
 
     def is_in(self, value: str, constants: Sequence[str]) -> str:
         return f"{value} = {constants[0]}" if len(constants) == 1 else f"{value} IN ({', '.join(constants)})"
