@@ -97,17 +97,17 @@ def test_a_threshold_is_the_last_number_that_goes_left(pair):
 @pytest.mark.parametrize(
     ("pair", "shown"),
     [
-        ((1.9, 3), "2.45"),
-        ((0, 1), "0.5"),
-        ((-1, 1), "0"),
-        ((-0.1, 0.2), "0.05"),
-        ((1_000_000, 1_000_001), "1000000.5"),
-        ((5_000_000, 5_000_001), "5000000.7"),
+        ((1.9, 3), "< 2.45"),
+        ((0, 1), "<= 0.5"),
+        ((-1, 1), "<= 0"),
+        ((-0.1, 0.2), "<= 0.05"),
+        ((1_000_000, 1_000_001), "<= 1000000.53125"),
+        ((5_000_000, 5_000_001), "< 5000000.75"),
     ],
 )
 def test_thresholds_print_without_the_rounding(pair, shown):
     model = rtree.from_sklearn(tree.DecisionTreeClassifier().fit(column(pair), [0, 1]))
-    assert f"x0 <= {shown} " in model.to_text().replace("\n", " ").replace(":", " ")
+    assert f"x0 {shown} " in model.to_text().replace("\n", " ").replace(":", " ")
 
 
 def test_names_labels_and_statistics_are_kept():

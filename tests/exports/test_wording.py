@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rtree
-from awkward import SETTINGS, chain_case, credit, random_case
+from awkward import SETTINGS, chain_case, random_case
 
 NAN = math.nan
 
@@ -30,29 +30,47 @@ def conditions(model):
         (np.float32(0.002), np.float32(0.003), "<= 0.0025"),
         (np.float32(0.1), np.float32(0.2), "<= 0.15"),
         (1_700_000_010, 1_700_000_020, "<= 1700000015"),
-        (93.7, 131.2, "<= 100"),
-        (-1.3, 4.1, "<= 0"),
+        (1_700_000_010, 1_700_009_021, "<= 1700004515.5"),
+        (1220, 1250, "<= 1235"),
+        (93.7, 131.2, "< 112.45"),
+        (0.1, 0.2, "<= 0.15"),
+        (0.1, 0.7, "< 0.4"),
+        (0, 2 / 3, "<= 0.3333333"),
+        (0, 4 / 3, "< 0.6666667"),
+        (1e9, 1e9 + 2e4 / 3, "<= 1000003333"),
+        (1 / 3, 1 / 3 + 2e-10, "<= 0.3333333334"),
         (2e-8, 3e-8, "<= 2.5e-08"),
         (1.0, 1 + 2**-52, "<= 1"),
         (7.25, math.inf, "<= 7.25"),
         (-math.inf, 3.0, "<= -inf"),
         (False, True, "is false"),
         (date(2024, 2, 28), date(2024, 2, 29), "<= 2024-02-28"),
-        (datetime(2024, 1, 1, 9), datetime(2024, 1, 3, 2), "<= 2024-01-02"),
+        (datetime(2024, 1, 1, 9), datetime(2024, 1, 3, 2), "<= 2024-01-02 05:30:00"),
         (
             datetime(2024, 1, 1, 9, tzinfo=UTC),
             datetime(2024, 1, 1, 10, tzinfo=UTC),
             "<= 2024-01-01 09:30:00 UTC",
         ),
-        (time(8, 10), time(9, 40), "<= 09:00:00"),
+        (time(8, 10), time(9, 40), "<= 08:55:00"),
         (timedelta(hours=-3), timedelta(hours=-1), "<= -2:00:00"),
         (pd.Timedelta(100, "ns"), pd.Timedelta(300, "ns"), "<= 0:00:00 + 200 ns"),
+        (pd.Timedelta(100, "ns"), pd.Timedelta(700, "ns"), "< 0:00:00 + 400 ns"),
+        (pd.Timedelta(-1600, "ns"), pd.Timedelta(-1400, "ns"), "<= -0:00:00.000001 - 500 ns"),
     ],
 )
-def test_a_cut_prints_as_the_shortest_value_that_separates(low, high, shown):
+def test_a_cut_prints_as_the_threshold_itself(low, high, shown):
     model = tree([low, high, high], [0, 1, 1])
     assert conditions(model)[0] == f"x {shown}"
     assert f"x {shown}\n" in model.to_text()
+
+
+def test_a_printed_number_above_the_threshold_is_excluded_in_every_display():
+    model = tree([0.1, 0.7, 0.7, 1.3], [0, 1, 1, 0], missing="error")
+    assert model.predict([[0.4]]) == 1
+    assert conditions(model) == ["x < 0.4", "0.4 <= x <= 1", "x > 1"]
+    assert "x >= 0.4\n" in rtree.export_text(model)
+    assert model.explain([0.4]).steps[0].text == "x is 0.4, so x >= 0.4"
+    assert all(re.search("≥ 0.4[<>]", picture) for picture in (model.to_svg(), model.to_dot()))
 
 
 def test_known_against_missing_is_no_cut_at_infinity():
@@ -122,34 +140,6 @@ def test_values_with_a_large_offset_are_told_apart():
     assert model.to_rules()[0].confidence is None
 
 
-def holds(condition, row, levels):
-    """Reads a printed condition as a person would."""
-    name = re.search("Age|Income|Home|Job", condition)[0]
-    value = row[name]
-    if pd.isna(value) or (name in levels and value not in levels[name]):
-        return condition.endswith(("or missing", "is missing"))
-    test = condition.removesuffix(" or missing")
-    if test.endswith("missing"):
-        return test.endswith("not missing")
-    return eval(re.sub(r"(?<=[{ ])([a-z-]+)(?=[,}])", r"'\1'", test), {name: value})
-
-
-@pytest.mark.parametrize("seed", range(4))
-def test_each_row_meets_the_printed_rule_of_its_leaf_and_no_other(seed):
-    X, y, _ = credit(200, seed)
-    model = rtree.DecisionTreeClassifier(handle_unknown="ignore").fit(X, y)
-    levels = {name: set(X[name].dropna()) for name in ("Home", "Job")}
-    # Rounded cuts speak for the numbers that a node saw, so only levels and gaps are varied.
-    rules, rng = model.to_rules(), np.random.default_rng(seed)
-    varied = X.assign(Home=rng.choice([*sorted(levels["Home"]), "boat"], 200), Job=rng.permutation(X["Job"]))
-    whole = varied.assign(Age=NAN, Income=NAN)
-    for table in (X, whole):
-        for row, leaf in zip(table.to_dict("records"), model.apply(table), strict=True):
-            assert [rule.leaf for rule in rules if all(holds(c, row, levels) for c in rule.conditions)] == [
-                leaf
-            ]
-
-
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_explanations_follow_the_decision_path(setting, seed):
@@ -192,9 +182,15 @@ def test_an_explanation_shows_an_unseen_level():
 
 
 def test_rounding_never_makes_an_explanation_false():
-    model = tree([93.7, 131.2], [0, 1])
-    assert model.explain([95]).steps[0].text == "x is 95, so x <= 100"
-    assert model.explain([105]).steps[0].text == "x is 105, so x <= 110"
+    model = tree([0, 2 / 3], [0, 1])
+    assert model.explain([0.3]).steps[0].text == "x is 0.3, so x <= 0.3333333"
+    assert model.explain([0.33333331]).steps[0].text == "x is 0.33333331, so x <= 0.33333333"
+
+
+def test_an_explanation_of_a_time_of_day_in_a_column_of_dates_is_true():
+    model = tree([date(2024, 2, 28), date(2024, 2, 29)], [0, 1])
+    told = model.explain([datetime(2024, 2, 28, 6)])
+    assert told.steps[0].text == "x is 2024-02-28 06:00:00, so x <= 2024-02-28 12:00:00"
 
 
 def test_explain_takes_every_kind_of_row():

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from .._input.schema import Column
 from .description import Branch, Cut, Description, Test
-from .wording import cut_text, level_list, percent, printable
+from .thresholds import printed
+from .wording import level_list, percent, printable
 
 UNSEEN_NOTE = "A level never seen in fit counts as missing, as does one that no branch of a split covers."
 
@@ -178,10 +179,17 @@ def _range_text(column: Column, condition: Condition) -> tuple[str, str]:
     if low is None:
         if high is None:
             return "", "is not missing"
-        return "", "is false" if _splits_flags(column, high) else f"<= {cut_text(high, column.kind)}"
+        return "", "is false" if _splits_flags(column, high) else _upper_bound(column, high)
+    start = printed(low, column.kind)
+    or_equal = "" if start.is_inclusive else "="
     if high is None:
-        return "", "is true" if _splits_flags(column, low) else f"> {cut_text(low, column.kind)}"
-    return f"{cut_text(low, column.kind)} < ", f"<= {cut_text(high, column.kind)}"
+        return "", "is true" if _splits_flags(column, low) else f">{or_equal} {start.text}"
+    return f"{start.text} <{or_equal} ", _upper_bound(column, high)
+
+
+def _upper_bound(column: Column, cut: Cut) -> str:
+    end = printed(cut, column.kind)
+    return f"{'<=' if end.is_inclusive else '<'} {end.text}"
 
 
 def _splits_flags(column: Column, cut: Cut) -> bool:

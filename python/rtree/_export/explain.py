@@ -15,6 +15,7 @@ from .._input.sources import open_table
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
 from .summary import counts_text, prediction_text, value_number
+from .thresholds import printed
 from .wording import number_text, percent, value_text
 
 _DEEPEST_INDENT = 20
@@ -121,7 +122,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     number, fact = row.numbers[feature], _fact(tree, feature, row)
     if branch.stops:
         return f"{fact}, which has no branch, so the row ends here"
-    own = branch._replace(tests=(_true_of(branch.tests[0], number),))
+    own = branch._replace(tests=(_true_of(tree, branch.tests[0], row),))
     taken = phrase(tree, feature, condition_of(tree, node, own)._replace(missing=0.0))
     if not taken.known:
         return fact if math.isnan(number) else f"{fact}, which counts as missing here"
@@ -131,7 +132,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     if not math.isnan(number):
         fact += ", which counts as missing here"
     if decider is not None and decider.feature != feature:
-        asked = test_text(tree, _true_of(decider, row.numbers[decider.feature]))
+        asked = test_text(tree, _true_of(tree, decider, row))
         return (
             f"{fact}; {_fact(tree, decider.feature, row)}, and the surrogate {asked} leads to {taken.whole}"
         )
@@ -140,11 +141,13 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     return f"{fact}{', no surrogate applies' if branch.tests[1:] else ''}, so it goes with {taken.whole}"
 
 
-def _true_of(test: Test, number: float) -> Test:
-    """The test with a margin so narrow that rounding cannot move its threshold past this value."""
-    if test.cut is None or not math.isfinite(number):
+def _true_of(tree: Description, test: Test, row: Row) -> Test:
+    """The test, with more digits if the row's value lies between the threshold and its printed form."""
+    cut, number, kind = test.cut, row.numbers[test.feature], tree.schema.column(test.feature).kind
+    if cut is None or printed(cut, kind).is_above(number) == (number > cut.at):
         return test
-    return test._replace(cut=test.cut._replace(margin=min(test.cut.margin, abs(number - test.cut.at))))
+    margin = 0.0 if kind == "date" else min(cut.margin, abs(number - cut.at))
+    return test._replace(cut=cut._replace(margin=margin))
 
 
 def _fact(tree: Description, feature: int, row: Row) -> str:

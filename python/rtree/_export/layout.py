@@ -77,7 +77,8 @@ class _Sized(NamedTuple):
 
 def edge_lines(card: Card) -> list[str]:
     """What a known value must be. A list of levels that is cut short says how long it is."""
-    text = "≤" + card.edge[2:] if card.edge.startswith("<=") else card.edge
+    sign = {"<=": "≤", ">=": "≥"}.get(card.edge[:2])
+    text = sign + card.edge[2:] if sign else card.edge
     lines = wrap(text, _WIDEST_EDGE, _TEXT, 3)
     return [*lines, f"({card.n_levels:,} levels)"] if card.n_levels and lines[-1].endswith(" …") else lines
 

@@ -32,7 +32,7 @@ def export_text(
 ) -> str:
     """The tree as indented text, with the arguments of `sklearn.tree.export_text`.
 
-    `decimals` rounds values and weights. A threshold keeps the digits that separate the training rows.
+    `decimals` rounds values and weights. It does not round thresholds.
     """
     tree = _renamed(describe_model(decision_tree), feature_names, class_names)
     depth = _checks.count_or_none("max_depth", max_depth, 0)

@@ -6,12 +6,6 @@ from datetime import date, datetime, time, timedelta
 
 from .._input.schema import Column
 from .._input.values import NUMERIC, plain_temporal, plain_text
-from .description import Cut
-
-# The margin is only as precise as a float32, and a number at its very edge reads as a training value.
-_SAFE = 0.99
-_DAY = 86_400_000_000
-_STEPS = (_DAY, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)  # in microseconds
 
 
 def printable(text: str) -> str:
@@ -69,20 +63,6 @@ def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def cut_text(cut: Cut, kind: str) -> str:
-    """The shortest number or date that separates the training values."""
-    at, reach = cut.at, _SAFE * cut.margin
-    if not math.isfinite(at):
-        return exact(at)
-    if kind in NUMERIC:
-        near = (0.0, *(float(f"{at:.{digits}e}") for digits in range(17)))
-        return exact(next(number for number in near if abs(number - at) <= reach))
-    if kind == "date":
-        return number_text(at // _DAY * _DAY, kind)
-    moments = (round(at / step) * step for step in _STEPS)
-    return number_text(next((moment for moment in moments if abs(moment - at) <= reach), at), kind)
-
-
 def number_text(number: float, kind: str) -> str:
     """A value of a column that is not categorical."""
     if kind == "boolean" and number in (0, 1):
@@ -90,7 +70,7 @@ def number_text(number: float, kind: str) -> str:
     if kind in NUMERIC or not math.isfinite(number):
         return exact(number)
     if kind == "duration" and number < 0:  # Python would write minus an hour as "-1 day, 23:00:00"
-        return "-" + number_text(-number, kind)
+        return "-" + number_text(-number, kind).replace("+", "-")
     try:
         moment = plain_temporal(number, "datetime" if kind == "date" else kind)
     except OverflowError:
