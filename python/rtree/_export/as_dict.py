@@ -19,6 +19,7 @@ def to_dict(tree: Description) -> dict[str, Any]:
     for id, values in enumerate(tree.values.tolist()):
         node = {"id": id, "rows": _count(tree.rows[id])}
         node |= {"weight": _plain(tree.weights[id]), "impurity": _plain(tree.impurities[id])}
+        node |= {"constrained": True} if tree.constrained[id] else {}
         nodes.append(node | _outcome(tree, id, values, classes) | _split(tree, id))
     features = [_feature(schema, index) for index in range(schema.n_features)]
     return {"version": VERSION, "features": features, "classes": classes, "nodes": nodes}

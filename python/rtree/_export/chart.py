@@ -7,7 +7,7 @@ from .._checks import count_or_none
 from . import palette
 from .conditions import UNSEEN_NOTE, Visit, column_name, edge_phrase, visits_below
 from .description import Description, Split
-from .summary import by_class, hidden_text, prediction_text, value_number
+from .summary import by_class, constraint_text, hidden_text, prediction_text, value_number
 from .wording import amount, counted, percent, value_text
 
 # What a picture shows when no depth is given.
@@ -98,6 +98,8 @@ def _notes(tree: Description, cards: list[Card], depth: int) -> list[str]:
         notes.append(f"{cut}{hidden:,} of {tree.tree.node_count:,} nodes are hidden. Set max_depth for more.")
     if any(split.division.kind == "subset" for split in filter(None, map(tree.split, shown))):
         notes.append(UNSEEN_NOTE)
+    if tree.labels is not None and tree.is_weighted:
+        notes.append("Bars and predictions go by weight, not by rows.")
     return notes
 
 
@@ -165,8 +167,11 @@ class _Writer:
             figures += [("weight", amount(tree.weights[node]))] * tree.is_weighted
             figures += [("value", self._prediction(node))] * (tree.split(node) is not None)
         elif style.proportion:
-            shares = [round(share, style.decimals) for share in tree.values[node].tolist()]
-            figures.append(("shares", self._by_class(shares)))
+            plain, weighted = (
+                self._by_class([round(share, style.decimals) for share in shares])
+                for shares in tree.class_shares(node)
+            )
+            figures += [("shares", plain), *[("by weight", weighted)] * tree.is_weighted]
         else:
             counts, weights = tree.tree.class_counts(node)
             figures = [(counted(rows, "row"), self._by_class(counts))]
@@ -174,7 +179,8 @@ class _Writer:
         if style.impurity:
             figures.append(("impurity", str(round(tree.impurities[node], style.decimals))))
         is_named = style.captions == "all" or (style.captions == "root" and node == 0)
-        return [f"{name}: {figure}" if is_named else figure for name, figure in figures]
+        lines = [f"{name}: {figure}" if is_named else figure for name, figure in figures]
+        return lines + [constraint_text(tree, node)] * tree.constrained[node]
 
     def _by_class(self, counts: list[float]) -> str:
         """In the legend's order, or by name where there are too many to count along."""

@@ -82,10 +82,17 @@ class Description:
         self.gains: list[float] = tree.gains().tolist()
         self.majorities: list[int] = tree.majorities().tolist()
         self.values: Array = tree.predictions().reshape(tree.node_count, -1)
+        self.constrained: list[bool] = tree.constrained().tolist()
         self._splits: dict[int, Split | None] = {}
 
     def prediction(self, node: int) -> Any:
         return float(self.values[node, 0]) if self.labels is None else self.labels[self.majorities[node]]
+
+    def class_shares(self, node: int) -> tuple[list[float], list[float]]:
+        """Each class's share of the training rows, and of their weight, whatever the node predicts."""
+        rows, weights = self.tree.class_counts(node)
+        own = _shares(weights) if self.constrained[node] else self.values[node].tolist()
+        return _shares(rows), own
 
     def split(self, node: int) -> Split | None:
         if node not in self._splits:
@@ -178,6 +185,11 @@ class Description:
         return Split(
             _division(rule, rule[1], range(width), width), children, shares, missing, fallback, surrogates
         )
+
+
+def _shares(amounts: list[float]) -> list[float]:
+    total = sum(amounts)
+    return [amount / total if total else 0.0 for amount in amounts]
 
 
 def _division(rule: "_Rule", level_kind: str, branches: Sequence[int], n_branches: int) -> Division:

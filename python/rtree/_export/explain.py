@@ -14,7 +14,7 @@ from .._input.schema import UNSEEN
 from .._input.sources import open_table
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
-from .summary import counts_text, prediction_text, value_number
+from .summary import outcome_text, value_number
 from .thresholds import printed
 from .wording import number_text, percent, value_text
 
@@ -76,8 +76,7 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
             leaves[node] = share
             place = "node" if tree.split(node) else "leaf"
             part = f", for {percent(share)} of the row" if forks else ""
-            outcome = f"{prediction_text(tree, node)}  [{counts_text(tree, node)}]"
-            lines.append(f"{indent}{place} {node}{part}: {outcome}")
+            lines.append(f"{indent}{place} {node}{part}: {outcome_text(tree, node)}")
     prediction = _predict(tree, fitted.model, row)
     shown = value_number(tree, prediction) if tree.labels is None else value_text(prediction)
     return Explanation(tuple(steps), leaves, prediction, "\n".join([*lines, f"prediction: {shown}"]))

@@ -8,7 +8,7 @@ from .chart import Card, legible_depth, make_chart
 from .conditions import test_text
 from .description import Description
 from .layout import edge_lines
-from .summary import by_class, prediction_text
+from .summary import by_class, constraint_text, prediction_text
 from .wording import amount, percent, rounded
 
 _MOST_CLASSES = 50
@@ -38,6 +38,7 @@ def _card(tree: Description, card: Card) -> dict[str, Any]:
 
 def _statistics(tree: Description, node: int) -> list[tuple[str, str]]:
     facts = [("Value" if tree.labels is None else "Prediction", prediction_text(tree, node))]
+    facts += [("Monotonicity", constraint_text(tree, node))] * tree.constrained[node]
     facts += [("Rows", amount(tree.rows[node])), ("Weight", amount(tree.weights[node]))]
     if tree.labels is not None:
         rows, weights = tree.tree.class_counts(node)

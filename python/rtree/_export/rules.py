@@ -5,7 +5,7 @@ from typing import Any
 
 from .conditions import phrase, walk
 from .description import Description
-from .summary import prediction_text
+from .summary import constraint_text, prediction_text, size_text
 from .wording import counted, percent
 
 
@@ -40,10 +40,19 @@ def to_rules(tree: Description) -> list[Rule]:
             for each in phrases
         )
         rows = tree.rows[leaf]
-        confidence = None if tree.labels is None else float(tree.values[leaf, tree.majorities[leaf]])
-        figures = counted(rows, "row") + ("" if confidence is None else f", {percent(confidence)}")
-        text = f"if {premise or 'true'} then {prediction_text(tree, leaf)}  [{figures}]"
+        confidence, figures = _confidence(tree, leaf)
+        remarks = "; ".join(filter(None, [figures, constraint_text(tree, leaf)]))
+        text = f"if {premise or 'true'} then {prediction_text(tree, leaf)}  [{remarks}]"
         conditions = tuple(each.whole for each in phrases)
         support = int(rows) if rows.is_integer() else rows
         rules.append(Rule(leaf, conditions, tree.prediction(leaf), support, confidence, text))
     return rules
+
+
+def _confidence(tree: Description, leaf: int) -> tuple[float | None, str]:
+    """The predicted class's share of the weight, and the leaf's figures in words."""
+    if tree.labels is None:
+        return None, size_text(tree, leaf)
+    plain, weighted = (shares[tree.majorities[leaf]] for shares in tree.class_shares(leaf))
+    share = f"{percent(plain)} of them, {percent(weighted)} by weight" if tree.is_weighted else percent(plain)
+    return weighted, f"{counted(tree.rows[leaf], 'row')}, {share}"

@@ -41,12 +41,13 @@ def export_text(
     show_weights = _checks.flag("show_weights", show_weights)
 
     def outcome(node: int) -> str:
+        mark = " (constrained)" * tree.constrained[node]
         if tree.labels is None:
-            return f"[{tree.prediction(node):.{places}f}]"
+            return f"[{tree.prediction(node):.{places}f}]{mark}"
         if not show_weights:
-            return prediction_text(tree, node)
+            return prediction_text(tree, node) + mark
         weights = ", ".join(f"{weight:.{places}f}" for weight in tree.tree.class_counts(node)[1])
-        return f"{prediction_text(tree, node)}  weights: [{weights}]"
+        return f"{prediction_text(tree, node)}{mark}  weights: [{weights}]"
 
     # scikit-learn prints the branches of the nodes at max_depth too.
     return indented(tree, outcome, None if depth is None else depth + 1, spacing)

@@ -3,7 +3,7 @@
 import math
 
 from .description import Description
-from .wording import amount, counted, rounded, value_text
+from .wording import amount, counted, percent, rounded, value_text
 
 _MOST_CLASSES = 6
 
@@ -26,7 +26,21 @@ def size_text(tree: Description, node: int) -> str:
     return counted(tree.rows[node], "row") + weight
 
 
-def counts_text(tree: Description, node: int) -> str:
+def constraint_text(tree: Description, node: int) -> str:
+    """Empty unless a monotonic constraint changed the prediction, which the rows then do not bear out."""
+    if not tree.constrained[node]:
+        return ""
+    if tree.labels is None:
+        return "value constrained"
+    return f"constrained to {percent(tree.values[node, tree.majorities[node]])} {prediction_text(tree, node)}"
+
+
+def outcome_text(tree: Description, node: int) -> str:
+    figures = filter(None, [_counts_text(tree, node), constraint_text(tree, node)])
+    return f"{prediction_text(tree, node)}  [{'; '.join(figures)}]"
+
+
+def _counts_text(tree: Description, node: int) -> str:
     """The rows, by class, and their weights where those differ."""
     if tree.labels is None:
         return size_text(tree, node)

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 from .conditions import UNSEEN_NOTE, edge_phrase, walk
 from .description import Description
-from .summary import counts_text, hidden_text, prediction_text
+from .summary import hidden_text, outcome_text
 
 # Past this a line states its depth, or the indents of a long chain would come to megabytes.
 _DEEPEST_INDENT = 50
 
 
 def to_text(tree: Description) -> str:
-    text = indented(tree, lambda node: f"{prediction_text(tree, node)}  [{counts_text(tree, node)}]")
+    text = indented(tree, lambda node: outcome_text(tree, node))
     has_subsets = any(split.division.kind == "subset" for split in tree.splits())
     return f"{text}{UNSEEN_NOTE}\n" if has_subsets else text
 
