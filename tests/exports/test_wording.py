@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rtree
-from awkward import SETTINGS, chain_case, random_case
+from awkward import SETTINGS, chain_case, credit, random_case
 
 NAN = math.nan
 
@@ -106,14 +106,35 @@ def test_trees_that_differ_only_in_the_route_of_missing_values_read_differently(
     assert "x > 0.5 or missing" in second.to_text()
 
 
-def test_surrogates_and_fractions_are_spelt_out():
-    X, y = pd.DataFrame({"x": range(8), "echo": range(80, 0, -10)}), [0] * 2 + [1] * 6
-    surrogate, fractional = (
-        rtree.DecisionTreeClassifier(missing=m).fit(X, y) for m in ("surrogate", "fractional")
-    )
-    assert conditions(surrogate)[0] == "x <= 1.5 (if missing, by the first known of [echo > 65] else no)"
-    assert conditions(fractional)[0] == "x <= 1.5 (if missing, 25% of the row)"
-    assert conditions(rtree.DecisionTreeClassifier(missing="error").fit(X, y)) == ["x <= 1.5", "x > 1.5"]
+def test_fractions_are_spelt_out():
+    x, y = range(8), [0] * 2 + [1] * 6
+    assert conditions(tree(x, y, missing="fractional"))[0] == "x <= 1.5 (if missing, 25% of the row)"
+    assert conditions(tree(x, y, missing="error")) == ["x <= 1.5", "x > 1.5"]
+
+
+def test_surrogates_are_listed_once_with_their_agreement_beyond_the_majority():
+    X = pd.DataFrame({"x": range(10), "echo": range(100, 0, -10), "near": list("pppqqqqqqq")})
+    model = rtree.DecisionTreeClassifier(missing="surrogate").fit(X, [0] * 4 + [1] * 6)
+    assert str(model.to_rules()[0]) == "if x <= 3.5 then 0  [4 rows, 100%; gaps go by surrogates]"
+    # The majority is wrong on four rows, and `near` on one.
+    note = "[#0] x <= 3.5? echo > 65 (1.00); near in {p} against {q} (0.75); else no\n"
+    for text in (model.to_text(), rtree.export_text(model)):
+        assert text.startswith("|--- x <= 3.5  [#0]\n")
+        assert text.endswith(note)
+        assert text.count("echo") == 1
+    assert "90% of the rows; adjusted 0.75" in model.to_html()
+
+
+def test_the_surrogates_of_a_multiway_split_name_their_branches():
+    X = pd.DataFrame({"x": list("aabbccc"), "near": list("ppqqqqq")})
+    model = rtree.DecisionTreeClassifier(missing="surrogate", categorical_split="multiway").fit(X, X.x)
+    assert model.to_text().endswith("[#0] near in {p} -> x = a, near in {q} -> x = c (0.50); else x = c\n")
+
+
+def test_rules_under_surrogates_are_no_longer_than_their_conditions_need():
+    X, y, _ = credit()
+    model = rtree.DecisionTreeClassifier(missing="surrogate", max_leaf_nodes=10).fit(X, y)
+    assert max(len(str(rule)) for rule in model.to_rules()) < 200
 
 
 def test_text_shows_the_rows_that_stop_at_a_multiway_split():

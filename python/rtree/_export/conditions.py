@@ -42,7 +42,7 @@ class Condition(NamedTuple):
     levels: Levels = Levels()
     possible: Levels = Levels()  # those, and the levels that go as missing values do
     missing: float = 1.0  # the part of a row that enters without a value
-    stand_ins: tuple[Branch, ...] = ()  # the branches whose surrogates must agree as well
+    by_surrogates: bool = False  # whether they decide if a row without a value enters
     is_multiway: bool = False
 
     def __and__(self, later: "Condition") -> "Condition":
@@ -51,8 +51,8 @@ class Condition(NamedTuple):
             min(filter(None, (self.high, later.high)), default=None),
             self.levels & later.levels,
             self.possible & later.possible,
-            missing := self.missing * later.missing,
-            self.stand_ins + later.stand_ins if missing else (),
+            self.missing * later.missing,
+            self.by_surrogates or later.by_surrogates,
             later.is_multiway,
         )
 
@@ -82,7 +82,7 @@ class Visit(NamedTuple):
 def condition_of(tree: Description, parent: int, branch: Branch) -> Condition:
     test, *surrogates = branch.tests
     missing = 0.0 if tree.policy == "error" else 1.0 if surrogates else float(branch.otherwise)
-    route = Condition(missing=missing, stand_ins=(branch,) if surrogates else ())
+    route = Condition(missing=missing, by_surrogates=bool(surrogates))
     if test.cut is not None:
         return route._replace(high=test.cut) if test.below else route._replace(low=test.cut)
     listed, unrefused = Levels(frozenset(test.passing), False), Levels(frozenset(test.failing))
@@ -121,7 +121,7 @@ def edge_phrase(tree: Description, visit: Visit) -> Phrase:
     before = visit.above.get(feature, EVERYTHING)
     own = condition_of(tree, visit.parent, visit.branch)
     if not before.missing:
-        own = own._replace(missing=0.0, stand_ins=())
+        own = own._replace(missing=0.0, by_surrogates=False)
     if visit.branch.stops:
         name, missing = column_name(tree, feature), "or missing" if own.missing else ""
         return Phrase(name, "is any other level", missing, f"{name} is any other level {missing}".rstrip())
@@ -138,10 +138,9 @@ def phrase(
         (lead, known), n_levels = _range_text(column, condition), 0
     if not known:
         return Phrase(name, "", "is missing", f"{name} is missing")
-    if condition.stand_ins:
-        chains = (stand_in_text(tree, branch) for branch in condition.stand_ins)
-        missing = f"(if missing, {', and '.join(chains)})"
-    elif 0 < condition.missing < 1:
+    if condition.by_surrogates:  # which are listed apart, since they would bury the condition
+        return Phrase(name, known, "by surrogates", f"{lead}{name} {known}", n_levels)
+    if 0 < condition.missing < 1:
         missing = f"(if missing, {percent(condition.missing)} of the row)"
     else:
         missing = "or missing" if condition.missing else ""
@@ -150,11 +149,6 @@ def phrase(
 
 def column_name(tree: Description, feature: int) -> str:
     return printable(tree.schema.name(feature))
-
-
-def stand_in_text(tree: Description, branch: Branch) -> str:
-    tests = "; ".join(test_text(tree, test) for test in branch.tests[1:])
-    return f"by the first known of [{tests}] else {'yes' if branch.otherwise else 'no'}"
 
 
 def test_text(tree: Description, test: Test) -> str:

@@ -5,10 +5,10 @@ from importlib.resources import files
 from typing import Any
 
 from .chart import Card, legible_depth, make_chart
-from .conditions import test_text
 from .description import Description
 from .layout import edge_lines
 from .summary import by_class, constraint_text, prediction_text
+from .surrogates import adjusted_agreement, ways
 from .wording import amount, percent, rounded
 
 _MOST_CLASSES = 50
@@ -53,10 +53,11 @@ def _surrogates(tree: Description, node: int) -> list[tuple[str, list[str]]]:
     split = tree.split(node)
     if split is None or not split.surrogates:
         return []
-    branches = [branch for branch in tree.branches(node) if not branch.stops]
-    listed = []
-    for rank, (_, agreement) in enumerate(split.surrogates, 1):
-        tests = ((branch.tests[rank]._replace(failing=()), branch.node) for branch in branches)
-        ways = [f"{test_text(tree, t)} → #{child}" for t, child in tests if t.below or t.above or t.passing]
-        listed.append((percent(agreement), ways))
-    return listed
+    whole = "weight" if tree.is_weighted else "rows"
+    return [
+        (
+            f"{percent(agreement)} of the {whole}; adjusted {adjusted_agreement(split, agreement):.2f}",
+            [f"{test} → #{child}" for test, child in each],
+        )
+        for (_, agreement), each in zip(split.surrogates, ways(tree, node), strict=True)
+    ]

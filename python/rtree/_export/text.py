@@ -5,6 +5,7 @@ from collections.abc import Callable
 from .conditions import UNSEEN_NOTE, edge_phrase, walk
 from .description import Description
 from .summary import hidden_text, outcome_text
+from .surrogates import footnotes
 
 # Past this a line states its depth, or the indents of a long chain would come to megabytes.
 _DEEPEST_INDENT = 50
@@ -19,7 +20,7 @@ def to_text(tree: Description) -> str:
 def indented(
     tree: Description, outcome: Callable[[int], str], max_depth: int | None = None, spacing: int = 3
 ) -> str:
-    """A line for each branch, and one with the `outcome` of each node at which rows end."""
+    """A line for each branch and for the `outcome` of each node at which rows end, and then any surrogates."""
 
     def line(depth: int, text: str) -> str:
         level = f"(depth {depth}) " if depth > _DEEPEST_INDENT else ""
@@ -27,11 +28,17 @@ def indented(
 
     noun = "value" if tree.labels is None else "class"
     lines = []
+    noted: dict[int, None] = {}  # the splits with surrogates, in order
+    edges: dict[int, str] = {}
     for visit in walk(tree, max_depth):
-        if visit.branch is not None:
-            lines.append(line(visit.depth - 1, edge_phrase(tree, visit).whole))
+        if visit.parent is not None and visit.branch is not None:
+            edge = edge_phrase(tree, visit).whole
+            if visit.branch.tests[1:]:
+                noted[visit.parent], edges[visit.node] = None, edge
+                edge += f"  [#{visit.parent}]"
+            lines.append(line(visit.depth - 1, edge))
         if tree.split(visit.node) is None or (visit.branch and visit.branch.stops):
             lines.append(line(visit.depth, f"{noun}: {outcome(visit.node)}"))
         elif visit.depth == max_depth:
             lines.append(line(visit.depth, f"... {hidden_text(tree, visit.node)}"))
-    return "".join(lines)
+    return "".join(lines) + footnotes(tree, list(noted), edges)
