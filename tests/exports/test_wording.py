@@ -2,6 +2,7 @@
 
 import math
 import re
+import tracemalloc
 from collections import namedtuple
 from dataclasses import astuple
 from datetime import UTC, date, datetime, time, timedelta
@@ -11,6 +12,8 @@ import pandas as pd
 import pytest
 import rtree
 from awkward import SETTINGS, chain_case, credit, random_case
+from engines import need_module
+from scipy import sparse
 
 NAN = math.nan
 
@@ -220,6 +223,39 @@ def test_explain_takes_every_kind_of_row():
     assert [model.explain(row).steps[0].value for row in [*named, [0, 3], np.array([0.0, 3.0])]] == [3] * 5
     with pytest.raises(ValueError, match="'b'"):
         model.explain({"a": 0})
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars", "pyarrow"])
+def test_explain_takes_a_frame_of_one_row(library):
+    module = need_module(library)
+    frame = module.table if library == "pyarrow" else module.DataFrame
+    X, y, _ = credit()
+    model = rtree.DecisionTreeClassifier(max_depth=4, missing="surrogate").fit(X, y)
+    row = {"Job": "none", "Home": "rent", "Income": None, "Age": 30}
+    told = model.explain(frame({name: [value] for name, value in row.items()}))
+    assert told == model.explain(row)
+    for n_rows in (0, 2):
+        with pytest.raises(ValueError, match=f"one row, but this table has {n_rows}"):
+            model.explain(frame({name: [value] * n_rows for name, value in row.items()}))
+
+
+@pytest.mark.parametrize("table", [np.array, sparse.csr_array, pd.DataFrame])
+def test_explain_takes_an_unnamed_table_of_one_row(table):
+    model = rtree.DecisionTreeClassifier().fit([[0, 1], [0, 3]], [0, 1])
+    assert model.explain(table([[0, 3]])) == model.explain([0, 3])
+
+
+def test_an_explanation_costs_no_more_than_its_path():
+    """Memory stands in for time, which a busy machine distorts: a scan would copy a figure for each node."""
+    x = np.arange(2**15, dtype=float)
+    model = rtree.DecisionTreeRegressor().fit(x[:, None], x)
+    model.explain([0])
+    tracemalloc.start()
+    try:
+        assert model.explain([777]).prediction == 777
+        assert tracemalloc.get_traced_memory()[1] < model.tree_.node_count
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_tree_of_5000_levels():

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._core import Tree
-from .._input.schema import Array, Schema
+from .._input.schema import Schema
+from .statistics import Statistics, differ
 
 if TYPE_CHECKING:
     from .._core import _Rule
@@ -71,19 +71,26 @@ class Branch(NamedTuple):
 class Description:
     """A tree with its columns and classes. Splits are read on demand, so a cut picture stays cheap."""
 
-    def __init__(self, tree: Tree, schema: Schema, labels: Sequence[Any] | None, policy: str) -> None:
-        self.tree = tree
+    def __init__(
+        self, statistics: Statistics, schema: Schema, labels: Sequence[Any] | None, policy: str
+    ) -> None:
+        self.statistics = statistics
+        self.tree = statistics.tree
         self.schema = schema
         self.labels = labels
         self.policy = policy
-        self.rows: list[float] = tree.rows().tolist()
-        self.weights: list[float] = tree.weights().tolist()
-        self.impurities: list[float] = tree.impurities().tolist()
-        self.gains: list[float] = tree.gains().tolist()
-        self.majorities: list[int] = tree.majorities().tolist()
-        self.values: Array = tree.predictions().reshape(tree.node_count, -1)
-        self.constrained: list[bool] = tree.constrained().tolist()
+        self.rows, self.weights = statistics.rows, statistics.weights
+        self.values, self.majorities = statistics.values, statistics.majorities
+        self.constrained = statistics.constrained
         self._splits: dict[int, Split | None] = {}
+
+    @cached_property
+    def impurities(self) -> Sequence[float]:
+        return self.tree.impurities().data
+
+    @cached_property
+    def gains(self) -> Sequence[float]:
+        return self.tree.gains().data
 
     def prediction(self, node: int) -> Any:
         return float(self.values[node, 0]) if self.labels is None else self.labels[self.majorities[node]]
@@ -139,13 +146,11 @@ class Description:
 
     @cached_property
     def is_weighted(self) -> bool:
-        rows, weights = self.tree.class_counts(0) if self.labels is not None else ([], [])
-        pairs = zip([*self.rows, *rows], [*self.weights, *weights], strict=True)
-        return any(abs(count - weight) > 1e-6 * count for count, weight in pairs)
+        return self.statistics.is_weighted or (self.labels is not None and differ(*self.tree.class_counts(0)))
 
-    @cached_property
+    @property
     def value_range(self) -> tuple[float, float]:
-        return float(self.values.min()), float(self.values.max())
+        return self.statistics.value_range
 
     def n_descendants(self, node: int) -> int:
         last = node  # in preorder, a subtree is the run of ids that ends at its last leaf

@@ -11,7 +11,8 @@ from .._core import Model
 from .._fitted import Fitted
 from .._input.levels import plain_values
 from .._input.schema import UNSEEN
-from .._input.sources import open_table
+from .._input.sources import Source, is_frame, open_table
+from .._input.tables import column_of
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
 from .summary import outcome_text, value_number
@@ -83,7 +84,7 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
 
 
 def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
-    numbers, source = fitted.encoder.encode_row(row), open_table([row])
+    numbers, source = _encode(fitted, row)
     positions = {name: position for position, name in enumerate(source.names or ())}
     is_keyed = all(tree.schema.name(feature) in positions for feature in range(len(numbers)))
     given = {}
@@ -93,6 +94,20 @@ def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
         values, (code,) = plain_values(source.read(positions[name] if is_keyed else feature, where), where)
         given[feature] = None if code < 0 else values[code]
     return Row(numbers, given)
+
+
+def _encode(fitted: Fitted, row: object) -> tuple[list[float], Source]:
+    encoder = fitted.encoder
+    if not (is_frame(row) or getattr(row, "ndim", None) == 2):
+        return encoder.encode_row(row), open_table([row])
+    source = open_table(row)
+    if source.n_rows != 1:
+        raise ValueError(f"explain takes one row, but this table has {source.n_rows:,}.")
+    table, _ = encoder.encode(row)
+    numbers = [math.nan] * fitted.schema.n_features
+    for feature in encoder.checked:
+        numbers[feature] = float(column_of(table, feature)[0])
+    return numbers, source
 
 
 def _predict(tree: Description, model: Model, row: Row) -> Any:

@@ -15,6 +15,7 @@ from .html_page import to_html
 from .python_source import to_python
 from .rules import Rule, to_rules
 from .sql import to_sql
+from .statistics import statistics_of
 from .svg import to_svg
 from .text import to_text
 
@@ -38,7 +39,7 @@ class Exports:
         return to_dict(describe_model(self))
 
     def explain(self, row: object) -> Explanation:
-        """The tests that one row meets: a dict by column name, a list, a tuple or a 1-D array."""
+        """The tests that one row meets: a dict by column name, a list, a 1-D array or a table of one row."""
         return explain(describe_model(self), self._fitted, row)
 
     def to_svg(self, path: str | PathLike[str] | None = None, *, max_depth: int | None = None) -> str:
@@ -96,7 +97,7 @@ def describe_model(model: object) -> Description:
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")
     fitted = model._fitted
     fitted.require_one_target("Exporting, explaining or drawing a tree")
-    return Description(fitted.tree, fitted.schema, fitted.labels(), fitted.record.missing)
+    return Description(statistics_of(fitted), fitted.schema, fitted.labels(), fitted.record.missing)
 
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:

@@ -14,6 +14,7 @@ from .._input.values import as_number, plain_text
 from .description import TIED, Description
 from .inputs import value_kind
 from .onnx_nodes import FIRST_CODE, Ensemble
+from .statistics import Statistics
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -57,7 +58,7 @@ def build_onnx(
     if not isinstance(missing_text, str):
         raise refusal("missing_text", missing_text, "a string")
     width = 1 if labels is None or link == "sigmoid" else len(labels)
-    described = [Description(tree, schema, None, "separate") for tree in trees]
+    described = [Description(Statistics(tree), schema, None, "separate") for tree in trees]
     # The input's rows are counted from a column, even if no tree looks at one.
     used = sorted({feature for tree in described for feature in tree.used_features}) or [0]
     graph = _Graph([schema.name(feature) for feature in used])

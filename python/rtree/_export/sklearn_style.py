@@ -105,7 +105,7 @@ def _renamed(
         )
     if class_names is not None and labels is not None:
         labels = list(map(str, _one_each("class_names", class_names, len(labels))))
-    return Description(tree.tree, schema, labels, tree.policy)
+    return Description(tree.statistics, schema, labels, tree.policy)
 
 
 def _one_each(name: str, given: object, count: int) -> list[Any]:

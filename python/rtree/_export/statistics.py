@@ -1,0 +1,45 @@
+"""The figures of every node, read from the core once for a model so that `explain` need not scan the tree."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from .._core import Tree
+from .._fitted import Fitted
+from .._input.schema import Array
+
+
+class Statistics:
+    """Memory views give plain Python numbers, without the cost of a list."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+        self.rows: Sequence[float] = tree.rows().data
+        self.weights: Sequence[float] = tree.weights().data
+        self.majorities: Sequence[int] = tree.majorities().data
+        self.constrained: Sequence[int] = tree.constrained().data
+        self.values: Array = tree.predictions().reshape(tree.node_count, -1)
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return differ(self.rows, self.weights)
+
+    @cached_property
+    def value_range(self) -> tuple[float, float]:
+        return float(self.values.min()), float(self.values.max())
+
+
+_KEPT: WeakKeyDictionary[Fitted, Statistics] = WeakKeyDictionary()
+
+
+def statistics_of(fitted: Fitted) -> Statistics:
+    if fitted not in _KEPT:
+        _KEPT[fitted] = Statistics(fitted.tree)
+    return _KEPT[fitted]
+
+
+def differ(rows: Sequence[float], weights: Sequence[float]) -> bool:
+    """By more than rounding."""
+    return not np.allclose(weights, rows, rtol=1e-6, atol=0)
