@@ -41,7 +41,7 @@ def conditions(model):
         (0, 2 / 3, "<= 0.3333333"),
         (0, 4 / 3, "< 0.6666667"),
         (1e9, 1e9 + 2e4 / 3, "<= 1000003333"),
-        (1 / 3, 1 / 3 + 2e-10, "<= 0.3333333334"),
+        (1 / 3, 1 / 3 + 2e-10, "<= 0.3333333334333"),
         (2e-8, 3e-8, "<= 2.5e-08"),
         (1.0, 1 + 2**-52, "<= 1"),
         (7.25, math.inf, "<= 7.25"),
@@ -208,7 +208,7 @@ def test_an_explanation_shows_an_unseen_level():
 def test_rounding_never_makes_an_explanation_false():
     model = tree([0, 2 / 3], [0, 1])
     assert model.explain([0.3]).steps[0].text == "x is 0.3, so x <= 0.3333333"
-    assert model.explain([0.33333331]).steps[0].text == "x is 0.33333331, so x <= 0.33333333"
+    assert model.explain([0.33333331]).steps[0].text == "x is 0.33333331, so x <= 0.33333333333"
 
 
 def test_an_explanation_of_a_time_of_day_in_a_column_of_dates_is_true():

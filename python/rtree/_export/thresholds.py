@@ -10,6 +10,7 @@ from .wording import number_text
 
 # The margin is only as precise as a float32, and a number at its very edge reads as a training value.
 _SAFE = 0.99
+_CLOSE = 1e-3
 _FEWEST_DIGITS, _SHORT_DIGITS, _CLEAN_DIGITS, _ALL_DIGITS = 7, 12, 15, 17
 _LEAST_FLOAT32 = 2.0**-149
 _DAY = 86_400_000_000  # in microseconds
@@ -33,8 +34,15 @@ def printed(cut: Cut, kind: str) -> Printed:
         number = number // _DAY * _DAY  # no date lies between the two
     elif math.isfinite(number):
         near = _near_numbers(cut.at) if kind in NUMERIC else _near_moments(cut.at)
-        number = next((each for each in near if abs(each - cut.at) <= _SAFE * cut.margin), cut.at)
+        # Seven digits say little where the values lie close together, unless the rest is float32's noise.
+        reach = cut.margin * (_CLOSE if kind in NUMERIC and not _is_coarse(cut.at) else _SAFE)
+        number = next((each for each in near if abs(each - cut.at) <= reach), cut.at)
     return Printed(number, number <= cut.at, number_text(number, "number" if kind in NUMERIC else kind))
+
+
+def _is_coarse(at: float) -> bool:
+    """Whether it has no more bits than a cut between nearby float32 values. An import may cut just below."""
+    return any((math.frexp(each)[0] * 2**26).is_integer() for each in (at, math.nextafter(at, math.inf)))
 
 
 def _near_numbers(at: float) -> Iterator[float]:
