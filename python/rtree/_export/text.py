@@ -20,7 +20,7 @@ def to_text(tree: Description) -> str:
 def indented(
     tree: Description, outcome: Callable[[int], str], max_depth: int | None = None, spacing: int = 3
 ) -> str:
-    """A line for each branch and for the `outcome` of each node at which rows end, and then any surrogates."""
+    """A line for each branch and for the `outcome` of each node at which rows end, then any surrogates."""
 
     def line(depth: int, text: str) -> str:
         level = f"(depth {depth}) " if depth > _DEEPEST_INDENT else ""
