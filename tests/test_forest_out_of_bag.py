@@ -27,14 +27,18 @@ def test_each_row_is_scored_by_the_trees_that_did_not_draw_it(kind, split, missi
     forest = kind(
         25, oob_score=True, max_samples=60, categorical_split=split, missing=missing, random_state=0
     )
-    forest.fit(X, y, uneven_weights(len(y)))
+    weights = uneven_weights(len(y))
+    forest.fit(X, y, weights)
+    kept, y = weights > 0, np.asarray(y)
     expected = direct(forest, [outputs(tree, X) for tree in forest])
     if kind is Classifier:
         assert_allclose(forest.oob_decision_function_, expected, atol=1e-12)
-        assert forest.oob_score_ == accuracy_score(y, forest.oob_decision_function_.argmax(axis=1))
+        assert forest.oob_score_ == accuracy_score(
+            y[kept], forest.oob_decision_function_[kept].argmax(axis=1)
+        )
     else:
         assert_allclose(forest.oob_prediction_, expected, atol=1e-12)
-        assert forest.oob_score_ == pytest.approx(r2_score(y, expected))
+        assert forest.oob_score_ == pytest.approx(r2_score(y[kept], expected[kept]))
 
 
 def test_several_targets_have_scikit_learns_shapes():
@@ -86,6 +90,49 @@ def test_rows_that_every_tree_drew_get_zeros_and_a_warning():
     with pytest.warns(rtree.DataWarning, match="do not have OOB scores"):
         forest = Classifier(2, oob_score=True, random_state=0).fit(X, y)
     assert_array_equal(forest.oob_decision_function_.any(axis=1), ~counts_of(forest, 100).all(axis=0))
+
+
+def test_rows_without_a_prediction_are_not_scored():
+    X = np.random.default_rng(0).normal(size=(1000, 1))
+    y = 1000 + X[:, 0]
+    with pytest.warns(rtree.DataWarning, match="leaves them out. Use more trees"):
+        forest = Regressor(10, oob_score=True, random_state=0).fit(X, y)
+        counted = Regressor(10, oob_score=lambda y, _: len(y), random_state=0).fit(X, y)
+    has_one = ~counts_of(forest, 1000).all(axis=0)
+    assert forest.oob_score_ == pytest.approx(r2_score(y[has_one], forest.oob_prediction_[has_one]))
+    assert forest.oob_score_ > 0.99
+    assert counted.oob_score_ == has_one.sum() < 1000
+
+
+@pytest.mark.filterwarnings("error")
+def test_rows_of_no_weight_are_not_scored():
+    X = np.arange(200.0).reshape(-1, 1)
+    weights = np.arange(200) % 4 > 0
+    forest = Regressor(50, oob_score=True, random_state=0).fit(X, np.where(weights, X[:, 0], -999), weights)
+    assert forest.oob_score_ > 0.99
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "words"),
+    [
+        ({"rare": 0}, "the class 'rare', whose rows have no weight"),
+        ("balanced", "every row of the class 'rare'"),
+    ],
+)
+def test_a_class_that_the_score_leaves_out_is_named(class_weight, words):
+    y = np.array(["low"] * 150 + ["high"] * 150 + ["rare"] * 3)
+    X = np.unique(y, return_inverse=True)[1].reshape(-1, 1)
+    with pytest.warns(rtree.DataWarning, match=words) as caught:
+        forest = Classifier(50, oob_score=True, class_weight=class_weight, random_state=0).fit(X, y)
+    assert not any("more trees" in str(each.message) for each in caught)
+    assert forest.oob_score_ == 1
+
+
+def test_the_score_of_no_rows_is_nan(tmp_path):
+    with pytest.warns(rtree.DataWarning, match="no row left"):
+        forest = Regressor(3, oob_score=True).fit([[0], [1]], [0, 1], [1, 0])
+    forest.save(tmp_path / "forest")
+    assert np.isnan(rtree.load(tmp_path / "forest").oob_score_)
 
 
 def test_a_fit_without_the_score_drops_the_old_one():

@@ -104,9 +104,10 @@ class Forest(Growth, Estimator):
         if wants_out_of_bag:
             # Sparse rows are compressed the other way for prediction.
             table = fitted.encoder.encode(X)[0] if isinstance(data.table, SparseTable) else data.table
-            values = details["oob_values"] = predict_out_of_bag(fitted, samples, table, settings.n_jobs)
+            values, is_predicted = predict_out_of_bag(fitted, samples, table, settings.n_jobs)
             metric = self.oob_score if callable(self.oob_score) else None
-            details["oob_score"] = score_out_of_bag(fitted, data.targets.labels, values, metric)
+            details["oob_values"] = values
+            details["oob_score"] = score_out_of_bag(fitted, data.targets, values, is_predicted, metric)
         self._state = fitted
         return self
 
