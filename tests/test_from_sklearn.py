@@ -1,6 +1,7 @@
 """An imported model answers as the original does, even at its thresholds."""
 
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -172,3 +173,21 @@ def test_unfitted_models_and_categorical_splits_are_refused(model):
         fitted = clone(model).set_params(categorical_features=["kind"]).fit(X, [0, 1, 0, 1])
         with pytest.raises(ValueError, match=r"categorical_features \('kind'\)"):
             rtree.from_sklearn(fitted)
+
+
+@pytest.mark.parametrize("impurity", [np.nan, np.inf])
+def test_impurities_that_are_not_finite_as_in_1_3(impurity):
+    X, y = table(gaps=0.2)
+    theirs = tree.DecisionTreeClassifier(random_state=0).fit(X, y)
+    theirs.tree_.impurity[1::5] = impurity
+    assert not np.isfinite(theirs.tree_.impurity).all()
+    ours = rtree.from_sklearn(theirs)
+    assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
+    assert np.isfinite(ours.feature_importances_).all()
+
+
+def test_a_tree_without_routes_for_missing_values_as_in_1_2():
+    theirs = tree.DecisionTreeRegressor().fit(column([0, 1, 1]), [5, 7, 7])
+    names = [name for name in dir(theirs.tree_) if not name.startswith(("_", "missing"))]
+    theirs.tree_ = SimpleNamespace(**{name: getattr(theirs.tree_, name) for name in names})
+    assert_array_equal(rtree.from_sklearn(theirs).predict(column([0, 1, np.nan])), [5, 7, 7])

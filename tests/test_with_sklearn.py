@@ -149,3 +149,23 @@ def test_inspection_takes_text_and_gaps():
     expected = [model.predict(X.assign(x2=level)).mean() for level in found.grid_values[0]]
     assert_allclose(found.average[0], expected)
     assert permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean.min() > 0
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(getattr(rtree, name)() for name in rtree.__all__ if name.endswith(("Classifier", "Regressor"))),
+        rtree.DecisionTreeClassifier(missing="error"),
+    ],
+    ids=repr,
+)
+def test_scikit_learn_before_1_6_gets_the_same_tags(model):
+    old = {}
+    for base in reversed(type(model).__mro__):  # as those versions gather them
+        if hasattr(base, "_more_tags"):
+            old |= base._more_tags(model)
+    new = model.__sklearn_tags__()
+    assert old["allow_nan"] == new.input_tags.allow_nan
+    assert ("string" in old["X_types"], "sparse" in old["X_types"]) == (True, new.input_tags.sparse)
+    assert old["multioutput"] == new.target_tags.multi_output
+    assert old["multilabel"] == (is_classifier(model) and new.classifier_tags.multi_label)

@@ -89,3 +89,27 @@ def test_pickles_pass_to_and_from_an_environment_with_sklearn(criterion, tmp_pat
     """
     assert json.loads(run_alone(source, file)) == model.predict(X).tolist()
     assert_same_tree(pickle.loads(file.read_bytes()), model)
+
+
+def test_scikit_learn_before_1_3_counts_as_absent(tmp_path):
+    modules = {
+        "__init__": "__version__ = '1.2.1'",
+        "base": "class BaseEstimator: ...\nclass ClassifierMixin: ...\nclass RegressorMixin: ...",
+        "exceptions": "class NotFittedError(ValueError): ...\nclass DataConversionWarning(UserWarning): ...",
+        "utils/__init__": "",
+    }
+    (tmp_path / "sklearn" / "utils").mkdir(parents=True)
+    for name, text in modules.items():
+        (tmp_path / "sklearn" / f"{name}.py").write_text(text)
+    source = """
+        import pytest, rtree, sklearn
+
+        for name in rtree.__all__:
+            if name.endswith(("Classifier", "Regressor")):
+                model = getattr(rtree, name)().set_params(n_jobs=1).fit([[0], [1]] * 50, [0, 1] * 50)
+                assert model.predict([[0], [1]]).round().tolist() == [0, 1]
+        with pytest.warns(rtree.DataWarning, match="column-vector"):
+            rtree.C45Classifier().fit([[0], [1]], [[0], [1]])
+        print(sklearn.__version__)
+    """
+    assert run_python(source, path=[tmp_path]) == "1.2.1"

@@ -131,6 +131,15 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         tags.target_tags.multi_output = isinstance(self, Growth)
         return tags
 
+    def _more_tags(self) -> dict[str, Any]:
+        """The same tags, as scikit-learn reads them before 1.6."""
+        return {
+            "allow_nan": getattr(self, "missing", None) != "error",
+            "X_types": ["2darray", "string", *(["sparse"] if self._TAKES_SPARSE else [])],
+            "multioutput": isinstance(self, Growth),
+            "multilabel": isinstance(self, Growth) and isinstance(self, Classifier),
+        }
+
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if self._state is not None:

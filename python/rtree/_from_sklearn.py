@@ -107,17 +107,27 @@ def _read_nodes(tree: Any, has_classes: bool) -> _Nodes:
     weights, values = tree.weighted_n_node_samples, tree.value
     if has_classes:
         values = values / values.sum(axis=2, keepdims=True) * weights[:, None, None]
+    # Its rounding can leave a pure node just below zero, and with missing values 1.3 computes some as NaN.
+    impurities = np.where(np.isfinite(tree.impurity), np.maximum(tree.impurity, 0), 0)
     return _Nodes(
         tree.children_left.astype(np.int64),
         tree.children_right.astype(np.int64),
         tree.feature.astype(np.int64),
         *_move_thresholds(tree.threshold),
-        tree.missing_go_to_left.astype(bool),
+        _missing_goes_left(tree),
         tree.n_node_samples.astype(np.float64),
         np.ascontiguousarray(weights),
-        np.maximum(tree.impurity, 0),  # its rounding can leave a pure node just below zero
+        impurities,
         np.ascontiguousarray(values),
     )
+
+
+def _missing_goes_left(tree: Any) -> Array:
+    """Before 1.3 there are no routes, so a missing value takes the heavier branch, as in our own trees."""
+    if hasattr(tree, "missing_go_to_left"):
+        return np.array(tree.missing_go_to_left, bool)
+    weights = tree.weighted_n_node_samples
+    return np.array(weights[tree.children_left] >= weights[tree.children_right])
 
 
 def _move_thresholds(thresholds: Array) -> tuple[Array, Array]:

@@ -1,13 +1,15 @@
-"""scikit-learn's base classes where it is installed, and small stand-ins where it is not."""
+"""scikit-learn's base classes where 1.3 or later is installed, and small stand-ins elsewhere."""
 
 import inspect
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
+
+from ._warnings import DataWarning
 
 __all__ = [
     "UNUSED",
     "BaseEstimator",
     "ClassifierMixin",
+    "DataConversionWarning",
     "NotFittedError",
     "RegressorMixin",
     "parameter_defaults",
@@ -19,12 +21,19 @@ def parameter_defaults(estimator: type) -> dict[str, Any]:
     return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
-if not TYPE_CHECKING and find_spec("sklearn"):
+try:
+    from sklearn.utils.metadata_routing import UNUSED  # new in 1.3, which tells it by identity
+
+    _HAS_SKLEARN = True
+except ImportError:
+    UNUSED, _HAS_SKLEARN = "$UNUSED$", False
+
+if not TYPE_CHECKING and _HAS_SKLEARN:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.exceptions import DataConversionWarning
     from sklearn.exceptions import NotFittedError as BaseNotFittedError
-    from sklearn.utils.metadata_routing import UNUSED  # which it tells by identity
 else:
-    UNUSED = "$UNUSED$"
+    DataConversionWarning = DataWarning
 
     class BaseEstimator:
         def get_params(self, deep: bool = True) -> dict[str, Any]:

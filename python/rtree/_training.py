@@ -10,7 +10,8 @@ from ._input.features import learn
 from ._input.schema import Array, Schema, Table
 from ._input.tables import count_rows, rows_where
 from ._input.targets import read_labels, read_numbers, read_weights, split_targets
-from ._warnings import DataWarning, warn
+from ._sklearn import DataConversionWarning
+from ._warnings import warn
 
 Fold: TypeAlias = tuple[Array, Array]
 
@@ -120,14 +121,10 @@ def _require_one_target(caller: str, n_columns: int) -> None:
             f"{caller} does not support several targets (multi-output): y should be a 1d array, but has "
             f"{n_columns} columns. Take one target at a time."
         )
-    try:
-        from sklearn.exceptions import DataConversionWarning as category
-    except ImportError:
-        category = DataWarning
     warn(
         "A column-vector y was passed when a 1d array was expected. Give y the shape (n_samples,), for "
         "example with ravel().",
-        category,
+        DataConversionWarning,
     )
 
 
