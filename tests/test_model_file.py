@@ -254,3 +254,9 @@ def test_a_damaged_description_is_refused_or_usable(name, tmp_path):
             use(file, tmp_path / "model")
             seen["used"] += 1
     assert seen["refused"] > 100 and seen["used"] > 30, seen
+
+
+@pytest.mark.parametrize("labels", [["a"], ["a", 2020], 7])
+def test_labels_must_suit_the_columns(labels):
+    file = rtree.DecisionTreeRegressor().fit([[0, 1], [1, 0]], [0, 1]).to_bytes()
+    assert "malformed" in refusal(edited(["description", "labels"], labels, file))

@@ -126,18 +126,22 @@ class Fitted:
         return {
             **self.record._asdict(),
             "names": self.schema.names,
+            "labels": self.schema.labels,
             "columns": [None if column == NUMBER else tuple(column) for column in columns],
             "classes": list(self.target_classes) if len(self.target_classes) > 1 else self.classes,
         }
 
     @classmethod
     def from_facts(cls, facts: dict[str, Any], trees: Sequence[_core.Tree]) -> "Fitted":
-        names, classes, special = facts["names"], facts["classes"], {}
+        classes, special = facts["classes"], {}
         for index, column in enumerate(facts["columns"]):
             if column is not None:
                 kind, levels, order = column
                 special[index] = Column(kind, tuple(levels), None if order is None else tuple(order))
-        schema = Schema(len(facts["columns"]), None if names is None else tuple(names), special)
+        names, labels = (
+            None if each is None else tuple(each) for each in (facts["names"], facts.get("labels"))
+        )
+        schema = Schema(len(facts["columns"]), names, special, labels)
         record = FitRecord(**{name: facts[name] for name in FitRecord._fields if name in facts})
         return cls(trees, schema, [classes] if isinstance(classes, np.ndarray) else classes or [], record)
 

@@ -125,6 +125,8 @@ def _check(fitted: Fitted) -> None:
     faults = {
         "its columns lack distinct names": schema.names is not None
         and not len(columns) == len(schema.names) == len({n for n in schema.names if type(n) is str}),
+        "its labels do not suit its columns": schema.labels is not None
+        and (schema.names is not None or list(map(type, schema.labels)) != [str] * len(columns)),
         "a column is not of a known kind": not all(map(_is_sound, schema.special.values())),
         "its classes do not suit its estimator": len(fitted.target_classes)
         != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),

@@ -14,6 +14,7 @@ import numpy as np
 from . import _core
 from ._fitted import Fitted
 from ._input.schema import Array
+from ._input.sources import open_table
 from ._input.values import is_a, kind_of
 from .serving import Predictor
 
@@ -155,12 +156,13 @@ def _predict_frame(predictor: Predictor, shared: Any, frame: Any) -> Any:
 def _refuse_converted(fitted: Fitted, frame: Any) -> None:
     """Dask turns columns of objects into text, even booleans with gaps, and dates."""
     text = _need("pandas").StringDtype
+    positions = fitted.encoder.locate(open_table(frame._meta))
     for index in fitted.encoder.checked:
-        column = fitted.schema.column(index)
+        column, position = fitted.schema.column(index), positions[index]
         was_text = column.kind == "category" and all(kind_of(level) == "text" for level in column.levels[:1])
-        if not was_text and isinstance(frame.dtypes.iloc[index], text):
+        if not was_text and isinstance(frame.dtypes.iloc[position], text):
             raise ValueError(
-                f"Column {frame.columns[index]!r} holds text, but did not in fit. Dask turns columns of "
+                f"Column {frame.columns[position]!r} holds text, but did not in fit. Dask turns columns of "
                 "objects into text: give it a type of its own, or make the frame under "
                 "dask.config.set({'dataframe.convert-string': False})."
             )

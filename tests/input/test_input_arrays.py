@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
 from rtree._input.features import learn
-from rtree._input.schema import Column
+from rtree._input.schema import Column, Schema
 from rtree._warnings import DataWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -42,7 +42,7 @@ def test_native_floats_are_not_copied(dtype, view):
     X = view(np.arange(24, dtype=dtype).reshape(6, 4))
     schema, table = learn(X, "from_dtype")
     assert table is X
-    assert schema == (X.shape[1], None, {})
+    assert schema == Schema(X.shape[1], None, {})
     assert schema.name(1) == "x1"
 
 
@@ -97,7 +97,7 @@ RECORDS = np.array([(1.5, "r"), (NAN, "g")], dtype=[("size", "f8"), ("colour", "
 )
 def test_rows_with_names(X):
     schema, rows = read(X)
-    assert schema == (2, ("size", "colour"), {1: Column("category", ("g", "r"))})
+    assert schema == Schema(2, ("size", "colour"), {1: Column("category", ("g", "r"))})
     assert_array_equal(rows, [[1.5, 1], [NAN, 0]])
 
 

@@ -18,7 +18,8 @@ from .columns import (
 )
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import plain_values, spread_codes
-from .messages import KIND_WORDS, did_you_mean, listing, near_match, show
+from .matching import locate
+from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_row, open_table
 from .tables import column_of
@@ -64,7 +65,7 @@ class Encoder:
         schema, source = self._schema, open_table(X)
         if not (source.n_rows or source.n_columns):
             return np.empty((0, schema.n_features)), 0
-        positions = self._locate(source)
+        positions = self.locate(source)
         if source.matrix is not None and self._takes_matrix:
             return matrix_floats(source.matrix, schema, self._refuse_missing), source.n_rows
         if source.sparse is not None:
@@ -99,53 +100,9 @@ class Encoder:
             table.overrides.append((index, self._encode_column(index, source.read(index, where), where)))
         return table
 
-    def _locate(self, source: Source) -> Sequence[int]:
+    def locate(self, source: Source) -> Sequence[int]:
         """The position in `source` of each fitted column."""
-        schema = self._schema
-        if source.names is not None and (schema.names is not None or source.is_keyed):
-            positions = {name: position for position, name in enumerate(source.names)}
-            names = [schema.name(index) for index in range(schema.n_features)]
-            if absent := [name for name in names if name not in positions]:
-                raise ValueError(self._describe_absent(absent, positions.keys() - names))
-            for name in names:
-                source.require(name)
-            return [positions[name] for name in names]
-        if source.n_columns != schema.n_features:
-            raise ValueError(
-                f"X has {source.n_columns} features, but {self._owner} is expecting {schema.n_features} "
-                "features as input."
-            )
-        for name in source.first_row_without:
-            source.require(name)
-        if labels := source.names or source.labels:
-            self._refuse_misplaced(labels)
-        return range(schema.n_features)
-
-    def _refuse_misplaced(self, labels: Sequence[object]) -> None:
-        """Raise if columns that go by position have labels that say otherwise."""
-        schema = self._schema
-        fitted: dict[object, int] = {schema.name(index): index for index in range(schema.n_features)}
-        # Labels such as x1, x2, x3 are the user's own, not ours shifted by one.
-        if schema.names is None and fitted.keys() != set(labels):
-            return
-        for position, label in enumerate(labels):
-            if fitted.get(label, position) != position:
-                reason = "not all its names are text" if schema.names else "fit had no names"
-                raise ValueError(
-                    f"X has {label!r} at position {position}, but {self._owner} has it at {fitted[label]}, "
-                    f"and X goes by position since {reason}. Reorder the columns, or pass an array."
-                )
-
-    def _describe_absent(self, absent: list[str], extra: set[str]) -> str:
-        message = f"X lacks {'the column' if len(absent) == 1 else 'the columns'} {listing(absent)}."
-        if self._schema.names is None:
-            return f"{message} {self._owner} was fitted without names, so its columns are x0, x1 and so on."
-        for name in absent[:5]:
-            if (match := near_match(name, sorted(extra))) is not None:
-                return f"{message} It has {match!r}: rename that to {name!r} if it is the same column."
-        if extra:
-            message += f" Its other columns are {listing(sorted(extra))}."
-        return f"{message} Every column seen in fit must be present; give None for a missing value."
+        return locate(self._schema, source, self._owner)
 
     def _encode_column(self, index: int, form: Form, where: str) -> Array:
         if self._refuse_missing:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .column_labels import is_default, label_texts
 from .columns import (
     Coded,
     Form,
@@ -27,8 +28,8 @@ def learn(
 ) -> tuple[Schema, Table]:
     """What the training columns are, and their values for the core."""
     source = open_table(X)
-    if source.other_keys:
-        raise TypeError(f"The keys of a row must be column names, as text, got {listing(source.other_keys)}.")
+    if other_keys := source.labels[source.n_columns :]:
+        raise TypeError(f"The keys of a row must be column names, as text, got {listing(other_keys)}.")
     if not (source.n_rows and source.n_columns):
         raise ValueError(
             f"X has 0 {'feature' if source.n_rows else 'sample'}(s) "
@@ -38,7 +39,8 @@ def learn(
         raise ValueError(f"X has {source.n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
     for name in source.first_row_without:
         source.require(name)
-    schema = Schema(source.n_columns, source.names, {})
+    has_labels = source.names is None and not is_default(source.labels)
+    schema = Schema(source.n_columns, source.names, {}, label_texts(source.labels) if has_labels else None)
     if all_categorical and source.sparse is not None:
         raise TypeError(
             "X is a sparse matrix, but ID3 takes every column as categorical, and categorical columns are "

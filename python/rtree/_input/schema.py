@@ -48,6 +48,7 @@ class Schema(NamedTuple):
     n_features: int
     names: tuple[str, ...] | None
     special: dict[int, Column]
+    labels: tuple[str, ...] | None = None  # as text, if there were labels but they were not all text
 
     def column(self, index: int) -> Column:
         return self.special.get(index, NUMBER)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .column_labels import find_each, is_default, label_texts
 from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
@@ -28,12 +29,13 @@ class Source(NamedTuple):
     names: tuple[str, ...] | None = None
     matrix: Array | None = None  # the whole table, if it is one array of numbers or booleans
     is_keyed: bool = False  # dicts have no column order to fall back on
-    first_row_without: Mapping[str, int] = {}  # the keys that only some rows have
-    other_keys: Sequence[object] = ()  # the keys that are not text, and so name no column
-    labels: Sequence[object] = ()  # a frame's column labels, even if they do not count as names
+    first_row_without: Mapping[object, int] = {}  # the keys that only some rows have
+    # The column labels, even if they do not count as names. The keys of dicts that are not text come last,
+    # past `n_columns`.
+    labels: Sequence[object] = ()
     sparse: Any = None  # the whole table, if it is a scipy matrix
 
-    def require(self, name: str) -> None:
+    def require(self, name: object) -> None:
         """Raise if some rows lack this key."""
         if name in self.first_row_without:
             raise ValueError(
@@ -42,25 +44,27 @@ class Source(NamedTuple):
             )
 
 
-def open_table(X: Any) -> Source:
+def open_table(X: Any, name: str = "X") -> Source:
+    """`name` is the argument that holds the table, for messages."""
     if isinstance(X, np.ndarray):
-        return _open_array(X)
+        return _open_array(X, name)
     if isinstance(X, list | tuple):
-        return _open_rows(X)
+        return _open_rows(X, name)
     if is_a(X, "scipy.sparse", "spmatrix", "sparray"):
         return _open_sparse(X)
-    if is_frame(X) and (source := _open_frame(X)) is not None:
+    refuse_lazy(X, name)
+    if is_frame(X) and (source := _open_frame(X, name)) is not None:
         return source
     if isinstance(X, Mapping):
         raise TypeError("X is a dict. Pass [X] if it is one row, or make a data frame if it holds columns.")
     if is_series(X):
         raise ValueError(f"X must have 2 dimensions, but is a 1-D {type(X).__name__}. {_RESHAPE}")
     if isinstance(X, Sequence) and not isinstance(X, str | bytes | memoryview):
-        return _open_rows(list(X))
+        return _open_rows(list(X), name)
     array = np.asarray(X)
     if array.ndim == 0:
         raise TypeError(f"X must be an array, a data frame or a list of rows, got {show(X)}.")
-    return _open_array(array)
+    return _open_array(array, name)
 
 
 def is_frame(value: object) -> bool:
@@ -68,17 +72,27 @@ def is_frame(value: object) -> bool:
     return hasattr(type(value), "columns")
 
 
-def _text_names(names: Sequence[Any]) -> tuple[str, ...] | None:
+def refuse_lazy(value: object, name: str) -> None:
+    """For all of Dask's collections but its arrays, which numpy computes."""
+    if hasattr(type(value), "__dask_graph__") and not is_a(value, "dask.array", "Array"):
+        raise TypeError(
+            f"{name} is a lazy Dask {type(value).__name__}. Collect it into memory first, with compute()."
+        )
+
+
+def _text_names(names: Sequence[Any], table: str) -> tuple[str, ...] | None:
     if not all(isinstance(name, str) for name in names):
         return None
     plain = tuple(map(str.__str__, names))
     if len(set(plain)) < len(plain):
         repeated = [name for name, times in Counter(plain).items() if times > 1]
-        raise ValueError(f"X has duplicate column names: {listing(repeated)}. Rename or drop the repeats.")
+        raise ValueError(
+            f"{table} has duplicate column names: {listing(repeated)}. Rename or drop the repeats."
+        )
     return plain
 
 
-def _open_array(array: Array) -> Source:
+def _open_array(array: Array, name: str) -> Source:
     is_masked = type(array) is not np.ndarray and is_a(array, "numpy.ma", "MaskedArray")
     if not is_masked:
         array = np.asarray(array)
@@ -87,7 +101,7 @@ def _open_array(array: Array) -> Source:
         return Source(
             len(array), len(fields), lambda at, where: _read_field(array[fields[at]], where), fields
         )
-    _require_real_matrix(array)
+    _require_real_matrix(array, name)
     if is_masked:  # this sheds np.matrix, whose columns stay 2-D
         array = np.ma.array(np.asarray(array), mask=np.ma.getmask(array))
     matrix = array if array.dtype.kind in "biuf" and not is_masked else None
@@ -95,16 +109,16 @@ def _open_array(array: Array) -> Source:
 
 
 def _open_sparse(X: Any) -> Source:
-    _require_real_matrix(X)
+    _require_real_matrix(X, "X")
     return Source(X.shape[0], X.shape[1], column_reader(X), sparse=X)
 
 
-def _require_real_matrix(X: Any) -> None:
+def _require_real_matrix(X: Any, name: str) -> None:
     if X.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported. X has the type {X.dtype}.")
+        raise ValueError(f"Complex data not supported. {name} has the type {X.dtype}.")
     if X.ndim != 2:
         remedy = _RESHAPE if X.ndim < 2 else "Reshape your data to one row a sample."
-        raise ValueError(f"X must have 2 dimensions, but has the shape {X.shape}. {remedy}")
+        raise ValueError(f"{name} must have 2 dimensions, but has the shape {X.shape}. {remedy}")
 
 
 def _read_field(field: Array, where: str) -> Form:
@@ -113,20 +127,22 @@ def _read_field(field: Array, where: str) -> Form:
     return read_array(field, where)
 
 
-def _open_frame(X: Any) -> Source | None:
+def _open_frame(X: Any, name: str) -> Source | None:
     import narwhals.stable.v2 as nw
 
-    X = nw.to_native(X, pass_through=True)
+    X, repeated = nw.to_native(X, pass_through=True), None
     if is_a(X, "pyarrow", "RecordBatch"):
         X = nw.dependencies.get_pyarrow().Table.from_batches([X])
     # narwhals refuses repeated names in words of its own, even those that do not count as names.
     if is_a(X, "pyarrow", "Table"):
-        _text_names(X.column_names)
-    elif is_a(X, "pandas", "DataFrame") and not X.columns.is_unique and not _text_names(list(X.columns)):
-        X = X.set_axis(range(X.shape[1]), axis="columns")
+        _text_names(X.column_names, name)
+    elif (
+        is_a(X, "pandas", "DataFrame") and not X.columns.is_unique and not _text_names(list(X.columns), name)
+    ):
+        X, repeated = X.set_axis(range(X.shape[1]), axis="columns"), list(X.columns)
     frame = nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"X is a lazy frame ({type(X).__name__}). Collect it into memory first.")
+        raise TypeError(f"{name} is a lazy frame ({type(X).__name__}). Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
         return None
     labels = frame.columns
@@ -134,32 +150,56 @@ def _open_frame(X: Any) -> Source | None:
     def read(position: int, where: str) -> Form:
         return read_series(frame.get_column(labels[position]).to_native(), where)
 
-    return Source(len(frame), len(labels), read, _text_names(labels), labels=labels)
+    return Source(len(frame), len(labels), read, _text_names(labels, name), labels=repeated or labels)
 
 
-def _open_rows(rows: Sequence[Any]) -> Source:
+def _open_rows(rows: Sequence[Any], name: str) -> Source:
     types = set(map(type, rows))
+    labels: Sequence[object] = ()
     if types == {np.ndarray} and len({(row.dtype, row.shape) for row in rows}) == 1:
-        return _open_array(np.array(rows))
+        return _open_array(np.array(rows), name)
     if types and all(issubclass(each, Mapping) for each in types):
-        return _open_records(rows)._replace(is_keyed=True)
+        return _open_records(rows, name)._replace(is_keyed=True)
     if not types <= {list, tuple}:
-        rows = [_plain_row(row, index) for index, row in enumerate(rows)]
+        given, rows = rows, [_plain_row(row, index, name) for index, row in enumerate(rows)]
         is_named = [isinstance(row, Mapping) for row in rows]
         if all(is_named):
-            return _open_records(rows)
+            return _open_records(rows, name)
         if any(is_named):
             raise TypeError(
-                f"Row {is_named.index(True)} of X has column names but row {is_named.index(False)} has "
+                f"Row {is_named.index(True)} of {name} has column names but row {is_named.index(False)} has "
                 "none. Give every row the same form."
             )
+        if all(is_a(row, "pandas", "Series") for row in given):
+            rows, labels = _align(rows, [row.index for row in given])
     width = len(rows[0]) if rows else 0
     if len(set(map(len, rows))) > 1:
         odd = next(index for index, row in enumerate(rows) if len(row) != width)
         raise ValueError(
-            f"Row {odd} of X has {len(rows[odd])} values, but row 0 has {width}. Give None for a missing one."
+            f"Row {odd} of {name} has {len(rows[odd])} values, but row 0 has {width}. "
+            "Give None for a missing one."
         )
-    return Source(len(rows), width, lambda at, where: read_objects(list(map(itemgetter(at), rows)), where))
+
+    def read(position: int, where: str) -> Form:
+        return read_objects(list(map(itemgetter(position), rows)), where)
+
+    return Source(len(rows), width, read, labels=labels)
+
+
+def _align(rows: Sequence[Any], indexes: list[Any]) -> tuple[Sequence[Any], Sequence[object]]:
+    """The rows in the order of the first one's labels, and those labels.
+
+    Rows with different labels, such as windows of one series, have none in common and go by position.
+    """
+    labels, aligned = list(indexes[0]), list(rows)
+    texts = label_texts(labels)
+    for at, index in enumerate(indexes):
+        if not index.equals(indexes[0]):
+            found = find_each(texts, label_texts(list(index)))
+            if found is None or len(index) != len(labels) or is_default(labels) or is_default(list(index)):
+                return rows, ()
+            aligned[at] = [rows[at][position] for position in found]
+    return aligned, labels
 
 
 def is_row(row: Any) -> bool:
@@ -170,27 +210,28 @@ def is_row(row: Any) -> bool:
     return (isinstance(row, Sequence | Mapping) and not isinstance(row, str | bytes)) or is_series(row)
 
 
-def _plain_row(row: Any, index: int) -> Any:
+def _plain_row(row: Any, index: int, table: str) -> Any:
     """A mapping if the row has names, and otherwise something to index by position."""
     if not is_row(row):
-        raise ValueError(f"X must have 2 dimensions, but its row {index} is {show(row)}. {_RESHAPE}")
+        raise ValueError(f"{table} must have 2 dimensions, but its row {index} is {show(row)}. {_RESHAPE}")
     if isinstance(row, np.void):
         return {name: row[name] for name in row.dtype.names or ()}
     if is_a(row, "pandas", "Series"):
-        names = _text_names(list(row.index))
+        names = _text_names(list(row.index), table)
         return list(row.array) if names is None else dict(zip(names, row.array, strict=True))
     if is_a(row, "pyarrow", "Array", "ChunkedArray"):
         return row.to_pylist()
     if is_a(row, "sqlite3", "Row"):
-        return dict(zip(_text_names(row.keys()) or (), row, strict=True))
+        return dict(zip(_text_names(row.keys(), table) or (), row, strict=True))
     return dict(zip(row._fields, row, strict=True)) if hasattr(row, "_fields") else row
 
 
-def _open_records(rows: Sequence[Mapping[Any, Any]]) -> Source:
+def _open_records(rows: Sequence[Mapping[Any, Any]], name: str) -> Source:
     all_keys = dict.fromkeys(chain.from_iterable(rows))
-    keys = [key for key in all_keys if isinstance(key, str)]
-    first_row_without: dict[str, int] = {}
-    if min(map(len, rows)) < len(all_keys):
+    names = [key for key in all_keys if isinstance(key, str)]
+    keys = names + [key for key in all_keys if not isinstance(key, str)]
+    first_row_without: dict[object, int] = {}
+    if min(map(len, rows)) < len(keys):
         for key in keys:
             lacking = next((index for index, row in enumerate(rows) if key not in row), None)
             if lacking is not None:
@@ -201,9 +242,9 @@ def _open_records(rows: Sequence[Mapping[Any, Any]]) -> Source:
 
     return Source(
         len(rows),
-        len(keys),
+        len(names),
         read,
-        _text_names(keys),
+        _text_names(names, name),
         first_row_without=first_row_without,
-        other_keys=[key for key in all_keys if not isinstance(key, str)],
+        labels=keys,
     )
