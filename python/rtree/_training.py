@@ -104,7 +104,8 @@ def read_training_data(
     if not has_classes:
         numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
         return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
-    classes, each_codes = zip(*[read_labels(column, n_rows, name) for column, name in columns], strict=True)
+    labels = [read_labels(column, n_rows, name, warns=True) for column, name in columns]
+    classes, each_codes = zip(*labels, strict=True)
     codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
     weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
     return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))

@@ -9,7 +9,7 @@ import numpy as np
 
 from .messages import did_you_mean, listing, show
 from .schema import Array
-from .values import as_number, family, kind_of
+from .values import as_number, attoseconds, family, kind_of
 
 
 def weigh_targets(
@@ -101,4 +101,4 @@ def _class_factors(class_weight: Mapping[Any, Any], classes: Array) -> Array:
 def _label_key(label: object) -> object:
     """numpy's dates and durations do not hash as Python's equal ones do."""
     kind = kind_of(label)
-    return (family(kind), as_number(label)) if kind in ("date", "datetime", "duration") else label
+    return (family(kind), attoseconds(label)) if kind in ("date", "datetime", "duration") else label

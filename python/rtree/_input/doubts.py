@@ -1,7 +1,9 @@
-"""Warnings about training columns that can be read, but perhaps not as the user meant."""
+"""Warnings about training columns and classes that can be read, but perhaps not as the user meant."""
 
 import re
+from collections.abc import Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +11,15 @@ from .._warnings import DataWarning, warn
 from .columns import Coded, Form, Typed
 from .messages import fold, listing
 from .schema import Array, Column
-from .values import LARGEST_EXACT_INTEGER, plain_number
+from .values import (
+    LARGEST_EXACT_INTEGER,
+    NUMERIC,
+    attoseconds,
+    may_merge,
+    microseconds,
+    plain_number,
+    ticks_of,
+)
 
 # Left uncompiled, since the predictor loads this module and never uses them.
 _NUMBER = r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?"
@@ -51,6 +61,43 @@ def doubt_numbers(form: Form, where: str) -> None:
         )
 
 
+def doubt_times(form: Form, encoded: Array, where: str, *, as_levels: bool) -> None:
+    """Warn of distinct dates, times or durations that became one. `encoded` has each row's number or code."""
+    if form.kind == "text" or form.kind in NUMERIC:
+        return
+    pair = _merged_objects(form, encoded) if isinstance(form, Coded) else _merged_ticks(form, as_levels)
+    if pair is not None:
+        reason = "levels and classes are whole" if as_levels else "they are read as float64"
+        remedy = "Convert them to integers" if as_levels else "Subtract an offset, such as the earliest value"
+        warn(
+            f"{where} has distinct values that merge, such as {pair[0]} and {pair[1]}, since {reason} "
+            f"microseconds. {remedy}, or round them if the difference does not matter.",
+            DataWarning,
+        )
+
+
+def _merged_ticks(form: Typed, as_levels: bool) -> tuple[Any, Any] | None:
+    ticks, unit = ticks_of(may_merge(form.values if form.masked is None else form.values[~form.masked]))
+    ticks = np.sort(ticks)
+    values = ticks.view(f"{form.values.dtype.kind}8[{unit}]")
+    numbers = np.floor(microseconds(values)) if as_levels else microseconds(values)
+    merged = np.flatnonzero((numbers[1:] == numbers[:-1]) & (ticks[1:] != ticks[:-1]))
+    return (values[merged[0]], values[merged[0] + 1]) if len(merged) else None
+
+
+def _merged_objects(form: Coded, encoded: Array) -> tuple[Any, Any] | None:
+    numbers = np.empty(len(form.values) + 1)
+    numbers[form.codes] = encoded  # missing rows land on the spare last entry
+    order = np.argsort(numbers[:-1])
+    ties = np.flatnonzero(numbers[order[1:]] == numbers[order[:-1]])
+    for before, after in zip(order[ties].tolist(), order[ties + 1].tolist(), strict=True):
+        first, second = form.values[before], form.values[after]
+        # Values of two types, such as a date and its midnight, can be unequal and yet the same.
+        if (type(first) is not type(second) or first != second) and attoseconds(first) != attoseconds(second):
+            return first, second
+    return None
+
+
 def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
     """Warn of text that is no category. `is_chosen` says that the user asked for one."""
     if not isinstance(form, Coded) or form.kind != "text":
@@ -79,9 +126,19 @@ def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_cho
             "A tree can memorise it and learn nothing. Drop the column.",
             DataWarning,
         )
-    elif not (is_chosen or form.declared) and (spellings := _two_spellings(column.levels)):
+    elif not (is_chosen or form.declared):
+        _doubt_spellings(column.levels, "levels", where)
+
+
+def doubt_classes(form: Form, classes: Sequence[Any], where: str) -> None:
+    if isinstance(form, Coded) and form.kind == "text" and not form.declared:
+        _doubt_spellings(classes, "classes", where)
+
+
+def _doubt_spellings(levels: Sequence[str], noun: str, where: str) -> None:
+    if spellings := _two_spellings(levels):
         warn(
-            f"{where} has levels that differ only in case, spacing or Unicode form ({spellings}), and they "
+            f"{where} has {noun} that differ only in case, spacing or Unicode form ({spellings}), and they "
             "are kept apart. Spell them alike, or give the column a categorical type if that is meant.",
             DataWarning,
         )
@@ -104,7 +161,7 @@ def _is_nearly_distinct(column: Column, codes: Array) -> bool:
     return n_known >= _FEWEST_ROWS_OF_AN_ID and len(column.levels) >= _NEARLY_ALL * n_known
 
 
-def _two_spellings(levels: tuple[str, ...]) -> str | None:
+def _two_spellings(levels: Sequence[str]) -> str | None:
     """The first two levels that may be one, in words."""
     seen: dict[str, str] = {}
     for level in levels:

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
 from .columns import (
+    Coded,
     Form,
     as_floats,
     first_row,
@@ -17,6 +18,7 @@ from .columns import (
     show_culprit,
 )
 from .floats import column_title, matrix_floats, require_known, sparse_floats
+from .intervals import respell_intervals
 from .levels import plain_values, spread_codes
 from .matching import locate
 from .messages import KIND_WORDS, did_you_mean, listing, show
@@ -127,6 +129,10 @@ class Encoder:
         values, positions = plain_values(form, where)
         _refuse_rounded(values, column.levels, where)
         level_codes = [lookup.get(_key(value), UNSEEN) for value in values]
+        if UNSEEN in level_codes and isinstance(form, Coded) and form.kind == "text":
+            level_codes = [
+                lookup.get(text, UNSEEN) for text in respell_intervals(form.values, values, lookup)
+            ]
         codes = spread_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
             row = first_row(codes == UNSEEN)

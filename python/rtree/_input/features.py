@@ -10,7 +10,7 @@ from .columns import (
     missing_rows,
     show_culprit,
 )
-from .doubts import doubt_levels, doubt_measurements, doubt_numbers, has_large_integers
+from .doubts import doubt_levels, doubt_measurements, doubt_numbers, doubt_times, has_large_integers
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
@@ -65,6 +65,7 @@ def learn(
                 doubt_measurements(column, floats, where)
         else:
             column, floats = _learn_numbers(form, where)
+        doubt_times(form, floats, where, as_levels=column.kind == "category")
         if column.kind != "number":
             schema.special[index] = column
         table.append(floats)

@@ -1,12 +1,14 @@
 """Comparing labels with those of a fit, whatever container each came in."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
+from .intervals import respell_intervals
 from .messages import KIND_WORDS, listing
 from .schema import Array
-from .values import as_number, family, kind_of, plain_number, plain_text
+from .values import attoseconds, family, kind_of, plain_number, plain_text
 
 
 def match_labels(classes: Array, labels: Array, codes: Array, name: str) -> tuple[Array, int, Array]:
@@ -18,21 +20,24 @@ def match_labels(classes: Array, labels: Array, codes: Array, name: str) -> tupl
             f"{KIND_WORDS[fitted_kind]} in fit ({listing(classes.tolist())}). Convert one to match the other."
         )
     known = {label_key(label, kind): code for code, label in enumerate(classes)}
-    positions = np.array(
-        [known.setdefault(label_key(label, kind), len(known)) for label in labels], np.uint32
-    )
+    positions = np.array([known.setdefault(key, len(known)) for key in _keys(labels, kind, known)], np.uint32)
     return positions.take(codes), len(known), labels[positions >= len(classes)]
+
+
+def _keys(labels: Array, kind: str, known: Collection[object]) -> list[object]:
+    return respell_intervals(list(labels), [label_key(label, kind) for label in labels], known)
 
 
 def label_key(label: Any, kind: str) -> object:
     """Equal for labels that differ only in their container's type or unit."""
     if kind == "text":
         return plain_text(label)
-    return plain_number(label) if family(kind) == "number" else as_number(label)
+    return plain_number(label) if family(kind) == "number" else attoseconds(label)
 
 
 def are_same_labels(first: Array, second: Array) -> bool:
     kind, other_kind = (kind_of(each[0]) or "text" for each in (first, second))
     if family(kind) != family(other_kind):
         return False
-    return [label_key(label, kind) for label in first] == [label_key(label, kind) for label in second]
+    known = [label_key(label, kind) for label in first]
+    return known == _keys(second, kind, set(known))

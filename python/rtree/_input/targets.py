@@ -17,6 +17,7 @@ from .columns import (
     show_culprit,
     show_row,
 )
+from .doubts import doubt_classes, doubt_times
 from .levels import distinct_numbers, plain_values, sort_levels
 from .messages import KIND_WORDS, show
 from .schema import Array
@@ -55,8 +56,8 @@ def _is_table(value: Any) -> bool:
     return is_frame(value) and not is_series(value)
 
 
-def read_labels(y: object, n_rows: int, name: str = "y") -> tuple[Array, Array]:
-    """The sorted classes, and each row's position among them as uint32."""
+def read_labels(y: object, n_rows: int, name: str = "y", *, warns: bool = False) -> tuple[Array, Array]:
+    """The sorted classes, and each row's position among them as uint32. `warns` is for `fit`."""
     form = _read_target(y, n_rows, name)
     if form.kind == "number" and not (isinstance(form, Typed) and form.values.dtype.kind in "iu"):
         _refuse_continuous(form, name)
@@ -65,6 +66,9 @@ def read_labels(y: object, n_rows: int, name: str = "y") -> tuple[Array, Array]:
     values, positions = plain_values(form, name)
     levels, level_codes = sort_levels(values)
     codes = np.array(level_codes, np.uint32).take(positions)
+    if warns:
+        doubt_classes(form, levels, name)
+        doubt_times(form, codes, name, as_levels=True)
     if form.kind in NUMERIC:
         classes = np.array(levels)
         # numpy rounds integers that no one integer type holds.

@@ -81,12 +81,17 @@ def temporal_kind(dtype: np.dtype[Any]) -> str:
     return "unreadable" if unit in ("Y", "M", "generic") else "duration"
 
 
-def microseconds(values: Array) -> Array:
-    """A datetime64 or timedelta64 array as float64, such that an instant is one float in every unit."""
+def ticks_of(values: Array) -> tuple[Array, str]:
+    """A datetime64 or timedelta64 array as int64 counts, and their unit, which has a fixed length."""
     unit, _ = np.datetime_data(values.dtype)
     if unit in ("Y", "M", "generic"):
         unit = "D"
-    ticks = values.astype(f"{values.dtype.kind}8[{unit}]", copy=False).view(np.int64)
+    return values.astype(f"{values.dtype.kind}8[{unit}]", copy=False).view(np.int64), unit
+
+
+def microseconds(values: Array) -> Array:
+    """A datetime64 or timedelta64 array as float64, such that an instant is one float in every unit."""
+    ticks, unit = ticks_of(values)
     result: Array
     if unit in _MICROSECONDS_IN:
         result = ticks * _MICROSECONDS_IN[unit]
@@ -97,28 +102,55 @@ def microseconds(values: Array) -> Array:
     return result
 
 
+def may_merge(values: Array) -> Array:
+    """The dates or durations that might equal another as microseconds. Usually there are none."""
+    ticks, unit = ticks_of(values)
+    if unit in _MICROSECONDS_IN:
+        limit = LARGEST_EXACT_INTEGER // int(_MICROSECONDS_IN[unit])
+    else:
+        step = _IN_A_MICROSECOND[unit]
+        if ((ticks // step * step != ticks) & ~np.isnat(values)).any():  # faster than a remainder
+            return values
+        limit = min(LARGEST_EXACT_INTEGER * step, 2**63 - 1)
+    far: Array = values[np.abs(ticks) >= limit]  # NaT, the least integer, stays negative
+    return far
+
+
 def as_number(value: Any) -> float:
     """The float for a value that is neither text nor missing."""
     if type(value) is float:
         return value
+    value = _counted(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return float(microseconds(np.array([value]))[0])
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf if value > 0 else -math.inf
+
+
+def attoseconds(value: Any) -> int:
+    """A date, a time or a duration exactly, in numpy's smallest unit."""
+    count, unit = _counted(value), "us"
+    if isinstance(count, np.datetime64 | np.timedelta64):
+        (count,), unit = ticks_of(np.array([count]))
+    scaled = int(count) * int(_MICROSECONDS_IN.get(unit, 1)) * _IN_A_MICROSECOND["as"]
+    return scaled // _IN_A_MICROSECOND.get(unit, 1)
+
+
+def _counted(value: Any) -> Any:
+    """Python's dates, times and durations as whole microseconds, and pandas' as numpy's."""
     if is_a(value, "pandas", "Period"):
         value = value.start_time
     if is_a(value, "pandas", "Timestamp", "Timedelta"):
-        value = value.to_numpy()  # keeps the nanoseconds
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        return float(microseconds(np.array([value]))[0])
+        return value.to_numpy()  # keeps the nanoseconds
     if isinstance(value, datetime):
         value = value - (_EPOCH if value.utcoffset() is None else _ZONED_EPOCH)
     elif isinstance(value, date):
         value = value - _EPOCH.date()
     elif isinstance(value, time):
         value = datetime.combine(_EPOCH, value) - _EPOCH
-    if isinstance(value, timedelta):
-        value = value // _MICROSECOND
-    try:
-        return float(value)
-    except OverflowError:
-        return math.inf if value > 0 else -math.inf
+    return value // _MICROSECOND if isinstance(value, timedelta) else value
 
 
 def plain_text(value: Any) -> str:
