@@ -9,6 +9,7 @@ import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import rtree
 import scipy.sparse
@@ -185,3 +186,28 @@ def test_predict_refuses_the_wrong_input_before_computing():
         rtree.dask.predict("model.rtree", parts)
     with pytest.raises(rtree.NotFittedError):
         rtree.dask.predict(Regressor(), parts)
+
+
+@pytest.mark.parametrize("argument", ["y", "sample_weight"])
+@pytest.mark.parametrize(
+    "lazy",
+    [
+        lambda table: dd.from_pandas(table, 2)["y"],
+        lambda table: dd.from_pandas(table, 2),
+        lambda table: dask.delayed(table["y"]),
+        lambda table: pl.LazyFrame(table.to_dict("list")),
+    ],
+    ids=["series", "frame", "delayed", "polars"],
+)
+def test_a_lazy_argument_is_named(argument, lazy):
+    X, y = [[0], [1], [2], [3]], [1, 1, 2, 2]
+    arguments = {"y": y, argument: lazy(pd.DataFrame({"y": y}))}
+    for call in (Classifier(2).fit, Regressor(2).fit, Classifier(2).fit(X, y).score):
+        with pytest.raises(TypeError, match=f"^{argument} is a lazy .* Collect it"):
+            call(X, **arguments)
+
+
+def test_columns_are_matched_by_labels_that_are_not_text():
+    X = pd.DataFrame({"kind": ["a", "b", "a", "b"], 2020: [0, 0, 1, 1]})
+    model = rtree.DecisionTreeRegressor().fit(X, [0, 1, 2, 3])
+    assert rtree.dask.predict(model, dd.from_pandas(X[[2020, "kind"]], 2)).compute().tolist() == [0, 1, 2, 3]

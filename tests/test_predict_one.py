@@ -170,3 +170,17 @@ def test_a_regressor_has_no_probabilities():
         predictor.predict_proba_one([0])
     with pytest.raises(TypeError, match="regressor"):
         predictor.predict_proba([[0]])
+
+
+@pytest.mark.parametrize("row", [{"a": 1, "b": 2}, [1, 2], np.array([1, 2]), pd.Series({"a": 1, "b": 2})])
+def test_a_list_that_holds_one_row_is_named(row):
+    predictor = rtree.DecisionTreeClassifier().fit(pd.DataFrame({"a": [0, 1], "b": 2}), [0, 1]).predictor()
+    for call in (predictor.predict_one, predictor.predict_proba_one):
+        with pytest.raises(ValueError, match=r"(?s)a list that holds 1 row.*Pass the row itself"):
+            call([row])
+
+
+def test_a_list_that_holds_a_row_for_each_column_is_named():
+    predictor = rtree.DecisionTreeClassifier().fit([{"a": 0}, {"a": 1}], [0, 1]).predictor()
+    with pytest.raises(TypeError, match="whole row, remove the list around it"):
+        predictor.predict_one([{"a": 1}])

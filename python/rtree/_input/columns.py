@@ -3,7 +3,7 @@
 `where` is always the column as a message should name it, such as "Column 'age'" or "y".
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from itertools import count
 from numbers import Complex, Real
@@ -143,9 +143,11 @@ def _common_kind(kinds: list[str | None], values: list[Any], codes: Array, where
         value = values[kinds.index("unreadable")]
         if isinstance(value, Complex) and not isinstance(value, Real):
             raise ValueError(f"Complex data not supported. {where} has {example('unreadable')}.")
+        is_nested = isinstance(value, Mapping | list | tuple)
+        hint = " If it is a whole row, remove the list around it." if is_nested else ""
         raise TypeError(
             f"{where} has a value of type {type(value).__name__}: {example('unreadable')}. Convert it to "
-            "a number, a boolean, text, a date, a duration or a time of day without a time zone."
+            f"a number, a boolean, text, a date, a duration or a time of day without a time zone.{hint}"
         )
     if len(found) <= 1:
         return found[0] if found else "number"

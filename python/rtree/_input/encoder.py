@@ -1,7 +1,7 @@
 """X at predict: turned into the numbers that the model was fitted on."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 
@@ -85,10 +85,15 @@ class Encoder:
         where = column_title(self._schema, column)
         return float(self._encode_column(column, read_objects([value], where), where)[0])
 
-    def encode_row(self, row: object) -> list[float]:
+    def encode_row(self, row: Any) -> list[float]:
         """One row, with NaN for each unchecked column."""
         if not is_row(row):
             raise TypeError(f"A row must be a list, a tuple, a 1-D array or a dict, got {show(row)}.")
+        if len(row) != self._schema.n_features and _holds_rows(row):
+            raise ValueError(
+                f"Expected one row, but got a {type(row).__name__} that holds {len(row)} row(s): "
+                f"{show(row)}. Pass the row itself, or use predict for several."
+            )
         table, _ = self.encode([row])
         floats = [math.nan] * self._schema.n_features
         for index in self.checked:
@@ -159,6 +164,10 @@ class Encoder:
             except UnknownLevelWarning:  # a filter made it an error, which must not lapse on the next call
                 del self._warned[index]
                 raise
+
+
+def _holds_rows(row: Any) -> bool:
+    return not isinstance(row, Mapping) and len(row) > 0 and all(map(is_row, row))
 
 
 def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> None:

@@ -22,7 +22,7 @@ from .levels import distinct_numbers, plain_values, sort_levels
 from .messages import KIND_WORDS, show
 from .schema import Array
 from .series import is_series, read_series
-from .sources import is_frame, is_row, open_table
+from .sources import is_frame, is_row, open_table, refuse_lazy
 from .values import NUMERIC, as_number, is_a, kind_of
 
 
@@ -35,7 +35,7 @@ def split_targets(y: Any) -> list[tuple[object, str]] | None:
         y = np.asarray(y)
     if not _is_table(y):
         return None
-    source = open_table(y)
+    source = open_table(y, "y")
     if not source.n_columns:
         raise ValueError("y has no columns, but at least one target is required.")
     labels = source.names or range(source.n_columns)
@@ -146,10 +146,11 @@ def _open_vector(vector: Any, name: str) -> Form:
     elif is_a(vector, "scipy.sparse", "spmatrix", "sparray"):
         raise TypeError(f"{name} is a sparse matrix, which is not supported. Pass {name}.toarray().")
     elif not is_frame(vector):
+        refuse_lazy(vector, name)
         if not hasattr(vector, "__array__"):
             raise ValueError(f"{name} should be a 1d array with a value for each row, got {show(vector)}.")
         return _open_vector(np.asarray(vector), name)
-    source = open_table(vector)
+    source = open_table(vector, name)
     if source.n_columns != 1:
         raise ValueError(f"{name} should be a 1d array, but has {source.n_columns} columns.")
     return source.read(0, name)
