@@ -9,7 +9,6 @@ import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
 from .columns import (
-    Coded,
     Form,
     as_floats,
     first_row,
@@ -134,10 +133,9 @@ class Encoder:
         values, positions = plain_values(form, where)
         _refuse_rounded(values, column.levels, where)
         level_codes = [lookup.get(_key(value), UNSEEN) for value in values]
-        if UNSEEN in level_codes and isinstance(form, Coded) and form.kind == "text":
-            level_codes = [
-                lookup.get(text, UNSEEN) for text in respell_intervals(form.values, values, lookup)
-            ]
+        # Only a value that is not itself text can have another spelling.
+        if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
+            level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
         codes = spread_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
             row = first_row(codes == UNSEEN)
