@@ -69,6 +69,14 @@ def test_classes_that_nearly_match(name, form):
     assert model.score(X, y) > 0
 
 
+@pytest.mark.parametrize("other", ["good\0", "go\u200bod", "\ufeffgood"])
+def test_text_that_differs_by_an_invisible_character(other):
+    with pytest.warns(rtree.DataWarning, match="^y has classes that differ only"):
+        Tree().fit(TWO_ROWS, ["good", other])
+    with pytest.warns(rtree.DataWarning, match="'x0' has levels that differ only"):
+        Tree().fit([["good"], [other]], [0, 1])
+
+
 def test_classes_that_nearly_match_in_one_of_several_targets():
     with pytest.warns(rtree.DataWarning, match="Column 'b' of y has classes"):
         Tree().fit(TWO_ROWS, pd.DataFrame({"a": ["yes", "no"], "b": ["yes", "yes "]}))

@@ -31,8 +31,10 @@ def listing(values: Sequence[object]) -> str:
 
 def fold(text: str) -> str:
     """Text without its case, spacing and Unicode form."""
-    from unicodedata import normalize
+    from unicodedata import category, normalize
 
+    if not text.isprintable():  # a padding NUL or a zero-width space is spacing that `split` misses
+        text = "".join(each for each in text if category(each) not in ("Cc", "Cf"))
     return "".join(normalize("NFKC", text).casefold().split())
 
 
