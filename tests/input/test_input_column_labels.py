@@ -96,6 +96,13 @@ def test_validation_rows_are_matched_by_label():
     assert scores[1][-1] > scores[1][0]
 
 
+def test_a_warm_start_of_boosting_matches_by_label():
+    X = frame(["a", 2020])
+    straight, resumed = (rtree.HistGradientBoostingRegressor(max_iter=n, warm_start=True) for n in (4, 2))
+    resumed.fit(X, Y).set_params(max_iter=4).fit(X[[2020, "a"]], Y)
+    assert_array_equal(resumed.predict(X), straight.fit(X, Y).predict(X))
+
+
 def test_what_has_no_labels_goes_by_position():
     model, X = fit(["a", 2020]), frame(["a", 2020])
     records = [{"x1": second, "x0": first} for first, second in VALUES]
