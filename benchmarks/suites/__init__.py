@@ -8,6 +8,8 @@ from ..options import Options
 from ..workloads import Workload
 
 _NAMES = [
+    "everyday",
+    "losses",
     "fit",
     "variants",
     "predict",
