@@ -41,7 +41,6 @@ struct Grower<'a, C> {
     /// Not yet set to any node.
     criterion: C,
     header: Header,
-    workers: &'a Workers,
     min_rows_to_split: f64,
     /// Whether the subtrees of tiny nodes grow by glances.
     has_twigs: bool,
@@ -94,6 +93,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             data,
             targets,
             params,
+            workers,
             histograms,
             min_rows: params.min_samples_leaf.of(rows.len()),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
@@ -116,7 +116,6 @@ impl<'a, C: Criterion> Grower<'a, C> {
             n_values_kept: None,
             splitter,
             criterion,
-            workers,
             min_rows_to_split,
         };
         let root = grower.bud(rows, summary, Place::root(params.seed));
@@ -125,8 +124,8 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     /// A node's values under monotonic constraints: the nearest that they allow, with class weights as
     /// shares, then any class rows, and then its own values.
-    fn constrained_values(&self, summary: &Summary, place: Place) -> Values {
-        let (targets, [least, most]) = (self.splitter.targets, place.bounds);
+    fn constrained_values(&self, summary: &Summary, place: &Place) -> Values {
+        let (targets, [least, most]) = (self.splitter.targets, place.constraints.bounds());
         let mut values = summary.values.clone();
         values.extend_from_slice(&summary.values[..targets.task.width()]);
         match targets.task.n_classes {
@@ -141,7 +140,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
     }
 
     #[inline]
-    fn may_split(&self, summary: &Summary, place: Place) -> bool {
+    fn may_split(&self, summary: &Summary, place: &Place) -> bool {
         let (splitter, stats) = (&self.splitter, &summary.stats);
         let is_nearly_pure = splitter.params.selection == Selection::C45 && {
             let weights = &summary.values[..splitter.targets.task.width()];
@@ -157,10 +156,10 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn bud(&self, rows: Rows, summary: Summary, place: Place) -> Bud<C> {
         let splitter = &self.splitter;
         let n_carried = if splitter.draws_features() { 0 } else { splitter.data.features.len() };
-        let open = self.may_split(&summary, place).then(|| {
+        let open = self.may_split(&summary, &place).then(|| {
             Box::new(Open {
                 node: NodeRows::new(self.criterion.clone(), splitter.targets, rows, &summary),
-                columns: (0..n_carried).map(Column::new).collect(),
+                columns: (0..n_carried).filter(|&it| place.constraints.allows(it)).map(Column::new).collect(),
             })
         });
         Bud { summary, place, open }
@@ -187,16 +186,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn workers_for(&self, rows: &Rows) -> Option<&Workers> {
         let is_large = self.n_values(rows.len()) >= MIN_SHARED_VALUES;
         let is_near_root = rows.len() >= self.splitter.n_root_rows / MIN_SHARED_PART;
-        (is_large && is_near_root).then_some(self.workers)
+        (is_large && is_near_root).then_some(self.splitter.workers)
     }
 
     /// The bud's best split, if it has one that is worth making.
     fn plan(&self, bud: &mut Bud<C>) -> Result<Option<Plan<C>>> {
         let Some(mut open) = bud.open.take() else { return Ok(None) };
-        self.workers.check()?;
+        self.splitter.workers.check()?;
         let (splitter, stats) = (&self.splitter, &bud.summary.stats);
         let workers = self.workers_for(&open.node.rows);
-        let best = splitter.search(&open.node, &bud.summary, bud.place).best(&mut open.columns, workers)?;
+        let best = splitter.search(&open.node, &bud.summary, &bud.place).best(&mut open.columns, workers)?;
         let Some(candidate) = best else { return Ok(None) };
         let fall = (candidate.fall / open.node.criterion.scales().cost).max(0.0);
         let Params { min_impurity_decrease, min_gain, .. } = *splitter.params;
@@ -223,7 +222,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {
-            let search = self.splitter.search(&open.node, &bud.summary, bud.place);
+            let search = self.splitter.search(&open.node, &bud.summary, &bud.place);
             let mut ranked = self.surrogates(&search, &open.columns, &candidate, &branches, workers)?;
             ranked.truncate(max);
             if !ranked.is_empty() {
@@ -237,7 +236,11 @@ impl<'a, C: Criterion> Grower<'a, C> {
         self.count_nodes(n_branches)?;
         let place = |branch| bud.place.child(branch, &candidate, params);
         if n_branches == 2 && !(split.missing == Missing::Spread && branches.contains(&UNPLACED)) {
-            let [first, second] = self.partition(open, branches, [place(0), place(1)], workers)?;
+            let places = [place(0), place(1)];
+            if let Some(allowed) = places[0].constraints.allowed() {
+                open.columns.retain(|column| allowed.binary_search(&column.feature).is_ok());
+            }
+            let [first, second] = self.partition(open, branches, places, workers)?;
             return Ok((split, SmallVec::from_buf([Child::Ready(first), Child::Ready(second)])));
         }
         // Taken, so that the criterion does not count them as finished with.
@@ -276,11 +279,15 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let Some(Open { node, mut columns }) = root.open.map(|open| *open) else {
             return Ok(vec![0.0; data.features.len()]);
         };
-        let search = self.splitter.search(&node, &root.summary, root.place);
+        let search = self.splitter.search(&node, &root.summary, &root.place);
         let gain = |candidate: Candidate| match params.selection {
             Selection::Gain => targets.units.real_impurity(search.gain(&candidate)),
             _ => search.gain_ratio(&candidate),
         };
-        Ok(search.each_best(&mut columns, self.workers)?.into_iter().map(|it| it.map_or(0.0, gain)).collect())
+        Ok(search
+            .each_best(&mut columns, self.splitter.workers)?
+            .into_iter()
+            .map(|it| it.map_or(0.0, gain))
+            .collect())
     }
 }

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 
 pub use classes::Classes;
 pub use gaps::{Gap, Gaps};
-pub use gradients::{Gradient, Gradients};
+pub use gradients::{Gradient, Gradients, StepRule};
 pub use medians::Medians;
 pub use sample::{Drawn, Plain, Sample, Weighted, Whole};
 pub use scalar::Scalar;
@@ -170,6 +170,11 @@ pub trait Criterion: Clone + Send + Sync {
     /// The summary of rows that have not been encoded.
     fn summarize_rows(&self, targets: &Targets, rows: &Rows) -> Summary {
         targets.summarize(rows)
+    }
+
+    /// The fall that one split of a node, fixed beforehand, has on average if the labels are noise.
+    fn dispersion(&self, _total: &[CellOf<Self>], _samples: &[Self::Sample]) -> f64 {
+        0.0
     }
 
     /// May take the rows of a node that the grower has finished with.

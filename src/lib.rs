@@ -34,6 +34,8 @@ pub mod model;
 pub mod predict;
 
 pub mod params;
+
+mod constraints;
 pub mod rows;
 mod sort;
 

@@ -1,7 +1,7 @@
 //! Threads and cancellation. The only user of rayon.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
@@ -22,6 +22,14 @@ const THREAD_BYTES: usize = 3 << 20;
 /// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
 /// prediction never queues behind another caller's fit.
 static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
+
+/// `OMP_NUM_THREADS`. It is read once, as OpenMP reads it, since libraries such as Dask set it later on
+/// for the processes that they start.
+pub static THREAD_CAP: LazyLock<usize> = LazyLock::new(|| {
+    let setting = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
+    let cap = setting.split(',').next().and_then(|outermost| outermost.trim().parse().ok());
+    cap.filter(|&cap| cap > 0).unwrap_or(usize::MAX)
+});
 
 /// A job's handle on its threads.
 pub struct Workers {
@@ -80,6 +88,12 @@ impl Workers {
             Some(signals) if signals.has_cushion => memory::check(),
             _ => Ok(()),
         }
+    }
+
+    /// For work that cannot fail. It may then give up with any result, since that is discarded.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.signals.as_ref().is_some_and(|signals| signals.is_cancelled.load(Ordering::Relaxed))
     }
 
     pub fn n_threads(&self) -> usize {
@@ -193,11 +207,7 @@ pub fn count_threads(n_jobs: Option<isize>) -> usize {
         // Threads beyond the cores only cost memory.
         Some(count @ 1..) => cores().clamp(8, count as usize),
         Some(from_end) => cores().saturating_add_signed(from_end + 1).max(1),
-        None => {
-            let setting = std::env::var("OMP_NUM_THREADS").unwrap_or_default();
-            let cap = setting.split(',').next().and_then(|outermost| outermost.trim().parse().ok());
-            cores().min(cap.filter(|&cap| cap > 0).unwrap_or(usize::MAX))
-        }
+        None => cores().min(*THREAD_CAP),
     }
 }
 

@@ -33,6 +33,15 @@ pub enum RowLimit {
     Share(f64),
 }
 
+/// Which features may be tested on one path from the root.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Interactions {
+    Any,
+    AtMost(usize),
+    /// Those of one of these groups. Every feature is in some group.
+    Within(Vec<Vec<usize>>),
+}
+
 #[derive(Clone, Debug)]
 pub struct Params {
     pub selection: Selection,
@@ -40,6 +49,7 @@ pub struct Params {
     pub draws_splits: bool,
     /// For each feature, whether predictions must rise (1) or fall (-1) with it. Empty if none must.
     pub monotonic: Vec<i8>,
+    pub interactions: Interactions,
     pub missing: MissingPolicy,
     /// A branch for each level, rather than a subset against the rest.
     pub is_multiway: bool,
@@ -73,6 +83,7 @@ impl Default for Params {
         Self {
             draws_splits: false,
             monotonic: Vec::new(),
+            interactions: Interactions::Any,
             selection: Selection::Gain,
             missing: MissingPolicy::Separate,
             is_multiway: false,

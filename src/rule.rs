@@ -1,5 +1,7 @@
 //! Where a split sends a row: the one routing rule for training, pruning and prediction.
 
+use std::collections::BTreeMap;
+
 /// A test of one feature's value. Levels are codes, in ascending order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rule {
@@ -85,6 +87,16 @@ impl Rule {
         }
     }
 
+    /// Gives each level the code at its own position in `codes`, which must ascend.
+    fn recode(&mut self, codes: &[u32]) -> Option<()> {
+        let recode = |level: &mut u32| codes.get(*level as usize).map(|&code| *level = code);
+        match self {
+            Self::Threshold { .. } => None,
+            Self::Subset(levels) => levels.iter_mut().try_for_each(|(level, _)| recode(level)),
+            Self::Multiway(levels) => levels.iter_mut().try_for_each(recode),
+        }
+    }
+
     /// The number of branches that known values can take.
     pub fn n_branches(&self) -> usize {
         match self {
@@ -135,6 +147,19 @@ impl Split {
             Missing::Branch(branch) => self.rule.n_branches().max(branch as usize + 1),
             _ => self.rule.n_branches(),
         }
+    }
+
+    /// Renumbers the levels of `features`, as `Rule::recode`. `None` if some level has no new code.
+    pub(crate) fn recode(&mut self, features: &BTreeMap<u32, Vec<u32>>) -> Option<()> {
+        let surrogates = match &mut self.missing {
+            Missing::Surrogates(surrogates) => surrogates.ranked.as_mut_slice(),
+            _ => &mut [],
+        };
+        let others = surrogates.iter_mut().map(|it| (it.feature, &mut it.rule));
+        let mut rules = [(self.feature, &mut self.rule)].into_iter().chain(others);
+        rules.try_for_each(|(feature, rule)| {
+            features.get(&feature).map_or(Some(()), |codes| rule.recode(codes))
+        })
     }
 
     /// Its own feature and rule, then those of its surrogates.

@@ -2,6 +2,7 @@
 
 mod bounded;
 mod drawn;
+mod even;
 mod glance;
 mod levels;
 mod orderings;
@@ -9,8 +10,11 @@ mod ratio;
 mod surrogate;
 mod threshold;
 
+use std::sync::OnceLock;
+
 pub use glance::{Glance, MAX_GLANCED_ROWS, RowSet};
 
+use crate::constraints::Constraints;
 use crate::data::{Dataset, Feature};
 use crate::error::Result;
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
@@ -30,6 +34,7 @@ pub struct Splitter<'a> {
     pub data: &'a Dataset,
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
+    pub workers: &'a Workers,
     pub histograms: HistogramRule,
     /// The least that a branch may hold.
     pub min_rows: f64,
@@ -84,33 +89,35 @@ struct Sides {
 }
 
 /// What a node inherits, other than its rows.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Place {
     pub depth: usize,
     /// From the parent's, so that no order of growth changes a draw.
     pub random: Random,
-    /// The least and the most that monotonic constraints let it predict.
-    pub bounds: [f64; 2],
+    pub constraints: Constraints,
 }
 
 impl Place {
     pub fn root(seed: u64) -> Self {
-        Self { depth: 0, random: Random(seed), bounds: [f64::NEG_INFINITY, f64::INFINITY] }
+        Self { depth: 0, random: Random(seed), constraints: Constraints::default() }
     }
 
-    /// The place of a child, if no constraint narrows its bounds.
+    /// The place of a child in a tree without constraints.
     #[inline]
-    pub fn below(self, branch: usize) -> Self {
-        Self { depth: self.depth + 1, random: self.random.fork(2 * branch as u64), ..self }
+    pub fn below(&self, branch: usize) -> Self {
+        Self { depth: self.depth + 1, ..Self::root(self.random.fork(2 * branch as u64).0) }
     }
 
-    pub fn child(self, branch: usize, candidate: &Candidate, params: &Params) -> Self {
-        let mut bounds = self.bounds;
-        if let Division::Cut { sides: Sides { middle: Some(middle), .. }, .. } = candidate.division {
-            let is_lower = (branch == 0) == (params.direction(candidate.feature) > 0);
-            bounds[usize::from(is_lower)] = middle.clamp(bounds[0], bounds[1]);
+    #[inline]
+    pub fn child(&self, branch: usize, candidate: &Candidate, params: &Params) -> Self {
+        let middle = match candidate.division {
+            Division::Cut { sides, .. } => sides.middle,
+            _ => None,
+        };
+        Self {
+            constraints: self.constraints.below(candidate.feature, branch, middle, params),
+            ..self.below(branch)
         }
-        Self { bounds, ..self.below(branch) }
     }
 }
 
@@ -118,7 +125,7 @@ impl Place {
 pub struct Search<'a, C: Criterion> {
     splitter: &'a Splitter<'a>,
     node: &'a NodeRows<C>,
-    place: Place,
+    place: &'a Place,
     /// About how much predictions vary, which sets the width of a tie between them.
     deviation: f64,
     least: Size,
@@ -126,6 +133,8 @@ pub struct Search<'a, C: Criterion> {
     /// The node's weight × impurity, and the width of a tie in it, both encoded.
     cost: f64,
     noise: f64,
+    /// As `Criterion::dispersion`, which takes a pass over the rows that most nodes never need.
+    dispersion: OnceLock<f64>,
 }
 
 impl Splitter<'_> {
@@ -137,7 +146,7 @@ impl Splitter<'_> {
     /// Sorting pays less where fewer levels will inherit the order. Large nodes keep the plain rule, so
     /// that no node's histograms take more memory than the root's may.
     #[inline]
-    pub fn histograms_at(&self, place: Place, n_rows: usize) -> HistogramRule {
+    pub fn histograms_at(&self, place: &Place, n_rows: usize) -> HistogramRule {
         let factor = match if self.draws_features() { 1 } else { self.params.max_depth - place.depth } {
             ..=1 => 5,
             2 => 3,
@@ -156,7 +165,7 @@ impl Splitter<'_> {
         &'a self,
         node: &'a NodeRows<C>,
         summary: &Summary,
-        place: Place,
+        place: &'a Place,
     ) -> Search<'a, C> {
         let (scales, stats) = (node.criterion.scales(), &summary.stats);
         let is_c45 = self.params.selection == Selection::C45;
@@ -168,7 +177,8 @@ impl Splitter<'_> {
         let deviation = summary.spreads.iter().map(|spread| spread.deviation).reduce(f64::max).unwrap_or(1.0);
         let (cost, noise) = (stats.cost() * scales.cost, noise * scales.cost);
         let histograms = self.histograms_at(place, node.rows.len());
-        Search { splitter: self, node, place, deviation, least, histograms, cost, noise }
+        let dispersion = OnceLock::new();
+        Search { splitter: self, node, place, deviation, least, histograms, cost, noise, dispersion }
     }
 
     /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
@@ -220,8 +230,13 @@ impl<C: Criterion> Search<'_, C> {
         if !self.splitter.draws_features() {
             return self.best_among(columns, workers);
         }
-        let mut draws = shuffled(self.splitter.data.features.len(), self.place.random).map(Column::new);
-        let mut drawn = Vec::from_iter(draws.by_ref().take(self.splitter.params.max_features));
+        let (n_features, constraints) = (self.splitter.data.features.len(), &self.place.constraints);
+        let allowed = shuffled(n_features, self.place.random).filter(|&feature| constraints.allows(feature));
+        let mut draws = allowed.map(Column::new);
+        // The same share of the features that are allowed.
+        let n_drawn = self.splitter.params.max_features;
+        let n_drawn = constraints.allowed().map_or(n_drawn, |it| (n_drawn * it.len()).div_ceil(n_features));
+        let mut drawn = Vec::from_iter(draws.by_ref().take(n_drawn));
         let mut best = self.best_among(&mut drawn, workers)?;
         // The draw goes on until some feature can split.
         while let Some(column) = best.is_none().then(|| draws.next()).flatten() {
@@ -238,16 +253,34 @@ impl<C: Criterion> Search<'_, C> {
                 Ok(())
             })?;
         }
-        if self.splitter.params.selection != Selection::Gain {
+        let best = if self.splitter.params.selection == Selection::Gain {
+            let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
+            match self.best_above(floor, columns, workers)? {
+                // The floor came from a fall that was all rounding.
+                None if floor.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
+                best => best,
+            }
+        } else {
             let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
-            return Ok(self.best_by_ratio(candidates.into_iter().flatten().collect()));
-        }
-        let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
-        match self.best_above(floor, columns, workers)? {
-            // The floor came from a fall that was all rounding.
-            None if floor.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers),
-            best => Ok(best),
-        }
+            self.best_by_ratio(candidates.into_iter().flatten().collect())
+        };
+        Ok(match best {
+            Some(best) if !C::IS_BOOSTING && best.fall <= self.noise => {
+                self.evened(&best, columns).or(Some(best))
+            }
+            best => best,
+        })
+    }
+
+    /// An even split in place of `best`, which gains nothing, and of the same feature.
+    #[cold]
+    fn evened(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
+        let is_peeled = !self.splitter.params.draws_splits && best.weights().len() == 2;
+        (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
+        let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
+        let feature = &self.splitter.data.features[best.feature];
+        let (fall, division) = self.with_scope(column, |scope| scope.even_split(feature))?;
+        (fall >= -self.noise).then_some(Candidate { feature: best.feature, fall, division })
     }
 
     fn best_above(
@@ -297,7 +330,25 @@ impl<C: Criterion> Search<'_, C> {
             let (fall, division) = self.best_within(feature, bins, &is_hopeful, bar)?;
             return Some(Candidate { feature: index, fall, division });
         }
-        let mut scan = column.scan(feature, self.node, self.histograms)?;
+        let random = || self.place.random.fork(2 * index as u64 + 1);
+        let (fall, division) =
+            self.with_scope(column, |scope| match (feature.is_categorical, params.draws_splits) {
+                (false, false) => scope.best_threshold(bar),
+                (false, true) => scope.drawn_threshold(feature, random()).filter(|it| it.0 > bar),
+                (true, draws) => scope.best_of_levels(feature, bar, draws.then(random)),
+            })?;
+        Some(Candidate { feature: index, fall, division })
+    }
+
+    /// `None` for a constant feature.
+    #[inline(always)]
+    fn with_scope<T>(
+        &self,
+        column: &mut Column<C>,
+        search: impl FnOnce(&Scope<C>) -> Option<T>,
+    ) -> Option<T> {
+        let (params, index) = (self.splitter.params, column.feature);
+        let mut scan = column.scan(&self.splitter.data.features[index], self.node, self.histograms)?;
         let known: Cells<C>;
         let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
             Some(missing) => {
@@ -306,20 +357,13 @@ impl<C: Criterion> Search<'_, C> {
             }
             None => &self.node.total,
         };
-        let scope = Scope {
+        search(&Scope {
             search: self,
             criterion: &self.node.criterion,
             direction: params.direction(index),
             scan,
             scored,
-        };
-        let random = || self.place.random.fork(2 * index as u64 + 1);
-        let (fall, division) = match (feature.is_categorical, params.draws_splits) {
-            (false, false) => scope.best_threshold(bar)?,
-            (false, true) => scope.drawn_threshold(feature, random()).filter(|it| it.0 > bar)?,
-            (true, draws) => scope.best_of_levels(feature, bar, draws.then(random))?,
-        };
-        Some(Candidate { feature: index, fall, division })
+        })
     }
 }
 

@@ -2,9 +2,11 @@
 
 mod builder;
 
+use std::collections::BTreeMap;
+
 pub use builder::Builder;
 
-use crate::error::Result;
+use crate::error::{Result, require};
 use crate::numeric::{NOISE, first_largest, scale_by};
 use crate::rule::{Missing, Route, Rule, Split, Surrogate};
 
@@ -296,6 +298,15 @@ impl Tree {
                 Route::Stop => {}
             }
         }
+    }
+
+    /// A copy for columns that have gained levels. `features` gives each the new code of every old level.
+    pub fn recoded(&self, features: &BTreeMap<u32, Vec<u32>>) -> Result<Tree> {
+        let mut tree = self.clone();
+        let ascend = features.values().all(|codes| codes.is_sorted_by(|first, second| first < second));
+        let is_whole = tree.splits.iter_mut().all(|split| split.recode(features).is_some());
+        require(ascend && is_whole, "Every level needs a new code, in the order of the old ones.")?;
+        Ok(tree)
     }
 
     /// A compact copy in which every node that `is_leaf` picks has lost its descendants.

@@ -8,6 +8,8 @@ import importlib as _importlib
 import os as _os
 import typing as _typing
 
+from . import _core as _core  # which reads OMP_NUM_THREADS as it loads
+
 if _typing.TYPE_CHECKING:
     from . import dask as dask
     from . import plot as plot

@@ -3,6 +3,7 @@ from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
+from ._boosting.options import Rates
 from ._input.encoder import Encoder
 from ._input.schema import Array, Table
 from ._training import Settings, Targets
@@ -74,6 +75,8 @@ class Tree:
 
     # The nodes that the rows enter, one row after another, and where each row's nodes end.
     def paths_of(self, rows: _Rows) -> tuple[Array, Array]: ...
+    def recoded(self, features: dict[int, list[int]]) -> Tree:
+        """For columns that have gained levels: each has the new code of every old level."""
 
     # Pruning.
     def pruning_path(self) -> tuple[Array, Array, Array]: ...
@@ -108,11 +111,10 @@ class Booster:
         outcomes: _Outcomes,
         settings: Settings,
         loss: tuple[str, float],
-        rates: tuple[float, float, float],
+        rates: Rates,
         max_bins: int | None,
     ) -> Self:
-        """`loss` comes with its quantile or its number of classes. `rates` are the learning rate, the L2
-        penalty and the subsample."""
+        """`loss` comes with its quantile, its power or its number of classes."""
     def baseline(self, outcomes: _Outcomes) -> list[float]: ...
     def rounds(self, first: int, count: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
         """Round by round, a tree for each score, added to `scores`: flat, with each row's together."""

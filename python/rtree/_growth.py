@@ -3,7 +3,7 @@
 from typing import Any, ClassVar
 
 from . import _checks
-from ._fitted import MISSING_POLICIES
+from ._fitted import MISSING_POLICIES, Fitted
 from ._monotonic import read_constraints
 from ._training import NUMBER_CRITERIA, Settings, TrainingData, check_counts, read_training_data
 
@@ -30,7 +30,9 @@ class Growth:
     max_surrogates: int
     n_jobs: int | None
 
-    def _read(self, X: object, y: object, sample_weight: object, class_weight: object) -> TrainingData:
+    def _read(
+        self, X: object, y: object, sample_weight: object, class_weight: object, earlier: Fitted | None = None
+    ) -> TrainingData:
         criterion = self._CRITERIA[_checks.choice("criterion", self.criterion, self._CRITERIA)]
         data = read_training_data(
             X,
@@ -41,6 +43,7 @@ class Growth:
             categorical_features=self.categorical_features,
             refuse_missing=_checks.choice("missing", self.missing, MISSING_POLICIES) == "error",
             balances_weights=self._BALANCES_WEIGHTS,
+            earlier=earlier,
         )
         if criterion == "poisson":
             check_counts(data, "criterion='poisson'")

@@ -5,6 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from . import _warm_start
+from ._fitted import Fitted
 from ._input.class_weights import weigh_targets
 from ._input.features import learn
 from ._input.schema import Array, Schema, Table
@@ -30,6 +32,7 @@ class Settings(NamedTuple):
     is_multiway: bool = False
     draws_splits: bool = False
     monotonic: Sequence[int] = ()
+    interactions: int | list[list[int]] | None = None  # the most columns on a path, or their groups
     max_depth: int | None = None
     min_samples_split: tuple[float, bool] = (2, False)
     min_samples_leaf: tuple[float, bool] = (1, False)
@@ -87,11 +90,12 @@ def read_training_data(
     refuse_missing: bool = False,
     one_target: str | None = None,
     balances_weights: bool = False,
+    earlier: Fitted | None = None,
 ) -> TrainingData:
     """`one_target` is the name of a caller that takes only one, and so refuses several.
 
     `class_weight="balanced"` counts rows, as scikit-learn's trees and boosting do. With `balances_weights`
-    it counts their weights, as its forests do.
+    it counts their weights, as its forests do. The data has the columns and classes of any `earlier` fit.
     """
     schema, table = learn(
         X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
@@ -101,10 +105,18 @@ def read_training_data(
         columns = [(y, "y")]
     elif one_target is not None:
         _require_one_target(one_target, len(columns))
+    if earlier is not None:
+        _warm_start.check_targets(earlier, len(columns))
+        schema, table = _warm_start.merge_columns(earlier, X, schema, table)
     if not has_classes:
         numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
         return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
     labels = [read_labels(column, n_rows, name, warns=True) for column, name in columns]
+    if earlier is not None:
+        labels = [
+            (classes, _warm_start.earlier_codes(classes, *own, name))
+            for classes, own, (_, name) in zip(earlier.target_classes, labels, columns, strict=True)
+        ]
     classes, each_codes = zip(*labels, strict=True)
     codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
     weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
@@ -138,6 +150,4 @@ def check_counts(data: TrainingData, setting: str) -> None:
             f"{labels[labels < 0][0]} in row {np.nonzero(labels < 0)[0][0]}."
         )
     if not (labels if weights is None else labels[weights > 0]).any(axis=0).all():
-        raise ValueError(
-            f"Sum of y is not positive, which {setting} needs for the Poisson mean of every target."
-        )
+        raise ValueError(f"Sum of y is not positive, which {setting} needs for the mean of every target.")

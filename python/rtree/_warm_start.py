@@ -1,19 +1,104 @@
-"""What forests and boosting both ask of the data that continues an earlier fit."""
+"""`warm_start`: old and new trees must mean the same by every column, level and class."""
 
+from collections.abc import Sequence
+
+import numpy as np
+
+from . import _core
 from ._fitted import Fitted
-from ._input.labels import are_same_labels
+from ._input.columns import read_objects
+from ._input.encoder import whole_encoder
+from ._input.floats import column_title
+from ._input.labels import match_labels
+from ._input.levels import learn_levels, level_key, level_lookup, spread_codes
 from ._input.messages import listing
-from ._training import TrainingData
+from ._input.schema import NUMBER, UNSEEN, Array, Column, Schema, SparseTable, Table
+from ._input.sources import open_table
+from ._input.tables import column_of
+from ._input.values import family
 
 
-def check_width_and_targets(earlier: Fitted, data: TrainingData) -> None:
-    if data.schema.n_features != earlier.schema.n_features:
-        raise refusal(f"X has {data.schema.n_features} features, and had {earlier.schema.n_features}")
-    if (n_targets := data.targets.labels[0].size) != earlier.n_outputs:
+def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> tuple[Schema, Table]:
+    """The earlier columns with the new levels of X, and X in their codes. `own` is what X alone gave."""
+    before = earlier.schema
+    if own == before:
+        return own, own_table
+    if own.n_features != before.n_features:
+        raise refusal(f"X has {own.n_features} features, and had {before.n_features}")
+    encoder = whole_encoder(before, "ignore", earlier.record.estimator)
+    try:
+        positions, (table, _) = encoder.locate(open_table(X)), encoder.encode(X)
+    except ValueError as error:
+        raise refusal(str(error).removesuffix(".")) from None
+
+    special, codes = dict(before.special), {}
+    for index, position in enumerate(positions):
+        old, new = before.column(index), own.column(position)
+        if old.kind == new.kind == "category":
+            both = column_of(table, index), column_of(own_table, position)
+            special[index], codes[index] = _merge_levels(old, new, *both, column_title(before, index))
+        elif old.kind == new.kind or np.isnan(column_of(own_table, position)).all():
+            continue  # a column without values has no kind of its own
+        elif "category" in (old.kind, new.kind):
+            raise refusal(f"column {before.name(index)!r} is categorical in only one of the two fits")
+        else:
+            special[index] = Column(family(old.kind))
+
+    if isinstance(own_table, SparseTable):  # the encoder's is compressed for prediction
+        overrides = dict(table.overrides if isinstance(table, SparseTable) else ()) | codes
+        table = own_table._replace(overrides=list(overrides.items()))
+    elif codes:
+        table = [codes.get(index, column_of(table, index)) for index in range(before.n_features)]
+    return before._replace(special={at: each for at, each in special.items() if each != NUMBER}), table
+
+
+def _merge_levels(
+    old: Column, new: Column, old_codes: Array, new_codes: Array, where: str
+) -> tuple[Column, Array]:
+    """The column with the levels of both, and the rows' codes in it, from their codes in each."""
+    is_unseen = old_codes == UNSEEN
+    if not is_unseen.any():
+        return old, old_codes
+    gained, places = np.unique(new_codes[is_unseen].astype(np.intp), return_inverse=True)
+    levels = [*old.levels, *(new.levels[code] for code in gained)]
+    merged, merged_codes = learn_levels(read_objects(levels, where), where)
+    positions = np.nan_to_num(old_codes, nan=-1).astype(np.intp)
+    positions[is_unseen] = len(old.levels) + places
+    if merged.levels == new.levels:  # only then is it known how new levels rank among the old
+        merged = merged._replace(order=new.order)
+    return merged, spread_codes(merged_codes.tolist(), positions, len(merged.levels))
+
+
+def check_targets(earlier: Fitted, n_targets: int) -> None:
+    if n_targets != earlier.n_outputs:
         raise refusal(f"y has {n_targets} column(s), and had {earlier.n_outputs}")
-    for before, now in zip(earlier.target_classes, data.target_classes, strict=True):
-        if not are_same_labels(before, now):
-            raise refusal(f"y has the classes {listing(now.tolist())}, and had {listing(before.tolist())}")
+
+
+def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: str) -> Array:
+    """The rows' codes among the earlier classes, of which they may lack some."""
+    try:
+        codes, _, gained = match_labels(earlier_classes, classes, codes, name)
+    except ValueError as error:
+        raise refusal(f"the classes differ, since {str(error).removesuffix('.')}") from None
+    if len(gained):
+        had = listing(earlier_classes.tolist())
+        raise refusal(f"{name} has the new classes {listing(gained.tolist())}, and had {had}")
+    return codes
+
+
+def kept_trees(earlier: Fitted, schema: Schema) -> Sequence[_core.Tree]:
+    """The earlier trees, for the columns that `merge_columns` gave. They name none of the new levels."""
+    features = {
+        index: _codes_among(schema.column(index), old)
+        for index, old in earlier.schema.special.items()
+        if len(schema.column(index).levels) > len(old.levels)
+    }
+    return [tree.recoded(features) for tree in earlier.trees] if features else earlier.trees
+
+
+def _codes_among(merged: Column, old: Column) -> list[int]:
+    lookup = level_lookup(merged.levels)
+    return [lookup[level_key(level)] for level in old.levels]
 
 
 def refusal(reason: str) -> ValueError:

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use super::CHUNK_ROWS;
+use crate::constraints::Constraints;
 use crate::error::Result;
 use crate::model::{Combination, Model};
 use crate::parallel::Workers;
 use crate::params::Params;
 use crate::predict::Predictor;
+use crate::rule::{Missing, Rule, Split};
 use crate::table::Table;
 use crate::targets::quantile;
 use crate::tree::{Builder, Header, Stats, Tree, Units};
@@ -57,27 +59,26 @@ pub fn quantiles(
         };
     }
     // The constraints held for the steps, and must be made to hold for these values too.
-    let mut bounds = vec![[f64::NEG_INFINITY, f64::INFINITY]; values.len()];
+    let mut constraints = vec![Constraints::default(); values.len()];
     for id in 0..values.len() {
-        let [least, most] = bounds[id];
+        let [least, most] = constraints[id].bounds();
         values[id] = values[id].clamp(least, most);
         let (Some(split), &[first, second]) = (tree.split(id), tree.children(id)) else { continue };
-        let (first, second) = (first as usize, second as usize);
-        let middle = values[first].midpoint(values[second]).clamp(least, most);
-        (bounds[first], bounds[second]) = match params.direction(split.feature as usize) {
-            0 => ([least, most], [least, most]),
-            1.. => ([least, middle], [middle, most]),
-            _ => ([middle, most], [least, middle]),
-        };
+        let parts_missing = matches!(split.rule, Rule::Threshold { at: f64::INFINITY, .. });
+        let middle = (!parts_missing).then(|| values[first as usize].midpoint(values[second as usize]));
+        for (branch, child) in [first, second].into_iter().enumerate() {
+            constraints[child as usize] =
+                constraints[id].below(split.feature as usize, branch, middle, params);
+        }
     }
     values
 }
 
-/// The tree with `values` in place of its steps, which were in units of `2^step_unit`. A node's impurity
-/// becomes the fall in loss that the splits below it bring, so that falls and importances are boosting's.
-pub fn finished(tree: &Tree, values: &[f64], step_unit: i32, penalty: f64) -> Tree {
+/// The tree with `values` times `rate` in place of its steps, which were in units of `2^step_unit`. A node's
+/// impurity becomes the fall in loss that the splits below it bring, so that importances are boosting's.
+pub fn finished(tree: &Tree, values: &[f64], rate: f64, step_unit: i32) -> Tree {
     let nodes = tree.nodes();
-    let score = |id: usize| tree.values(id)[0].powi(2) * (nodes[id].stats.weight + penalty) / 2.0;
+    let score = |id: usize| nodes[id].stats.cost() / 2.0;
     let mut costs = vec![0.0; nodes.len()];
     for id in (0..nodes.len()).rev().filter(|&id| !nodes[id].is_leaf()) {
         let children = tree.children(id).iter().map(|&child| child as usize);
@@ -95,9 +96,20 @@ pub fn finished(tree: &Tree, values: &[f64], step_unit: i32, penalty: f64) -> Tr
     for (id, (node, cost)) in nodes.iter().zip(costs).enumerate() {
         builder.push(
             Stats { impurity: cost / node.stats.weight, ..node.stats },
-            &[values[id]],
-            tree.split(id).cloned(),
+            &[values[id] * rate],
+            tree.split(id).map(shortened),
         );
     }
     builder.finish()
+}
+
+/// The split without the levels that go as missing values do, which is where unlisted levels go.
+fn shortened(split: &Split) -> Split {
+    let rule = match (&split.rule, &split.missing) {
+        (Rule::Subset(levels), &Missing::Branch(missing)) => {
+            Rule::Subset(levels.iter().copied().filter(|&(_, side)| u32::from(side) != missing).collect())
+        }
+        (rule, _) => rule.clone(),
+    };
+    Split { feature: split.feature, rule, missing: split.missing.clone() }
 }

@@ -11,6 +11,9 @@ pub enum Loss {
     Absolute,
     Quantile(f64),
     Poisson,
+    Gamma,
+    /// With its variance power, between 1 and 2.
+    Tweedie(f64),
     /// Log loss between two classes, with one score.
     Binomial,
     /// Log loss with a score for each of this many classes.
@@ -23,6 +26,15 @@ const LEAST_SHARE: f64 = 10.0 * f64::EPSILON;
 impl Loss {
     pub fn n_scores(self) -> usize {
         if let Self::Multinomial(n_classes) = self { n_classes } else { 1 }
+    }
+
+    pub fn has_classes(self) -> bool {
+        matches!(self, Self::Binomial | Self::Multinomial(_))
+    }
+
+    /// Whether scores are logarithms, of odds or of a mean.
+    pub fn is_on_log_scale(self) -> bool {
+        !matches!(self, Self::Squared | Self::Absolute | Self::Quantile(_))
     }
 
     /// For a loss without curvature, the quantile of its residuals that a leaf predicts.
@@ -43,7 +55,7 @@ impl Loss {
             Self::Squared => vec![mean],
             Self::Absolute => vec![quantile(&mut Vec::from_iter(rows), 0.5)],
             Self::Quantile(share) => vec![quantile(&mut Vec::from_iter(rows), share)],
-            Self::Poisson => vec![mean.max(f64::MIN_POSITIVE).ln()],
+            Self::Poisson | Self::Gamma | Self::Tweedie(_) => vec![mean.max(f64::MIN_POSITIVE).ln()],
             Self::Binomial => vec![log(mean) - log(1.0 - mean)],
             Self::Multinomial(n_classes) => {
                 let mut shares = vec![0.0; n_classes];
@@ -60,12 +72,22 @@ impl Loss {
         let of_share = |is_label: f64, share: f64| [is_label - share, share * (1.0 - share)];
         match self {
             Self::Squared => rows.map(|(label, score)| [label - score, 1.0]).collect(),
-            Self::Absolute => {
-                rows.map(|(label, score)| [if label >= score { 1.0 } else { -1.0 }, 1.0]).collect()
+            // A row that is predicted exactly pulls neither way.
+            Self::Absolute => rows
+                .map(|(label, score)| [f64::from(label > score) - f64::from(label < score), 1.0])
+                .collect(),
+            Self::Quantile(share) => rows
+                .map(|(label, score)| {
+                    [share * f64::from(label > score) + (share - 1.0) * f64::from(label < score), 1.0]
+                })
+                .collect(),
+            Self::Gamma => {
+                rows.map(|(label, score)| label / score.exp()).map(|ratio| [ratio - 1.0, ratio]).collect()
             }
-            Self::Quantile(share) => {
-                rows.map(|(label, score)| [share - f64::from(label < score), 1.0]).collect()
-            }
+            Self::Tweedie(power) => rows
+                .map(|(label, score)| tweedie_terms(label, score, power))
+                .map(|[seen, expected]| [seen - expected, (power - 1.0) * seen + (2.0 - power) * expected])
+                .collect(),
             Self::Poisson => rows.map(|(label, score)| [label - score.exp(), score.exp()]).collect(),
             Self::Binomial => {
                 // Apart from the calls, the divisions overlap.
@@ -92,7 +114,7 @@ impl Loss {
         }
     }
 
-    /// One row's loss. Poisson's leaves out the part that no score changes.
+    /// One row's loss. A deviance leaves out the part that no score changes.
     #[inline]
     pub fn of(self, label: f64, scores: &[f64]) -> f64 {
         let (score, residual) = (scores[0], label - scores[0]);
@@ -101,6 +123,11 @@ impl Loss {
             Self::Absolute => residual.abs(),
             Self::Quantile(share) => residual * if residual >= 0.0 { share } else { share - 1.0 },
             Self::Poisson => score.exp() - label * score,
+            Self::Gamma => label / score.exp() + score,
+            Self::Tweedie(power) => {
+                let [seen, expected] = tweedie_terms(label, score, power);
+                seen / (power - 1.0) + expected / (2.0 - power)
+            }
             Self::Binomial => score.max(0.0) - label * score + (1.0 + (-score.abs()).exp()).ln(),
             Self::Multinomial(_) => {
                 let largest = scores.iter().copied().fold(f64::NEG_INFINITY, f64::max);
@@ -109,6 +136,13 @@ impl Loss {
             }
         }
     }
+}
+
+/// The label and the mean, each times the mean to the power `1 - power`.
+#[inline]
+fn tweedie_terms(label: f64, score: f64, power: f64) -> [f64; 2] {
+    // The mean of zeros falls for ever, and 0 times an overflow is not 0.
+    [if label > 0.0 { label * ((1.0 - power) * score).exp() } else { 0.0 }, ((2.0 - power) * score).exp()]
 }
 
 #[cfg(test)]
@@ -123,6 +157,8 @@ mod tests {
             Loss::Absolute,
             Loss::Quantile(0.2),
             Loss::Poisson,
+            Loss::Gamma,
+            Loss::Tweedie(1.3),
             Loss::Binomial,
             Loss::Multinomial(3),
         ] {

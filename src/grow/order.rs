@@ -56,7 +56,7 @@ impl<C: Criterion> Grower<'_, C> {
         &self,
         fragment: &mut Builder,
         summary: &Summary,
-        place: Place,
+        place: &Place,
         split: Option<Split>,
     ) -> Result<()> {
         fragment.make_room()?;
@@ -75,7 +75,7 @@ impl<C: Criterion> Grower<'_, C> {
 
     /// Adds a subtree to `fragment`, and to `others` the parts of it that threads were handed.
     fn grow_subtree(&self, fragment: &mut Builder, root: Bud<C>, others: &Others) -> Result<()> {
-        self.workers.work_through(
+        self.splitter.workers.work_through(
             |hand_off| self.extend(fragment, Child::Ready(root), others, hand_off),
             |(number, child), hand_off| {
                 let mut fragment = Builder::new(self.header, 0);
@@ -106,7 +106,7 @@ impl<C: Criterion> Grower<'_, C> {
                 self.with_own_table(bud, |grower, bud| grower.grow_subtree(fragment, bud, others))?;
                 continue;
             }
-            let write = |summary: &Summary, place, split| self.write(fragment, summary, place, split);
+            let write = |summary: &Summary, place: &Place, split| self.write(fragment, summary, place, split);
             if self.grow_twig(&bud, &mut twigs, write)? {
                 continue;
             }
@@ -126,7 +126,7 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            self.write(fragment, &bud.summary, bud.place, split)?;
+            self.write(fragment, &bud.summary, &bud.place, split)?;
         }
         Ok(())
     }
@@ -155,15 +155,15 @@ impl<C: Criterion> Grower<'_, C> {
                     .as_ref()
                     .is_some_and(|it| self.n_values(it.open.node.rows.len()) >= MIN_HANDED_VALUES);
                 let n_early =
-                    if is_large { (4 * (self.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
+                    if is_large { (4 * (self.splitter.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
                 let early = offers.values_mut().take(n_early).filter(|other| other.outcome.is_none());
                 let batch = Vec::from_iter([&mut offer].into_iter().chain(early));
-                let workers = if batch.len() > 1 { self.workers } else { &INLINE };
+                let workers = if batch.len() > 1 { self.splitter.workers } else { &INLINE };
                 workers.map(batch, |offer| self.carry_out(offer, n_spare > 0))?;
             }
             let (split, children) = offer.outcome.expect("the plan was carried out");
             let mut fragment = Builder::new(self.header, 0);
-            self.write(&mut fragment, &offer.bud.summary, offer.bud.place, Some(split))?;
+            self.write(&mut fragment, &offer.bud.summary, &offer.bud.place, Some(split))?;
             for child in children {
                 fragment.leave_to(fragments.len());
                 self.enqueue(child, &mut fragments, &mut offers)?;
@@ -194,7 +194,7 @@ impl<C: Criterion> Grower<'_, C> {
         offers: &mut Offers<C>,
     ) -> Result<()> {
         let mut leaf = Builder::new(self.header, 0);
-        self.write(&mut leaf, &bud.summary, bud.place, None)?;
+        self.write(&mut leaf, &bud.summary, &bud.place, None)?;
         memory::reserve(fragments, 1)?;
         fragments.push(leaf);
         if let Some(plan) = plan {

@@ -45,7 +45,7 @@ impl<C: Criterion> Grower<'_, C> {
         grow: impl FnOnce(&Grower<C>, Bud<C>) -> Result<()>,
     ) -> Result<()> {
         let rows = &mut bud.open.as_mut().expect("it has rows").node.rows;
-        let alone = self.workers.alone();
+        let alone = self.splitter.workers.alone();
         let data = &self.splitter.data.of_rows(&rows.ids, self.workers_for(rows).unwrap_or(&alone))?;
         let targets = &self.splitter.targets.of_rows(&rows.ids);
         rows.ids.iter_mut().zip(0..).for_each(|(id, position)| *id = position);

@@ -46,10 +46,9 @@ impl<C: Criterion> Grower<'_, C> {
             Branch(&branches, small_branch as u32),
             n_second.min(branches.len() - n_second),
         );
-        let mut buds = [
-            self.closed_bud(&small, places[small_branch]),
-            self.closed_bud(&large.node, places[1 - small_branch]),
-        ];
+        let [first, second] = places;
+        let (small_place, large_place) = if small_branch == 0 { (first, second) } else { (second, first) };
+        let mut buds = [self.closed_bud(&small, small_place), self.closed_bud(&large.node, large_place)];
         let needs = [self.needs(&small, &buds[0]), self.needs(&large.node, &buds[1])];
         let columns = &mut large.columns;
         if needs.iter().all(|needs| !needs.views) {
@@ -102,13 +101,13 @@ impl<C: Criterion> Grower<'_, C> {
 
     #[inline(always)]
     fn needs(&self, node: &NodeRows<C>, bud: &Bud<C>) -> Needs {
-        let (n_rows, is_open) = (node.rows.len(), self.may_split(&bud.summary, bud.place));
+        let (n_rows, is_open) = (node.rows.len(), self.may_split(&bud.summary, &bud.place));
         let views = is_open && !self.is_twig(n_rows);
         Needs {
             n_rows,
             is_open,
             views,
-            rule: self.splitter.histograms_at(bud.place, n_rows),
+            rule: self.splitter.histograms_at(&bud.place, n_rows),
             keeps_encoding: is_open && node.criterion.suits(&bud.summary, n_rows),
         }
     }

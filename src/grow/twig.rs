@@ -25,7 +25,7 @@ impl<C: Criterion> Grower<'_, C> {
         &'g self,
         bud: &Bud<C>,
         twigs: &mut Option<Box<Twigs<'g>>>,
-        mut write: impl FnMut(&Summary, Place, Option<Split>) -> Result<()>,
+        mut write: impl FnMut(&Summary, &Place, Option<Split>) -> Result<()>,
     ) -> Result<bool> {
         let Some(open) = bud.open.as_ref().filter(|open| self.is_twig(open.node.rows.len())) else {
             return Ok(false);
@@ -42,16 +42,16 @@ impl<C: Criterion> Grower<'_, C> {
         let Some(all) = glance.load(&open.node.rows, bud.summary.stats.weight, features) else {
             return Ok(false);
         };
-        waiting.push((all, bud.place));
+        waiting.push((all, bud.place.clone()));
         while let Some((rows, place)) = waiting.pop() {
             splitter.targets.summarize_into(glance.select(rows), summary);
-            let best = if self.may_split(summary, place) { glance.best(summary, place) } else { None };
+            let best = if self.may_split(summary, &place) { glance.best(summary, &place) } else { None };
             if let Some((_, first)) = best {
-                self.workers.check()?;
+                self.splitter.workers.check()?;
                 self.count_nodes(2)?;
                 waiting.extend([(rows & !first, place.below(1)), (first, place.below(0))]);
             }
-            write(summary, place, best.map(|(split, _)| split))?;
+            write(summary, &place, best.map(|(split, _)| split))?;
         }
         Ok(true)
     }

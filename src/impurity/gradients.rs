@@ -5,34 +5,31 @@ use std::sync::Mutex;
 use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
-use super::{Criterion, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, Sample, Scales, Size, Sweep};
 use crate::rows::Rows;
 use crate::targets::{Spread, Summary, Targets};
 use crate::tree::Stats;
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub struct Gradient {
-    descent: i32,
-    hessian: i32,
-}
+#[repr(transparent)]
+pub struct Gradient<T>([T; 2]);
 
-impl Sample for Gradient {
+impl<T: Cell + Pod> Sample for Gradient<T> {
     type Cell = i64;
     const IS_WEIGHTED: bool = true;
     const ROW: i64 = 1;
 
     fn new(label: i64, weight: i64, _: f64) -> Self {
-        Self { descent: label as i32, hessian: weight as i32 }
+        Self([T::narrow(label), T::narrow(weight)])
     }
 
     fn label(self) -> i64 {
-        self.descent.into()
+        self.0[0].into()
     }
 
     fn weight(self) -> i64 {
-        self.hessian.into()
+        self.0[1].into()
     }
 
     fn rows(self) -> i64 {
@@ -40,52 +37,83 @@ impl Sample for Gradient {
     }
 }
 
+/// How a node's descent and hessian give its step. Everything is in their encoding.
+#[derive(Clone, Copy)]
+pub struct StepRule {
+    /// The L2 penalty.
+    pub penalty: f64,
+    pub min_curvature: f64,
+    pub max_step: f64,
+}
+
+impl StepRule {
+    #[inline(always)]
+    fn curvature(&self, hessian: i64) -> f64 {
+        let curvature = hessian as f64 + self.penalty;
+        if curvature > self.min_curvature { curvature } else { self.min_curvature }
+    }
+
+    #[inline(always)]
+    fn step(&self, descent: i64, hessian: i64) -> f64 {
+        (descent as f64 / self.curvature(hessian)).clamp(-self.max_step, self.max_step)
+    }
+
+    /// Twice the fall in loss that the step is estimated to bring.
+    #[inline(always)]
+    fn score(&self, descent: i64, hessian: i64) -> f64 {
+        let (descent, curvature) = (descent.abs() as f64, self.curvature(hessian));
+        match descent > self.max_step * curvature {
+            true => self.max_step * (2.0 * descent - self.max_step * curvature),
+            false => descent * descent / curvature,
+        }
+    }
+}
+
 /// The cells are the descent, the hessian and the rows.
 #[derive(Clone)]
-pub struct Gradients<'g> {
+pub struct Gradients<'g, S> {
     /// For every row of the table.
-    pub samples: &'g [Gradient],
+    pub samples: &'g [S],
     pub descent_scale: f64,
     pub hessian_scale: f64,
-    /// The L2 penalty, scaled as hessians are.
-    pub penalty: f64,
+    pub rule: StepRule,
+    /// A typical row's weight, scaled as hessians are.
+    pub row_weight: f64,
     /// Gathers sets of rows that no split parts.
     pub released: &'g Mutex<Vec<Vec<u32>>>,
 }
 
-impl Gradients<'_> {
-    /// The hessian added to each level when levels are put in order, which pulls rare ones towards 0.
-    pub const LEVEL_SMOOTHING: f64 = 10.0;
+/// The weight, in typical rows, added to each level's hessian when levels are put in order. It pulls rare
+/// ones towards 0.
+const LEVEL_SMOOTHING: f64 = 10.0;
 
-    /// The Newton step.
-    fn step(&self, descent: i64, hessian: i64, penalty: f64) -> f64 {
-        descent as f64 / (hessian as f64 + penalty) * (self.hessian_scale / self.descent_scale)
+impl<S> Gradients<'_, S> {
+    fn step(&self, descent: i64, hessian: i64) -> f64 {
+        self.rule.step(descent, hessian) * (self.hessian_scale / self.descent_scale)
     }
 
     fn summary(&self, total: &[i64]) -> Summary {
-        let step = self.step(total[0], total[1], self.penalty);
-        // The impurity only sets the width of a tie.
-        let stats = Stats {
-            rows: total[2] as f64,
-            weight: total[1] as f64 / self.hessian_scale,
-            impurity: step * step,
-        };
+        let (step, weight) = (self.step(total[0], total[1]), total[1] as f64 / self.hessian_scale);
+        // The node's cost is its score. That sets the width of a tie, and gives the falls of finished trees.
+        let scale = self.hessian_scale / self.descent_scale;
+        let impurity = self.rule.score(total[0], total[1]) / total[1] as f64 * scale * scale;
+        let stats = Stats { rows: total[2] as f64, weight, impurity };
         let spreads = smallvec![Spread { centre: step, deviation: step.abs() }];
         Summary { stats, values: smallvec![step], is_pure: false, spreads }
     }
 }
 
-impl Criterion for Gradients<'_> {
-    type Sample = Gradient;
+impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
+    type Sample = S;
     type Sweep<'a>
-        = GradientSweep<'a>
+        = GradientSweep<'a, S>
     where
         Self: 'a;
 
     const IS_NARROW: bool = true;
     const IS_BOOSTING: bool = true;
 
-    fn encode(&mut self, _: &Targets, rows: &Rows, _: &Summary) -> Vec<Gradient> {
+    fn encode(&mut self, _: &Targets, rows: &Rows, _: &Summary) -> Vec<S> {
         rows.ids.iter().map(|&id| self.samples[id as usize]).collect()
     }
 
@@ -98,12 +126,22 @@ impl Criterion for Gradients<'_> {
         Scales { weight: self.hessian_scale, cost }
     }
 
-    fn summarize(&self, _: &Targets, total: &[i64], _: &[Gradient]) -> Option<Summary> {
+    fn summarize(&self, _: &Targets, total: &[i64], _: &[S]) -> Option<Summary> {
         Some(self.summary(total))
     }
 
     fn summarize_rows(&self, _: &Targets, rows: &Rows) -> Summary {
         self.summary(&self.total(rows.ids.iter().map(|&id| self.samples[id as usize])))
+    }
+
+    fn dispersion(&self, total: &[i64], samples: &[S]) -> f64 {
+        let step = total[0] as f64 / total[1] as f64;
+        let square = |sample: &S| (sample.label() as f64 - step * sample.weight() as f64).powi(2);
+        // Several sums, so that no addition waits for the last.
+        let (fours, rest) = samples.as_chunks::<4>();
+        let sums =
+            fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + square(&four[at])));
+        sums.into_iter().chain(rest.iter().map(square)).sum::<f64>() / total[1] as f64
     }
 
     fn release(&self, rows: &mut Rows) {
@@ -120,7 +158,7 @@ impl Criterion for Gradients<'_> {
     }
 
     #[inline]
-    fn count(&self, cells: &mut [i64], sample: Gradient, sign: i64) {
+    fn count(&self, cells: &mut [i64], sample: S, sign: i64) {
         let cells = &mut cells[..3];
         cells[0] += sign * sample.label();
         cells[1] += sign * sample.weight();
@@ -133,22 +171,22 @@ impl Criterion for Gradients<'_> {
     }
 
     fn score(&self, cells: &[i64]) -> f64 {
-        (cells[0] as f64).powi(2) / (cells[1] as f64 + self.penalty)
+        self.rule.score(cells[0], cells[1])
     }
 
     fn profile(&self, cells: &[i64], profile: &mut Vec<f64>) {
-        profile.push(self.step(cells[0], cells[1], Self::LEVEL_SMOOTHING * self.hessian_scale));
+        profile.push(cells[0] as f64 / (cells[1] as f64 + LEVEL_SMOOTHING * self.row_weight));
     }
 
     #[inline]
-    fn sweep<'a>(&'a self, first: &'a mut [i64], total: &'a [i64]) -> GradientSweep<'a> {
+    fn sweep<'a>(&'a self, first: &'a mut [i64], total: &'a [i64]) -> GradientSweep<'a, S> {
         let (descent, size, total_score) = (first[0], self.size(first), self.score(total));
         GradientSweep { criterion: self, descent, size, total: (total[0], total[1]), total_score, bar: 0.0 }
     }
 }
 
-pub struct GradientSweep<'a> {
-    criterion: &'a Gradients<'a>,
+pub struct GradientSweep<'a, S> {
+    criterion: &'a Gradients<'a, S>,
     descent: i64,
     size: Size,
     total: (i64, i64),
@@ -156,24 +194,16 @@ pub struct GradientSweep<'a> {
     bar: f64,
 }
 
-impl GradientSweep<'_> {
+impl<S> GradientSweep<'_, S> {
     #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
         [(self.descent, self.size.weight), (self.total.0 - self.descent, self.total.1 - self.size.weight)]
     }
-
-    /// The sum of the branches' scores, as a numerator and a denominator.
-    #[inline(always)]
-    fn scores(&self) -> (f64, f64) {
-        let penalty = self.criterion.penalty;
-        let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), it.1 as f64 + penalty));
-        (first.0 * second.1 + second.0 * first.1, first.1 * second.1)
-    }
 }
 
-impl Sweep<Gradients<'_>> for GradientSweep<'_> {
+impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
     #[inline(always)]
-    fn push(&mut self, sample: Gradient) {
+    fn push(&mut self, sample: S) {
         self.descent += sample.label();
         self.size += sample.size();
     }
@@ -191,8 +221,9 @@ impl Sweep<Gradients<'_>> for GradientSweep<'_> {
 
     #[inline(always)]
     fn fall(&mut self) -> f64 {
-        let (numerator, denominator) = self.scores();
-        numerator / denominator - self.total_score
+        let [first, second] =
+            self.branches().map(|(descent, hessian)| self.criterion.rule.score(descent, hessian));
+        first + second - self.total_score
     }
 
     #[inline(always)]
@@ -202,15 +233,14 @@ impl Sweep<Gradients<'_>> for GradientSweep<'_> {
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        let (numerator, denominator) = self.scores();
-        numerator >= self.bar * denominator
+        // Newton's own step has the highest score, and this needs no division.
+        let penalty = self.criterion.rule.penalty;
+        let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), it.1 as f64 + penalty));
+        first.0 * second.1 + second.0 * first.1 >= self.bar * (first.1 * second.1)
     }
 
     #[inline(always)]
     fn predictions(&self) -> Option<[f64; 2]> {
-        Some(
-            self.branches()
-                .map(|(descent, hessian)| self.criterion.step(descent, hessian, self.criterion.penalty)),
-        )
+        Some(self.branches().map(|(descent, hessian)| self.criterion.step(descent, hessian)))
     }
 }

@@ -18,6 +18,8 @@ const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
 /// For fewer rows than this, setting up a run costs more than it saves.
 const MIN_COMPACT_ROWS: usize = 12;
+/// Ctrl-C is heard after about this many nodes. A row that is spread may enter every node of a tree.
+const MAX_UNCHECKED_VISITS: usize = 1 << 18;
 
 struct Chunk<'a, 't> {
     predictor: &'a Predictor,
@@ -154,12 +156,18 @@ impl Chunk<'_, '_> {
     fn each_block(&self, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
         let source = self.source()?;
         let mut exits = [Exit::ROOT; MAX_WALKS];
-        for tree in 0..self.predictor.model.trees().len() {
+        let n_trees = self.predictor.model.trees().len();
+        let turn = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
+        for tree in 0..n_trees {
             for first in (0..self.rows.len()).step_by(MAX_WALKS) {
-                self.workers.check()?;
                 let exits = &mut exits[..MAX_WALKS.min(self.rows.len() - first)];
                 source.run(tree, first, exits);
-                visit(tree, first, exits);
+                let mut start = first;
+                for exits in exits.chunks(turn) {
+                    self.workers.check()?;
+                    visit(tree, start, exits);
+                    start += exits.len();
+                }
             }
         }
         Ok(())

@@ -56,11 +56,14 @@ const MAX_SIDES: usize = 1 << 30;
 const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
 
 /// The length of a split's table, or 0 if it has none. There is a byte for every code up to the last level,
-/// so a few high ones do not earn one.
+/// so a few high ones do not earn one, unless they stand for many more: boosting lists only one side.
 pub fn n_sides(split: &Split) -> usize {
     let Rule::Subset(levels) = &split.rule else { return 0 };
     let last_level = levels.last().map_or(0, |level| level.0 as usize);
-    if last_level < (256 + 16 * levels.len()).min(1 << 20) { last_level + 3 } else { 0 }
+    let is_one_sided = || levels.iter().all(|level| level.1 == levels[0].1);
+    let is_earned =
+        last_level < (256 + 16 * levels.len()).min(1 << 20) || last_level < 1 << 14 && is_one_sided();
+    if is_earned { last_level + 3 } else { 0 }
 }
 
 pub struct Compact<F> {
@@ -113,6 +116,7 @@ impl<F: Float> Compact<F> {
         }
         compact.gapless_columns.sort_unstable();
         compact.gapless_columns.dedup();
+        assert!(compact.sides.iter().fold(0, |any, side| any | side) <= 1, "`run` relies on this");
         for (step, own) in compact.steps.iter().zip(0..) {
             let is_exit = step.next == own
                 && step.bound.into().is_nan()
@@ -125,6 +129,9 @@ impl<F: Float> Compact<F> {
 
     /// Makes a split the step at `own`, if it can be one, and gives the branch at `next` and the one after.
     fn set(&mut self, own: usize, split: &Split, column: usize, next: u32) -> Option<[usize; 2]> {
+        if split.n_branches() != 2 {
+            return None;
+        }
         let mut step = Step { column: column as u32, ..Step::exit(next) };
         let mut order = [0, 1];
         match (&split.rule, &split.missing) {
@@ -210,7 +217,8 @@ impl<F: Float> Compact<F> {
         let fetch = move |row: *const F| prefetch(row.wrapping_add(MAX_WALKS * stride));
         let compared = move |place: u32, row: *const F| {
             // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
-            // bound is NaN, so at most one of its two tests adds 1. The last walk's values were just checked.
+            // bound is NaN and its sides are 0 or 1, so its two tests add at most 1. The last walk's values
+            // were just checked.
             let (step, value) = unsafe {
                 let step = steps.get_unchecked(place as usize);
                 (step, *row.add(step.column as usize))

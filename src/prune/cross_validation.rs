@@ -35,13 +35,14 @@ impl Scores {
     }
 }
 
-/// Weighted losses and their squares, as changes from each stage to the next.
+/// The sums that give each stage's mean loss and its standard error.
 struct Tally {
-    changes: Vec<[Sum; 2]>,
-    /// Losses are squared in this unit, lest they overflow.
+    /// Of weight × loss, weight² × loss and (weight × loss)², as changes from each stage to the next.
+    changes: Vec<[Sum; 3]>,
+    /// The last two have losses in this unit, lest they overflow.
     unit: f64,
     weight: Sum,
-    n_rows: usize,
+    squared_weight: Sum,
 }
 
 /// Scores each stage of `path`, which belongs to the tree that `training` grows on all its rows.
@@ -55,25 +56,28 @@ pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers:
             changes: vec![Default::default(); path.stages.len() + 1],
             unit,
             weight: Sum::default(),
-            n_rows: 0,
+            squared_weight: Sum::default(),
         };
         let (leaf_from, n_stages) = (leaf_from(&tree, path)?, path.stages.len() as u32);
         tally.score(&Pruned { training, tree: &tree, leaf_from, n_stages }, fold.test, workers)?;
         Ok(tally)
     })?;
     let weight = Sum::of(tallies.iter().map(|tally| tally.weight.total()));
-    let n_rows = tallies.iter().map(|tally| tally.n_rows).sum::<usize>() as f64;
+    let squared_weight = Sum::of(tallies.iter().map(|tally| tally.squared_weight.total()));
     require(weight > 0.0, "cv held out no row that has any weight.")?;
 
     let mut scores = Scores { errors: Vec::new(), standard_errors: Vec::new() };
-    let mut running = [Sum::default(); 2];
+    let mut running = [Sum::default(); 3];
     for stage in 0..path.stages.len() {
         for tally in &tallies {
             running.iter_mut().zip(tally.changes[stage]).for_each(|(sum, change)| sum.merge(change));
         }
-        let [mean, mean_square] = running.map(|sum| (sum.total() / weight).max(0.0));
+        let [losses, products, squares] = running.map(|sum| sum.total().max(0.0));
+        let (mean, centre) = (losses / weight, losses / weight / unit);
+        // The sum of weight² × (loss - mean)².
+        let deviations = squares - centre * (2.0 * products - centre * squared_weight);
         scores.errors.push(mean);
-        scores.standard_errors.push(((mean_square - (mean / unit).powi(2)).max(0.0) / n_rows).sqrt() * unit);
+        scores.standard_errors.push(deviations.max(0.0).sqrt() / weight * unit);
     }
     Ok(scores)
 }
@@ -110,10 +114,12 @@ impl Tally {
     /// `losses` has the weight and the loss of each row.
     #[inline]
     fn add(&mut self, stages: Range<u32>, losses: impl Iterator<Item = (f64, f64)>) {
-        let mut sums = [Sum::default(); 2];
+        let mut sums = [Sum::default(); 3];
         for (weight, loss) in losses {
             sums[0].add(weight * loss);
-            sums[1].add(weight * (loss / self.unit).powi(2));
+            let scaled = weight * (loss / self.unit);
+            sums[1].add(weight * scaled);
+            sums[2].add(scaled * scaled);
         }
         for (stage, sign) in [(stages.start, 1.0), (stages.end, -1.0)] {
             let changes = self.changes[stage as usize].iter_mut();
@@ -125,10 +131,10 @@ impl Tally {
         let (Training { data, targets, .. }, tree) = (*pruned.training, pruned.tree);
         let (ids, mut whole) = (targets.present(test.iter().copied()).ids, Vec::new());
         let spreads = tree.spreads_rows();
-        self.n_rows = ids.len();
         for id in ids {
             workers.check()?;
             self.weight.add(targets.weight(id));
+            self.squared_weight.add(targets.weight(id).powi(2));
             match spreads && tree.descend(0, data.row(id)).is_err() {
                 true => self.score_spread(pruned, id),
                 false => whole.push((0, id)),

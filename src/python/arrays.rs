@@ -1,8 +1,9 @@
-//! numpy arrays, borrowed as the core's tables and targets. Python has seen to their alignment.
+//! numpy arrays, borrowed as the core's tables and targets.
 
+use ndarray::{ArrayView, Dimension};
 use numpy::{
-    Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2,
-    PyUntypedArray, PyUntypedArrayMethods,
+    Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1,
+    PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -39,6 +40,14 @@ pub fn collect<T: Element>(
     Ok(PyArray1::from_vec(py, list))
 }
 
+/// `as_array` does not check alignment, and reading a misaligned value is undefined.
+pub fn aligned<'a, T: Element, D: Dimension>(
+    array: &'a PyReadonlyArray<T, D>,
+) -> PyResult<ArrayView<'a, T, D>> {
+    require(array.is_aligned(), "An array is not aligned in memory.")?;
+    Ok(array.as_array())
+}
+
 #[derive(FromPyObject)]
 pub enum ColumnArray<'py> {
     F64(PyReadonlyArray1<'py, f64>),
@@ -66,8 +75,8 @@ pub enum TableArrays<'py> {
 impl ColumnArray<'_> {
     fn view(&self, n_rows: usize) -> PyResult<Floats<'_>> {
         let floats = match self {
-            Self::F32(array) => Floats::F32(array.as_array()),
-            Self::F64(array) => Floats::F64(array.as_array()),
+            Self::F32(array) => Floats::F32(aligned(array)?),
+            Self::F64(array) => Floats::F64(aligned(array)?),
         };
         require(floats.n_rows() == n_rows, "The columns of X differ in length.")?;
         Ok(floats)
@@ -90,8 +99,8 @@ impl<'py> TableArrays<'py> {
 
     pub fn view(&self) -> PyResult<Table<'_>> {
         Ok(match self {
-            Self::F32(matrix) => Table::F32(matrix.as_array()),
-            Self::F64(matrix) => Table::F64(matrix.as_array()),
+            Self::F32(matrix) => Table::F32(aligned(matrix)?),
+            Self::F64(matrix) => Table::F64(aligned(matrix)?),
             Self::Columns(n_rows, columns) => {
                 let columns =
                     columns.iter().map(|column| column.as_ref().map(|it| it.view(*n_rows)).transpose());

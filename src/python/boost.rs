@@ -37,8 +37,7 @@ pub struct PyBooster {
 
 #[pymethods]
 impl PyBooster {
-    /// `loss` is a name with its quantile or number of classes. `rates` are the learning rate, the L2
-    /// penalty and the subsample.
+    /// `loss` is a name with its quantile, power or number of classes. `rates` are the fields of `Rates`.
     #[new]
     fn new(
         rows: Rows,
@@ -46,7 +45,7 @@ impl PyBooster {
         outcomes: OutcomeArrays,
         settings: Settings,
         loss: (String, f64),
-        rates: (f64, f64, f64),
+        rates: (f64, f64, f64, Option<f64>, Option<f64>),
         max_bins: Option<usize>,
     ) -> PyResult<Self> {
         let loss = match (loss.0.as_str(), loss.1) {
@@ -54,6 +53,8 @@ impl PyBooster {
             ("absolute_error", _) => Loss::Absolute,
             ("quantile", share) => Loss::Quantile(share),
             ("poisson", _) => Loss::Poisson,
+            ("gamma", _) => Loss::Gamma,
+            ("tweedie", power) => Loss::Tweedie(power),
             ("log_loss", 2.0) => Loss::Binomial,
             ("log_loss", n_classes) => Loss::Multinomial(n_classes as usize),
             (other, _) => return Err(unknown(other)),
@@ -64,13 +65,14 @@ impl PyBooster {
         let n_jobs = Some(count_threads(settings.n_jobs) as isize);
         let mut job = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE);
         job.cushion_bytes = Some(step_bytes(&table, 1)?);
-        let rates = Rates { learning_rate: rates.0, l2_penalty: rates.1, subsample: rates.2 };
+        let (learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight) = rates;
+        let rates = Rates { learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight };
         let params = settings.params()?.1;
         let booster = job.run(|workers| {
             let mut data = Dataset::new(&table, &categorical, workers)?;
             max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
             data.join();
-            Booster::new(data, params, loss, rates)
+            Booster::new(data, outcomes, params, loss, rates)
         })?;
         Ok(Self { booster, loss, n_jobs })
     }

@@ -3,6 +3,7 @@
 use numpy::{PyReadonlyArray1, PyReadonlyArray3, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 
+use super::arrays::aligned;
 use super::tree::PyTree;
 use crate::error::{Error, require};
 use crate::format;
@@ -30,10 +31,15 @@ pub struct NodeArrays<'py> {
 #[pyfunction]
 pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool) -> PyResult<PyTree> {
     let &[n_nodes, n_targets, width] = nodes.values.shape() else { unreachable!("three dimensions") };
-    let (left, right, features) = (nodes.left.as_array(), nodes.right.as_array(), nodes.features.as_array());
-    let floats = [&nodes.thresholds, &nodes.margins, &nodes.rows, &nodes.weights, &nodes.impurities]
-        .map(|it| it.as_array());
-    let (goes_left, values) = (nodes.missing_goes_left.as_array(), nodes.values.as_slice()?);
+    let (left, right, features) = (aligned(&nodes.left)?, aligned(&nodes.right)?, aligned(&nodes.features)?);
+    let floats = [
+        aligned(&nodes.thresholds)?,
+        aligned(&nodes.margins)?,
+        aligned(&nodes.rows)?,
+        aligned(&nodes.weights)?,
+        aligned(&nodes.impurities)?,
+    ];
+    let (goes_left, values) = (aligned(&nodes.missing_goes_left)?, nodes.values.as_slice()?);
     let mut lengths =
         floats.iter().map(|it| it.len()).chain([left.len(), right.len(), features.len(), goes_left.len()]);
     require(

@@ -35,9 +35,8 @@ impl<'py> Job<'py> {
         if nanos < MIN_SHARED_NANOS {
             return Ok(py.detach(|| work(&INLINE))?);
         }
-        // Read with the GIL held, so that no Python thread changes the environment meanwhile.
         let n_threads = count_threads(n_jobs);
-        // Taken and returned with the GIL held too, so that no fork copies its lock while that is held.
+        // Taken and returned with the GIL held, so that no fork copies its lock while that is held.
         let cushion = cushion_bytes.map(Cushion::new).transpose()?;
         let mut raised = None;
         let should_stop = |n_done: usize| {

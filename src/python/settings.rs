@@ -4,7 +4,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::params::{Impurity, MissingPolicy, Params, RowLimit, Selection};
+use crate::params::{Impurity, Interactions, MissingPolicy, Params, RowLimit, Selection};
 
 #[derive(FromPyObject)]
 pub struct Settings<'py> {
@@ -14,6 +14,7 @@ pub struct Settings<'py> {
     is_multiway: bool,
     draws_splits: bool,
     monotonic: Vec<i8>,
+    interactions: Option<InteractionSetting>,
     max_depth: Option<usize>,
     min_samples_split: (f64, bool),
     min_samples_leaf: (f64, bool),
@@ -28,6 +29,12 @@ pub struct Settings<'py> {
     pub allows_one_error: bool,
     pub pessimism: Option<(f64, f64, bool)>,
     pub n_jobs: Option<isize>,
+}
+
+#[derive(FromPyObject)]
+enum InteractionSetting {
+    AtMost(usize),
+    Within(Vec<Vec<usize>>),
 }
 
 pub fn unknown(name: &str) -> PyErr {
@@ -60,6 +67,11 @@ impl Settings<'_> {
             is_multiway: self.is_multiway,
             draws_splits: self.draws_splits,
             monotonic: self.monotonic.clone(),
+            interactions: match &self.interactions {
+                None => Interactions::Any,
+                Some(InteractionSetting::AtMost(count)) => Interactions::AtMost(*count),
+                Some(InteractionSetting::Within(groups)) => Interactions::Within(groups.clone()),
+            },
             max_depth: self.max_depth.unwrap_or(usize::MAX),
             min_samples_split: limit(self.min_samples_split),
             min_samples_leaf: limit(self.min_samples_leaf),

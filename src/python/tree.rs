@@ -1,5 +1,6 @@
 //! A fitted tree as Python holds it.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use numpy::{Element, PyArray1};
@@ -202,6 +203,10 @@ impl PyTree {
 
     fn simplified(&self) -> PyResult<Self> {
         Ok(simplified(self.tree())?.into())
+    }
+
+    fn recoded(&self, features: BTreeMap<u32, Vec<u32>>) -> PyResult<Self> {
+        Ok(self.tree().recoded(&features)?.into())
     }
 
     fn collapsed(&self, mut nodes: Vec<usize>) -> PyResult<Self> {

@@ -8,10 +8,11 @@ mod terms;
 use std::hint::{black_box, select_unpredictable};
 use std::marker::PhantomData;
 
+use super::even::{MAX_PEELED, nearest_half};
 use super::{CutAt, Division, Place, Sides, Splitter, shuffled};
 use crate::data::{Feature, with_ranks};
 use crate::numeric::{exponent, power_of_two};
-use crate::params::{Impurity, MissingPolicy, Selection};
+use crate::params::{Impurity, Interactions, MissingPolicy, Selection};
 use crate::rows::Rows;
 use crate::rule::Split;
 use crate::simd::{Kernel, widest};
@@ -44,6 +45,7 @@ impl Splitter<'_> {
             && (params.selection, params.draws_splits, params.monotonic.len()) == (Selection::Gain, false, 0)
             && (params.min_impurity_decrease, params.min_gain, self.min_weight) == (0.0, 0.0, 0.0)
             && self.min_rows <= 1.0
+            && params.interactions == Interactions::Any
             && !matches!(params.missing, MissingPolicy::Surrogate(1..))
             && self.data.features.iter().all(is_plain)
     }
@@ -153,7 +155,7 @@ impl<'a> Glance<'a> {
 
     /// The split that `Search::best` would find, and the rows of its first branch.
     #[inline]
-    pub fn best(&mut self, summary: &Summary, place: Place) -> Option<(Split, RowSet)> {
+    pub fn best(&mut self, summary: &Summary, place: &Place) -> Option<(Split, RowSet)> {
         let splitter = self.splitter;
         if splitter.draws_features() {
             let mut draws = shuffled(splitter.data.features.len(), place.random);
@@ -162,8 +164,8 @@ impl<'a> Glance<'a> {
                 self.gather([draws.next()?].into_iter());
             }
         }
-        let (index, low) = match self.positions[..] {
-            [a, b] => self.parting(a, b)?,
+        let (index, low, gains) = match self.positions[..] {
+            [a, b] => self.parting(a, b).map(|(index, low)| (index, low, true))?,
             _ => match splitter.targets.task.n_targets {
                 1 if splitter.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
                     widest(self.search::<Packed>(summary))?
@@ -174,7 +176,23 @@ impl<'a> Glance<'a> {
                 _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
             },
         };
+        let low = if gains { low } else { self.middle_rank(index).unwrap_or(low) };
         Some(self.cut(index, low, summary.stats.weight))
+    }
+
+    /// The rank just below the cut that `Scope::even_split` would make.
+    #[cold]
+    fn middle_rank(&self, index: usize) -> Option<f64> {
+        (self.positions.len() > MAX_PEELED).then_some(())?;
+        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+        let mut rows =
+            Vec::from_iter(self.positions.iter().map(|&at| (ranks[at][index % LANES], self.weights[at])));
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let values = rows
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
+        let (ranks, weights): (Vec<_>, Vec<_>) = values.unzip();
+        (ranks.len() > MAX_PEELED).then(|| ranks[nearest_half(&weights) - 1])
     }
 
     /// Any cut between two rows leaves pure branches, so the first feature that has one wins.
@@ -241,8 +259,8 @@ impl<'a> Glance<'a> {
 struct Best<'g, 'a, T>(&'g mut Glance<'a>, &'g Summary, PhantomData<T>);
 
 impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
-    /// The index of a feature, and the rank just below its cut.
-    type Output = Option<(usize, f64)>;
+    /// The index of a feature, the rank just below its cut, and whether that gains anything.
+    type Output = Option<(usize, f64, bool)>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
@@ -272,7 +290,7 @@ impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
             .iter()
             .zip(&falls[spare ^ 1])
             .fold(f64::INFINITY, |low, (&at, falls)| least_if(falls[lane] >= enough, low, ranks[at][lane]));
-        Some((best, lowest))
+        Some((best, lowest, best_fall > noise))
     }
 }
 
@@ -336,6 +354,7 @@ mod tests {
                     data,
                     targets,
                     params,
+                    workers: &crate::parallel::INLINE,
                     histograms,
                     min_rows: 1.0,
                     min_weight: 0.0,

@@ -3,12 +3,18 @@
 use super::orderings::{Profiles, stable_order};
 use super::{Division, Scope, admitted};
 use crate::data::Feature;
-use crate::impurity::{Criterion, Gradients, Sweep, add, subtract};
+use crate::impurity::{Criterion, Sweep, add, subtract};
 use crate::numeric::{Random, Sum};
 use crate::view::Level;
 
 /// Up to this many levels every subset can be tried: 2,047 of them.
 const MAX_EXHAUSTIVE: usize = 12;
+/// Boosting singles out no level with less hessian than this many of the node's average rows.
+const MIN_TRUSTED_ROWS: f64 = 10.0;
+/// Boosting charges nothing for a choice among this many subsets, which is about what a numeric feature has.
+const FREE_SUBSETS: f64 = 256.0;
+/// Beyond that, for each unit of dispersion and of the logarithm of their number. Chance gains about 0.92.
+const CHARGE: f64 = 1.1;
 
 /// A set of levels, as positions among the node's, and the weight in it and out of it.
 struct Subset {
@@ -49,9 +55,18 @@ impl<C: Criterion> Scope<'_, C> {
         Some((fall, Division::Subset { sides, weights }))
     }
 
+    /// Loops over levels ask only where each takes long.
+    #[inline]
+    fn is_cancelled(&self) -> bool {
+        !C::IS_NARROW && self.search.splitter.workers.is_cancelled()
+    }
+
     fn multiway(&self, levels: &[Level<C>]) -> Option<(f64, Vec<f64>)> {
         let (mut scores, mut weights, mut n_large) = (Sum::default(), Vec::new(), 0);
         for cells in levels.iter().map(Level::cells) {
+            if self.is_cancelled() {
+                return None;
+            }
             let size = self.criterion.size(&cells);
             scores.add(self.criterion.score(&cells));
             weights.push(size.weight as f64);
@@ -67,10 +82,11 @@ impl<C: Criterion> Scope<'_, C> {
         if is_few && !has_one_order {
             return self.best_of_all(levels, bar);
         }
-        let profiles = Profiles::new(self.criterion, levels, self.search.deviation);
+        let workers = self.search.splitter.workers;
+        let profiles = Profiles::new(self.criterion, levels, self.search.deviation, workers)?;
         if has_one_order {
             // With one mean a level, no subset beats the best prefix in the order of the means.
-            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), bar);
+            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, bar);
             let is_held_back = forbidden > self.bar_after(&best, bar);
             return if is_held_back && is_few { self.best_of_all(levels, bar) } else { best };
         }
@@ -81,19 +97,30 @@ impl<C: Criterion> Scope<'_, C> {
             leading = stable_order(whole.iter().map(|share| -share), 1.0);
             leading.retain(|&class| whole[class] > 0.0);
         }
-        self.best_prefix_among(levels, profiles.orderings(&leading), bar)
+        self.best_prefix_among(levels, profiles.orderings(&leading, workers), |_| 0.0, bar)
     }
 
-    /// Boosting fits many trees to the same rows, so it would learn the noise of rare levels. They are
-    /// never singled out, and the others are tried from each end of their order up to its middle.
+    /// Boosting fits many trees to the same rows, so it would learn the noise of levels. Rare ones are never
+    /// singled out, and the others are tried from each end of their order up to its middle. The best of many
+    /// subsets gains something by chance, so its fall is less a charge for the logarithm of their number.
     fn best_of_trusted(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
         let total = self.criterion.size(self.scored);
-        let least_weight = Gradients::LEVEL_SMOOTHING * total.weight as f64 / total.rows as f64;
-        let mut order = Profiles::new(self.criterion, levels, 0.0).order_by(0);
-        order.retain(|&level| self.criterion.size(&levels[level].cells()).weight as f64 >= least_weight);
+        let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
+        let mut order = Profiles::new(self.criterion, levels, 0.0, self.search.splitter.workers)?.order_by(0);
+        order.retain(|&level| levels[level].weight(self.criterion) as f64 >= least_weight);
         let half = order.len().div_ceil(2).min(order.len().saturating_sub(1));
+        let log_counts = Vec::from_iter((0..half).scan(-FREE_SUBSETS.ln(), |log_count, len| {
+            *log_count += ((order.len() - len) as f64 / (len + 1) as f64).ln();
+            Some(*log_count)
+        }));
+        let node = self.search.node;
+        let dispersion = || self.criterion.dispersion(&node.total, &node.samples);
+        let charge = |len: usize| match log_counts[len - 1] {
+            ..=0.0 => 0.0,
+            log_count => CHARGE * log_count * self.search.dispersion.get_or_init(dispersion),
+        };
         let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
-        self.best_prefix_among(levels, ends.into_iter(), bar)
+        self.best_prefix_among(levels, ends.into_iter(), charge, bar)
     }
 
     fn drawn_subset(&self, levels: &[Level<C>], bar: f64, mut random: Random) -> Option<Subset> {
@@ -114,14 +141,23 @@ impl<C: Criterion> Scope<'_, C> {
         &self,
         levels: &[Level<C>],
         orders: impl Iterator<Item = Vec<usize>>,
+        charge: impl Fn(usize) -> f64,
         bar: f64,
     ) -> Option<Subset> {
-        orders
-            .fold(None, |best, order| self.best_prefix(levels, &order, self.bar_after(&best, bar)).0.or(best))
+        orders.fold(None, |best, order| {
+            self.best_prefix(levels, &order, &charge, self.bar_after(&best, bar)).0.or(best)
+        })
     }
 
     /// The shortest of the best prefixes above `bar`, and the best fall among those that are too small.
-    fn best_prefix(&self, levels: &[Level<C>], order: &[usize], mut bar: f64) -> (Option<Subset>, f64) {
+    /// `charge` gives what comes off the fall of a prefix of some length.
+    fn best_prefix(
+        &self,
+        levels: &[Level<C>],
+        order: &[usize],
+        charge: impl Fn(usize) -> f64,
+        mut bar: f64,
+    ) -> (Option<Subset>, f64) {
         let total = self.criterion.size(self.scored);
         let mut first = self.criterion.zero();
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
@@ -129,6 +165,7 @@ impl<C: Criterion> Scope<'_, C> {
         for len in 1..=order.len().min(levels.len() - 1) {
             levels[order[len - 1]].push_to(&mut sweep);
             let fall = sweep.fall();
+            let fall = if fall > bar { fall - charge(len) } else { fall };
             match admitted(sweep.first_size(), total, self.search.least) {
                 Some(weights) if fall > bar => {
                     (best, bar) = (Some((fall, len, weights)), fall + self.search.noise)
@@ -147,6 +184,9 @@ impl<C: Criterion> Scope<'_, C> {
         let (mut inside, mut outside) = (criterion.zero().to_vec(), self.scored.to_vec());
         let mut best = None;
         for mask in 1u32..1 << (levels.len() - 1) {
+            if mask % 16 == 0 && self.is_cancelled() {
+                return None;
+            }
             // Counting up sets one bit and clears those below it.
             let set = mask.trailing_zeros() as usize;
             add(&mut inside, &levels[set]);

@@ -2,6 +2,7 @@
 
 use crate::impurity::Criterion;
 use crate::numeric::NOISE;
+use crate::parallel::Workers;
 use crate::view::Level;
 
 const MAX_LEADING: usize = 8;
@@ -16,17 +17,26 @@ pub struct Profiles {
 }
 
 impl Profiles {
-    pub fn new<C: Criterion>(criterion: &C, levels: &[Level<C>], scale: f64) -> Self {
+    /// `None` if the job is cancelled.
+    pub fn new<C: Criterion>(
+        criterion: &C,
+        levels: &[Level<C>],
+        scale: f64,
+        workers: &Workers,
+    ) -> Option<Self> {
         let mut profiles = Self {
             values: Vec::with_capacity(levels.len()),
             weights: Vec::with_capacity(levels.len()),
             scale,
         };
         for cells in levels.iter().map(Level::cells) {
+            if !C::IS_NARROW && workers.is_cancelled() {
+                return None;
+            }
             criterion.profile(&cells, &mut profiles.values);
             profiles.weights.push(criterion.size(&cells).weight as f64);
         }
-        profiles
+        Some(profiles)
     }
 
     fn each(&self) -> impl Iterator<Item = &[f64]> {
@@ -39,12 +49,12 @@ impl Profiles {
     }
 
     /// By each of the first few of `leading`, then along the first principal component of them all.
-    pub fn orderings(&self, leading: &[usize]) -> impl Iterator<Item = Vec<usize>> {
+    pub fn orderings(&self, leading: &[usize], workers: &Workers) -> impl Iterator<Item = Vec<usize>> {
         let by_each = leading.iter().take(MAX_LEADING).map(|&index| self.order_by(index));
-        by_each.chain([self.order_by_principal_component(leading)])
+        by_each.chain([self.order_by_principal_component(leading, workers)])
     }
 
-    fn order_by_principal_component(&self, indices: &[usize]) -> Vec<usize> {
+    fn order_by_principal_component(&self, indices: &[usize], workers: &Workers) -> Vec<usize> {
         let total: f64 = self.weights.iter().sum();
         let project = |direction: &[f64]| {
             let along = |profile: &[f64]| -> f64 {
@@ -64,7 +74,7 @@ impl Profiles {
                 next.iter_mut().zip(indices).for_each(|(step, &index)| *step += pull * profile[index]);
             }
             let length = next.iter().map(|step| step * step).sum::<f64>().sqrt();
-            if length <= NOISE {
+            if length <= NOISE || workers.is_cancelled() {
                 break;
             }
             direction = next.into_iter().map(|step| step / length).collect();

@@ -91,7 +91,7 @@ impl<C: Criterion> Scope<'_, C> {
         }
         let [first, second] = sweep.predictions()?;
         let (low, high) = if self.direction > 0 { (first, second) } else { (second, first) };
-        let [least, most] = self.search.place.bounds;
+        let [least, most] = self.search.place.constraints.bounds();
         let tie = NOISE * self.search.deviation + 2.0 * f64::EPSILON * low.abs();
         (low <= high + tie && low >= least - tie && high <= most + tie)
             .then_some(Sides { weights, middle: Some(low.midpoint(high)) })
@@ -107,7 +107,12 @@ impl<C: Criterion> Scope<'_, C> {
         let weights =
             admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
-        Some((sweep.fall(), Division::Cut { at, missing_branch, sides: self.sides(&sweep, weights)? }))
+        let sides = match at {
+            // Missing values have no place in a monotonic order.
+            CutAt::End => Sides { weights, middle: None },
+            CutAt::Between(..) => self.sides(&sweep, weights)?,
+        };
+        Some((sweep.fall(), Division::Cut { at, missing_branch, sides }))
     }
 
     /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.

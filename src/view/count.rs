@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{Column, HistogramRule, NodeRows, View};
 use crate::ahead::read_ahead;
 use crate::data::{Feature, N_BUCKETS, Ranks, with_ranks};
-use crate::impurity::{CellOf, Criterion, Sample, add};
+use crate::impurity::{CellOf, Criterion, Gradient, Sample, add};
 
 /// The most columns in one thread's turn.
 const MAX_GROUP_LEN: usize = 24;
@@ -35,7 +35,7 @@ pub fn count_together<'a, C: Criterion + 'a>(
     let is_absent = |column: &&mut Column<C>| matches!(column.view, View::Absent);
     let mut group =
         SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(group.into_iter().filter(is_absent).filter(suits));
-    if C::IS_BOOSTING {
+    if C::IS_BOOSTING && size_of::<C::Sample>() == size_of::<Gradient<i32>>() {
         gradients::count_bytes(group.iter_mut().map(|column| &mut **column), features, node);
     }
     let (mut bytes, mut words) =

@@ -40,6 +40,22 @@ impl<C: Criterion> Level<'_, C> {
         }
     }
 
+    pub fn weight(&self, criterion: &C) -> i64 {
+        match *self {
+            Self::Bin(cells) => criterion.size(cells).weight,
+            Self::Rows(entries, node) => entries.iter().map(|entry| node.samples[entry.row()].weight()).sum(),
+        }
+    }
+
+    pub fn add_to(&self, sums: &mut [CellOf<C>]) {
+        match *self {
+            Self::Bin(cells) => add(sums, cells),
+            Self::Rows(entries, node) => {
+                entries.iter().for_each(|entry| node.criterion.count(sums, node.samples[entry.row()], 1))
+            }
+        }
+    }
+
     pub fn push_to(&self, sweep: &mut impl Sweep<C>) {
         match *self {
             Self::Bin(cells) => sweep.push_bin(cells),
@@ -202,7 +218,7 @@ impl<'a, C: Criterion> Scan<'a, C> {
         }
         let (levels, mut cells) = (self.levels(), self.node.criterion.zero());
         let at = levels.partition_point(|level| level.0 < bound);
-        levels[..at].iter().for_each(|level| add(&mut cells, &level.1.cells()));
+        levels[..at].iter().for_each(|level| level.1.add_to(&mut cells));
         (cells, [levels[at - 1].0, levels[at].0])
     }
 }

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from .. import _checks
+from .. import _checks, _warm_start
 from .._base import Estimator
-from .._fitted import FitRecord
+from .._fitted import FitRecord, Fitted
+from .._input.encoder import whole_encoder
 from .._input.schema import Array
 from .._input.targets import read_weights
 from .._training import TrainingData, check_counts, read_training_data
-from . import warm
-from .options import Options
-from .parts import check_total, hold_out, training_part, validation_part
+from .options import LOSSES_OF_POSITIVE_MEANS, Options, Plan
+from .parts import check_range, check_total, hold_out, training_part, validation_part
 from .rounds import Rounds, history
 from .scores import boosting_of, predictions, staged_scores
 
@@ -34,26 +34,23 @@ class Boosting(Options, Estimator):
             raise ValueError(f"Validation needs both X_val and y_val, but {absent} was not provided.")
         name, handle_unknown = self._own_class().__name__, self._unknown_policy()
         earlier = self._state if _checks.flag("warm_start", self.warm_start) else None
-        data = self._read(X, y, sample_weight)
-        if earlier is not None:
-            data = warm.continued(earlier, data, X)
+        data = self._read(X, y, sample_weight, earlier)
         plan = self._plan(data, has_validation, None if earlier is None else earlier.record.seed)
         if earlier is not None:
-            warm.check_plan(earlier, plan)
+            _check_warm_start(earlier, plan)
 
         train, validation, seed = training_part(data, X), None, plan.settings.seed
         if has_validation:
-            encoder = warm.whole_encoder(data.schema, handle_unknown, name)
+            encoder = whole_encoder(data.schema, handle_unknown, name)
             validation = validation_part(data, encoder, X_val, y_val, sample_weight_val)
-            if self.loss == "poisson" and validation.labels.min() < 0:
-                raise ValueError("Some value(s) of y_val are negative, which loss='poisson' does not allow.")
+            check_range(validation.labels, self.loss, "y_val")
         elif plan.stopping is not None and plan.stopping.held_out is not None:
             train, validation = hold_out(train, plan.stopping.held_out, bool(data.target_classes), seed)
         record = FitRecord(name, "separate", handle_unknown, plan.settings.max_features or 1, seed=seed)
         self._state = Rounds(plan, data, record, (train, validation), earlier).run(self)
         return self
 
-    def _read(self, X: object, y: object, sample_weight: object) -> TrainingData:
+    def _read(self, X: object, y: object, sample_weight: object, earlier: Fitted | None) -> TrainingData:
         loss, class_weight = (
             _checks.choice("loss", self.loss, self._LOSSES),
             getattr(self, "class_weight", None),
@@ -66,12 +63,14 @@ class Boosting(Options, Estimator):
             class_weight=class_weight,
             categorical_features=self.categorical_features,
             one_target=self._own_class().__name__,
+            earlier=earlier,
         )
         if class_weight is not None:  # which rescales weights that would overflow
             check_total(read_weights(sample_weight, len(data.targets.labels)), "sample_weight")
         check_total(data.targets.weights, "sample_weight" if class_weight is None else "class_weight")
-        if loss == "poisson":
-            check_counts(data, "loss='poisson'")
+        check_range(data.targets.labels, loss, "y")
+        if loss in LOSSES_OF_POSITIVE_MEANS:
+            check_counts(data, f"loss={loss!r}")
         return data
 
     def staged_predict(self, X: object) -> Iterator[Array]:
@@ -116,3 +115,13 @@ class Boosting(Options, Estimator):
         if hasattr(requests.fit, "add_auto_request"):  # since 1.10
             requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
         return requests
+
+
+def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
+    baseline, link = boosting_of(earlier)
+    if plan.link != link:
+        raise _warm_start.refusal(f"loss={plan.loss[0]!r} has scores on another scale than the earlier loss")
+    if plan.max_iter < (n_iter := len(earlier.trees) // len(baseline)):
+        raise ValueError(
+            f"max_iter={plan.max_iter} must be larger than or equal to n_iter_={n_iter} when warm_start=True."
+        )

@@ -25,12 +25,18 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         The most quantile bins of a numeric column, from 2 up. None tries every cut. Levels have no cap.
     categorical_features : "from_dtype", None, or names, indices or a mask
         "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
-    interaction_cst : None
-        scikit-learn's other values are refused.
+    interaction_cst : None, "pairwise", "no_interactions", or groups of column names or indices
+        The columns on a path from the root stay within one group. Unlisted columns make one more.
     verbose : int
         Above 0, shows a progress bar.
     subsample : float
         The chance that a row takes part in a round.
+    max_delta_step : "auto" or float
+        The largest step of a leaf, before `learning_rate`. 0 is no limit. "auto" is 5 for losses on a log
+        scale, and also shortens a round that would raise the training loss.
+    min_child_weight : "auto" or float
+        The least hessian in a branch, which is never below 0.001. Under "auto", log loss also shortens
+        the step of a leaf whose hessian is that of a few rows or less.
     handle_unknown : "warn", "ignore" or "error"
         What to say of a level that `fit` never saw.
     n_jobs : int or None
@@ -54,7 +60,7 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         max_bins: int | None = 255,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
-        interaction_cst: None = None,
+        interaction_cst: Any = None,
         warm_start: bool = False,
         early_stopping: bool | str = "auto",
         scoring: Scoring = "loss",
@@ -65,6 +71,8 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         random_state: Any = None,
         class_weight: Mapping[Any, float] | str | None = None,
         subsample: float = 1.0,
+        max_delta_step: float | str = "auto",
+        min_child_weight: float | str = "auto",
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
     ) -> None:
@@ -90,6 +98,8 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         self.random_state = random_state
         self.class_weight = class_weight
         self.subsample = subsample
+        self.max_delta_step = max_delta_step
+        self.min_child_weight = min_child_weight
         self.handle_unknown = handle_unknown
         self.n_jobs = n_jobs
 
@@ -111,18 +121,20 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
 class HistGradientBoostingRegressor(Regressor, Boosting):
     """Second-order gradient boosting for numbers.
 
-    `loss` is "squared_error", "absolute_error", "poisson", or "quantile" with `quantile` between 0 and 1.
-    The other parameters are those of `HistGradientBoostingClassifier`.
+    `loss` is "squared_error", "absolute_error", "poisson", "gamma", "quantile" with `quantile` between 0 and
+    1, or "tweedie" with `tweedie_variance_power` between 1 and 2. The other parameters are those of
+    `HistGradientBoostingClassifier`.
     """
 
     __module__ = "rtree.estimators"
-    _LOSSES = ("squared_error", "absolute_error", "poisson", "quantile")
+    _LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "tweedie", "quantile")
 
     def __init__(
         self,
         *,
         loss: str = "squared_error",
         quantile: float | None = None,
+        tweedie_variance_power: float = 1.5,
         learning_rate: float = 0.1,
         max_iter: int = 100,
         max_leaf_nodes: int | None = 31,
@@ -133,7 +145,7 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
         max_bins: int | None = 255,
         categorical_features: Any = "from_dtype",
         monotonic_cst: Any = None,
-        interaction_cst: None = None,
+        interaction_cst: Any = None,
         warm_start: bool = False,
         early_stopping: bool | str = "auto",
         scoring: Scoring = "loss",
@@ -143,11 +155,14 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
         verbose: int = 0,
         random_state: Any = None,
         subsample: float = 1.0,
+        max_delta_step: float | str = "auto",
+        min_child_weight: float | str = "auto",
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
     ) -> None:
         self.loss = loss
         self.quantile = quantile
+        self.tweedie_variance_power = tweedie_variance_power
         self.learning_rate = learning_rate
         self.max_iter = max_iter
         self.max_leaf_nodes = max_leaf_nodes
@@ -168,5 +183,7 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
         self.verbose = verbose
         self.random_state = random_state
         self.subsample = subsample
+        self.max_delta_step = max_delta_step
+        self.min_child_weight = min_child_weight
         self.handle_unknown = handle_unknown
         self.n_jobs = n_jobs

@@ -9,8 +9,11 @@ import numpy as np
 from .. import _checks
 from .._monotonic import read_constraints
 from .._training import Settings, TrainingData
+from .interactions import read_interactions
 
 Scoring: TypeAlias = str | Callable[..., float] | None
+
+LOSSES_OF_POSITIVE_MEANS = ("poisson", "gamma", "tweedie")
 
 
 class Stopping(NamedTuple):
@@ -20,12 +23,20 @@ class Stopping(NamedTuple):
     tolerance: float
 
 
+class Rates(NamedTuple):
+    learning_rate: float
+    l2_penalty: float
+    subsample: float
+    max_delta_step: float | None  # None is "auto"
+    min_child_weight: float | None
+
+
 class Plan(NamedTuple):
     """The checked parameters."""
 
-    loss: tuple[str, float]  # with its quantile or its number of classes
+    loss: tuple[str, float]  # with its quantile, its power or its number of classes
     link: str
-    rates: tuple[float, float, float]  # the learning rate, the L2 penalty and the subsample
+    rates: Rates
     max_iter: int
     max_bins: int | None
     settings: Settings
@@ -47,7 +58,7 @@ class Options:
     max_bins: int | None
     categorical_features: Any
     monotonic_cst: Any
-    interaction_cst: None
+    interaction_cst: Any
     warm_start: bool
     early_stopping: bool | str
     scoring: Scoring
@@ -57,18 +68,12 @@ class Options:
     verbose: int
     random_state: Any
     subsample: float
+    max_delta_step: float | str
+    min_child_weight: float | str
     n_jobs: int | None
 
     def _plan(self, data: TrainingData, has_validation: bool, earlier_seed: int | None) -> Plan:
-        if self.interaction_cst is not None:
-            raise _checks.refusal("interaction_cst", self.interaction_cst, "None, as rtree lacks this option")
-        loss, link = self._loss_and_link(data.targets.n_classes)
-        if not (_checks.is_number(self.learning_rate) and 0 < self.learning_rate < math.inf):
-            raise _checks.refusal("learning_rate", self.learning_rate, "a finite number above 0")
-        if not (_checks.is_number(self.l2_regularization) and 0 <= self.l2_regularization < math.inf):
-            raise _checks.refusal("l2_regularization", self.l2_regularization, "finite and at least 0")
-        if not (_checks.is_number(self.subsample) and 0 < self.subsample <= 1):
-            raise _checks.refusal("subsample", self.subsample, "a share of the rows above 0 and up to 1")
+        (loss, link), rates = self._loss_and_link(data.targets.n_classes), self._rates()
         if not _checks.is_share(self.max_features):
             raise _checks.refusal(
                 "max_features", self.max_features, "a share of the columns above 0.0 and up to 1.0"
@@ -81,6 +86,7 @@ class Options:
         settings = Settings(
             "squared_error",
             monotonic=read_constraints(self.monotonic_cst, data),
+            interactions=read_interactions(self.interaction_cst, data.schema),
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
             min_samples_leaf=(_checks.count("min_samples_leaf", self.min_samples_leaf, 1), False),
             max_features=math.ceil(self.max_features * data.schema.n_features),
@@ -91,12 +97,27 @@ class Options:
         return Plan(
             loss,
             link,
-            (float(self.learning_rate), float(self.l2_regularization), float(self.subsample)),
+            rates,
             _checks.count("max_iter", self.max_iter, 1),
             _checks.count_or_none("max_bins", self.max_bins, 2),
             settings,
             stopping,
             self.verbose,
+        )
+
+    def _rates(self) -> Rates:
+        if not (_checks.is_number(self.learning_rate) and 0 < self.learning_rate < math.inf):
+            raise _checks.refusal("learning_rate", self.learning_rate, "a finite number above 0")
+        if not (_checks.is_number(self.l2_regularization) and 0 <= self.l2_regularization < math.inf):
+            raise _checks.refusal("l2_regularization", self.l2_regularization, "finite and at least 0")
+        if not (_checks.is_number(self.subsample) and 0 < self.subsample <= 1):
+            raise _checks.refusal("subsample", self.subsample, "a share of the rows above 0 and up to 1")
+        return Rates(
+            float(self.learning_rate),
+            float(self.l2_regularization),
+            float(self.subsample),
+            _safeguard("max_delta_step", self.max_delta_step),
+            _safeguard("min_child_weight", self.min_child_weight),
         )
 
     def _loss_and_link(self, n_classes: int) -> tuple[tuple[str, float], str]:
@@ -107,7 +128,11 @@ class Options:
         if name == "quantile" and not (_checks.is_number(quantile) and 0 < quantile < 1):
             raise _checks.refusal("quantile", quantile, "above 0 and below 1 when loss='quantile'")
         share = 0.0 if quantile is None else _checks.amount("quantile", quantile, 1, " or None")
-        return (name, share), "exp" if name == "poisson" else "identity"
+        power = getattr(self, "tweedie_variance_power", None)
+        if not (_checks.is_number(power) and 1 < power < 2):
+            raise _checks.refusal("tweedie_variance_power", power, "above 1 and below 2")
+        link = "exp" if name in LOSSES_OF_POSITIVE_MEANS else "identity"
+        return (name, float(power) if name == "tweedie" else share), link
 
     def _stopping(self, n_rows: int, has_validation: bool) -> Stopping | None:
         scoring, held_out = self.scoring, self.validation_fraction
@@ -130,3 +155,11 @@ class Options:
                 "Set it to 'auto' or True."
             )
         return stopping if self.early_stopping else None
+
+
+def _safeguard(name: str, value: object) -> float | None:
+    if isinstance(value, str) and value == "auto":
+        return None
+    if _checks.is_number(value) and 0 <= value < math.inf:
+        return float(value)
+    raise _checks.refusal(name, value, "'auto', or a finite number of at least 0")

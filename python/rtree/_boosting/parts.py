@@ -12,6 +12,7 @@ from .._input.schema import Array, Table
 from .._input.tables import rows_where
 from .._input.targets import read_labels, read_numbers, read_weights
 from .._training import TrainingData
+from .options import LOSSES_OF_POSITIVE_MEANS
 
 _MOST_WEIGHT = 1e18
 
@@ -50,6 +51,18 @@ def check_total(weights: Array | None, name: str) -> None:
         raise ValueError(
             f"In boosting, weights count rows, and their total must be at most {_MOST_WEIGHT:g}, but "
             f"{name} gives {total:g}. Scale it down."
+        )
+
+
+def check_range(labels: Array, loss: str, name: str) -> None:
+    if loss not in LOSSES_OF_POSITIVE_MEANS:
+        return
+    fault, is_faulty = ("zero or negative", labels <= 0) if loss == "gamma" else ("negative", labels < 0)
+    if is_faulty.any():
+        row = is_faulty.argmax()
+        raise ValueError(
+            f"Some value(s) of {name} are {fault}, which loss={loss!r} does not allow: "
+            f"{labels[row]} in row {row}."
         )
 
 
@@ -106,5 +119,5 @@ def shuffled(part: Part, has_classes: bool, seed: int) -> Array:
 def spread(order: Array, count: int, n_rows: int) -> Array:
     """Flags the rows at `count` evenly spaced places in `order`, so that each class gives its share."""
     flags = np.zeros(n_rows, bool)
-    flags[order[(2 * np.arange(count) + 1) * len(order) // (2 * count)]] = True
+    flags[order[(2 * np.arange(count, dtype=np.int64) + 1) * len(order) // (2 * count)]] = True
     return flags

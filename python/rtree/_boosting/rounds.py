@@ -1,5 +1,6 @@
 """The loop over rounds, and when it stops early."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +11,7 @@ from .._fitted import FitRecord, Fitted
 from .._input.schema import Array
 from .._progress import progress_bar
 from .._training import Settings, Targets, TrainingData
+from .._warm_start import kept_trees
 from .layout import for_predicting, for_ranking
 from .options import Plan, Stopping
 from .parts import Part, shuffled, spread
@@ -39,7 +41,7 @@ class Rounds:
         baseline = self._booster.baseline(train.outcomes) if earlier is None else boosting_of(earlier)[0]
         self._width = len(baseline)
         self._record = record._replace(boosting=(baseline, plan.link))
-        self._trees = [] if earlier is None else list(earlier.trees)
+        self._trees = [] if earlier is None else list(kept_trees(earlier, data.schema))
         # For the training rows, and then for any validation rows.
         self._parts = [part._replace(table=for_predicting(part.table)) for part in parts if part is not None]
         self._scores = [raw_scores(self._trees, baseline, part.rows, self._n_jobs) for part in self._parts]
@@ -48,15 +50,13 @@ class Rounds:
     def run(self, estimator: Estimator) -> Fitted:
         plan, first = self._plan, len(self._trees) // self._width
         judges = [] if plan.stopping is None else self._judges(estimator, plan.stopping)
-        watched = self._histories[len(self._parts) - 1]
-        if not watched:
-            self._judge(judges)
+        watched = self._start_watching(judges)
         with progress_bar(plan.verbose, plan.max_iter - first, "round") as report:
             # The core's threads stay busier if it need not come back after each round.
             step = 1 if judges or report is not None else max(plan.max_iter - first, 1)
             for number in range(first, plan.max_iter, step):
                 self._grow(number, step)
-                self._judge(judges)
+                watched += self._judge(judges)[-1:]
                 if report is not None:
                     report(number + 1 - first)
                 if plan.stopping is not None and _has_stalled(watched, plan.stopping):
@@ -70,9 +70,20 @@ class Rounds:
         if len(self._parts) > 1:
             self._scores[1] += raw_scores(trees, [0.0] * self._width, self._parts[1].rows, self._n_jobs)
 
-    def _judge(self, judges: list[Callable[[], float]]) -> None:
-        for judge, past in zip(judges, self._histories, strict=False):
-            past.append(judge())
+    def _start_watching(self, judges: list[Callable[[], float]]) -> list[float]:
+        """The scores that the coming rounds have to beat."""
+        past = self._histories[len(self._parts) - 1]
+        if not (judges and past):
+            return self._judge(judges)[-1:]
+        # A warm start's past scores say nothing of other rows.
+        now = judges[-1]()
+        return list(past) if math.isclose(now, past[-1]) else [now]
+
+    def _judge(self, judges: list[Callable[[], float]]) -> list[float]:
+        scores = [judge() for judge in judges]
+        for score, past in zip(scores, self._histories, strict=False):
+            past.append(score)
+        return scores
 
     def _judges(self, estimator: Estimator, stopping: Stopping) -> list[Callable[[], float]]:
         """For each part, what gives its score now. Higher is better."""

@@ -85,13 +85,12 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
 
 def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
     numbers, source = _encode(fitted, row)
-    positions = {name: position for position, name in enumerate(source.names or ())}
-    is_keyed = all(tree.schema.name(feature) in positions for feature in range(len(numbers)))
+    positions = fitted.encoder.locate(source)
     given = {}
     for feature in fitted.model.used_features():
         name = tree.schema.name(feature)
         where = f"Column {name!r}"
-        values, (code,) = plain_values(source.read(positions[name] if is_keyed else feature, where), where)
+        values, (code,) = plain_values(source.read(positions[feature], where), where)
         given[feature] = None if code < 0 else values[code]
     return Row(numbers, given)
 

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from .. import _checks, _core
+from .. import _checks, _core, _warm_start
 from .._base import Estimator
 from .._fitted import FitRecord, Fitted
 from .._growth import Growth
@@ -14,9 +14,9 @@ from .._input.schema import Array, SparseTable, Table
 from .._progress import progress_bar
 from .._sklearn import parameter_defaults
 from .._training import Settings, Targets
+from .._warnings import warn
 from .out_of_bag import Metric, predict_out_of_bag, score_out_of_bag
 from .samples import Sample, Sampling, checksum, count_draws, samples_of, to_details
-from .warm import check_warm_start
 
 
 class Plan(NamedTuple):
@@ -58,7 +58,7 @@ class Forest(Growth, Estimator):
         wants_out_of_bag = self._wants_out_of_bag(bootstrap)
         earlier = self._state if _checks.flag("warm_start", self.warm_start) else None
         class_weight, balances_samples = self._class_weight(bootstrap)
-        data = self._read(X, y, sample_weight, class_weight)
+        data = self._read(X, y, sample_weight, class_weight, earlier)
         settings = self._settings(data)
         settings = settings._replace(seed=self._seed(settings, earlier), ccp_alpha=ccp_alpha)
         sampling = self._sampling(data.targets, bootstrap)
@@ -66,8 +66,8 @@ class Forest(Growth, Estimator):
         trees: list[_core.Tree] = []
         samples: list[Sample] = []
         if earlier is not None:
-            trees, samples = list(earlier.trees), samples_of(earlier)
-            check_warm_start(earlier, data, settings.missing, n_trees)
+            _check_warm_start(earlier, settings.missing, n_trees)
+            trees, samples = list(_warm_start.kept_trees(earlier, data.schema)), samples_of(earlier)
             if wants_out_of_bag and not all(sample.sampling.has_rows_of(sampling) for sample in samples):
                 raise ValueError(
                     "oob_score needs every tree to be grown on the same rows, but warm_start keeps trees "
@@ -100,7 +100,7 @@ class Forest(Growth, Estimator):
             seed=settings.seed,
             details=details,
         )
-        fitted = Fitted(trees, data.schema, (earlier or data).target_classes, record)
+        fitted = Fitted(trees, data.schema, data.target_classes, record)
         if wants_out_of_bag:
             # Sparse rows are compressed the other way for prediction.
             table = fitted.encoder.encode(X)[0] if isinstance(data.table, SparseTable) else data.table
@@ -219,3 +219,13 @@ class Forest(Growth, Estimator):
 
     def __getitem__(self, index: int | slice) -> Any:
         return self.estimators_[index]
+
+
+def _check_warm_start(earlier: Fitted, missing: str, n_trees: int) -> None:
+    if n_trees < len(earlier.trees):
+        allowed = f"larger than or equal to the {len(earlier.trees)} trees that warm_start keeps"
+        raise _checks.refusal("n_estimators", n_trees, allowed)
+    if missing != earlier.record.missing:
+        raise _warm_start.refusal(f"missing is {missing!r}, and was {earlier.record.missing!r}")
+    if n_trees == len(earlier.trees):
+        warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)

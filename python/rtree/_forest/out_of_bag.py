@@ -56,9 +56,11 @@ def _warn_of_unscored(fitted: Fitted, labels: Array, has_weight: Array, is_score
     always_drawn: list[str] = []
     for target, classes in enumerate(fitted.target_classes):
         codes = labels.reshape(len(labels), -1)[:, target]
-        weighted, scored = (np.isin(np.arange(len(classes)), codes[rows]) for rows in (has_weight, is_scored))
+        present, weighted, scored = (
+            np.isin(np.arange(len(classes)), each) for each in (codes, codes[has_weight], codes[is_scored])
+        )
         whose = f" of target {target}" if fitted.n_outputs > 1 else ""
-        for found, flags in ((weightless, ~weighted), (always_drawn, weighted & ~scored)):
+        for found, flags in ((weightless, present & ~weighted), (always_drawn, weighted & ~scored)):
             if flags.any():
                 found.append(
                     f"{'class' if flags.sum() == 1 else 'classes'} {listing(classes[flags].tolist())}{whose}"

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from .columns import (
 )
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .intervals import respell_intervals
-from .levels import plain_values, spread_codes
+from .levels import level_key, level_lookup, plain_values, spread_codes
 from .matching import locate
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
@@ -129,10 +128,10 @@ class Encoder:
     def _encode_levels(self, index: int, column: Column, form: Form, where: str) -> Array:
         lookup = self._lookups.get(index)
         if lookup is None:
-            lookup = self._lookups[index] = {_key(level): code for code, level in enumerate(column.levels)}
+            lookup = self._lookups[index] = level_lookup(column.levels)
         values, positions = plain_values(form, where)
         _refuse_rounded(values, column.levels, where)
-        level_codes = [lookup.get(_key(value), UNSEEN) for value in values]
+        level_codes = [lookup.get(level_key(value), UNSEEN) for value in values]
         # Only a value that is not itself text can have another spelling.
         if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
             level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
@@ -164,6 +163,12 @@ class Encoder:
                 raise
 
 
+def whole_encoder(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
+    """It reads every column, since a tree yet to be grown may test any."""
+    columns = range(schema.n_features)
+    return Encoder(schema, columns, handle_unknown=handle_unknown, refuse_missing=False, owner=owner)
+
+
 def _holds_rows(row: Any) -> bool:
     return not isinstance(row, Mapping) and len(row) > 0 and all(map(is_row, row))
 
@@ -178,11 +183,6 @@ def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> N
                     f"{where} holds floats such as {value}, too coarse to tell its integer levels apart. "
                     "Read it as integers that allow gaps, such as pandas' 'Int64'."
                 )
-
-
-def _key(level: Any) -> Any:
-    """A date matches its own midnight."""
-    return datetime(level.year, level.month, level.day) if type(level) is date else level
 
 
 def _describe_mismatch(form: Form, column: Column, fitted_kind: str, where: str) -> str:

@@ -33,11 +33,3 @@ def label_key(label: Any, kind: str) -> object:
     if kind == "text":
         return plain_text(label)
     return plain_number(label) if family(kind) == "number" else attoseconds(label)
-
-
-def are_same_labels(first: Array, second: Array) -> bool:
-    kind, other_kind = (kind_of(each[0]) or "text" for each in (first, second))
-    if family(kind) != family(other_kind):
-        return False
-    known = [label_key(label, kind) for label in first]
-    return known == _keys(second, kind, set(known))

@@ -1,6 +1,7 @@
 """A column as levels: its distinct plain values, and each row's position among them."""
 
 from collections.abc import Sequence
+from datetime import date, datetime
 from itertools import count
 from typing import Any
 
@@ -67,6 +68,15 @@ def sort_levels(values: list[Any]) -> tuple[list[Any], list[int]]:
     """The sorted distinct values, and the position of each given value among them."""
     levels = sorted(dict.fromkeys(values))
     return levels, list(map(dict(zip(levels, count())).__getitem__, values))
+
+
+def level_key(level: Any) -> Any:
+    """A date matches its own midnight."""
+    return datetime(level.year, level.month, level.day) if type(level) is date else level
+
+
+def level_lookup(levels: Sequence[Any]) -> dict[Any, int]:
+    return {level_key(level): code for code, level in enumerate(levels)}
 
 
 def spread_codes(level_codes: Sequence[float], positions: Array, n_levels: int) -> Array:

@@ -27,7 +27,7 @@ struct Reading<'a, C: Criterion> {
     wanted: SmallVec<[Wanted<'a, C>; 2]>,
 }
 
-/// Gives a histogram to each of `columns` whose ranks are bytes.
+/// Gives a histogram to each of `columns` whose ranks are bytes. Descents and hessians must have 32 bits.
 #[inline]
 pub fn count_bytes<'a, C: Criterion + 'a>(
     columns: impl Iterator<Item = &'a mut Column<C>>,
@@ -113,7 +113,7 @@ mod tests {
 
     use super::*;
     use crate::data::Dataset;
-    use crate::impurity::{Gradient, Gradients};
+    use crate::impurity::{Gradient, Gradients, StepRule};
     use crate::numeric::Random;
     use crate::parallel::INLINE;
     use crate::rows::Rows;
@@ -131,11 +131,17 @@ mod tests {
         let strides = data.features.iter().map(|feature| feature.joint.as_ref().map_or(0, |it| it.stride));
         assert_eq!(Vec::from_iter(strides), [1, 1, 0, 0, 0, 1, 256, 1, 2, 6, 12, 1, 16, 256, 0, 0]);
         let samples = Vec::from_iter(
-            (0..n_rows).map(|_| Gradient::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
+            (0..n_rows).map(|_| Gradient::<i32>::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
         );
         let released = &Default::default();
-        let criterion =
-            Gradients { samples: &samples, descent_scale: 1.0, hessian_scale: 1.0, penalty: 0.0, released };
+        let criterion = Gradients {
+            samples: &samples,
+            descent_scale: 1.0,
+            hessian_scale: 1.0,
+            rule: StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY },
+            row_weight: 1.0,
+            released,
+        };
         let rows = Rows::whole((1..n_rows as u32).collect());
         let node = NodeRows { total: criterion.zero(), criterion, rows, samples: samples[1..].to_vec() };
         for (len, step) in (1..=n_values.len()).flat_map(|len| [(len, 1), (len, 2)]) {

@@ -1,0 +1,46 @@
+//! Among splits that gain nothing, an even one. The rule for ties would peel off one value at a time, at a
+//! cost in time, and for levels in size, that goes with the square of their number.
+
+use super::{CutAt, Division, Scope, admitted};
+use crate::data::Feature;
+use crate::impurity::{Criterion, Sweep};
+use crate::numeric::NOISE;
+
+/// Up to this many values of a feature, peeling costs little, and the rule for ties stands.
+pub const MAX_PEELED: usize = 12;
+
+/// How many of `weights`, from the first, come nearest to half of them all. The fewer, in a tie.
+pub fn nearest_half(weights: &[f64]) -> usize {
+    let (total, mut below) = (weights.iter().sum::<f64>(), 0.0);
+    let is_nearer = |weight: &&f64| {
+        below += *weight;
+        2.0 * below - *weight < total * (1.0 - NOISE)
+    };
+    weights.iter().take_while(is_nearer).count().clamp(1, weights.len() - 1)
+}
+
+impl<C: Criterion> Scope<'_, C> {
+    /// The first values against the others and any missing ones, if there are many and that is admissible.
+    #[cold]
+    pub(super) fn even_split(&self, feature: &Feature) -> Option<(f64, Division)> {
+        let (mut ranks, levels): (Vec<_>, Vec<_>) = self.scan.levels().into_iter().unzip();
+        if levels.len() <= MAX_PEELED {
+            return None;
+        }
+        let len =
+            nearest_half(&Vec::from_iter(levels.iter().map(|level| level.weight(self.criterion) as f64)));
+        let mut first = self.criterion.zero();
+        levels[..len].iter().for_each(|level| level.add_to(&mut first));
+        let has_missing = self.scan.missing.is_some();
+        if !feature.is_categorical {
+            let at = CutAt::Between([ranks[len - 1], ranks[len]], None);
+            return self.single_cut(first, at, has_missing.then_some(1));
+        }
+        let weights =
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
+        ranks.extend(has_missing.then_some(feature.missing_rank));
+        let sides = ranks.into_iter().enumerate().map(|(at, rank)| (rank, at >= len)).collect();
+        let fall = self.criterion.sweep(&mut first, self.scored).fall();
+        Some((fall, Division::Subset { sides, weights }))
+    }
+}
