@@ -1,6 +1,5 @@
 """Calls that need much memory, and a way to run one under rising caps. An abort ends the whole process."""
 
-import os
 import pickle
 import resource
 import warnings
@@ -161,8 +160,7 @@ def capped(call, spare_bytes):
 def sweep(name, step_bytes):
     """Prints how often the call ran out before it succeeded, and checks the answer that it then gave."""
     warnings.simplefilter("ignore")
-    # Two threads on any machine, started before the cap.
-    os.environ["OMP_NUM_THREADS"] = "2"
+    # Threads are started before the cap.
     fit(rtree.DecisionTreeRegressor(), *noise(50_000))()
     call, n_failures = CASES[name](), 0
     while (answer := capped(call, (n_failures + 1) * step_bytes)) is None:

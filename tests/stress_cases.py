@@ -27,16 +27,18 @@ CHOICES = {
     "cv": [2, 3, 20],
     "early_stopping": [True, False],
     "handle_unknown": ["ignore", "error"],
-    "interaction_cst": [None],
+    "interaction_cst": ["pairwise", "no_interactions", [[0]], [["x0"], [0]]],
     "l2_regularization": [1e-300, 1.0, 1e300],
     "learning_rate": [1e-300, 0.5, 1.0, 30.0],
     "max_bins": [None, 2, 3, 16, 70_000],
+    "max_delta_step": [0, 1e-300, 0.5, 1e300],
     "max_depth": [1, 2, 5, 2**40],
     "max_features": [0.01, 0.5, 1.0],
     "max_iter": [1, 3, 8],
     "max_leaf_nodes": [None, 2, 3, 12, 2**40],
     "max_samples": [1, 7, 0.01, 0.6],
     "max_surrogates": [0, 1, 100],
+    "min_child_weight": [0, 1e-300, 1, 1e300],
     "min_gain": [1e-6, 0.1, 10.0],
     "min_impurity_decrease": [1e-300, 0.001, 0.1],
     "min_samples_leaf": [1, 1, 2, 5, 40],
@@ -54,6 +56,7 @@ CHOICES = {
     "subsample": [0.01, 0.5],
     "subtree_raising": [False],
     "tol": [0.0, 0.1],
+    "tweedie_variance_power": [1.000001, 1.3, 1.999999],
     "validation_fraction": [None, 1, 0.3],
     "verbose": [0],
     "warm_start": [True],
@@ -93,7 +96,7 @@ def draw_case(seed):
     n_targets = pick(rng, [2, 3]) if rng.random() < (0.2 if takes_several else 0.01) else 1
     model = getattr(rtree, name)()
     parameters = draw_parameters(rng, model, columns)
-    is_count = "poisson" in (parameters.get("criterion"), parameters.get("loss"))
+    is_count = parameters.get("criterion", parameters.get("loss")) in ("poisson", "gamma", "tweedie")
     targets = [draw_target(rng, cause[:n_rows], name, is_count) for _ in range(n_targets)]
     y = targets[0] if n_targets == 1 else np.column_stack(targets)
     if "class_weight" in parameters and n_targets == 1 and rng.random() < 0.4:
@@ -186,7 +189,9 @@ def draw_parameters(rng, model, columns):
         "categorical_features": [levels, np.flatnonzero(levels).tolist()],
         "monotonic_cst": [None] * 2 + [[0 if is_level else pick(rng, [-1, 0, 1]) for is_level in levels]],
         "criterion": ["entropy", "gain_ratio"] if has_classes else ["absolute_error", "poisson"],
-        "loss": ["log_loss"] if has_classes else ["absolute_error", "poisson", "quantile"],
+        "loss": ["log_loss"]
+        if has_classes
+        else ["absolute_error", "poisson", "quantile", "gamma", "tweedie"],
     }
     if name.startswith(("DecisionTree", "RandomForest")):
         choices["max_features"] = [1, 2, 0.5, "sqrt", "log2", None]

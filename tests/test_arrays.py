@@ -154,3 +154,11 @@ def test_what_is_no_table_of_real_numbers_is_refused(criterion, X):
         model.predict(X)
     with pytest.raises((ValueError, TypeError)):
         model.fit(X, [0, 1])
+
+
+@pytest.mark.parametrize("as_columns", [False, True])
+def test_the_core_itself_refuses_a_misaligned_array(as_columns):
+    X = np.zeros(8 * 40 + 1, np.uint8)[1:].view(np.float64).reshape(40, 1)
+    model = make("squared_error").fit(column(range(40)), range(40))
+    with pytest.raises(ValueError, match="aligned"):
+        model._fitted.model.values_of(([X[:, 0]] if as_columns else X, 40), 1)

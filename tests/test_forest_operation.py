@@ -61,14 +61,10 @@ def test_warm_start_on_other_rows_keeps_each_trees_own_sample(tmp_path):
 
 CHANGES = {
     "fewer columns": (lambda X, y: (X.iloc[:, :3], y), "features"),
-    "reordered columns": (lambda X, y: (X[["x1", "x0", "x2", "x3"]], y), "names"),
-    "no names": (lambda X, y: (X.to_numpy(), y), "names"),
-    "a renamed level": (lambda X, y: (X.replace("v000", "zzz"), y), "zzz"),
-    "a lost level": (lambda X, y: (X.replace("v000", "v001"), y), "v000"),
+    "a renamed column": (lambda X, y: (X.rename(columns={"x1": "other"}), y), "x1"),
     "levels to numbers": (lambda X, y: (X.assign(x2=1.5), y), "x2"),
     "numbers to dates": (lambda X, y: (X.assign(x0=np.datetime64("2020-01-01")), y), "x0"),
     "shifted classes": (lambda X, y: (X, y + 1), "classes"),
-    "a lost class": (lambda X, y: (X, np.maximum(y, 1)), "classes"),
     "more targets": (lambda X, y: (X, np.column_stack([y, y])), "y"),
 }
 

@@ -53,3 +53,15 @@ def test_a_new_pickle_names_only_public_modules(path):
     texts = {text for _, text, _ in pickletools.genops(pickle.dumps((model, model.predictor()), 4))}
     modules = {text for text in texts if isinstance(text, str) and text.startswith("rtree")}
     assert modules == {"rtree.estimators", "rtree.serving"}
+
+
+@pytest.mark.parametrize("path", [path for path in KEPT if "boosting" in path.stem or "forest" in path.stem])
+@pytest.mark.parametrize("suffix", [".rtree", ".pickle"])
+def test_a_kept_ensemble_takes_a_warm_start_with_a_new_level(path, suffix):
+    facts, file = read_facts(path), path.with_suffix(suffix)
+    model = rtree.load(file) if suffix == ".rtree" else pickle.loads(file.read_bytes())[0]
+    rows, y = facts["rows"], facts["predictions"]
+    n_trees = model.apply(rows).shape[1]
+    size = {"max_iter": 4} if "boosting" in path.stem else {"n_estimators": 4, "oob_score": False}
+    model.set_params(warm_start=True, handle_unknown="error", **size).fit(rows, y)
+    assert n_trees < model.apply(rows).shape[1] == 4

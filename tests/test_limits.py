@@ -40,7 +40,7 @@ def test_answers_beyond_any_memory():
 
 def test_poisson_boosting_that_overflows_in_its_last_round():
     model = rtree.HistGradientBoostingRegressor(
-        loss="poisson", learning_rate=1e4, max_iter=1, min_samples_leaf=1
+        loss="poisson", learning_rate=1e4, max_iter=1, min_samples_leaf=1, max_delta_step=0
     )
     with pytest.raises(ValueError, match="diverged"):
         model.fit([[0], [1]], [1, 3])

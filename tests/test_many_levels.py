@@ -100,3 +100,27 @@ def test_the_heuristic_finds_groups_that_no_one_class_shows():
     X = frame(order.repeat(2))
     model = make("entropy", max_depth=1).fit(X, y, sample_weight=weights)
     assert len(set(zip(model.apply(X), np.array(y) // 20, strict=True))) == 2
+
+
+def tied_levels(n_levels):
+    """Three rows a level, in two random classes: after a few splits, a node's levels are all alike."""
+    rng = np.random.default_rng(0)
+    return rng.integers(n_levels, size=3 * n_levels), rng.integers(2, size=3 * n_levels)
+
+
+@pytest.mark.filterwarnings("ignore::rtree.DataWarning")
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error", "absolute_error"])
+def test_levels_that_tie_are_halved_and_not_peeled(criterion):
+    codes, y = tied_levels(5000)
+    model = make(criterion).fit(frame(codes), y)
+    assert model.get_depth() < 40
+    assert len(model.to_bytes()) < 500_000
+
+
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("as_levels", [False, True])
+def test_xor_of_many_values_is_still_learned(criterion, as_levels):
+    X = np.array(list(np.ndindex(40, 40)))
+    y = X.sum(axis=1) % 2
+    model = make(criterion, categorical_features=[0, 1] if as_levels else None).fit(X, y)
+    assert_array_equal(model.predict(X), y)

@@ -66,12 +66,13 @@ def test_a_constrained_column_is_never_a_surrogate():
     assert surrogates(DIRECTIONS) == {"x2", "x3", "x4"}
 
 
-@pytest.mark.parametrize(("direction", "n_leaves"), [(1, 2), (-1, 1)])
-def test_known_against_missing_counts_as_a_cut(direction, n_leaves):
-    model = build("squared_error", monotonic_cst=[direction]).fit(
-        [[1], [1], [np.nan], [np.nan]], [0, 0, 1, 1]
-    )
-    assert model.get_n_leaves() == n_leaves
+@pytest.mark.parametrize("criterion", ["squared_error", "absolute_error", "poisson"])
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("y", [[5, 6, 1], [5, 6, 9], [1, 9, 2], [1, 9, 8]], ids=str)
+def test_missing_values_have_no_place_in_the_order(criterion, direction, y):
+    x = np.array([[0], [direction], [np.nan]])
+    model = build(criterion, monotonic_cst=[direction]).fit(x.repeat(100, 0), np.repeat(y, 100))
+    assert model.predict(x).tolist() == y
 
 
 @pytest.mark.parametrize(

@@ -128,6 +128,69 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_one_whole(params):
     assert run_python(source) == "interrupted"
 
 
+# Work that comes in few, long pieces: rows that enter every node, and one column's search of its levels.
+SLOW_TO_NOTICE = {
+    "spread rows": """
+        model = make("squared_error", missing="fractional", n_jobs=1).fit(*table(400_000, 2, n_targets=10**5))
+        call = lambda: model.predict(np.full((5000, 2), np.nan))
+    """,
+    "medians of levels": """
+        x, y = np.random.default_rng(0).integers(80_000, size=(2, 800_000, 1))
+        model = make("absolute_error", categorical_features=[0], categorical_split="multiway", n_jobs=1)
+        call = lambda: model.fit(x, y.ravel())
+    """,
+}
+
+
+@posix_only
+@pytest.mark.parametrize("work", SLOW_TO_NOTICE)
+def test_ctrl_c_is_heard_within_a_piece_of_work(work):
+    """In processor time, which a busy machine does not stretch."""
+    source = f"""
+        import os, signal, sys, threading, time, warnings
+        sys.modules["sklearn"] = None  # only to start sooner
+        import numpy as np
+        from support import make, table
+
+        warnings.simplefilter("ignore")
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        {SLOW_TO_NOTICE[work].strip()}
+        sent = []
+
+        def interrupt():
+            sent.append(time.process_time())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Timer(1, interrupt).start()
+        try:
+            call()
+        except KeyboardInterrupt:
+            print(time.process_time() - sent[0])
+    """
+    assert float(run_python(source)) < 1
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="counts Linux's threads")
+@pytest.mark.parametrize(("before", "after"), [("1", "2"), ("2", "1")])
+def test_omp_num_threads_counts_as_it_stood_at_import(before, after, monkeypatch):
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("needs two cores")
+    monkeypatch.setenv("OMP_NUM_THREADS", before)
+    source = f"""
+        import os, sys
+        sys.modules["sklearn"] = None  # only to start sooner
+        from support import make, table
+
+        X, y = table(60_000, 12)
+        os.environ["OMP_NUM_THREADS"] = "{after}"
+        make("gini", n_jobs=1).fit(X, y)
+        n_threads = len(os.listdir("/proc/self/task"))
+        make("gini").fit(X, y)
+        print(len(os.listdir("/proc/self/task")) > n_threads)
+    """
+    assert run_python(source) == str(before == "2")
+
+
 @posix_only
 def test_fit_and_predict_work_on_both_sides_of_a_fork():
     source = """

@@ -69,6 +69,7 @@ def test_every_first_difference_is_a_tie(criterion, n_targets, params, is_weight
 @pytest.mark.parametrize("gaps", [0, 0.1])
 def test_constraints_give_its_tree(criterion, directions, gaps):
     X, y, weights = sample(criterion, gaps, n_classes=2)
+    X = np.where(directions, np.nan_to_num(X), X)  # it ranks a constrained column's gaps above its values
     if criterion not in CLASS_CRITERIA:  # so that no two branches tie, which rounding would settle for it
         y = y + np.random.default_rng(1).random(len(y))
     assert_same_up_to_ties(criterion, X, y, weights, monotonic_cst=directions, min_samples_leaf=8)

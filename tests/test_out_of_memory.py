@@ -12,7 +12,8 @@ from memory_cases import CASES
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_every_cap_gives_the_answer_or_a_memory_error(name):
+def test_every_cap_gives_the_answer_or_a_memory_error(name, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # the same room on any machine
     n_failures = run_python("import sys, memory_cases; memory_cases.sweep(sys.argv[1], 20 << 20)", name)
     assert int(n_failures) > 0
 

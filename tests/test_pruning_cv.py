@@ -29,8 +29,7 @@ def table_by_refitting(model, X, y, weights, folds):
             losses.extend(found != y[test] if hasattr(fold, "classes_") else (found - y[test]) ** 2)
         held_out = np.concatenate([weights[test] for _, test in folds])
         errors.append(np.average(losses, weights=held_out))
-        variance = np.average((np.array(losses) - errors[-1]) ** 2, weights=held_out)
-        margins.append(np.sqrt(variance / np.count_nonzero(held_out)))
+        margins.append(np.linalg.norm(held_out * (np.array(losses) - errors[-1])) / held_out.sum())
     return {"alpha": path.ccp_alphas, "n_leaves": path.n_leaves, "cv_error": errors, "cv_se": margins}
 
 
@@ -103,6 +102,22 @@ def test_each_fold_is_grown_as_its_own_fit_would_be(criterion, params):
     folds = list(KFold(3).split(X))
     model = make(criterion, ccp_alpha="cv", cv=folds, **params)
     assert_same_table(model.fit(X, y).cv_table_, table_by_refitting(model, X, y, None, folds))
+
+
+def test_the_standard_error_of_rates_weighted_by_exposure_is_that_of_resampling():
+    """Brief exposures have wild rates and next to no weight, so they must not widen the error."""
+    rng = np.random.default_rng(0)
+    X, years = rng.random((4000, 1)), 10 ** rng.uniform(-2.5, 1, 4000)
+    rates = rng.poisson(years * X[:, 0]) / years
+    folds = list(KFold(5).split(X))
+    model = make("squared_error", ccp_alpha="1se", cv=folds, max_depth=2).fit(X, rates, years)
+    losses = np.concatenate(
+        [(rates[test] - np.average(rates[train], weights=years[train])) ** 2 for train, test in folds]
+    )
+    resampled = [
+        np.average(losses[rows], weights=years[rows]) for rows in rng.integers(4000, size=(500, 4000))
+    ]
+    assert model.cv_table_["cv_se"][-1] == pytest.approx(np.std(resampled), rel=0.15)
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", {0: 5, 1: 0.5}], ids=str)

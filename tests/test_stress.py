@@ -92,7 +92,10 @@ def run_case(seed):
     elif getattr(model, "warm_start", False):
         amount = "max_iter" if hasattr(model, "max_iter") else "n_estimators"
         model.set_params(**{amount: getattr(model, amount) + 2})
-        attempt(model.fit, case.X, case.y, case.weights)
+        if seed % 2:
+            attempt(model.fit, case.X, case.y, case.weights)
+        else:  # with new levels, and without some classes
+            attempt(model.fit, case.queries, case.y[np.arange(len(case.rows)) % len(case.y)])
         check_agreement(model, case)
     return type(model).__name__
 

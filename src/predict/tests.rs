@@ -64,6 +64,21 @@ fn compact_steps_agree_with_the_plain_walk() {
 }
 
 #[test]
+fn a_subset_with_a_third_branch_for_missing_values_agrees_with_the_plain_walk() {
+    let example = Example::new(50, (Impurity::Gini, 3), false, 0);
+    let stump = example.tree(&Params { max_depth: 1, ..Params::default() });
+    let rule = Rule::Subset([(0, false), (1, true)].into());
+    let mut split = Some(Split { feature: 0, rule, missing: Missing::Branch(2) });
+    let mut builder = Builder::new(*stump.header(), 4);
+    for id in [0, 1, 2, 0] {
+        builder.push(stump.nodes()[id].stats, stump.values(id), split.take());
+    }
+    let predictor = Predictor::new(Model::new(vec![builder.finish().into()], Combination::Mean).unwrap());
+    let rows = Array2::from_shape_fn((600, 6), |(row, _)| [0.0, 1.0, 2.0, f64::NAN][row % 4]);
+    assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
+}
+
+#[test]
 fn coded_trees_agree_with_the_plain_walk() {
     let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
     example.categorical.clear();

@@ -6,9 +6,11 @@ import pytest
 import rtree
 
 CLASSES = {"binary": 2, "multiclass": 3}
-LOSSES = [*CLASSES, "squared_error", "absolute_error", "poisson", "quantile"]
+SKLEARN_LOSSES = [*CLASSES, "squared_error", "absolute_error", "poisson", "gamma", "quantile"]
+LOSSES = [*SKLEARN_LOSSES, "tweedie"]
 
 every_loss = pytest.mark.parametrize("loss", LOSSES)
+every_sklearn_loss = pytest.mark.parametrize("loss", SKLEARN_LOSSES)
 every_link = pytest.mark.parametrize("loss", [*CLASSES, "squared_error", "poisson"])
 both_tasks = pytest.mark.parametrize("loss", ["binary", "squared_error"])
 
@@ -25,6 +27,9 @@ def target(loss, signal, rng):
     noisy = signal + rng.normal(size=len(signal))
     if loss in CLASSES:
         return noisy.argsort().argsort() * CLASSES[loss] // len(noisy)
+    if loss in ("gamma", "tweedie"):
+        n_claims = 2 if loss == "gamma" else rng.poisson(np.exp(signal / 4))
+        return rng.gamma(n_claims, np.exp(signal / 4))
     return rng.poisson(np.exp(signal / 2)).astype(float) if loss == "poisson" else noisy
 
 

@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 import rtree
 import scipy.sparse
-from boosting_cases import answers, booster, both_tasks, every_loss, frame, numbers, weights_for
+from boosting_cases import (
+    CLASSES,
+    LOSSES,
+    answers,
+    booster,
+    both_tasks,
+    every_loss,
+    frame,
+    numbers,
+    weights_for,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from support import assert_mentions, column
 
@@ -41,34 +51,6 @@ def test_close_values_in_a_frame_stay_apart():
     assert_allclose(one_tree(max_iter=3, learning_rate=0.5).fit(X, y).predict(X), (y - 0.5) * 0.875 + 0.5)
 
 
-def test_one_split_parts_any_number_of_levels():
-    codes = np.arange(7200) % 600
-    y = np.random.default_rng(0).integers(2, size=600)[codes]
-    X = pd.DataFrame({"level": [f"n{code}" for code in codes]})
-    assert_allclose(one_tree(max_leaf_nodes=2, max_bins=4).fit(X, y).predict(X), y, atol=1e-6)
-
-
-@pytest.mark.parametrize(("n_rows", "is_learned"), [(9, False), (11, True)])
-def test_rare_levels_are_not_told_apart(n_rows, is_learned):
-    counts = [100, 30, n_rows, n_rows]
-    X, y = np.repeat(list("abcd"), counts)[:, None], np.repeat([0, 1, 0, 1], counts)
-    a, b, c, d = one_tree().fit(X, y).predict([["a"], ["b"], ["c"], ["d"]])
-    assert a < b and (c < d if is_learned else c == d)
-
-
-@pytest.mark.parametrize(("n_levels", "bound"), [(200, 1.06), (1000, 1.02)])
-def test_a_noise_column_of_many_levels_does_not_overfit(n_levels, bound):
-    X, y = numbers("squared_error", 6000)
-    X = pd.DataFrame(X, columns=list("abcd"))
-    noisy = X.assign(noise=[f"n{code}" for code in np.random.default_rng(1).integers(n_levels, size=len(y))])
-
-    def held_out_error(X):
-        model = rtree.HistGradientBoostingRegressor(handle_unknown="ignore").fit(X[:4000], y[:4000])
-        return model.evaluate(X[4000:], y[4000:]).rmse
-
-    assert held_out_error(noisy) < bound * held_out_error(X)
-
-
 @both_tasks
 def test_an_unseen_level_goes_as_a_gap(loss):
     X, y = frame(loss)
@@ -97,7 +79,7 @@ def test_random_state_fixes_the_draws(params):
     assert len({answers(model, X).tobytes() for model in models}) == 4
 
 
-@pytest.mark.parametrize("loss", ["binary", "squared_error", "absolute_error", "poisson", "quantile"])
+@pytest.mark.parametrize("loss", [loss for loss in LOSSES if loss != "multiclass"])
 @pytest.mark.parametrize(
     "params", [{}, {"subsample": 0.6, "l2_regularization": 3, "max_bins": None}], ids=str
 )
@@ -160,7 +142,7 @@ def test_one_class(n_rows):
     assert rtree.Predictor.from_bytes(model.to_bytes()).predict_proba_one(X[0]) == (1.0,)
 
 
-@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson", "quantile"])
+@pytest.mark.parametrize("loss", [loss for loss in LOSSES if loss not in CLASSES])
 def test_one_row(loss):
     assert_allclose(booster(loss, subsample=0.1).fit([[1, "a"]], [3]).predict([[2, "a"]]), [3])
 
@@ -197,11 +179,19 @@ def test_a_sparse_matrix_gives_the_model_of_its_dense_copy(loss, max_bins):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
-        ("loss", "gamma"),
+        ("loss", "huber"),
         ("loss", "log_loss"),
         ("loss", object()),
-        ("interaction_cst", "pairwise"),
-        ("interaction_cst", [[0, 1]]),
+        ("interaction_cst", "triples"),
+        ("interaction_cst", [0, 1]),
+        ("interaction_cst", [[0, 4]]),
+        ("interaction_cst", [["size"]]),
+        ("tweedie_variance_power", 1),
+        ("tweedie_variance_power", 2.0),
+        ("max_delta_step", -1),
+        ("max_delta_step", None),
+        ("min_child_weight", "none"),
+        ("min_child_weight", np.inf),
         ("quantile", None),
         ("quantile", 1.0),
         ("learning_rate", 0),
@@ -246,3 +236,50 @@ def test_unsuitable_targets_are_refused():
         booster("poisson").fit(X, y - 1)
     with pytest.raises(ValueError, match="y_val"):
         booster("poisson").fit(X, y, X_val=X, y_val=y - 1)
+
+
+@pytest.mark.parametrize(
+    ("loss", "y", "fault"),
+    [
+        ("gamma", [1, 0], "row 1"),
+        ("gamma", [-1, 1], "row 0"),
+        ("tweedie", [0, -1], "row 1"),
+        ("tweedie", [0, 0], "y"),
+    ],
+)
+def test_a_deviance_refuses_targets_outside_its_range(loss, y, fault):
+    with pytest.raises(ValueError) as caught:
+        booster(loss).fit([[0], [1]], y)
+    assert_mentions(caught.value, loss, fault)
+
+
+@every_loss
+@pytest.mark.parametrize("params", [{}, {"max_features": 0.4, "subsample": 0.8, "random_state": 0}], ids=str)
+def test_columns_that_may_not_interact_never_share_a_path(loss, params):
+    X, y = frame(loss)
+
+    def paths(groups):
+        model = booster(loss, max_leaf_nodes=16, interaction_cst=groups, **params).fit(X, y)
+        found = set()
+        for tree in model._fitted.trees:
+            features, waiting = tree.features(), [(0, frozenset())]
+            while waiting:
+                node, path = waiting.pop()
+                found.add(path)
+                _, children = tree.split(node) or (None, [])
+                waiting += [(child, path | {X.columns[features[node]]}) for child, _ in children]
+        return {path for path in found if len(path) > 1}
+
+    assert frozenset(X.columns) in paths(None)
+    assert paths([["size", "town"]]) == paths([[1, 0], [2]]) == {frozenset(["size", "town"])}
+    assert paths("no_interactions") == set()
+    assert set(map(len, paths("pairwise"))) == {2}
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson", "gamma"])
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize("gap", [1, 9])
+def test_missing_values_have_no_place_in_a_monotonic_order(loss, direction, gap):
+    x, y = column([0, direction, np.nan]), np.array([5, 6, gap])
+    model = booster(loss, max_iter=200, monotonic_cst=[direction]).fit(x.repeat(100, 0), y.repeat(100))
+    assert_allclose(model.predict(x), y, atol=0.01)

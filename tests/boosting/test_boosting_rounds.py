@@ -11,6 +11,7 @@ import rtree
 import scipy.sparse
 from boosting_cases import CLASSES, answers, booster, both_tasks, every_link, every_loss, frame, numbers
 from numpy.testing import assert_allclose, assert_array_equal
+from rtree._boosting import parts
 from sklearn.metrics import log_loss
 from support import assert_mentions, run_python
 
@@ -165,13 +166,11 @@ def test_a_warm_start_matches_columns_by_name_and_levels_by_value(loss):
     [
         (lambda X, y: (X.assign(extra=1), y), "features"),
         (lambda X, y: (X.rename(columns={"size": "area"}), y), "size"),
-        (lambda X, y: (X.assign(town=X["town"].replace("a", "z")), y), "z"),
         (lambda X, y: (X.assign(town=1.5), y), "town"),
         (lambda X, y: (X.assign(size="big"), y), "size"),
         (lambda X, y: (X.assign(size=pd.Timestamp("2020-01-01")), y), "size"),
         (lambda X, y: (X, np.where(y == "no", "nay", y)), "nay"),
         (lambda X, y: (X, y == "no"), "classes"),
-        (lambda X, y: (X, np.full(len(y), "no")), "classes"),
     ],
 )
 def test_a_warm_start_refuses_other_data(change, fact):
@@ -182,6 +181,25 @@ def test_a_warm_start_refuses_other_data(change, fact):
         model.set_params(max_iter=12).fit(*change(X, y))
     assert_mentions(caught.value, fact)
     assert_array_equal(answers(model, X), before)
+
+
+def test_a_warm_start_may_change_the_loss_but_not_its_scale():
+    X, y = numbers("gamma")
+    model = booster("poisson", warm_start=True).fit(X, y)
+    before = model.predict(X)
+    stages = list(model.set_params(loss="gamma", max_iter=12).fit(X, y).staged_predict(X))
+    assert len(stages) == 12
+    assert_array_equal(stages[7], before)
+
+
+def test_early_stopping_starts_afresh_on_other_rows():
+    X, y = numbers("squared_error")
+    params = {"max_iter": 500, "early_stopping": True, "warm_start": True, "random_state": 0}
+    model = booster("squared_error", **params).fit(X, y)
+    assert model.n_iter_ < 300
+    shifted = y + 10 * X[:, 3]
+    assert model.fit(X, shifted).score(X, shifted) > 0.95
+    assert len(model.validation_score_) == model.n_iter_ + 1
 
 
 @pytest.mark.parametrize(("name", "value"), [("loss", "squared_error"), ("max_iter", 7)])
@@ -250,3 +268,11 @@ def test_only_a_named_scorer_needs_sklearn():
             print(error)
     """
     assert_mentions(run_python(source), "scoring", "scikit-learn")
+
+
+def test_rows_are_held_out_evenly_where_numpys_default_integer_has_32_bits(monkeypatch):
+    expected = parts.spread(np.arange(300_000), 30_000, 300_000)
+    arange = np.arange
+    monkeypatch.setattr(np, "arange", lambda count, dtype=np.int32: arange(count, dtype=dtype))
+    assert_array_equal(parts.spread(np.arange(300_000), 30_000, 300_000), expected)
+    assert_array_equal(np.flatnonzero(expected), arange(5, 300_000, 10))

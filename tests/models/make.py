@@ -47,6 +47,13 @@ def kinds():
     forest = {**small, "n_estimators": 3, "random_state": 0}
     scored = {**forest, "max_samples": 10, "oob_score": True, "missing": "surrogate"}
     boosting = {**small, "max_iter": 2, "random_state": 0}
+    guarded = {
+        **boosting,
+        "interaction_cst": [["size", "colour"]],
+        "max_delta_step": 2.0,
+        "min_child_weight": 1.0,
+    }
+    amounts = np.exp(numbers / 4)
     return [
         ("numeric", DecisionTreeClassifier(max_depth=3), matrix, codes),
         ("separate", DecisionTreeClassifier(class_weight="balanced", **multiway), rows, words),
@@ -58,6 +65,8 @@ def kinds():
         ("forest-numbers", rtree.RandomForestRegressor(**scored), rows, numbers),
         ("boosting-classes", rtree.HistGradientBoostingClassifier(**boosting), rows, words),
         ("boosting-numbers", rtree.HistGradientBoostingRegressor(**boosting), rows, numbers),
+        ("boosting-gamma", rtree.HistGradientBoostingRegressor(loss="gamma", **guarded), rows, amounts),
+        ("boosting-tweedie", rtree.HistGradientBoostingRegressor(loss="tweedie", **guarded), rows, amounts),
     ]
 
 

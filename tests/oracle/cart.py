@@ -26,6 +26,10 @@ class Candidate(NamedTuple):
     def weights(self):
         return list(map(weight_of, self.sides))
 
+    @property
+    def parts_missing(self):
+        return getattr(self.split.rule, "threshold", None) == math.inf
+
 
 def best_of(candidates, noise):
     return first_best(candidates, lambda candidate: candidate.fall, noise) if candidates else None
@@ -83,7 +87,7 @@ class Cart(Tree):
         return values[:: self.direction(candidate.split.rule.feature)]
 
     def keeps_order(self, candidate, node):
-        if not self.direction(candidate.split.rule.feature):
+        if not self.direction(candidate.split.rule.feature) or candidate.parts_missing:
             return True
         # Rounded, so that equal means of divided rows stay equal.
         steps = [node.bounds[0], *self.low_and_high(candidate), node.bounds[1]]
@@ -91,12 +95,16 @@ class Cart(Tree):
         return steps == sorted(steps)
 
     def pass_bounds(self, node, candidate):
+        feature = candidate.split.rule.feature
         for child in node.children:
-            child.bounds = node.bounds
-        if direction := self.direction(candidate.split.rule.feature):
-            (least, most), middle = node.bounds, sum(self.low_and_high(candidate)) / 2
+            child.limits = node.limits
+        if candidate.parts_missing:  # which have no place in this feature's order
+            node.children[1].limits = tuple(limit for limit in node.limits if limit[0] != feature)
+        elif direction := self.direction(feature):
+            middle = sum(self.low_and_high(candidate)) / 2
             lower, upper = node.children[::direction]
-            lower.bounds, upper.bounds = (least, middle), (middle, most)
+            lower.limits += ((feature, -math.inf, middle),)
+            upper.limits += ((feature, middle, math.inf),)
 
     def under_policy(self, split, rows):
         rule = split.rule

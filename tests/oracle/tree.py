@@ -16,7 +16,13 @@ class Node:
     cost: Fraction
     split: object = None
     children: list = field(default_factory=list)
-    bounds: tuple = (-math.inf, math.inf)  # on the mean, or on the second class's share
+    # Each monotonic cut above sets a least and a most on the mean, or on the second class's share.
+    limits: tuple = ()  # of (feature, least, most)
+
+    @property
+    def bounds(self):
+        _, leasts, mosts = zip((None, -math.inf, math.inf), *self.limits, strict=True)
+        return max(leasts), min(mosts)
 
     def preorder(self):
         return [self, *(node for child in self.children for node in child.preorder())]
