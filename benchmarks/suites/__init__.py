@@ -10,6 +10,7 @@ from ..workloads import Workload
 _NAMES = [
     "everyday",
     "losses",
+    "levels",
     "fit",
     "variants",
     "predict",

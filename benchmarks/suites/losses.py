@@ -26,7 +26,10 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
     for data in workloads:
         progress(f"losses: {data.name}")
         losses = {name: mean_loss(build, data) for name, build in boosters(options).items()}
-        rows.append({"Table": data.name} | {name: f"{loss:#.4g}" for name, loss in losses.items()})
+        rows.append(
+            {"Table": data.name}
+            | {name: f"{loss:,.{4 if loss < 100 else 0}f}" for name, loss in losses.items()}
+        )
         ours, *theirs = losses.values()
         if theirs:
             ratios[data.name] = min(theirs) / ours
@@ -49,8 +52,13 @@ def mean_loss(build: Callable[[Task], Model], data: Workload) -> float:
     return fmean(_loss(build(data.task), X, data.y, data.task, seed) for seed in range(N_SPLITS))
 
 
+def split_rows(n_rows: int, seed: int) -> list[Array]:
+    """The rows to fit, and the rows to score."""
+    return np.split(np.random.default_rng(seed).permutation(n_rows), [int(n_rows * FITTED_SHARE)])
+
+
 def _loss(model: Model, X: pd.DataFrame, y: Array, task: Task, seed: int) -> float:
-    train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [int(len(y) * FITTED_SHARE)])
+    train, test = split_rows(len(y), seed)
     if task == "regression":
         return float(np.mean((model.fit(X.iloc[train], y[train]).predict(X.iloc[test]) - y[test]) ** 2))
     # XGBoost wants no gaps among the labels, and a rare class may have no row to fit.

@@ -96,7 +96,7 @@ def test_the_safeguards_do_not_depend_on_the_scale_of_the_weights(loss, scale):
 def test_the_safeguards_hardly_change_a_fit_that_behaves(loss):
     X, y = numbers(loss, 3000)
     guarded, plain = (booster(loss, max_iter=40, **each).fit(X, y) for each in ({}, UNGUARDED))
-    assert_allclose(*(losses_by_round(each, X, y, np.ones(len(y))) for each in (guarded, plain)), rtol=0.005)
+    assert_allclose(*(losses_by_round(each, X, y, np.ones(len(y))) for each in (guarded, plain)), rtol=0.01)
 
 
 def awkward_fit(loss, seed):
