@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use crate::params::{Interactions, Params};
 
 const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
@@ -13,10 +15,10 @@ pub struct Constraints(Option<Arc<Inherited>>);
 #[derive(Clone)]
 struct Inherited {
     /// The least and the most that the node may predict, for the sake of each of these features.
-    bounds_by_feature: Vec<(usize, [f64; 2])>,
+    bounds_by_feature: SmallVec<[(usize, [f64; 2]); 2]>,
     /// What all of those allow.
     bounds: [f64; 2],
-    /// The distinct features tested above.
+    /// The distinct features tested above, if interactions are constrained.
     path: Vec<usize>,
     /// The features that may be tested, in ascending order. `None` is all of them.
     allowed: Option<Vec<usize>>,
@@ -48,7 +50,7 @@ impl Constraints {
         if direction == 0 && params.interactions == Interactions::Any {
             return self.clone();
         }
-        let mut inherited = self.0.as_deref().cloned().unwrap_or(Inherited::ROOT);
+        let mut inherited = self.0.as_deref().cloned().unwrap_or_else(Inherited::root);
         match middle {
             Some(middle) if direction != 0 => {
                 inherited.bound(feature, middle, (branch == 0) == (direction > 0))
@@ -57,14 +59,17 @@ impl Constraints {
             None if branch == 1 => inherited.release(feature),
             _ => {}
         }
-        inherited.enter(feature, &params.interactions);
+        if params.interactions != Interactions::Any {
+            inherited.enter(feature, &params.interactions);
+        }
         Self(Some(Arc::new(inherited)))
     }
 }
 
 impl Inherited {
-    const ROOT: Self =
-        Self { bounds_by_feature: Vec::new(), bounds: UNBOUNDED, path: Vec::new(), allowed: None };
+    fn root() -> Self {
+        Self { bounds_by_feature: SmallVec::new(), bounds: UNBOUNDED, path: Vec::new(), allowed: None }
+    }
 
     fn bound(&mut self, feature: usize, middle: f64, is_lower_branch: bool) {
         let (end, middle) = (usize::from(is_lower_branch), middle.clamp(self.bounds[0], self.bounds[1]));

@@ -135,13 +135,17 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
     }
 
     fn dispersion(&self, total: &[i64], samples: &[S]) -> f64 {
-        let step = total[0] as f64 / total[1] as f64;
-        let square = |sample: &S| (sample.label() as f64 - step * sample.weight() as f64).powi(2);
-        // Several sums, so that no addition waits for the last.
-        let (fours, rest) = samples.as_chunks::<4>();
-        let sums =
-            fours.iter().fold([0.0; 4], |sums, four| std::array::from_fn(|at| sums[at] + square(&four[at])));
-        sums.into_iter().chain(rest.iter().map(square)).sum::<f64>() / total[1] as f64
+        // Single precision is enough for short runs, and twice as fast.
+        let step = (total[0] as f64 / total[1] as f64) as f32;
+        let square = |sample: &S| (sample.label() as f32 - step * sample.weight() as f32).powi(2);
+        let sum_of_run = |run: &[S]| {
+            let ((blocks, rest), mut sums) = (run.as_chunks::<8>(), [0.0; 8]);
+            for block in blocks {
+                sums.iter_mut().zip(block).for_each(|(sum, sample)| *sum += square(sample));
+            }
+            f64::from(sums.into_iter().chain(rest.iter().map(square)).sum::<f32>())
+        };
+        samples.chunks(1 << 12).map(sum_of_run).sum::<f64>() / total[1] as f64
     }
 
     fn release(&self, rows: &mut Rows) {
@@ -233,9 +237,9 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        // Newton's own step has the highest score, and this needs no division.
-        let penalty = self.criterion.rule.penalty;
-        let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), it.1 as f64 + penalty));
+        // A step that is not cut short has the highest score, and this needs no division.
+        let rule = &self.criterion.rule;
+        let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), rule.curvature(it.1)));
         first.0 * second.1 + second.0 * first.1 >= self.bar * (first.1 * second.1)
     }
 

@@ -39,7 +39,7 @@ def learn(
         raise ValueError(f"X has {source.n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
     for name in source.first_row_without:
         source.require(name)
-    has_labels = source.names is None and not is_default(source.labels)
+    has_labels = source.names is None and bool(source.labels) and not is_default(source.labels)
     schema = Schema(source.n_columns, source.names, {}, label_texts(source.labels) if has_labels else None)
     if all_categorical and source.sparse is not None:
         raise TypeError(
