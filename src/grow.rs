@@ -227,7 +227,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
             ranked.truncate(max);
             if !ranked.is_empty() {
                 ranked.shrink_to_fit();
-                split.missing = Missing::Surrogates(Box::new(Surrogates { ranked, fallback }));
+                let weights = candidate.weights();
+                let majority = Some(weights[fallback as usize] / weights.iter().sum::<f64>());
+                split.missing = Missing::Surrogates(Box::new(Surrogates { ranked, fallback, majority }));
             }
         }
         place_missing(&split, data, rows, &mut branches);

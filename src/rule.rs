@@ -31,6 +31,8 @@ pub struct Surrogates {
     pub ranked: Vec<Surrogate>,
     /// The branch for a row that none of them can place.
     pub fallback: u32,
+    /// The agreement of always taking `fallback`. A model file may lack it.
+    pub majority: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -34,8 +34,9 @@ _Sampling: TypeAlias = tuple[int, int, Array | None, bool]
 _Outcomes: TypeAlias = tuple[Array, Array | None]
 # The feature, the kind, the threshold with its margin, and the level codes of each branch.
 _Rule: TypeAlias = tuple[int, str, tuple[float, float] | None, list[list[int]]]
-# The rule, the kind of missing route, its branch, and each surrogate's rule, branches and agreement.
-_Split: TypeAlias = tuple[_Rule, str, int | None, list[tuple[_Rule, list[int], float]]]
+# The rule, the kind of missing route, its branch, each surrogate's rule, branches and agreement, and the
+# majority's agreement.
+_Split: TypeAlias = tuple[_Rule, str, int | None, list[tuple[_Rule, list[int], float]], float | None]
 # The chosen stage, then each stage's alpha, leaves, error and standard error.
 _CvTable: TypeAlias = tuple[int, list[float], list[int], list[float], list[float]]
 

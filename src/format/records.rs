@@ -54,6 +54,9 @@ pub struct TreeRecord {
     missing: Vec<MissingRecord>,
     /// Each split's rule, followed by those of its surrogates.
     rules: RuleRecords,
+    /// For each split with surrogates, or for none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    majorities: Vec<Number>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -219,6 +222,7 @@ impl TreeRecord {
             Missing::Stop => MissingRecord::Route(STOP),
             Missing::Spread => MissingRecord::Route(SPREAD),
             Missing::Surrogates(surrogates) => {
+                self.majorities.extend(surrogates.majority.map(Number));
                 let ranked = surrogates.ranked.iter().map(|it| (it.branches.clone(), Number(it.agreement)));
                 MissingRecord::Surrogates(surrogates.fallback, ranked.collect())
             }
@@ -255,6 +259,12 @@ impl TreeRecord {
             && Some(self.values.len()) == n_nodes.checked_mul(width)
             && self.unconstrained.len() == n_nodes * own_width;
         ensure(is_even && n_nodes <= i32::MAX as usize, "the nodes' statistics differ in number")?;
+        let n_with_surrogates =
+            self.missing.iter().filter(|it| matches!(it, MissingRecord::Surrogates(..))).count();
+        let are_shares = self.majorities.iter().all(|share| (0.0..=1.0).contains(&share.0));
+        let are_all_or_none = [0, n_with_surrogates].contains(&self.majorities.len());
+        ensure(are_shares && are_all_or_none, "the majorities of the surrogates are impossible")?;
+        let mut majorities = self.majorities.iter().map(|share| share.0);
         let (mut rules, mut missing) =
             (self.rules.into_rules(self.n_features)?.into_iter(), self.missing.into_iter());
 
@@ -267,7 +277,9 @@ impl TreeRecord {
             let stats =
                 Stats { rows: self.rows[id].0, weight: self.weights[id].0, impurity: self.impurities[id].0 };
             ensure(is_sound(&stats, &values, &header), "a node's statistics are impossible")?;
-            let split = self.is_split[id].then(|| read_split(&mut rules, missing.next())).transpose()?;
+            let split = self.is_split[id]
+                .then(|| read_split(&mut rules, missing.next(), &mut majorities))
+                .transpose()?;
             builder.push(stats, &values, split);
         }
         ensure(builder.is_complete(), "a split lacks a child")?;
@@ -300,6 +312,7 @@ fn is_sound(stats: &Stats, values: &[f64], header: &Header) -> bool {
 fn read_split(
     rules: &mut impl Iterator<Item = (u32, Rule)>,
     missing: Option<MissingRecord>,
+    majorities: &mut impl Iterator<Item = f64>,
 ) -> Checked<Split> {
     const NO_RULE: &str = "a split lacks its rule";
     const NO_BRANCH: &str = "a missing value's branch does not exist";
@@ -323,7 +336,7 @@ fn read_split(
             };
             let ranked = records.into_iter().map(surrogate).collect::<Checked<_>>()?;
             ensure(exists(&fallback), NO_BRANCH)?;
-            Missing::Surrogates(Box::new(Surrogates { ranked, fallback }))
+            Missing::Surrogates(Box::new(Surrogates { ranked, fallback, majority: majorities.next() }))
         }
     };
     let split = Split { feature, rule, missing };

@@ -8,10 +8,10 @@ use crate::rule::{Missing, Rule, Split};
 #[derive(IntoPyObject)]
 pub struct RuleFacts(u32, &'static str, Option<(f64, f32)>, Vec<Vec<u32>>);
 
-/// The rule, the kind of missing route, its branch or fallback, and each surrogate's rule, branches and
-/// agreement.
+/// The rule, the kind of missing route, its branch or fallback, each surrogate's rule, branches and
+/// agreement, and the fallback's agreement.
 #[derive(IntoPyObject)]
-pub struct SplitFacts(RuleFacts, &'static str, Option<u32>, Vec<(RuleFacts, Vec<u32>, f64)>);
+pub struct SplitFacts(RuleFacts, &'static str, Option<u32>, Vec<(RuleFacts, Vec<u32>, f64)>, Option<f64>);
 
 impl RuleFacts {
     fn new(feature: u32, rule: &Rule) -> Self {
@@ -33,14 +33,14 @@ impl SplitFacts {
     pub fn new(split: &Split) -> Self {
         let rule = RuleFacts::new(split.feature, &split.rule);
         match &split.missing {
-            Missing::Branch(branch) => Self(rule, "branch", Some(*branch), Vec::new()),
-            Missing::Stop => Self(rule, "stop", None, Vec::new()),
-            Missing::Spread => Self(rule, "spread", None, Vec::new()),
+            Missing::Branch(branch) => Self(rule, "branch", Some(*branch), Vec::new(), None),
+            Missing::Stop => Self(rule, "stop", None, Vec::new(), None),
+            Missing::Spread => Self(rule, "spread", None, Vec::new(), None),
             Missing::Surrogates(surrogates) => {
                 let ranked = surrogates.ranked.iter();
                 let facts = ranked
                     .map(|it| (RuleFacts::new(it.feature, &it.rule), it.branches.clone(), it.agreement));
-                Self(rule, "surrogates", Some(surrogates.fallback), facts.collect())
+                Self(rule, "surrogates", Some(surrogates.fallback), facts.collect(), surrogates.majority)
             }
         }
     }

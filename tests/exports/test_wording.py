@@ -1,6 +1,7 @@
 """`to_text`, `to_rules` and `explain`."""
 
 import math
+import pickle
 import re
 import tracemalloc
 from collections import namedtuple
@@ -126,6 +127,14 @@ def test_surrogates_are_listed_once_with_their_agreement_beyond_the_majority():
         assert text.endswith(note)
         assert text.count("echo") == 1
     assert "90% of the rows; adjusted 0.75" in model.to_html()
+
+
+def test_the_majority_counts_only_rows_that_have_the_column():
+    X = pd.DataFrame({"x": [*range(10), *[None] * 5], "near": list("pppqqqqqqq" + "ppppp")})
+    model = rtree.DecisionTreeClassifier(missing="surrogate", max_depth=1)
+    model.fit(X, [0] * 4 + [1] * 6 + [0, 1, 0, 1, 1])
+    for each in (model, pickle.loads(pickle.dumps(model))):
+        assert each.to_text().endswith("near in {p} against {q} (0.75); else no\n")
 
 
 def test_the_surrogates_of_a_multiway_split_name_their_branches():

@@ -38,6 +38,7 @@ class Split(NamedTuple):
     missing: str  # "branch", "stop", "spread" or "surrogates"
     fallback: int | None  # the branch of a row that nothing else places
     surrogates: list[tuple[Division, float]]  # best first, each with its agreement
+    majority: float | None  # the agreement of the fallback, which a model file may lack
 
 
 class Test(NamedTuple):
@@ -183,12 +184,18 @@ class Description:
         facts = self.tree.split(node)
         if facts is None:
             return None
-        (rule, missing, fallback, ranked), ends = facts
+        (rule, missing, fallback, ranked, majority), ends = facts
         width = len(ends)
         surrogates = [(_division(by, "subset", to, width), agreement) for by, to, agreement in ranked]
         children, shares = [child for child, _ in ends], [share for _, share in ends]
         return Split(
-            _division(rule, rule[1], range(width), width), children, shares, missing, fallback, surrogates
+            _division(rule, rule[1], range(width), width),
+            children,
+            shares,
+            missing,
+            fallback,
+            surrogates,
+            majority,
         )
 
 

@@ -13,13 +13,10 @@ _HEADING = (
 
 
 def adjusted_agreement(split: Split, agreement: float) -> float:
-    """The part of the majority's mistakes that a surrogate avoids.
-
-    The tree keeps the branches' weights only with the rows that lacked the column, so those count in the
-    majority's share, which can then pass the agreement.
-    """
+    """The part of the majority's mistakes that a surrogate avoids."""
     assert split.fallback is not None
-    majority = split.shares[split.fallback]
+    # The branch's share also counts rows that lacked the column, so it can pass the agreement.
+    majority = split.shares[split.fallback] if split.majority is None else split.majority
     return (agreement - majority) / (1 - majority) if agreement > majority else 0.0
 
 
