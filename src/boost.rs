@@ -72,8 +72,9 @@ impl Booster {
     pub fn new(data: Dataset, outcomes: Outcomes, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
         let labels = Labels::Numbers(vec![0.0; data.n_rows].into());
         let blank = Targets::new(Task::NUMBER, Impurity::SquaredError, labels, None)?;
-        let [least, row_weight, largest] = outcomes.weight_range();
-        let safeguards = Safeguards::new(loss, rates.max_delta_step, rates.min_child_weight, row_weight);
+        let min_rows = params.min_samples_leaf.of(data.n_rows) as usize;
+        let [least, in_every_leaf, row_weight, largest] = outcomes.weight_range(min_rows);
+        let safeguards = Safeguards::new(loss, rates.max_delta_step, rates.min_child_weight, in_every_leaf);
         let params = Params { min_weight_leaf: safeguards.min_hessian, ..params };
         let has_uneven_weights = largest > least * MAX_NARROW_WEIGHTS;
         Ok(Self { data, params, loss, rates, safeguards, row_weight, has_uneven_weights, blank })

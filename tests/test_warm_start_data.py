@@ -118,6 +118,15 @@ def test_equal_levels_of_another_type_stay_one_level(kind, first, later):
 
 
 @both_ensembles
+@pytest.mark.parametrize("form", [pd.DataFrame, pd.DataFrame.to_numpy, lambda X: X.to_dict("records")])
+def test_levels_that_are_numbers_need_not_be_declared_again(kind, form):
+    model = started(kind, pd.DataFrame({"code": pd.Categorical([1, 3] * 60)}), [0, 1] * 60)
+    later = pd.DataFrame({"code": [1, 2, 3] * 60})
+    assert model.fit(form(later), [0, 0, 1] * 60).score(later, [0, 0, 1] * 60) == 1
+    assert list(model.categories_[0]) == [1, 2, 3]
+
+
+@both_ensembles
 def test_columns_are_matched_by_labels_that_are_not_text(kind):
     X, y = month("abc")
     X.columns = [2020, "town", 2021]

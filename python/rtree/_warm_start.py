@@ -27,35 +27,37 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
         raise refusal(f"X has {own.n_features} features, and had {before.n_features}")
     encoder = whole_encoder(before, "ignore", earlier.record.estimator)
     try:
-        positions, (table, _) = encoder.locate(open_table(X)), encoder.encode(X)
+        source = open_table(X)
+        positions, (table, _) = encoder.locate(source), encoder.encode(X)
     except ValueError as error:
         raise refusal(str(error).removesuffix(".")) from None
 
     special, codes = dict(before.special), {}
     for index, position in enumerate(positions):
         old, new = before.column(index), own.column(position)
-        if old.kind == new.kind == "category":
-            both = column_of(table, index), column_of(own_table, position)
-            special[index], codes[index] = _merge_levels(old, new, *both, column_title(before, index))
+        if old.kind == "category":
+            where = column_title(before, index)
+            levels = learn_levels(source.read(position, where), where)
+            special[index], codes[index] = _merge_levels((old, column_of(table, index)), levels, where)
         elif old.kind == new.kind or np.isnan(column_of(own_table, position)).all():
             continue  # a column without values has no kind of its own
-        elif "category" in (old.kind, new.kind):
+        elif new.kind == "category":
             raise refusal(f"column {before.name(index)!r} is categorical in only one of the two fits")
         else:
             special[index] = Column(family(old.kind))
 
     if isinstance(own_table, SparseTable):  # the encoder's is compressed for prediction
-        overrides = dict(table.overrides if isinstance(table, SparseTable) else ()) | codes
-        table = own_table._replace(overrides=list(overrides.items()))
+        table = own_table._replace(overrides=list(codes.items()))
     elif codes:
         table = [codes.get(index, column_of(table, index)) for index in range(before.n_features)]
     return before._replace(special={at: each for at, each in special.items() if each != NUMBER}), table
 
 
 def _merge_levels(
-    old: Column, new: Column, old_codes: Array, new_codes: Array, where: str
+    before: tuple[Column, Array], now: tuple[Column, Array], where: str
 ) -> tuple[Column, Array]:
-    """The column with the levels of both, and the rows' codes in it, from their codes in each."""
+    """Each is a column, with the rows' codes in it. The result has the levels of both."""
+    (old, old_codes), (new, new_codes) = before, now
     is_unseen = old_codes == UNSEEN
     if not is_unseen.any():
         return old, old_codes

@@ -51,10 +51,11 @@ impl Outcomes<'_> {
         Ok(Sum::of(sums.iter().map(|sums| sums[0])) / Sum::of(sums.iter().map(|sums| sums[1])))
     }
 
-    /// The least, the median and the largest weight above 0.
-    pub(super) fn weight_range(&self) -> [f64; 3] {
+    /// Among the weights above 0: the least, the `n`th least, the median and the largest.
+    pub(super) fn weight_range(&self, n: usize) -> [f64; 4] {
         let mut weights = Vec::from_iter(self.weights.into_iter().flatten().copied().filter(|&it| it > 0.0));
-        let Some(last) = weights.len().checked_sub(1) else { return [1.0; 3] };
-        [0, last / 2, last].map(|at| *weights.select_nth_unstable_by(at, f64::total_cmp).1)
+        let Some(last) = weights.len().checked_sub(1) else { return [1.0; 4] };
+        let positions = [0, n.saturating_sub(1).min(last), last / 2, last];
+        positions.map(|at| *weights.select_nth_unstable_by(at, f64::total_cmp).1)
     }
 }

@@ -6,7 +6,7 @@ use super::Loss;
 const MIN_HESSIAN: f64 = 1e-3;
 /// On a log scale. Fits that behave take steps of about 1.
 const AUTO_MAX_STEP: f64 = 5.0;
-/// The most that the least curvature rises to with the number of classes, in typical rows.
+/// The most that the least curvature rises to with the number of classes, in rows.
 const MAX_AUTO_CURVATURE: f64 = 8.0;
 
 pub struct Safeguards {
@@ -21,7 +21,8 @@ pub struct Safeguards {
 }
 
 impl Safeguards {
-    /// The limits are XGBoost's, with `None` for "auto".
+    /// The limits are XGBoost's, with `None` for "auto". Every leaf has a row of at least `row_weight`. A
+    /// larger unit, such as the median, would freeze leaves of light rows.
     pub fn new(
         loss: Loss,
         max_delta_step: Option<f64>,

@@ -17,6 +17,10 @@ const N_PROBED_ROWS: usize = 64;
 /// Under this power of two for each row, a node's hessian is a weight that a model file can hold.
 const MAX_HESSIAN_BITS: i32 = 66;
 
+/// The part of its residual, as a share of the largest, that a row adds to a quantile's descent. Signs alone
+/// could never part two groups that lie on the same side of their prediction.
+const RESIDUAL_PART: f64 = 1.0 / (1 << 12) as f64;
+
 const TOO_LARGE: &str = "Boosting met a weighted hessian above 1e20. Rescale y, or lower learning_rate.";
 
 pub struct Slopes {
@@ -42,9 +46,19 @@ impl Slopes {
         let larger = |most: [f64; 2], slope: &[f64; 2]| {
             [0, 1].map(|part| if slope[part].abs() > most[part] { slope[part].abs() } else { most[part] })
         };
+        // Halved, so that it cannot overflow.
+        let residual = |row: usize| outcomes.labels[row] / 2.0 - scores[row] / 2.0;
+        let largest_residual = loss.leaf_quantile().map(|_| {
+            let rows = (0..scores.len()).filter(|&row| outcomes.weight(row) > 0.0);
+            rows.map(|row| residual(row).abs()).fold(f64::MIN_POSITIVE, f64::max)
+        });
         let chunks = scores.chunks(CHUNK_ROWS * n_scores).zip((0..).step_by(CHUNK_ROWS));
         let chunks = workers.map(chunks, |(scores, first)| {
             let mut slopes = loss.slopes(&outcomes.labels[first..], scores);
+            if let Some(largest) = largest_residual {
+                let rows = slopes.iter_mut().zip(first..);
+                rows.for_each(|(slope, row)| slope[0] += residual(row) / largest * RESIDUAL_PART);
+            }
             if let Some(weights) = outcomes.weights {
                 for (slopes, &weight) in slopes.chunks_exact_mut(n_scores).zip(&weights[first..]) {
                     let parts = slopes.as_flattened_mut().iter_mut();

@@ -27,8 +27,9 @@ impl<C: Criterion> Scope<'_, C> {
         if levels.len() <= MAX_PEELED {
             return None;
         }
-        let len =
-            nearest_half(&Vec::from_iter(levels.iter().map(|level| level.weight(self.criterion) as f64)));
+        let len = nearest_half(&Vec::from_iter(
+            levels.iter().map(|level| level.size(self.criterion).weight as f64),
+        ));
         let mut first = self.criterion.zero();
         levels[..len].iter().for_each(|level| level.add_to(&mut first));
         let has_missing = self.scan.missing.is_some();

@@ -11,6 +11,8 @@ use crate::view::Level;
 const MAX_EXHAUSTIVE: usize = 12;
 /// Boosting singles out no level with less hessian than this many of the node's average rows.
 const MIN_TRUSTED_ROWS: f64 = 10.0;
+/// Unless it has this many rows of its own, which light weights or a low mean can leave with little hessian.
+const ALWAYS_TRUSTED_ROWS: i64 = 50;
 /// Boosting charges nothing for a choice among this many subsets, which is about what a numeric feature has.
 const FREE_SUBSETS: f64 = 256.0;
 /// Beyond that, for each unit of dispersion and of the logarithm of their number. Chance gains about 0.92.
@@ -107,7 +109,10 @@ impl<C: Criterion> Scope<'_, C> {
         let total = self.criterion.size(self.scored);
         let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
         let mut order = Profiles::new(self.criterion, levels, 0.0, self.search.splitter.workers)?.order_by(0);
-        order.retain(|&level| levels[level].weight(self.criterion) as f64 >= least_weight);
+        order.retain(|&level| {
+            let size = levels[level].size(self.criterion);
+            size.weight as f64 >= least_weight || size.rows >= ALWAYS_TRUSTED_ROWS
+        });
         let half = order.len().div_ceil(2).min(order.len().saturating_sub(1));
         let log_counts = Vec::from_iter((0..half).scan(-FREE_SUBSETS.ln(), |log_count, len| {
             *log_count += ((order.len() - len) as f64 / (len + 1) as f64).ln();

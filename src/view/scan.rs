@@ -6,7 +6,7 @@ use super::NodeRows;
 use super::cursor::Cursor;
 use super::skim::{Bins, Counts, FEW, FewRows, Rows, Skim, Skimmed, Sums};
 use crate::data::Feature;
-use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Skimming, Sweep, add};
+use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Size, Skimming, Sweep, add};
 use crate::sort::Entry;
 
 enum Known<'a, C: Criterion> {
@@ -40,11 +40,15 @@ impl<C: Criterion> Level<'_, C> {
         }
     }
 
-    pub fn weight(&self, criterion: &C) -> i64 {
+    pub fn size(&self, criterion: &C) -> Size {
+        let mut size = Size::default();
         match *self {
-            Self::Bin(cells) => criterion.size(cells).weight,
-            Self::Rows(entries, node) => entries.iter().map(|entry| node.samples[entry.row()].weight()).sum(),
+            Self::Bin(cells) => size = criterion.size(cells),
+            Self::Rows(entries, node) => {
+                entries.iter().for_each(|entry| size += node.samples[entry.row()].size())
+            }
         }
+        size
     }
 
     pub fn add_to(&self, sums: &mut [CellOf<C>]) {

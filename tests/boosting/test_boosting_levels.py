@@ -31,6 +31,14 @@ def test_rare_levels_are_not_told_apart(n_rows, is_learned):
     assert a < b and (c < d if is_learned else c == d)
 
 
+def test_levels_of_many_rows_and_a_low_mean_are_told_apart():
+    counts, means = [1000, 1000, 100, 100], [100, 200, 1, 5]
+    model = booster("poisson", max_iter=200).fit(
+        np.repeat(list("abyz"), counts)[:, None], np.repeat(means, counts)
+    )
+    assert_allclose(model.predict([[level] for level in "abyz"]), means, rtol=0.01)
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson", "gamma"])
 @pytest.mark.parametrize("n_levels", [200, 1000])
 def test_a_noise_column_does_not_spoil_a_regression(loss, n_levels):

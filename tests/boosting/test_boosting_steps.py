@@ -43,6 +43,35 @@ def test_rows_that_are_predicted_exactly_do_not_hide_the_others(quantile, sign):
     assert_allclose(model.fit(X, sign * 10 * X[:, 0]).predict(FLAG), [0, sign * 10], atol=0.01)
 
 
+@pytest.mark.parametrize("quantile", [0.1, 0.5, 0.9])
+def test_groups_on_one_side_of_their_prediction_are_parted(quantile):
+    X = column(range(5)).repeat(100, 0)
+    model = Regressor(loss="quantile", quantile=quantile).fit(X, 10 * X[:, 0])
+    assert_allclose(model.predict(X), 10 * X[:, 0], atol=0.01)
+
+
+@pytest.mark.parametrize("heavy", [100, 1000])
+@pytest.mark.parametrize("by_class", [True, False])
+def test_light_rows_are_learned_beside_many_heavy_ones(heavy, by_class):
+    X, y = FLAG.repeat([5000, 50], 0), np.append(np.arange(5000) % 10 == 0, np.ones(50))
+    weights = np.where(y if by_class else X[:, 0], 1, heavy)
+    assert Classifier().fit(X, y, weights).predict_proba(FLAG)[1, 1] > 0.95
+
+
+def test_weights_too_light_for_any_split_get_a_warning():
+    X, y = FLAG.repeat([4960, 40], 0), np.repeat([0, 1, 0, 1], [4957, 3, 20, 20])
+    with pytest.warns(rtree.DataWarning, match="sample_weight"):
+        Classifier().fit(X, y, np.full(5000, 1 / 5000))
+
+
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_the_only_positive_row_is_never_held_out(loss):
+    X, y = column(np.arange(200) % 2), np.append(5, np.zeros(199))
+    for seed in range(10):
+        model = Regressor(loss=loss, early_stopping=True, validation_fraction=0.5, random_state=seed)
+        assert model.fit(X, y).predict(FLAG)[0] > 0.02
+
+
 def test_one_heavy_row_does_not_hide_the_rest():
     x = np.resize([-1.0, 1.0], 400)
     model = Regressor(**ONE_STEP).fit(column(x), x, np.append(1e12, np.ones(399)))
@@ -81,7 +110,8 @@ def test_min_child_weight_is_the_least_hessian_of_a_branch():
     assert_allclose(first_steps([1, 3], min_child_weight=79.9), [-0.5, 0.5])
     assert_allclose(first_steps([1, 3], min_child_weight=80.1), [0, 0], atol=1e-9)
     assert_allclose(first_steps([1, 3], 2.0, min_child_weight=159.9), [-0.5, 0.5])
-    assert_allclose(first_steps([1, 3], 1e-5, min_child_weight=0), [0, 0], atol=1e-9)
+    with pytest.warns(rtree.DataWarning, match="hessian of 0.001"):
+        assert_allclose(first_steps([1, 3], 1e-5, min_child_weight=0), [0, 0], atol=1e-9)
 
 
 @every_loss

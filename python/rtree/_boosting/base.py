@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+import numpy as np
+
 from .. import _checks, _warm_start
 from .._base import Estimator
 from .._fitted import FitRecord, Fitted
@@ -10,10 +12,13 @@ from .._input.encoder import whole_encoder
 from .._input.schema import Array
 from .._input.targets import read_weights
 from .._training import TrainingData, check_counts, read_training_data
+from .._warnings import DataWarning, warn
 from .options import LOSSES_OF_POSITIVE_MEANS, Options, Plan
-from .parts import check_range, check_total, hold_out, training_part, validation_part
+from .parts import Part, check_range, check_total, hold_out, training_part, validation_part
 from .rounds import Rounds, history
 from .scores import boosting_of, predictions, staged_scores
+
+_LEAST_HESSIAN = 0.001  # of a branch, as in the core
 
 
 class Boosting(Options, Estimator):
@@ -45,9 +50,11 @@ class Boosting(Options, Estimator):
             validation = validation_part(data, encoder, X_val, y_val, sample_weight_val)
             check_range(validation.labels, self.loss, "y_val")
         elif plan.stopping is not None and plan.stopping.held_out is not None:
-            train, validation = hold_out(train, plan.stopping.held_out, bool(data.target_classes), seed)
+            train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
         record = FitRecord(name, "separate", handle_unknown, plan.settings.max_features or 1, seed=seed)
-        self._state = Rounds(plan, data, record, (train, validation), earlier).run(self)
+        fitted = Rounds(plan, data, record, (train, validation), earlier).run(self)
+        _warn_if_constant(fitted, plan, train)
+        self._state = fitted
         return self
 
     def _read(self, X: object, y: object, sample_weight: object, earlier: Fitted | None) -> TrainingData:
@@ -124,4 +131,18 @@ def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
     if plan.max_iter < (n_iter := len(earlier.trees) // len(baseline)):
         raise ValueError(
             f"max_iter={plan.max_iter} must be larger than or equal to n_iter_={n_iter} when warm_start=True."
+        )
+
+
+def _warn_if_constant(fitted: Fitted, plan: Plan, train: Part) -> None:
+    """Where the least hessian, which the user did not choose, may be what refused every split."""
+    if plan.rates.min_child_weight or fitted.model.used_features() or np.ptp(train.labels) == 0:
+        return
+    weights = np.ones(len(train.labels)) if train.weights is None else train.weights
+    hessian_of_lightest = fitted.trees[0].weights()[0] * (weights.min() / weights.sum())
+    if hessian_of_lightest * plan.settings.min_samples_leaf[0] < _LEAST_HESSIAN:
+        warn(
+            "Boosting made no split, so it predicts the same for every row. A branch needs a hessian of "
+            f"{_LEAST_HESSIAN}, and these rows have little. Scale up sample_weight, which counts rows.",
+            DataWarning,
         )

@@ -93,8 +93,15 @@ def _codes(classes: Array, y: object, n_rows: int) -> Array:
     return codes.astype(np.float64)
 
 
-def hold_out(part: Part, amount: float, has_classes: bool, seed: int) -> tuple[Part, Part]:
+def hold_out(part: Part, amount: float, loss: str, seed: int) -> tuple[Part, Part]:
     """The rows to train on, and those held out: `amount` is their number if an int, or else their share."""
+    is_held = _held_rows(part, amount, loss == "log_loss", seed)
+    if loss in LOSSES_OF_POSITIVE_MEANS and not part.labels[~is_held].any():  # a mean of 0 has no logarithm
+        is_held = _held_rows(part._replace(labels=np.sign(part.labels)), amount, True, seed)
+    return part.take(~is_held), part.take(is_held)
+
+
+def _held_rows(part: Part, amount: float, has_classes: bool, seed: int) -> Array:
     n_rows = len(part.labels)
     n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
     order = shuffled(part, has_classes, seed)
@@ -105,8 +112,7 @@ def hold_out(part: Part, amount: float, has_classes: bool, seed: int) -> tuple[P
             f"validation_fraction={amount} holds out {n_held} of {n_rows} sample(s), which leaves too few to "
             "train on. Lower it, or set early_stopping=False."
         )
-    is_held = spread(spare, n_held, n_rows)
-    return part.take(~is_held), part.take(is_held)
+    return spread(spare, n_held, n_rows)
 
 
 def shuffled(part: Part, has_classes: bool, seed: int) -> Array:
