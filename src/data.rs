@@ -2,18 +2,21 @@
 
 mod bins;
 mod joint;
-mod rank;
+mod ranks;
+pub mod rows;
+pub mod table;
+pub mod targets;
 
 use std::sync::{Arc, OnceLock};
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 
-use crate::ahead::mapped;
+use crate::data::table::{Floats, Sparse, Table};
 use crate::error::{Result, require};
-use crate::parallel::Workers;
-use crate::table::{Floats, Sparse, Table};
+use crate::util::batched_loads::mapped;
+use crate::util::parallel::Workers;
 use joint::Joint;
-use rank::{Float, rank_column};
+use ranks::{Float, rank_column};
 
 /// Rows are numbered in 31 bits, which leaves one for a flag.
 pub const MAX_ROWS: usize = i32::MAX as usize;

@@ -1,35 +1,36 @@
 //! The one grower: when a node splits, and what its children are.
 
+pub(crate) mod branch_rows;
+mod compact_rows;
 mod lists;
 mod order;
-mod own_table;
 mod partition;
 mod size;
+mod small_subtree;
 #[cfg(test)]
 mod tests;
 mod training;
-mod twig;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use smallvec::SmallVec;
 
-use own_table::CopyRule;
+use compact_rows::CopyRule;
 pub use training::Training;
 
-use crate::deal::{UNPLACED, deal, place_by_rank, place_known, place_missing};
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Values};
 use crate::error::{Result, require};
+use crate::grow::branch_rows::{UNPLACED, deal, place_by_rank, place_known, place_missing};
 use crate::impurity::Criterion;
-use crate::numeric::{NOISE, first_largest};
-use crate::parallel::{INLINE, Workers};
+use crate::model::rule::{Missing, Split, Surrogate, Surrogates};
+use crate::model::tree::Header;
+use crate::node_index::{Column, NodeRows};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
-use crate::rows::Rows;
-use crate::rule::{Missing, Split, Surrogate, Surrogates};
 use crate::split::{Candidate, Place, Search, Splitter};
-use crate::targets::{Summary, Values};
-use crate::tree::Header;
-use crate::view::{Column, NodeRows};
+use crate::util::numeric::{NOISE, first_largest};
+use crate::util::parallel::{INLINE, Workers};
 
 /// A node has its features shared among threads if it has this many values, and this part of all the
 /// rows. Below that, threads have whole subtrees to work on.

@@ -4,12 +4,12 @@
 //! less one child all agree to the bit, on any number of threads.
 
 mod classes;
-mod gaps;
 mod gradients;
+mod label_sum;
+mod mean_difference;
 mod medians;
+mod multi_output;
 mod sample;
-mod scalar;
-mod several;
 
 use std::ops::{AddAssign, Sub, SubAssign};
 
@@ -17,16 +17,16 @@ use bytemuck::cast;
 use smallvec::SmallVec;
 
 pub use classes::Classes;
-pub use gaps::{Gap, Gaps};
 pub use gradients::{Gradient, Gradients, StepRule};
+pub use label_sum::Scalar;
+pub use mean_difference::{Gap, Gaps};
 pub use medians::Medians;
+pub use multi_output::Several;
 pub use sample::{Drawn, Plain, Sample, Weighted, Whole};
-pub use scalar::Scalar;
-pub use several::Several;
 
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Targets};
 use crate::params::Impurity;
-use crate::rows::Rows;
-use crate::targets::{Summary, Targets};
 
 /// One number of a statistic.
 pub trait Cell:

@@ -17,35 +17,21 @@
 //!
 //! Each module uses only those listed before it.
 
-mod ahead;
 pub mod error;
-pub mod memory;
-pub mod numeric;
-pub mod parallel;
-mod simd;
-pub mod table;
+pub mod util;
 
-pub mod rule;
-pub mod tree;
-
-pub mod format;
 pub mod model;
+pub mod params;
+
+pub mod data;
 
 pub mod predict;
 
-pub mod params;
-
-mod constraints;
-pub mod rows;
-mod sort;
-
-pub mod data;
-pub mod targets;
-
-mod deal;
 mod impurity;
 
-pub mod view;
+pub mod node_index;
+
+mod histogram;
 
 mod split;
 
@@ -53,8 +39,7 @@ pub mod grow;
 
 pub mod prune;
 
-pub mod boost;
-pub mod forest;
+pub mod ensemble;
 
 #[cfg(feature = "python")]
 mod python;

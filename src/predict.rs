@@ -2,10 +2,10 @@
 //! of `Tree` does the rest.
 
 mod batch;
-mod coded;
-mod compact;
+mod flat;
 mod layouts;
 mod level_bits;
+mod quantized;
 #[cfg(test)]
 mod tests;
 mod walks;
@@ -13,9 +13,9 @@ mod walks;
 use smallvec::{SmallVec, smallvec};
 
 use crate::error::Result;
-use crate::model::{Combination, Model};
-use crate::numeric::first_largest;
-use compact::Compact;
+use crate::model::ensemble::{Combination, Model};
+use crate::util::numeric::first_largest;
+use flat::Compact;
 use layouts::Layouts;
 use walks::{Exit, MAX_WALKS};
 

@@ -5,12 +5,12 @@ pub mod cross_validation;
 pub mod pessimistic;
 pub mod validation;
 
+use crate::data::targets::{Targets, poisson_deviance};
 use crate::error::Result;
-use crate::memory;
-use crate::numeric::first_largest;
+use crate::model::tree::Tree;
 use crate::params::Impurity;
-use crate::targets::{Targets, poisson_deviance};
-use crate::tree::Tree;
+use crate::util::memory;
+use crate::util::numeric::first_largest;
 
 /// Fails unless there is memory for what any method notes about each node.
 fn require_room_for_notes(tree: &Tree) -> Result<()> {

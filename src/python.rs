@@ -53,7 +53,7 @@ mod _core {
 
     #[pymodule_init]
     fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
-        std::sync::LazyLock::force(&crate::parallel::THREAD_CAP);
+        std::sync::LazyLock::force(&crate::util::parallel::THREAD_CAP);
         Ok(())
     }
 }

@@ -1,29 +1,29 @@
 //! Finding a node's best split: each feature's best, and the choice among them.
 
-mod bounded;
-mod drawn;
+mod categorical;
+pub mod constraints;
 mod even;
-mod glance;
-mod levels;
-mod orderings;
-mod ratio;
+mod gain_ratio;
 mod surrogate;
 mod threshold;
+pub mod values;
 
 use std::sync::OnceLock;
 
-pub use glance::{Glance, MAX_GLANCED_ROWS, RowSet};
+pub use threshold::all_pairs::{Glance, MAX_GLANCED_ROWS, RowSet};
 
-use crate::constraints::Constraints;
+use crate::data::targets::{Summary, Targets};
 use crate::data::{Dataset, Feature};
 use crate::error::Result;
+use crate::histogram::{count_together, group_len};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
-use crate::numeric::{NOISE, Random, first_largest, midpoint};
-use crate::parallel::{INLINE, Workers};
+use crate::model::rule::{Missing, Rule, Split};
+use crate::node_index::{Column, HistogramRule, NodeRows, View};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
-use crate::rule::{Missing, Rule, Split};
-use crate::targets::{Summary, Targets};
-use crate::view::{Column, HistogramRule, NodeRows, Scan, View, count_together, group_len};
+use crate::split::constraints::Constraints;
+use crate::util::numeric::{NOISE, Random, first_largest, midpoint};
+use crate::util::parallel::{INLINE, Workers};
+use values::Scan;
 
 /// Threads share a node's features in at most this many groups, however many threads there are.
 const MAX_GROUPS: usize = 32;

@@ -3,13 +3,13 @@
 use ndarray::Array2;
 
 use crate::data::Dataset;
+use crate::data::table::Table;
+use crate::data::targets::{Labels, Targets};
 use crate::grow::Training;
-use crate::numeric::Random;
-use crate::parallel::INLINE;
+use crate::model::tree::{Task, Tree};
 use crate::params::{Impurity, Params};
-use crate::table::Table;
-use crate::targets::{Labels, Targets};
-use crate::tree::{Task, Tree};
+use crate::util::numeric::Random;
+use crate::util::parallel::INLINE;
 
 /// The number of values in each column. The odd columns have gaps.
 const N_VALUES: [usize; 6] = [100_000, 900, 30, 4, 5, 20];

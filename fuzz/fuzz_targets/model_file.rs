@@ -4,13 +4,13 @@
 
 use libfuzzer_sys::fuzz_target;
 use ndarray::Array2;
-use rtree::format;
-use rtree::model::{Combination, Model};
-use rtree::parallel::INLINE;
+use rtree::model::format;
+use rtree::model::ensemble::{Combination, Model};
+use rtree::util::parallel::INLINE;
 use rtree::predict::Predictor;
-use rtree::rule::{Rule, Split};
-use rtree::table::Table;
-use rtree::tree::Tree;
+use rtree::model::rule::{Rule, Split};
+use rtree::data::table::Table;
+use rtree::model::tree::Tree;
 
 /// Enough for a batch to take the compact nodes.
 const N_ROWS: usize = 20;

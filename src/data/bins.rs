@@ -1,9 +1,9 @@
 //! Quantile bins, for boosting alone: neighbouring ranks merged so that histograms stay small.
 
-use super::rank::narrowed;
+use super::ranks::narrowed;
 use super::{Dataset, Distinct, Feature, Ranks, SparseRanks, with_ranks};
 use crate::error::Result;
-use crate::parallel::Workers;
+use crate::util::parallel::Workers;
 
 impl Dataset {
     /// Merges each numeric feature's values into at most `max_bins` ranks of about equal weight.

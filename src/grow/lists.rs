@@ -4,7 +4,7 @@ use std::mem::MaybeUninit;
 
 use bytemuck::{Pod, cast};
 
-use crate::sort::Entry;
+use crate::util::sort::Entry;
 
 /// The items that one vector instruction divides.
 const LANES: usize = 8;
@@ -215,7 +215,7 @@ mod avx2 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::numeric::Random;
+    use crate::util::numeric::Random;
 
     fn assert_divides<T: Pod + PartialEq + std::fmt::Debug>(items: Vec<T>, branches: &[u32]) {
         let of =

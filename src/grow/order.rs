@@ -8,14 +8,14 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::{Bud, Child, Grower, Plan};
+use crate::data::targets::Summary;
 use crate::error::Result;
 use crate::impurity::Criterion;
-use crate::memory;
-use crate::parallel::{HandOff, INLINE};
-use crate::rule::Split;
+use crate::model::rule::Split;
+use crate::model::tree::{Builder, Tree};
 use crate::split::Place;
-use crate::targets::Summary;
-use crate::tree::{Builder, Tree};
+use crate::util::memory;
+use crate::util::parallel::{HandOff, INLINE};
 
 /// A subtree with fewer values than this is not worth waking another thread for.
 const MIN_HANDED_VALUES: usize = 1 << 12;

@@ -4,14 +4,13 @@
 
 use super::lists::{Branch, MOVES, Moves, move_marked};
 use super::{Bud, Grower, Open};
+use crate::data::rows::Rows;
 use crate::error::Result;
+use crate::histogram::{count_buckets, count_rows, count_together, group_len, histogram};
 use crate::impurity::{Criterion, subtract};
-use crate::parallel::Workers;
-use crate::rows::Rows;
+use crate::node_index::{Column, HistogramRule, NodeRows, View};
 use crate::split::Place;
-use crate::view::{
-    Column, HistogramRule, NodeRows, View, count_buckets, count_rows, count_together, group_len, histogram,
-};
+use crate::util::parallel::Workers;
 
 /// What a child needs of its parent's views.
 #[derive(Clone, Copy)]

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Grower;
+use crate::data::rows::Rows;
 use crate::error::{Result, require};
 use crate::impurity::Criterion;
 use crate::params::{MissingPolicy, Selection};
-use crate::rows::Rows;
 use crate::split::Splitter;
 
 /// Every node keeps a number for each class of each target.

@@ -1,9 +1,9 @@
 //! The grower's shortcuts must not change the tree.
 
 use super::*;
+use crate::node_index::HistogramRule;
 use crate::params::{Impurity, RowLimit};
 use crate::testing::Example;
-use crate::view::HistogramRule;
 
 fn settings() -> impl Iterator<Item = (Example, Params)> {
     let policies = [MissingPolicy::Separate, MissingPolicy::Surrogate(3), MissingPolicy::Fractional];

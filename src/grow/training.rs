@@ -2,16 +2,16 @@
 
 use super::{CopyRule, Grower};
 use crate::data::Dataset;
+use crate::data::rows::Rows;
+use crate::data::targets::Targets;
 use crate::error::{Result, require};
 use crate::impurity::{
     Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted, Whole,
 };
-use crate::parallel::Workers;
+use crate::model::tree::{Header, Tree};
+use crate::node_index::HistogramRule;
 use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
-use crate::rows::Rows;
-use crate::targets::Targets;
-use crate::tree::{Header, Tree};
-use crate::view::HistogramRule;
+use crate::util::parallel::Workers;
 
 #[derive(Clone, Copy)]
 pub struct Training<'a> {

@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 
 use super::{Cell, Criterion, EntropyTerms, MAX_SKIMMED_COUNT, Sample, Scales, Size, Skimming, Sweep, add};
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Targets, Values};
 use crate::params::Impurity;
-use crate::rows::Rows;
-use crate::targets::{Summary, Targets, Values};
 
 /// With more classes, summing over them costs more than skipping a block of rows saves.
 const MAX_SKIPPING_CLASSES: usize = 32;

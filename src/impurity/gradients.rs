@@ -6,9 +6,9 @@ use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
 use super::{Cell, Criterion, Sample, Scales, Size, Sweep};
-use crate::rows::Rows;
-use crate::targets::{Spread, Summary, Targets};
-use crate::tree::Stats;
+use crate::data::rows::Rows;
+use crate::data::targets::{Spread, Summary, Targets};
+use crate::model::tree::Stats;
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::sample::{round, scale_for};
 use super::{Criterion, Sample, Scales, Size, Sweep, Weighted};
-use crate::numeric::NOISE;
-use crate::rows::Rows;
-use crate::targets::{Summary, Targets};
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Targets};
+use crate::util::numeric::NOISE;
 
 /// Below this mean deviation, in fixed point, rounding the labels could reach the width of a tie.
 const LEAST_DEVIATION: f64 = (1u64 << 42) as f64;

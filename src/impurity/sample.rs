@@ -3,8 +3,8 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::{Cell, Size};
-use crate::numeric::{exponent, power_of_two};
-use crate::targets::Summary;
+use crate::data::targets::Summary;
+use crate::util::numeric::{exponent, power_of_two};
 
 /// A node's weights, and its weighted labels, add up to about this power of two.
 const TOTAL_BITS: i32 = 60;

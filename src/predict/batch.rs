@@ -3,15 +3,15 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::coded::{Coded, Codes, is_small};
-use super::compact::{Compact, Float};
+use super::flat::{Compact, Float};
+use super::quantized::{Coded, Codes, is_small};
 use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
+use crate::data::table::{Floats, Table};
 use crate::error::{Result, require};
-use crate::memory;
-use crate::numeric::first_largest;
-use crate::parallel::Workers;
-use crate::table::{Floats, Table};
+use crate::util::memory;
+use crate::util::numeric::first_largest;
+use crate::util::parallel::Workers;
 
 /// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
 const CHUNK_VALUES: usize = 1 << 16;

@@ -3,12 +3,12 @@
 use std::sync::OnceLock;
 
 use super::Predictor;
-use super::coded::Coded;
-use super::compact::{Compact, n_sides};
+use super::flat::{Compact, n_sides};
+use super::quantized::Coded;
 use crate::error::Result;
-use crate::memory::require_room;
-use crate::parallel::Turns;
-use crate::tree::Tree;
+use crate::model::tree::Tree;
+use crate::util::memory::require_room;
+use crate::util::parallel::Turns;
 
 #[derive(Default)]
 pub struct Layouts {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::coded::Codes;
+use super::quantized::Codes;
 use super::walks::MAX_WALKS;
-use crate::rule::{Rule, Split};
+use crate::model::rule::{Rule, Split};
 
 /// A subset may read a column for every sixteen levels, so this bounds the cost of its step.
 const MAX_LEVELS: u32 = 256;

@@ -3,13 +3,13 @@
 use ndarray::{Array2, ShapeBuilder};
 
 use super::*;
-use crate::numeric::Random;
-use crate::parallel::INLINE;
+use crate::data::table::Table;
+use crate::model::rule::{Missing, Rule, Split};
+use crate::model::tree::{Builder, Tree};
 use crate::params::{Impurity, MissingPolicy, Params};
-use crate::rule::{Missing, Rule, Split};
-use crate::table::Table;
 use crate::testing::Example;
-use crate::tree::{Builder, Tree};
+use crate::util::numeric::Random;
+use crate::util::parallel::INLINE;
 
 /// The training rows, with values moved onto thresholds, next to them, and to the extremes.
 fn awkward_rows(example: &Example, tree: &Tree) -> Array2<f64> {

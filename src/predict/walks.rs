@@ -2,8 +2,8 @@
 
 use std::sync::atomic::{Ordering, compiler_fence};
 
-use crate::rule::Split;
-use crate::tree::Tree;
+use crate::model::rule::Split;
+use crate::model::tree::Tree;
 
 /// The most walks in one run.
 pub const MAX_WALKS: usize = 256;

@@ -2,8 +2,8 @@
 
 use super::require_room_for_notes;
 use crate::error::Result;
-use crate::numeric::Sum;
-use crate::tree::Tree;
+use crate::model::tree::Tree;
+use crate::util::numeric::Sum;
 
 /// The nested trees that rising alphas leave. Alphas and impurities are in the tree's kept unit.
 pub struct Path {

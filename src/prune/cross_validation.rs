@@ -6,10 +6,10 @@ use super::cost_complexity::Path;
 use super::loss;
 use crate::error::{Result, require};
 use crate::grow::Training;
-use crate::numeric::{NOISE, Sum};
-use crate::parallel::Workers;
-use crate::rule::Route;
-use crate::tree::Tree;
+use crate::model::rule::Route;
+use crate::model::tree::Tree;
+use crate::util::numeric::{NOISE, Sum};
+use crate::util::parallel::Workers;
 
 /// Row numbers.
 pub struct Fold<'a> {

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use super::require_room_for_notes;
-use crate::deal::{STOPPED, deal, place_known, place_missing};
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Values};
 use crate::error::Result;
 use crate::grow::Training;
-use crate::parallel::Workers;
+use crate::grow::branch_rows::{STOPPED, deal, place_known, place_missing};
+use crate::model::rule::{Rule, Split};
+use crate::model::tree::{Builder, Stats, Tree};
 use crate::params::COUNT_TOLERANCE;
-use crate::rows::Rows;
-use crate::rule::{Rule, Split};
-use crate::targets::{Summary, Values};
-use crate::tree::{Builder, Stats, Tree};
+use crate::util::parallel::Workers;
 
 /// A subtree must save more training errors than this to escape collapse.
 const COLLAPSE_SLACK: f64 = 1e-3;

@@ -1,12 +1,12 @@
 //! Pruning against rows that the tree was not grown on.
 
 use super::{loss, require_room_for_notes};
+use crate::data::table::Table;
+use crate::data::targets::Targets;
 use crate::error::{Result, require};
-use crate::numeric::{NOISE, Sum, scale_by};
-use crate::parallel::Workers;
-use crate::table::Table;
-use crate::targets::Targets;
-use crate::tree::Tree;
+use crate::model::tree::Tree;
+use crate::util::numeric::{NOISE, Sum, scale_by};
+use crate::util::parallel::Workers;
 
 /// Bottom-up, makes a leaf of each node whose subtree saves at most `alpha` of mean loss for each extra
 /// leaf. A class code past the tree's classes is wrong everywhere.

@@ -8,12 +8,12 @@ use numpy::{
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use crate::data::table::{Floats, Sparse, Table};
+use crate::data::targets::{Labels, Targets};
 use crate::error::require;
-use crate::memory;
+use crate::model::tree::Task;
 use crate::params::Impurity;
-use crate::table::{Floats, Sparse, Table};
-use crate::targets::{Labels, Targets};
-use crate::tree::Task;
+use crate::util::memory;
 
 pub type Array<'py, T> = Bound<'py, PyArray1<T>>;
 

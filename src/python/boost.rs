@@ -7,10 +7,10 @@ use super::arrays::{Rows, TableArrays};
 use super::job::{Job, MIN_SHARED_NANOS};
 use super::settings::{Settings, unknown};
 use super::tree::PyTree;
-use crate::boost::{Booster, Loss, Outcomes, Rates};
 use crate::data::{Dataset, step_bytes};
+use crate::ensemble::boost::{Booster, Loss, Outcomes, Rates};
 use crate::error::Result;
-use crate::parallel::count_threads;
+use crate::util::parallel::count_threads;
 
 /// About what a round takes for each value of the table, and a loss for each score.
 const NANOS_PER_VALUE: usize = 10;

@@ -8,15 +8,15 @@ use super::job::Job;
 use super::settings::Settings;
 use super::tree::PyTree;
 use crate::data::{Dataset, step_bytes};
+use crate::ensemble::forest::{self, Bootstrap};
 use crate::error::{Result, require};
-use crate::forest::{self, Bootstrap};
 use crate::grow::Training;
-use crate::parallel::{Workers, count_threads};
+use crate::model::tree::Tree;
 use crate::params::Selection;
 use crate::prune::cost_complexity::{self, Path};
 use crate::prune::cross_validation::{Fold, cross_validate};
 use crate::prune::pessimistic::{self, Pessimism};
-use crate::tree::Tree;
+use crate::util::parallel::{Workers, count_threads};
 
 /// About what a fully grown tree takes for each value of the table.
 const NANOS_PER_VALUE: usize = 50;

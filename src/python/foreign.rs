@@ -6,10 +6,10 @@ use pyo3::prelude::*;
 use super::arrays::aligned;
 use super::tree::PyTree;
 use crate::error::{Error, require};
-use crate::format;
-use crate::memory;
-use crate::rule::{Missing, Rule, Split};
-use crate::tree::{self, Builder, Header, Stats, Task, Units};
+use crate::model::format;
+use crate::model::rule::{Missing, Rule, Split};
+use crate::model::tree::{self, Builder, Header, Stats, Task, Units};
+use crate::util::memory;
 
 /// An entry for each node, in any order but with the root first.
 #[derive(FromPyObject)]

@@ -3,8 +3,8 @@
 use pyo3::prelude::*;
 
 use crate::error::Result;
-use crate::memory::Cushion;
-use crate::parallel::{INLINE, Workers, count_threads};
+use crate::util::memory::Cushion;
+use crate::util::parallel::{INLINE, Workers, count_threads};
 
 /// Shorter jobs keep the GIL, which can take milliseconds to win back.
 const MIN_DETACHED_NANOS: usize = 5_000;

@@ -9,13 +9,13 @@ use pyo3::prelude::*;
 use super::arrays::{Array, Rows, TableArrays, zeros};
 use super::job::Job;
 use super::tree::PyTree;
+use crate::data::table::Table;
 use crate::error::{Result, require};
-use crate::model::{Combination, Link, Model};
-use crate::parallel::{INLINE, Workers};
+use crate::model::ensemble::{Combination, Link, Model};
+use crate::model::rule::Split;
+use crate::model::tree::Tree;
 use crate::predict::Predictor;
-use crate::rule::Split;
-use crate::table::Table;
-use crate::tree::Tree;
+use crate::util::parallel::{INLINE, Workers};
 
 #[pyclass(frozen, name = "Model", module = "rtree._core")]
 pub struct PyModel(pub Predictor);

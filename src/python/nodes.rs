@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 
-use crate::rule::{Missing, Rule, Split};
+use crate::model::rule::{Missing, Rule, Split};
 
 /// The feature, the kind, the threshold with its margin, and the level codes of each branch.
 #[derive(IntoPyObject)]

@@ -10,16 +10,16 @@ use pyo3::types::PyBytes;
 use super::arrays::{Array, Rows, TableArrays, TargetArrays, collect};
 use super::job::Job;
 use super::nodes::SplitFacts;
+use crate::data::table::Table;
 use crate::error::{Result, require};
-use crate::format;
-use crate::memory;
-use crate::parallel::Workers;
+use crate::model::format;
+use crate::model::rule::{Missing, Rule, Split};
+use crate::model::tree::{Ending, Tree};
 use crate::params::Impurity;
 use crate::prune::cost_complexity::Path;
 use crate::prune::{simplified, validation};
-use crate::rule::{Missing, Rule, Split};
-use crate::table::Table;
-use crate::tree::{Ending, Tree};
+use crate::util::memory;
+use crate::util::parallel::Workers;
 
 #[pyclass(frozen, name = "Tree", module = "rtree._core")]
 pub struct PyTree(pub Arc<Tree>);

@@ -4,7 +4,7 @@
 use super::{CutAt, Division, Scope, admitted};
 use crate::data::Feature;
 use crate::impurity::{Criterion, Sweep};
-use crate::numeric::NOISE;
+use crate::util::numeric::NOISE;
 
 /// Up to this many values of a feature, peeling costs little, and the rule for ties stands.
 pub const MAX_PEELED: usize = 12;

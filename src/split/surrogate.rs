@@ -4,11 +4,11 @@ use super::{Search, threshold_between};
 use crate::data::{Feature, with_ranks};
 use crate::error::Result;
 use crate::impurity::{Criterion, Sample};
-use crate::numeric::NOISE;
-use crate::parallel::Workers;
-use crate::rule::{Rule, Surrogate};
-use crate::sort::Entry;
-use crate::view::{Column, View, sorted};
+use crate::model::rule::{Rule, Surrogate};
+use crate::node_index::{Column, View, sorted};
+use crate::util::numeric::NOISE;
+use crate::util::parallel::Workers;
+use crate::util::sort::Entry;
 
 /// Rows of one rank that took one branch of the primary. Those that lack the primary have no votes, but
 /// their values still mark where cuts lie.

@@ -1,11 +1,17 @@
 //! The best cut of a numeric feature.
 
+pub mod all_pairs;
+mod buckets;
+mod random;
+pub mod scalar_scan;
+pub mod simd_scan;
+
 use smallvec::{SmallVec, smallvec};
 
 use super::{CutAt, Division, Scope, Sides, admitted, at_least, difference};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, Sweep};
-use crate::numeric::NOISE;
 use crate::params::{COUNT_TOLERANCE, Selection};
+use crate::util::numeric::NOISE;
 
 #[derive(Clone, Copy)]
 struct Cut {

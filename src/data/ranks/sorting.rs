@@ -1,0 +1,146 @@
+//! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
+
+use super::{Float, MISSING_KEY};
+use crate::util::batched_loads::{each_ahead, read_ahead, scatter};
+use crate::util::simd::{Kernel, widest};
+use crate::util::sort::{Entry, sort_entries};
+
+const PART_LEN: usize = 1 << 13;
+/// Dealing to more parts at once would miss the cache at each.
+const MAX_PARTS: usize = 256;
+/// Parts are runs of cells, which divide the keys evenly.
+const CELL_BITS: u32 = 16;
+/// Two passes of the sort, which leave few ties in a part.
+const SORTED_BITS: u32 = 22;
+
+/// Appends the distinct `values` to `distinct` in ascending order, and gives each value its position there.
+pub fn rank<F: Float>(values: &[F], ranks: &mut [u32], distinct: &mut Vec<F>) {
+    widest(Ranking { values, ranks, distinct })
+}
+
+struct Ranking<'a, F> {
+    values: &'a [F],
+    ranks: &'a mut [u32],
+    distinct: &'a mut Vec<F>,
+}
+
+impl<F: Float> Kernel for Ranking<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self) {
+        let Self { values, ranks, distinct } = self;
+        let span = Span::of(values);
+        // With at most one known key, dealing might leave a part as long as the whole.
+        match values.len() > 8 * PART_LEN && span.len > 1 {
+            true => rank_in_parts(values, span, ranks, distinct),
+            false => rank_at_once(values, span, ranks, distinct),
+        }
+    }
+}
+
+/// The keys from the lowest known one to the highest. Missing values come just past them.
+#[derive(Clone, Copy)]
+struct Span {
+    lowest: u64,
+    len: u64,
+}
+
+impl Span {
+    #[inline(always)]
+    fn of<F: Float>(values: &[F]) -> Self {
+        let (mut lowest, mut end) = (MISSING_KEY, 0);
+        for value in values {
+            // One past the missing key is 0.
+            (lowest, end) = (lowest.min(value.key()), end.max(value.key().wrapping_add(1)));
+        }
+        Self { lowest, len: end.saturating_sub(lowest).max(1) }
+    }
+
+    /// The bits of a key that are lost in keeping the `n_bits` highest that vary.
+    fn shift(self, n_bits: u32) -> u32 {
+        (u64::BITS - n_bits).saturating_sub(self.len.leading_zeros())
+    }
+
+    #[inline]
+    fn coarse<F: Float>(self, value: F, shift: u32) -> u32 {
+        ((value.key() - self.lowest).min(self.len) >> shift) as u32
+    }
+}
+
+#[inline(always)]
+fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct: &mut Vec<F>) {
+    let (shift, mut cell_lens) = (span.shift(CELL_BITS), vec![0u32; 1 << CELL_BITS]);
+    // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
+    ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
+    let lens = &mut cell_lens[..1 << CELL_BITS];
+    each_ahead::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
+
+    // Two parts in a row hold more than `most`, which bounds their number.
+    let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;
+    let (mut starts, mut part, mut end) = ([0; MAX_PARTS], 0, 0);
+    let part_of_cell = Vec::from_iter(cell_lens.into_iter().map(|len| {
+        if len > 0 && end > starts[part] && end + len - starts[part] > most {
+            part += 1;
+            starts[part] = end;
+        }
+        end += len;
+        part as u8
+    }));
+
+    let (mut dealt, mut ends) = (values.to_vec(), starts);
+    let slots = dealt.as_mut_slice();
+    let cells = ranks.iter_mut().zip(values);
+    let cells = cells.map(|(cell, &value)| (part_of_cell[*cell as usize].into(), (cell, value)));
+    scatter(cells, &mut ends, |at, (cell, value)| (slots[at as usize], *cell) = (value, at));
+    let mut dealt_ranks = vec![0; values.len()];
+    for part in (0..=part).map(|part| starts[part] as usize..ends[part] as usize) {
+        rank(&dealt[part.clone()], &mut dealt_ranks[part], distinct);
+    }
+    ranks.iter_mut().for_each(|place| *place = dealt_ranks[*place as usize]);
+}
+
+#[inline(always)]
+fn rank_at_once<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct: &mut Vec<F>) {
+    let shift = span.shift(if values.len() > 4 * PART_LEN { u32::BITS } else { SORTED_BITS });
+    let mut entries = vec![Entry::default(); values.len()];
+    for (at, (entry, &value)) in entries.iter_mut().zip(values).enumerate() {
+        *entry = Entry::new(span.coarse(value, shift), at as u32);
+    }
+    sort_entries(&mut entries, (span.len >> shift) as u32);
+    if shift > 0 {
+        let ties = entries.chunk_by_mut(|a, b| a.key() == b.key()).filter(|tied| tied.len() > 1);
+        ties.for_each(|tied| tied.sort_unstable_by_key(|entry| values[entry.row()].key()));
+    }
+
+    let first = distinct.len();
+    let sorted = Vec::from_iter(entries.iter().map(move |entry| values[entry.row()]));
+    let (mut rank, mut last_key) = (first, sorted[0].key());
+    distinct.extend_from_slice(&sorted);
+    let slots = distinct.as_mut_slice();
+    read_ahead::<4, _, _, _>((&entries, &sorted), Entry::row, |row, value| {
+        rank += usize::from(value.key() != last_key);
+        last_key = value.key();
+        slots[rank] = value;
+        ranks[row] = rank as u32;
+    });
+    distinct.truncate(rank + 1);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::util::numeric::Random;
+
+    #[test]
+    fn wide_and_portable_code_rank_alike() {
+        let mut random = Random(4);
+        for len in [1000, 9 * PART_LEN] {
+            let values = &Vec::from_iter((0..len).map(|_| random.below(len) as f32 - 500.5));
+            let (mut wide, mut portable) = ((vec![0; len], Vec::new()), (vec![0; len], Vec::new()));
+            rank(values, &mut wide.0, &mut wide.1);
+            Ranking { values, ranks: &mut portable.0, distinct: &mut portable.1 }.run();
+            assert!(wide == portable);
+        }
+    }
+}

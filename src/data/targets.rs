@@ -1,0 +1,188 @@
+//! What is to be predicted, with the rows' weights.
+
+mod summary;
+
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
+
+pub use summary::{Spread, Summary, Values, entropy, poisson_deviance, quantile};
+
+use crate::data::gathered;
+use crate::data::rows::Rows;
+use crate::error::{Result, require};
+use crate::model::tree::{Task, Units};
+use crate::params::Impurity;
+use crate::util::numeric::{exponent, power_of_two, scale_by};
+
+/// One row after another, each with a label for every target.
+#[derive(Clone)]
+pub enum Labels<'a> {
+    Classes(Cow<'a, [u32]>),
+    Numbers(Cow<'a, [f64]>),
+}
+
+pub struct Targets<'a> {
+    pub task: Task,
+    pub impurity: Impurity,
+    pub labels: Labels<'a>,
+    pub weights: Option<Cow<'a, [f64]>>,
+    /// Whether the weights say how often each row was drawn.
+    pub are_draws: bool,
+    pub units: Units,
+    /// The power of two in which numeric labels are kept.
+    label_unit: i32,
+}
+
+impl<'a> Targets<'a> {
+    /// Labels must be finite, and weights finite and not negative.
+    pub fn new(
+        task: Task,
+        impurity: Impurity,
+        mut labels: Labels<'a>,
+        weights: Option<&'a [f64]>,
+    ) -> Result<Self> {
+        let is_for_classes = matches!(impurity, Impurity::Gini | Impurity::Entropy);
+        require(
+            task.n_targets > 0 && is_for_classes == task.has_classes(),
+            "The criterion does not suit the labels.",
+        )?;
+        let label_unit = match &mut labels {
+            Labels::Classes(codes) => {
+                let largest = codes.iter().fold(0, |largest, &code| code.max(largest));
+                require((largest as usize) < task.n_classes, "A class code is too large.")?;
+                0
+            }
+            // Squares must stay in range, yet scaling down further than that would merge small labels.
+            Labels::Numbers(numbers) => {
+                let counts = |at: usize| weights.is_none_or(|it| it.get(at / task.n_targets) != Some(&0.0));
+                rescale(numbers, -100..=400, counts)
+            }
+        };
+        let mut weights = weights.map(Cow::Borrowed);
+        let units = Units {
+            weight: weights.as_mut().map_or(0, |weights| rescale(weights, -60..=60, |_| true)),
+            impurity: if impurity == Impurity::SquaredError { 2 * label_unit } else { label_unit },
+        };
+        let targets = Self { task, impurity, labels, weights, are_draws: false, units, label_unit };
+        let n_weights = targets.weights.as_ref().map_or(targets.n_rows(), |weights| weights.len());
+        require(n_weights == targets.n_rows(), "There must be one weight for each label.")?;
+        Ok(targets)
+    }
+
+    /// The same labels under other weights, which must be of ordinary size.
+    pub fn reweighted(&self, weights: Vec<f64>, are_draws: bool) -> Targets<'_> {
+        let labels = match &self.labels {
+            Labels::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
+            Labels::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
+        };
+        Targets {
+            labels,
+            weights: Some(weights.into()),
+            are_draws,
+            units: Units { weight: 0, ..self.units },
+            ..*self
+        }
+    }
+
+    /// These rows alone, in the same units.
+    pub fn of_rows(&self, ids: &[u32]) -> Targets<'static> {
+        fn rows_of<T: Copy>(labels: &[T], ids: &[u32], width: usize) -> Cow<'static, [T]> {
+            match width {
+                1 => gathered(labels, ids).into(),
+                _ => ids.iter().flat_map(|&id| &labels[id as usize * width..][..width]).copied().collect(),
+            }
+        }
+        let labels = match &self.labels {
+            Labels::Classes(codes) => Labels::Classes(rows_of(codes, ids, self.task.n_targets)),
+            Labels::Numbers(numbers) => Labels::Numbers(rows_of(numbers, ids, self.task.n_targets)),
+        };
+        Targets { labels, weights: self.weights.as_ref().map(|weights| rows_of(weights, ids, 1)), ..*self }
+    }
+
+    /// Whether every weight is a number of rows.
+    pub fn counts_rows(&self) -> bool {
+        self.weights.is_none() || self.are_draws
+    }
+
+    pub fn n_rows(&self) -> usize {
+        let n_labels = match &self.labels {
+            Labels::Classes(codes) => codes.len(),
+            Labels::Numbers(numbers) => numbers.len(),
+        };
+        n_labels / self.task.n_targets
+    }
+
+    /// Where a row's label for one target lies.
+    #[inline]
+    pub fn position(&self, id: u32, target: usize) -> usize {
+        id as usize * self.task.n_targets + target
+    }
+
+    /// A label of either kind as a number.
+    #[inline]
+    pub fn label(&self, id: u32, target: usize) -> f64 {
+        match &self.labels {
+            Labels::Classes(codes) => codes[self.position(id, target)].into(),
+            Labels::Numbers(numbers) => numbers[self.position(id, target)],
+        }
+    }
+
+    #[inline]
+    pub fn weight(&self, id: u32) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[id as usize])
+    }
+
+    /// The weight of a fraction of a row, which never underflows to nothing.
+    #[inline]
+    pub fn weight_of(&self, (id, fraction): (u32, f64)) -> f64 {
+        never_nothing(self.weight(id) * fraction)
+    }
+
+    /// A predicted number in the unit that the labels are kept in.
+    #[inline]
+    pub fn kept_number(&self, real: f64) -> f64 {
+        if self.label_unit == 0 { real } else { scale_by(real, -self.label_unit) }
+    }
+
+    #[inline]
+    pub fn real_number(&self, kept: f64) -> f64 {
+        if self.label_unit == 0 { kept } else { scale_by(kept, self.label_unit) }
+    }
+
+    /// Those of `ids` that count: a row of no weight is as if absent.
+    pub fn present(&self, ids: impl IntoIterator<Item = u32>) -> Rows {
+        let mut ids = Vec::from_iter(ids);
+        if self.weights.is_some() {
+            // Without a branch, since a bootstrap leaves rows out at random.
+            let n_present = (0..ids.len()).fold(0, |n_present, at| {
+                ids[n_present] = ids[at];
+                n_present + usize::from(self.weight(ids[at]) > 0.0)
+            });
+            ids.truncate(n_present);
+        }
+        ids.sort_unstable();
+        Rows::whole(ids)
+    }
+}
+
+#[inline]
+fn never_nothing(weight: f64) -> f64 {
+    if weight > f64::MIN_POSITIVE { weight } else { f64::MIN_POSITIVE }
+}
+
+/// Brings the largest magnitude among the values that `count` within `exponents`, by a power of two.
+/// Returns the power taken out.
+fn rescale(values: &mut Cow<[f64]>, exponents: RangeInclusive<i32>, counts: impl Fn(usize) -> bool) -> i32 {
+    let larger = |largest: f64, (at, value): (usize, &f64)| {
+        if value.abs() > largest && counts(at) { value.abs() } else { largest }
+    };
+    let largest = values.iter().enumerate().fold(0.0, larger);
+    let excess = exponent(largest) - exponent(largest).clamp(*exponents.start(), *exponents.end());
+    if largest == 0.0 || excess == 0 {
+        return 0;
+    }
+    // A value that underflows must not become a zero, which for a weight would drop its row.
+    let scaled = |value: f64| (value.abs() * power_of_two(-excess)).max(f64::MIN_POSITIVE).copysign(value);
+    *values = values.iter().map(|&value| if value == 0.0 { 0.0 } else { scaled(value) }).collect();
+    excess
+}

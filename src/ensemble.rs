@@ -1,0 +1,4 @@
+//! Fitting many trees with the one grower.
+
+pub mod boost;
+pub mod forest;

@@ -1,0 +1,157 @@
+//! Counting gradients by features of a byte a row, which is most of boosting's work.
+
+use smallvec::{SmallVec, smallvec};
+
+use super::passes;
+use crate::data::{Feature, Ranks};
+use crate::impurity::{Cell, CellOf, Criterion, Sample};
+use crate::node_index::{Column, NodeRows, View};
+
+/// More tables than this would spill from the first-level cache.
+const MAX_TABLES: usize = 6;
+/// With fewer rows, taking a joint table apart costs more than it saves.
+const MIN_JOINT_ROWS: usize = 512;
+/// Rows are counted in the bits above the hessian's, so that one vector addition counts a sample.
+const ROW_SHIFT: u32 = 47;
+/// So many rows, of hessians below 2^31, overflow neither part.
+const BLOCK_ROWS: usize = 1 << 15;
+
+type Table = [[i64; 2]; 256];
+
+/// A feature's histogram, with its stride if the codes are joint.
+type Wanted<'a, C> = (&'a mut [CellOf<C>], Option<usize>);
+
+/// A byte for each row of the table, and the histograms that counting them gives.
+struct Reading<'a, C: Criterion> {
+    codes: &'a [u8],
+    wanted: SmallVec<[Wanted<'a, C>; 2]>,
+}
+
+/// Gives a histogram to each of `columns` whose ranks are bytes. Descents and hessians must have 32 bits.
+#[inline]
+pub fn count_bytes<'a, C: Criterion + 'a>(
+    columns: impl Iterator<Item = &'a mut Column<C>>,
+    features: &[Feature],
+    node: &NodeRows<C>,
+) {
+    let mut readings = SmallVec::<[Reading<C>; MAX_TABLES]>::new();
+    for column in columns {
+        let feature = &features[column.feature];
+        let Ranks::U8(ranks) = &feature.ranks else { continue };
+        column.view = View::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
+        let View::Histogram(bins) = &mut column.view else { unreachable!() };
+        let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
+        let codes = joint.map_or(ranks.as_slice(), |joint| &joint.codes);
+        let wanted = (bins.as_mut_slice(), joint.map(|joint| joint.stride));
+        match readings.last_mut() {
+            Some(last) if std::ptr::eq(last.codes, codes) => last.wanted.push(wanted),
+            _ => readings.push(Reading { codes, wanted: smallvec![wanted] }),
+        }
+    }
+    for pass in passes(&mut readings, MAX_TABLES) {
+        match pass.len() {
+            1 => count::<C, 1>(pass, node),
+            2 => count::<C, 2>(pass, node),
+            3 => count::<C, 3>(pass, node),
+            4 => count::<C, 4>(pass, node),
+            5 => count::<C, 5>(pass, node),
+            _ => count::<C, MAX_TABLES>(pass, node),
+        }
+    }
+}
+
+#[inline(never)]
+fn count<C: Criterion, const N: usize>(readings: &mut [Reading<C>], node: &NodeRows<C>) {
+    assert_eq!(readings.len(), N);
+    // Of one length, so that a row is checked against it once.
+    let n_rows = readings[0].codes.len();
+    let ranks: [&[u8]; N] = std::array::from_fn(|at| &readings[at].codes[..n_rows]);
+    for (ids, samples) in node.rows.ids.chunks(BLOCK_ROWS).zip(node.samples.chunks(BLOCK_ROWS)) {
+        let mut tables: [Table; N] = [[[0; 2]; 256]; N];
+        // The compiler adds a pair as one vector only if it can read it as one.
+        let mut pairs = [[0; 2]; 128];
+        for (ids, samples) in ids.chunks(pairs.len()).zip(samples.chunks(pairs.len())) {
+            for (pair, sample) in pairs.iter_mut().zip(samples) {
+                *pair = [sample.label(), sample.weight() + (1 << ROW_SHIFT)];
+            }
+            for (&id, &pair) in ids.iter().zip(&pairs) {
+                for (table, rank) in tables.iter_mut().zip(ranks.map(|ranks| ranks[id as usize])) {
+                    let cells = &mut table[usize::from(rank)];
+                    *cells = [cells[0] + pair[0], cells[1] + pair[1]];
+                }
+            }
+        }
+        for (reading, table) in readings.iter_mut().zip(&tables) {
+            for (bins, stride) in &mut reading.wanted {
+                let bins = bins.as_chunks_mut::<3>().0;
+                let table = match *stride {
+                    Some(stride) => &marginal(table, stride, bins.len()),
+                    None => table,
+                };
+                for (bin, &[label, packed]) in bins.iter_mut().zip(table) {
+                    bin[0] += Cell::narrow(label);
+                    bin[1] += Cell::narrow(packed & ((1 << ROW_SHIFT) - 1));
+                    bin[2] += Cell::narrow(packed >> ROW_SHIFT);
+                }
+            }
+        }
+    }
+}
+
+/// One feature's table from that of joint codes.
+fn marginal(joint: &Table, stride: usize, n_ranks: usize) -> Table {
+    let mut table = [[0; 2]; 256];
+    for (run, rank) in joint.chunks(stride).zip((0..n_ranks).cycle()) {
+        table[rank] = run.iter().fold(table[rank], |sums, cells| [sums[0] + cells[0], sums[1] + cells[1]]);
+    }
+    table
+}
+
+#[cfg(test)]
+mod tests {
+    use ndarray::Array2;
+
+    use super::*;
+    use crate::data::Dataset;
+    use crate::data::rows::Rows;
+    use crate::data::table::Table;
+    use crate::histogram::{count_together, histogram};
+    use crate::impurity::{Gradient, Gradients, StepRule};
+    use crate::node_index::HistogramRule;
+    use crate::util::numeric::Random;
+    use crate::util::parallel::INLINE;
+
+    #[test]
+    fn counting_together_equals_counting_apart_with_the_largest_samples() {
+        let (n_rows, mut random) = (2 * BLOCK_ROWS + 77, Random(0));
+        let n_values = [1, 52, 103, 154, 205, 256, 1, 2, 3, 2, 7, 16, 16, 1, 2, 200];
+        let matrix =
+            Array2::from_shape_fn((n_rows, n_values.len()), |(_, at)| random.below(n_values[at]) as f32);
+        let mut data = Dataset::new(&Table::F32(matrix.view()), &[], &INLINE).unwrap();
+        data.join();
+        let strides = data.features.iter().map(|feature| feature.joint.as_ref().map_or(0, |it| it.stride));
+        assert_eq!(Vec::from_iter(strides), [1, 1, 0, 0, 0, 1, 256, 1, 2, 6, 12, 1, 16, 256, 0, 0]);
+        let samples = Vec::from_iter(
+            (0..n_rows).map(|_| Gradient::<i32>::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
+        );
+        let released = &Default::default();
+        let criterion = Gradients {
+            samples: &samples,
+            descent_scale: 1.0,
+            hessian_scale: 1.0,
+            rule: StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY },
+            row_weight: 1.0,
+            released,
+        };
+        let rows = Rows::whole((1..n_rows as u32).collect());
+        let node = NodeRows { total: criterion.zero(), criterion, rows, samples: samples[1..].to_vec() };
+        for (len, step) in (1..=n_values.len()).flat_map(|len| [(len, 1), (len, 2)]) {
+            let mut group = Vec::from_iter((0..len).step_by(step).map(Column::new));
+            count_together(&mut group, &data.features, &node, HistogramRule::FASTEST);
+            for column in &group {
+                let feature = &data.features[column.feature];
+                assert!(matches!(&column.view, View::Histogram(bins) if *bins == histogram(feature, &node)));
+            }
+        }
+    }
+}

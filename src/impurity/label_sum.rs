@@ -1,0 +1,339 @@
+//! Criteria that need one sum of labels: squared error, Poisson, and Gini or entropy between two classes.
+
+use std::f64::consts::LN_2;
+use std::marker::PhantomData;
+
+use super::sample::{LEAST_TOTAL, round, scale_for};
+use super::{Cell, Criterion, EntropyTerms, Gaps, Sample, Scales, Size, Skimming, Sweep};
+use crate::data::rows::Rows;
+use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
+use crate::params::Impurity;
+
+/// Scores lose the square of this many deviations between the mean and the centre, times the epsilon.
+const MAX_DRIFT: f64 = 8.0;
+
+/// The cells are the sum, the weight and, if the sample counts them apart, the rows.
+#[derive(Clone)]
+pub struct Scalar<'t, S> {
+    target: usize,
+    impurity: Impurity,
+    terms: EntropyTerms<'t>,
+    weight_scale: f64,
+    /// A label is held as `weight × (label - origin) × label_scale`.
+    label_scale: f64,
+    /// The mean where the labels were encoded. It is the origin under squared error; elsewhere that is 0.
+    centre: f64,
+    sample: PhantomData<S>,
+}
+
+impl<'t, S: Sample> Scalar<'t, S> {
+    pub fn new(targets: &Targets, target: usize, terms: EntropyTerms<'t>) -> Self {
+        let impurity = targets.impurity;
+        Self {
+            target,
+            impurity,
+            terms,
+            weight_scale: 1.0,
+            label_scale: 1.0,
+            centre: 0.0,
+            sample: PhantomData,
+        }
+    }
+
+    fn has_classes(&self) -> bool {
+        matches!(self.impurity, Impurity::Gini | Impurity::Entropy)
+    }
+
+    fn origin(&self) -> f64 {
+        if self.impurity == Impurity::SquaredError { self.centre } else { 0.0 }
+    }
+
+    /// The mean label less the origin.
+    fn mean(&self, sum: i64, weight: i64) -> f64 {
+        sum as f64 / weight as f64 * (self.weight_scale / self.label_scale)
+    }
+
+    #[inline(always)]
+    fn gaps(&self, total: &[S::Cell]) -> Gaps {
+        let total: [i64; 2] = [total[0].into(), total[1].into()];
+        let [sum, weight] = total.map(|cell| cell as f64);
+        // A fall in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
+        let per_fall = match self.impurity {
+            Impurity::Entropy => LN_2 * sum * (total[1] - total[0]) as f64 / weight,
+            Impurity::Poisson => sum,
+            Impurity::Gini => weight / 2.0,
+            _ => weight,
+        };
+        Gaps { total, per_fall }
+    }
+
+    #[inline]
+    fn score_of(&self, sum: i64, weight: i64) -> f64 {
+        match self.impurity {
+            Impurity::Entropy => self.terms.of(sum) + self.terms.of(weight - sum) - self.terms.of(weight),
+            // A branch of zeros alone would predict 0, which Poisson does not allow.
+            Impurity::Poisson if sum == 0 => f64::NEG_INFINITY,
+            Impurity::Poisson => poisson_deviance(
+                sum as f64,
+                weight as f64 / self.weight_scale * self.centre * self.label_scale,
+            ),
+            // The Gini impurity of two classes is twice the variance of their codes.
+            Impurity::Gini => 2.0 * (sum as f64).powi(2) / weight as f64,
+            _ => (sum as f64).powi(2) / weight as f64,
+        }
+    }
+}
+
+impl<S: Sample> Criterion for Scalar<'_, S> {
+    type Sample = S;
+    type Sweep<'a>
+        = ScalarSweep<'a, S>
+    where
+        Self: 'a;
+
+    const IS_NARROW: bool = true;
+    const HAS_BOUNDS: bool = true;
+
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<S> {
+        self.weight_scale = S::weight_scale(summary);
+        let weight_of = |row| if S::IS_WEIGHTED { targets.weight_of(row) } else { 1.0 };
+        let (target, weight_scale) = (self.target, self.weight_scale);
+        if self.has_classes() {
+            self.label_scale = weight_scale;
+            return Vec::from_iter(rows.iter().map(|row| {
+                let weight = S::fixed_weight(weight_of(row), weight_scale);
+                S::new(if targets.label(row.0, target) > 0.0 { weight } else { 0 }, weight, row.1)
+            }));
+        }
+        self.centre = summary.spreads[target].centre;
+        let origin = self.origin();
+        let label_of = |row: (u32, f64)| weight_of(row) * (targets.label(row.0, target) - origin);
+        self.label_scale = scale_for(rows.iter().map(|row| label_of(row).abs()).sum());
+        Vec::from_iter(rows.iter().map(|row| {
+            let label = round(label_of(row) * self.label_scale);
+            let must_count = self.impurity == Impurity::Poisson && targets.label(row.0, target) > 0.0;
+            S::new(
+                if must_count { label.max(1) } else { label },
+                S::fixed_weight(weight_of(row), weight_scale),
+                row.1,
+            )
+        }))
+    }
+
+    #[inline]
+    fn suits(&self, summary: &Summary, _: usize) -> bool {
+        let suits_labels = summary.spreads.get(self.target).is_none_or(|spread| {
+            let size = if self.impurity == Impurity::Poisson { spread.centre } else { spread.deviation };
+            (size == 0.0 || summary.stats.weight * size * self.label_scale >= LEAST_TOTAL)
+                && (spread.centre - self.centre).abs() <= MAX_DRIFT * spread.deviation
+        });
+        suits_labels && S::keeps_precision(self.weight_scale, summary)
+    }
+
+    #[inline]
+    fn scales(&self) -> Scales {
+        let cost = match self.impurity {
+            Impurity::SquaredError => (self.label_scale / self.weight_scale * self.label_scale).min(f64::MAX),
+            _ => self.label_scale,
+        };
+        Scales { weight: self.weight_scale, cost }
+    }
+
+    #[inline]
+    fn summarize(&self, targets: &Targets, total: &[S::Cell], samples: &[S]) -> Option<Summary> {
+        (S::IS_COUNTED && targets.task.n_classes == 2).then(|| {
+            let (second, first) = (total[0].into() as f64, (total[1] - total[0]).into() as f64);
+            let rows = samples.len() as f64;
+            let second_rows = if S::IS_WEIGHTED {
+                samples.iter().filter(|it| it.label() > 0).count() as f64
+            } else {
+                second
+            };
+            let mut summary = Summary::of_classes(
+                Values::from_buf([first, second, rows - second_rows, second_rows]),
+                targets,
+            );
+            summary.stats.rows = rows;
+            summary
+        })
+    }
+
+    #[inline]
+    fn width(&self) -> usize {
+        2 + usize::from(S::COUNTS_ROWS_APART)
+    }
+
+    #[inline]
+    fn count(&self, cells: &mut [S::Cell], sample: S, sign: i64) {
+        let cells = &mut cells[..self.width()];
+        Cell::count_pair(
+            cells.first_chunk_mut().expect("two cells"),
+            [sample.label(), sample.weight()],
+            sign,
+        );
+        if S::COUNTS_ROWS_APART {
+            cells[2] += Cell::narrow(sign * sample.rows());
+        }
+    }
+
+    #[inline]
+    fn size(&self, cells: &[S::Cell]) -> Size {
+        Size { rows: cells[self.width() - 1].into(), weight: cells[1].into() }
+    }
+
+    fn score(&self, cells: &[S::Cell]) -> f64 {
+        self.score_of(cells[0].into(), cells[1].into())
+    }
+
+    fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
+        profile.push(self.mean(cells[0].into(), cells[1].into()));
+    }
+
+    #[inline(always)]
+    fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
+        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError)
+            .then(|| Skimming::Sums(self.gaps(total)))
+    }
+
+    #[inline(always)]
+    fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
+        let (gaps, sum, size) = (self.gaps(total), first[0].into(), self.size(first));
+        let total_score = self.skimming(total).is_none().then(|| self.score(total));
+        ScalarSweep {
+            criterion: self,
+            sum,
+            size,
+            gaps,
+            total_score,
+            fall_per_gap: gaps.per_fall.recip(),
+            bar: 0.0,
+        }
+    }
+}
+
+pub struct ScalarSweep<'a, S> {
+    criterion: &'a Scalar<'a, S>,
+    sum: i64,
+    size: Size,
+    gaps: Gaps,
+    /// `None` where the gap gives the fall exactly.
+    total_score: Option<f64>,
+    fall_per_gap: f64,
+    bar: f64,
+}
+
+impl<S: Sample> ScalarSweep<'_, S> {
+    /// The sum and the weight of each branch.
+    #[inline(always)]
+    fn branches(&self) -> [(i64, i64); 2] {
+        [(self.sum, self.size.weight), (self.gaps.total[0] - self.sum, self.gaps.total[1] - self.size.weight)]
+    }
+
+    #[inline(always)]
+    fn first(&self) -> [i64; 2] {
+        [self.sum, self.size.weight]
+    }
+
+    /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
+    #[inline(always)]
+    fn is_hopeless(&self, sum: i64, negative: i64, weight: i64) -> bool {
+        // How far the gap could swing either way, were the rows in the worst order.
+        // Differences are taken in integers, since a light branch or class would round away in floats.
+        let (total_sum, total_weight) = (self.gaps.total[0] as f64, self.gaps.total[1] as f64);
+        let (up, down) = match self.criterion.has_classes() {
+            true => (
+                sum as f64 * (self.gaps.total[1] - self.gaps.total[0]) as f64,
+                (weight - sum) as f64 * total_sum,
+            ),
+            false => {
+                let drift = total_sum.abs() * weight as f64;
+                ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
+            }
+        };
+        let (weights, gap) = self.gaps.signed(self.first(), |sum| sum as f64, |weight| weight as f64);
+        let (before, first) = (weights[0] * weights[1], self.size.weight + weight);
+        let after = first as f64 * (self.gaps.total[1] - first) as f64;
+        let least_gap = self.bar * if before < after { before } else { after };
+        ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
+    }
+}
+
+impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
+    #[inline(always)]
+    fn push(&mut self, sample: S) {
+        self.sum += sample.label();
+        self.size += sample.size();
+    }
+
+    #[inline(always)]
+    fn push_bin(&mut self, bin: &[S::Cell]) {
+        self.sum += bin[0].into();
+        self.size += self.criterion.size(bin);
+    }
+
+    #[inline(always)]
+    fn first_size(&self) -> Size {
+        self.size
+    }
+
+    #[inline(always)]
+    fn fall(&mut self) -> f64 {
+        let Some(total_score) = self.total_score else {
+            return self.gaps.gap(self.first()).fall(self.gaps.per_fall);
+        };
+        let [first, second] = self.branches();
+        self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
+    }
+
+    #[inline(always)]
+    fn set_bar(&mut self, bar: f64) {
+        self.bar = Gaps::limit(bar, self.gaps.per_fall);
+    }
+
+    #[inline(always)]
+    fn may_pass(&self) -> bool {
+        self.gaps.gap(self.first()).may_pass(self.bar)
+    }
+
+    #[inline(always)]
+    fn fall_bound(&self) -> Option<(f64, f64)> {
+        let gap = self.gaps.gap(self.first());
+        Some((if gap.squared == 0.0 { 0.0 } else { gap.squared * self.fall_per_gap }, gap.product()))
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, samples: impl Iterator<Item = S> + Clone) -> bool {
+        let (mut sum, mut negative, mut size) = (0, 0, Size::default());
+        for sample in samples {
+            sum += sample.label();
+            negative += sample.label().min(0);
+            size += sample.size();
+        }
+        let is_hopeless = self.is_hopeless(sum, negative, size.weight);
+        if is_hopeless {
+            self.sum += sum;
+            self.size += size;
+        }
+        is_hopeless
+    }
+
+    #[inline(always)]
+    fn may_pass_within(&self, halves: [&[S::Cell]; 2]) -> bool {
+        let [low, high] = halves.map(|half| (half[0].into(), half[1].into()));
+        let both = (low.0 + high.0, low.1 + high.1);
+        if !self.criterion.has_classes() {
+            return !self.is_hopeless(both.0, low.0, both.1);
+        }
+        // A fall is convex in the weight of each class, so it is largest with all or none of each.
+        [(0, 0), low, high, both].into_iter().fold(self.bar < 0.0, |may_pass, (sum, weight)| {
+            let size = Size { weight: self.size.weight + weight, ..self.size };
+            let is_cut = (1..self.gaps.total[1]).contains(&size.weight);
+            may_pass | is_cut & Self { sum: self.sum + sum, size, ..*self }.may_pass()
+        })
+    }
+
+    #[inline(always)]
+    fn predictions(&self) -> Option<[f64; 2]> {
+        Some(self.branches().map(|(sum, weight)| self.criterion.origin() + self.criterion.mean(sum, weight)))
+    }
+}

@@ -1,0 +1,179 @@
+//! Trees, and how their predictions combine.
+
+use std::sync::Arc;
+
+use crate::error::{Result, require};
+use crate::model::tree::{Task, Tree};
+use crate::util::numeric::{first_largest, power_of_two, scale_by};
+
+/// How boosting's scores become a prediction.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Identity,
+    Exp,
+    /// One score for two classes.
+    Sigmoid,
+    Softmax,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Combination {
+    /// A single tree, or a forest.
+    Mean,
+    /// Boosting: the trees add to the scores in turn, which start at `baseline`.
+    Sum { baseline: Vec<f64>, link: Link },
+}
+
+pub struct Model {
+    trees: Vec<Arc<Tree>>,
+    combination: Combination,
+}
+
+impl Link {
+    /// The scores are at the start of `values`, and are replaced by the prediction.
+    #[inline]
+    pub fn apply(self, values: &mut [f64]) {
+        match self {
+            Self::Identity => {}
+            Self::Exp => values[0] = values[0].exp(),
+            Self::Sigmoid => {
+                // The smaller share is found first, as taking it from 1 would round it away.
+                let odds = (-values[0].abs()).exp();
+                let (smaller, first_is_smaller) = (odds / (1.0 + odds), values[0] > 0.0);
+                values[usize::from(first_is_smaller)] = 1.0 - smaller;
+                values[usize::from(!first_is_smaller)] = smaller;
+            }
+            Self::Softmax => {
+                let largest = values.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+                values.iter_mut().for_each(|value| *value = (*value - largest).exp());
+                let total: f64 = values.iter().sum();
+                values.iter_mut().for_each(|value| *value /= total);
+            }
+        }
+    }
+}
+
+impl Model {
+    pub fn new(trees: Vec<Arc<Tree>>, combination: Combination) -> Result<Self> {
+        let shape = |tree: &Arc<Tree>| (tree.header().task, tree.header().n_features);
+        let are_alike = !trees.is_empty() && trees.iter().all(|tree| shape(tree) == shape(&trees[0]));
+        require(
+            are_alike,
+            "A model needs at least one tree, and all must have the same columns and targets.",
+        )?;
+        let n_nodes: usize = trees.iter().map(|tree| tree.nodes().len()).sum();
+        require(
+            n_nodes <= i32::MAX as usize,
+            "The model has more than 2,147,483,647 nodes, which is the limit.",
+        )?;
+        if let Combination::Sum { baseline, link } = &combination {
+            let is_sound = shape(&trees[0]).0 == Task::NUMBER
+                && trees.len().checked_rem(baseline.len()) == Some(0)
+                && baseline.iter().all(|score| score.is_finite())
+                && (baseline.len() == 1 || matches!(link, Link::Identity | Link::Softmax));
+            require(is_sound, "The boosted trees do not suit their scores.")?;
+        }
+        Ok(Self { trees, combination })
+    }
+
+    pub fn trees(&self) -> &[Arc<Tree>] {
+        &self.trees
+    }
+
+    pub fn combination(&self) -> &Combination {
+        &self.combination
+    }
+
+    pub fn n_features(&self) -> usize {
+        self.trees[0].header().n_features
+    }
+
+    /// What the model as a whole predicts.
+    #[inline]
+    pub fn task(&self) -> Task {
+        match &self.combination {
+            Combination::Mean => self.trees[0].header().task,
+            Combination::Sum { link: Link::Sigmoid, .. } => Task { n_targets: 1, n_classes: 2 },
+            Combination::Sum { link: Link::Softmax, baseline } => {
+                Task { n_targets: 1, n_classes: baseline.len() }
+            }
+            Combination::Sum { baseline, .. } => Task { n_targets: baseline.len(), n_classes: 0 },
+        }
+    }
+
+    /// Readies one row's `values` for the trees to add to.
+    #[inline]
+    pub fn start(&self, values: &mut [f64]) {
+        match &self.combination {
+            Combination::Mean => values.fill(0.0),
+            Combination::Sum { baseline, .. } => {
+                values.iter_mut().zip(baseline).for_each(|(value, &start)| *value = start)
+            }
+        }
+    }
+
+    /// Where in a row's values a tree's prediction is added.
+    #[inline]
+    pub fn slot(&self, tree: usize) -> usize {
+        match &self.combination {
+            Combination::Sum { baseline, .. } if baseline.len() > 1 => tree % baseline.len(),
+            _ => 0,
+        }
+    }
+
+    /// The power of two by which each tree's prediction is added, so that a mean cannot overflow on the way.
+    #[inline]
+    pub fn headroom(&self) -> f64 {
+        match self.combination {
+            Combination::Mean => power_of_two(-(self.trees.len().next_power_of_two().ilog2() as i32)),
+            Combination::Sum { .. } => 1.0,
+        }
+    }
+
+    /// Turns one row's sums into its prediction.
+    #[inline]
+    pub fn finish(&self, values: &mut [f64]) {
+        match &self.combination {
+            Combination::Mean => {
+                values.iter_mut().for_each(|value| *value /= self.trees.len() as f64 * self.headroom())
+            }
+            Combination::Sum { link, .. } => link.apply(values),
+        }
+        // A near tie becomes an exact one, so that the label is the first largest share.
+        if self.task().has_classes() {
+            for shares in values.chunks_mut(self.task().n_classes) {
+                shares[first_largest(shares)] = shares.iter().copied().fold(0.0, f64::max);
+            }
+        }
+    }
+
+    /// Each feature's share of the fall in weight × impurity, or all zeros if there was none. Every tree
+    /// of a forest counts alike, and a boosted tree by its own fall.
+    pub fn importances(&self) -> Vec<f64> {
+        let unit = |tree: &Tree| tree.header().units.impurity;
+        let largest_unit = self.trees.iter().map(|tree| unit(tree)).max().unwrap_or(0);
+        let mut totals = vec![0.0; self.n_features()];
+        for tree in &self.trees {
+            let falls =
+                (0..tree.nodes().len()).filter_map(|id| Some((tree.split(id)?.feature, tree.fall(id))));
+            let whole: f64 = falls.clone().map(|(_, fall)| fall).sum();
+            for (feature, fall) in falls.filter(|_| whole > 0.0) {
+                totals[feature as usize] += match self.combination {
+                    Combination::Mean => fall / whole,
+                    Combination::Sum { .. } => scale_by(fall, unit(tree) - largest_unit),
+                };
+            }
+        }
+        let whole: f64 = totals.iter().sum();
+        totals.iter().map(|total| if whole > 0.0 { total / whole } else { 0.0 }).collect()
+    }
+
+    /// The features that a split or a surrogate tests, in ascending order.
+    pub fn used_features(&self) -> Vec<usize> {
+        let mut is_used = vec![false; self.n_features()];
+        for split in self.trees.iter().flat_map(|tree| tree.splits()) {
+            split.rules().for_each(|(feature, _)| is_used[feature as usize] = true);
+        }
+        (0..is_used.len()).filter(|&feature| is_used[feature]).collect()
+    }
+}

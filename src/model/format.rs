@@ -1,0 +1,142 @@
+//! The model file. docs/model-file.md describes it.
+
+mod records;
+#[cfg(test)]
+mod tests;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, Serializer};
+
+use crate::error::{Error, Result};
+use crate::model::tree::Tree;
+use crate::util::memory;
+use records::{TreeRecord, TreeSize};
+
+/// Not text in any encoding, and changed by any conversion of line ends.
+const MAGIC: &[u8; 8] = b"\x89rtree\r\n";
+/// Rises only when an older reader would misread a file. It may skip fields that it does not know.
+pub const VERSION: u32 = 1;
+const HEADER_LEN: usize = 24;
+/// Deeper than any record nests, and shallow enough to skip unknown fields on a small stack.
+const MAX_NESTING: usize = 32;
+/// A byte of a file can become a number in a list with as much again to spare, and then one in a tree.
+const MAX_BYTES_PER_BYTE: usize = 32;
+
+#[derive(Serialize, Deserialize)]
+struct Body<T> {
+    description: String,
+    trees: Vec<T>,
+}
+
+/// Its record exists only while it is written.
+struct Written<'a>(&'a Tree);
+
+impl Serialize for Written<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        TreeRecord::new(self.0).serialize(serializer)
+    }
+}
+
+/// Its record is dropped before the next is read.
+#[derive(Deserialize)]
+#[serde(try_from = "TreeRecord")]
+struct Read(Tree);
+
+impl TryFrom<TreeRecord> for Read {
+    type Error = &'static str;
+
+    fn try_from(record: TreeRecord) -> std::result::Result<Self, Self::Error> {
+        record.into_tree().map(Self)
+    }
+}
+
+/// `description` is the caller's account of the model: its columns, classes and parameters.
+pub fn write<'a>(description: &str, trees: impl IntoIterator<Item = &'a Tree>) -> Result<Vec<u8>> {
+    let body = Body { description: description.to_owned(), trees: trees.into_iter().map(Written).collect() };
+    // A number takes about as much in the file as in a tree, at the most.
+    let sizes = Vec::from_iter(body.trees.iter().map(|tree| tree.0.n_bytes()));
+    let mut file = vec![0; HEADER_LEN];
+    memory::reserve(
+        &mut file,
+        description.len() + sizes.iter().map(|size| size + size / 8 + 512).sum::<usize>(),
+    )?;
+    memory::require_room(2 * sizes.into_iter().max().unwrap_or(0))?;
+    rmp_serde::encode::write_named(&mut file, &body).expect("plain data always encodes");
+    Ok(with_header(file))
+}
+
+/// A file with this body.
+pub fn seal(body: &[u8]) -> Vec<u8> {
+    with_header([&[0; HEADER_LEN], body].concat())
+}
+
+fn with_header(mut file: Vec<u8>) -> Vec<u8> {
+    let body_len = (file.len() - HEADER_LEN) as u64;
+    file[..HEADER_LEN]
+        .copy_from_slice(&[MAGIC, &[0; 4][..], &VERSION.to_le_bytes(), &body_len.to_le_bytes()].concat());
+    let checksum = crc32fast::hash(&file[12..]);
+    file[8..12].copy_from_slice(&checksum.to_le_bytes());
+    file
+}
+
+/// The description and the trees.
+pub fn read(file: &[u8]) -> Result<(String, Vec<Tree>)> {
+    let body = unseal(file).map_err(Error::ModelFile)?;
+    // Few files need the most that they could, so failing that a first pass finds their real size.
+    if memory::require_room(body.len().saturating_mul(MAX_BYTES_PER_BYTE)).is_err() {
+        let sizes = Vec::from_iter(decode::<TreeSize>(body)?.trees.iter().map(TreeSize::n_bytes));
+        memory::require_room(sizes.iter().sum::<usize>() + 3 * sizes.iter().max().unwrap_or(&0))?;
+    }
+    let Body { description, trees } = decode::<Read>(body)?;
+    Ok((description, trees.into_iter().map(|read| read.0).collect()))
+}
+
+fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<Body<T>> {
+    let mut reader = rmp_serde::Deserializer::from_read_ref(body);
+    reader.set_max_depth(MAX_NESTING);
+    Body::deserialize(&mut reader)
+        .map_err(|why| Error::ModelFile(format!("The model file is malformed: {why}.")))
+}
+
+/// A copy of `tree` if reading it from a file would succeed, or else the reason.
+pub fn checked(tree: &Tree) -> std::result::Result<Tree, &'static str> {
+    TreeRecord::new(tree).into_tree()
+}
+
+fn unseal(file: &[u8]) -> std::result::Result<&[u8], String> {
+    if file.is_empty() {
+        return Err("The model file is empty.".into());
+    }
+    if !MAGIC.starts_with(&file[..file.len().min(MAGIC.len())]) {
+        return Err("This is not an rtree model file: it does not begin with rtree's signature.".into());
+    }
+    let Some((header, body)) = file.split_first_chunk::<HEADER_LEN>() else {
+        return Err(format!("The model file is truncated: it has only {} bytes.", file.len()));
+    };
+    let [.., checksum, version, low, high] = *header.as_chunks::<4>().0 else { unreachable!("six words") };
+    let body_len = u64::from(u32::from_le_bytes(high)) << 32 | u64::from(u32::from_le_bytes(low));
+    if crc32fast::hash(&file[12..]) != u32::from_le_bytes(checksum) {
+        // The length may be the very part that was damaged.
+        let mut with_own_len = crc32fast::Hasher::new();
+        [&version[..], &(body.len() as u64).to_le_bytes(), body]
+            .iter()
+            .for_each(|part| with_own_len.update(part));
+        let is_cut =
+            (body.len() as u64) < body_len && with_own_len.finalize() != u32::from_le_bytes(checksum);
+        return Err(match is_cut {
+            true => format!(
+                "The model file is truncated: {} of its bytes are lacking.",
+                body_len - body.len() as u64
+            ),
+            false => "The model file is corrupt: its checksum does not match its content.".into(),
+        });
+    }
+    match u32::from_le_bytes(version) {
+        1..=VERSION if body_len == body.len() as u64 => Ok(body),
+        0..=VERSION => Err("The model file is malformed: its header is wrong.".into()),
+        newer => Err(format!(
+            "The model file has a newer format, version {newer}, and this rtree reads up to version {VERSION}. \
+             Upgrade rtree-learn."
+        )),
+    }
+}

@@ -1,0 +1,249 @@
+//! Splits compiled for speed: many walks go in step, with no branch that depends on a value.
+
+use std::ops::Mul;
+
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
+use crate::model::ensemble::Model;
+use crate::model::rule::{Missing, Rule, Split};
+use crate::util::simd::prefetch;
+
+pub trait Float: Copy + PartialOrd + Mul<Output = Self> + Into<f64> {
+    /// The least value of this type that is not below `bound`. NaN stays NaN.
+    fn at_least(bound: f64) -> Self;
+}
+
+impl Float for f64 {
+    fn at_least(bound: f64) -> Self {
+        bound
+    }
+}
+
+impl Float for f32 {
+    fn at_least(bound: f64) -> Self {
+        let nearest = bound as f32;
+        if f64::from(nearest) < bound { nearest.next_up() } else { nearest }
+    }
+}
+
+/// A walk moves to `next`, or to the step after that if `value × sign >= bound`. NaN fails that test, so
+/// the sign chooses the side of missing values. An exit has a NaN bound and is its own `next`.
+#[derive(Clone, Copy)]
+struct Step<F> {
+    bound: F,
+    sign: F,
+    column: u32,
+    next: u32,
+}
+
+impl<F: Float> Step<F> {
+    fn exit(own: u32) -> Self {
+        Self { bound: F::at_least(f64::NAN), sign: F::at_least(1.0), column: 0, next: own }
+    }
+}
+
+/// Where in `Compact::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
+/// both ends stand for missing.
+#[derive(Clone, Copy)]
+struct Lookup {
+    start: u32,
+    last_code: f32,
+}
+
+/// Past this no table is added, so that its start fits in 32 bits.
+const MAX_SIDES: usize = 1 << 30;
+
+/// For a step that is no subset: it always finds the first side.
+const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
+
+/// The length of a split's table, or 0 if it has none. There is a byte for every code up to the last level,
+/// so a few high ones do not earn one, unless they stand for many more: boosting lists only one side.
+pub fn n_sides(split: &Split) -> usize {
+    let Rule::Subset(levels) = &split.rule else { return 0 };
+    let last_level = levels.last().map_or(0, |level| level.0 as usize);
+    let is_one_sided = || levels.iter().all(|level| level.1 == levels[0].1);
+    let is_earned =
+        last_level < (256 + 16 * levels.len()).min(1 << 20) || last_level < 1 << 14 && is_one_sided();
+    if is_earned { last_level + 3 } else { 0 }
+}
+
+pub struct Compact<F> {
+    /// The first step of each tree.
+    roots: Vec<u32>,
+    first_rounds: Vec<FirstRound>,
+    /// One more than the largest column that a step reads.
+    width: usize,
+    steps: Vec<Step<F>>,
+    /// For each step, its node.
+    exits: Vec<Exit>,
+    /// For each step, unless there are no subsets.
+    lookups: Vec<Lookup>,
+    sides: Vec<u8>,
+    /// Columns in which some step cannot route a missing value. A row with one takes the plain walk.
+    gapless_columns: Vec<usize>,
+}
+
+impl<F: Float> Compact<F> {
+    /// `column_of` gives a feature's position in the rows that will be run.
+    pub fn new(model: &Model, column_of: impl Fn(usize) -> usize) -> Self {
+        let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
+        let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
+        let mut compact = Self {
+            roots: Vec::new(),
+            first_rounds: model.trees().iter().map(|tree| FirstRound::of(tree)).collect(),
+            width: 1,
+            steps,
+            exits: Vec::new(),
+            lookups: Vec::new(),
+            sides: vec![0],
+            gapless_columns: Vec::new(),
+        };
+        // Growing these by doubling would take more than the room that was asked for.
+        let all_sides: usize = model.trees().iter().flat_map(|tree| tree.splits()).map(n_sides).sum();
+        compact.sides.reserve_exact(all_sides);
+        compact.lookups.reserve_exact(if all_sides > 0 { n_nodes } else { 0 });
+        for tree in model.trees() {
+            let places = exits.len() as u32..(exits.len() + tree.nodes().len()) as u32;
+            compact.roots.push(places.start);
+            compact.steps.extend(places.map(Step::exit));
+            lay_out(tree, &mut exits, |split, own, next| {
+                compact.set(own, split, column_of(split.feature as usize), next)
+            });
+            compact.steps.truncate(exits.len());
+        }
+        compact.exits = exits;
+        if !compact.lookups.is_empty() {
+            compact.lookups.resize(compact.steps.len(), NO_LOOKUP);
+        }
+        compact.gapless_columns.sort_unstable();
+        compact.gapless_columns.dedup();
+        assert!(compact.sides.iter().fold(0, |any, side| any | side) <= 1, "`run` relies on this");
+        for (step, own) in compact.steps.iter().zip(0..) {
+            let is_exit = step.next == own
+                && step.bound.into().is_nan()
+                && compact.lookups.get(own as usize).is_none_or(|it| it.start == 0);
+            assert!(is_exit || step.next as usize + 1 < compact.steps.len(), "`run` relies on this");
+            compact.width = compact.width.max(step.column as usize + 1);
+        }
+        compact
+    }
+
+    /// Makes a split the step at `own`, if it can be one, and gives the branch at `next` and the one after.
+    fn set(&mut self, own: usize, split: &Split, column: usize, next: u32) -> Option<[usize; 2]> {
+        if split.n_branches() != 2 {
+            return None;
+        }
+        let mut step = Step { column: column as u32, ..Step::exit(next) };
+        let mut order = [0, 1];
+        match (&split.rule, &split.missing) {
+            (&Rule::Threshold { at, .. }, Missing::Branch(0)) if at < f64::INFINITY => {
+                step.bound = F::at_least(at.next_up())
+            }
+            (Rule::Threshold { .. }, Missing::Branch(0)) => {}
+            (&Rule::Threshold { at, .. }, missing) => {
+                (step.bound, step.sign, order) = (F::at_least(-at), F::at_least(-1.0), [1, 0]);
+                self.gapless_columns.extend((!matches!(missing, Missing::Branch(_))).then_some(column));
+            }
+            (Rule::Subset(levels), &Missing::Branch(missing))
+                if n_sides(split) > 0 && self.sides.len() < MAX_SIDES =>
+            {
+                let (start, last_code) = (self.sides.len(), n_sides(split) - 2);
+                self.sides.resize(start + n_sides(split), missing as u8);
+                levels.iter().for_each(|&(level, side)| self.sides[start + 1 + level as usize] = side.into());
+                self.lookups.resize(self.steps.len(), NO_LOOKUP);
+                self.lookups[own] = Lookup { start: start as u32, last_code: last_code as f32 };
+            }
+            _ => return None,
+        }
+        self.steps[own] = step;
+        Some(order)
+    }
+
+    /// Walks the rows of `block`, at most `MAX_WALKS` of `width` values each, through one tree.
+    pub fn run_rows(&self, tree: usize, block: &[F], width: usize, exits: &mut [Exit]) {
+        self.run(block, width, [self.roots[tree]; MAX_WALKS], self.first_rounds[tree], exits);
+        for &column in &self.gapless_columns {
+            let values = block[column..].iter().step_by(width);
+            let gaps = exits.iter_mut().zip(values).filter(|&(_, &value)| value.into().is_nan());
+            gaps.for_each(|(exit, _)| *exit = Exit::ROOT);
+        }
+    }
+
+    /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
+    pub fn run_trees(&self, first_tree: usize, row: &[F], exits: &mut [Exit]) {
+        if self.gapless_columns.iter().any(|&column| row[column].into().is_nan()) {
+            return exits.fill(Exit::ROOT);
+        }
+        let mut places = [0; MAX_WALKS];
+        places[..exits.len()].copy_from_slice(&self.roots[first_tree..][..exits.len()]);
+        self.run(row, 0, places, FirstRound::SHORT, exits);
+    }
+
+    /// Walks one row through one tree. With nothing to overlap, guessing each branch beats waiting for it.
+    #[inline]
+    pub fn run_alone(&self, row: &[F]) -> Exit {
+        let mut place = 0;
+        loop {
+            let step = &self.steps[place];
+            let value = row[step.column as usize];
+            if value * step.sign >= step.bound {
+                place = step.next as usize + std::hint::black_box(1);
+            } else if step.next as usize == place {
+                return self.exits[place];
+            } else if value.into().is_nan() && !self.gapless_columns.is_empty() {
+                return self.exits[place].going_on();
+            } else {
+                place = (step.next
+                    + self.lookups.get(place).map_or(0, |&lookup| self.side(lookup, value.into())))
+                    as usize;
+            }
+        }
+    }
+
+    /// Walk `i` starts at the root `places[i]`, and reads the values from `i × stride` on.
+    #[inline]
+    fn run(
+        &self,
+        values: &[F],
+        stride: usize,
+        places: [u32; MAX_WALKS],
+        first: FirstRound,
+        exits: &mut [Exit],
+    ) {
+        let Some(last_walk) = exits.len().checked_sub(1) else { return };
+        assert!(last_walk * stride + self.width <= values.len());
+        let (steps, row_of) =
+            (self.steps.as_slice(), move |walk| values.as_ptr().wrapping_add(walk * stride));
+        // Plain steps are quick enough to wait on memory. Fetching the next block meanwhile saves 7%.
+        let fetch = move |row: *const F| prefetch(row.wrapping_add(MAX_WALKS * stride));
+        let compared = move |place: u32, row: *const F| {
+            // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
+            // bound is NaN and its sides are 0 or 1, so its two tests add at most 1. The last walk's values
+            // were just checked.
+            let (step, value) = unsafe {
+                let step = steps.get_unchecked(place as usize);
+                (step, *row.add(step.column as usize))
+            };
+            (step.next + u32::from(value * step.sign >= step.bound), value)
+        };
+        let plain = move |place, row| compared(place, row).0;
+        let with_subsets = move |place, row| {
+            let (next, value) = compared(place, row);
+            next + self.side(self.lookups[place as usize], value.into())
+        };
+        let goes_on = |place: u32| steps[place as usize].next != place;
+        let arrivals = match self.lookups.is_empty() {
+            true => walk_in_step(places, exits.len(), first, row_of, fetch, plain, goes_on),
+            false => walk_in_step(places, exits.len(), first, row_of, |_| (), with_subsets, goes_on),
+        };
+        exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
+    }
+
+    #[inline]
+    fn side(&self, lookup: Lookup, value: f64) -> u32 {
+        // Adding this leaves a small whole number, plus 1, in the low bits. It is quicker than a cast.
+        const TO_INDEX: f64 = ((1u64 << 52) + 1) as f64;
+        let known = if value > -1.0 { value } else { -1.0 };
+        let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };
+        self.sides[(lookup.start + (code + TO_INDEX).to_bits() as u32) as usize].into()
+    }
+}

@@ -1,0 +1,214 @@
+//! The best split of a categorical feature: a branch for each level, or a subset against the rest.
+
+mod orderings;
+
+use super::{Division, Scope, admitted};
+use crate::data::Feature;
+use crate::impurity::{Criterion, Sweep, add, subtract};
+use crate::split::values::Level;
+use crate::util::numeric::{Random, Sum};
+use orderings::{Profiles, stable_order};
+
+/// Up to this many levels every subset can be tried: 2,047 of them.
+const MAX_EXHAUSTIVE: usize = 12;
+/// Boosting singles out no level with less hessian than this many of the node's average rows.
+const MIN_TRUSTED_ROWS: f64 = 10.0;
+/// Unless it has this many rows of its own, which light weights or a low mean can leave with little hessian.
+const ALWAYS_TRUSTED_ROWS: i64 = 50;
+/// Boosting charges nothing for a choice among this many subsets, which is about what a numeric feature has.
+const FREE_SUBSETS: f64 = 256.0;
+/// Beyond that, for each unit of dispersion and of the logarithm of their number. Chance gains about 0.92.
+const CHARGE: f64 = 1.1;
+
+/// A set of levels, as positions among the node's, and the weight in it and out of it.
+struct Subset {
+    fall: f64,
+    members: Vec<usize>,
+    weights: [f64; 2],
+}
+
+impl<C: Criterion> Scope<'_, C> {
+    /// With `random`, a subset is drawn rather than searched for.
+    pub(super) fn best_of_levels(
+        &self,
+        feature: &Feature,
+        bar: f64,
+        random: Option<Random>,
+    ) -> Option<(f64, Division)> {
+        let missing = self.scan.missing.as_ref().map(|missing| (feature.missing_rank, Level::Bin(missing)));
+        let (ranks, levels): (Vec<_>, Vec<_>) = self.scan.levels().into_iter().chain(missing).unzip();
+        if levels.len() < 2 {
+            return None;
+        }
+        if self.search.splitter.params.is_multiway {
+            let (fall, weights) = self.multiway(&levels)?;
+            return (fall > bar).then_some((fall, Division::Multiway { ranks, weights }));
+        }
+        let Subset { fall, members, mut weights } = match random {
+            Some(random) => self.drawn_subset(&levels, bar, random),
+            None if C::IS_BOOSTING => self.best_of_trusted(&levels, bar),
+            None => self.best_subset(&levels, bar),
+        }?;
+        // The first branch is the side that holds the first level.
+        let members_are_second = !members.contains(&0);
+        let mut sides = Vec::from_iter(ranks.into_iter().map(|rank| (rank, !members_are_second)));
+        members.into_iter().for_each(|member| sides[member].1 = members_are_second);
+        if members_are_second {
+            weights.reverse();
+        }
+        Some((fall, Division::Subset { sides, weights }))
+    }
+
+    /// Loops over levels ask only where each takes long.
+    #[inline]
+    fn is_cancelled(&self) -> bool {
+        !C::IS_NARROW && self.search.splitter.workers.is_cancelled()
+    }
+
+    fn multiway(&self, levels: &[Level<C>]) -> Option<(f64, Vec<f64>)> {
+        let (mut scores, mut weights, mut n_large) = (Sum::default(), Vec::new(), 0);
+        for cells in levels.iter().map(Level::cells) {
+            if self.is_cancelled() {
+                return None;
+            }
+            let size = self.criterion.size(&cells);
+            scores.add(self.criterion.score(&cells));
+            weights.push(size.weight as f64);
+            n_large += usize::from(size.covers(self.search.least));
+        }
+        (n_large >= 2).then(|| (scores.total() - self.criterion.score(self.scored), weights))
+    }
+
+    fn best_subset(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
+        let is_few = levels.len() <= MAX_EXHAUSTIVE;
+        let task = self.search.splitter.targets.task;
+        let has_one_order = task.n_targets == 1 && task.n_classes <= 2;
+        if is_few && !has_one_order {
+            return self.best_of_all(levels, bar);
+        }
+        let workers = self.search.splitter.workers;
+        let profiles = Profiles::new(self.criterion, levels, self.search.deviation, workers)?;
+        if has_one_order {
+            // With one mean a level, no subset beats the best prefix in the order of the means.
+            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, bar);
+            let is_held_back = forbidden > self.bar_after(&best, bar);
+            return if is_held_back && is_few { self.best_of_all(levels, bar) } else { best };
+        }
+        let mut whole = Vec::new();
+        self.criterion.profile(&self.search.node.total, &mut whole);
+        let mut leading = Vec::from_iter(0..whole.len());
+        if task.has_classes() {
+            leading = stable_order(whole.iter().map(|share| -share), 1.0);
+            leading.retain(|&class| whole[class] > 0.0);
+        }
+        self.best_prefix_among(levels, profiles.orderings(&leading, workers), |_| 0.0, bar)
+    }
+
+    /// Boosting fits many trees to the same rows, so it would learn the noise of levels. Rare ones are never
+    /// singled out, and the others are tried from each end of their order up to its middle. The best of many
+    /// subsets gains something by chance, so its fall is less a charge for the logarithm of their number.
+    fn best_of_trusted(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
+        let total = self.criterion.size(self.scored);
+        let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
+        let mut order = Profiles::new(self.criterion, levels, 0.0, self.search.splitter.workers)?.order_by(0);
+        order.retain(|&level| {
+            let size = levels[level].size(self.criterion);
+            size.weight as f64 >= least_weight || size.rows >= ALWAYS_TRUSTED_ROWS
+        });
+        let half = order.len().div_ceil(2).min(order.len().saturating_sub(1));
+        let log_counts = Vec::from_iter((0..half).scan(-FREE_SUBSETS.ln(), |log_count, len| {
+            *log_count += ((order.len() - len) as f64 / (len + 1) as f64).ln();
+            Some(*log_count)
+        }));
+        let node = self.search.node;
+        let dispersion = || self.criterion.dispersion(&node.total, &node.samples);
+        let charge = |len: usize| match log_counts[len - 1] {
+            ..=0.0 => 0.0,
+            log_count => CHARGE * log_count * self.search.dispersion.get_or_init(dispersion),
+        };
+        let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
+        self.best_prefix_among(levels, ends.into_iter(), charge, bar)
+    }
+
+    fn drawn_subset(&self, levels: &[Level<C>], bar: f64, mut random: Random) -> Option<Subset> {
+        let mut draw = || Vec::from_iter((1..levels.len()).filter(|_| random.below(2) == 1));
+        let members = std::iter::repeat_with(&mut draw).find(|members| !members.is_empty())?;
+        let mut first = self.criterion.zero();
+        let mut sweep = self.criterion.sweep(&mut first, self.scored);
+        members.iter().for_each(|&member| levels[member].push_to(&mut sweep));
+        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.search.least)?;
+        Some(Subset { fall: sweep.fall(), members, weights }).filter(|subset| subset.fall > bar)
+    }
+
+    fn bar_after(&self, best: &Option<Subset>, bar: f64) -> f64 {
+        best.as_ref().map_or(bar, |best| best.fall + self.search.noise)
+    }
+
+    fn best_prefix_among(
+        &self,
+        levels: &[Level<C>],
+        orders: impl Iterator<Item = Vec<usize>>,
+        charge: impl Fn(usize) -> f64,
+        bar: f64,
+    ) -> Option<Subset> {
+        orders.fold(None, |best, order| {
+            self.best_prefix(levels, &order, &charge, self.bar_after(&best, bar)).0.or(best)
+        })
+    }
+
+    /// The shortest of the best prefixes above `bar`, and the best fall among those that are too small.
+    /// `charge` gives what comes off the fall of a prefix of some length.
+    fn best_prefix(
+        &self,
+        levels: &[Level<C>],
+        order: &[usize],
+        charge: impl Fn(usize) -> f64,
+        mut bar: f64,
+    ) -> (Option<Subset>, f64) {
+        let total = self.criterion.size(self.scored);
+        let mut first = self.criterion.zero();
+        let mut sweep = self.criterion.sweep(&mut first, self.scored);
+        let (mut best, mut forbidden) = (None, f64::NEG_INFINITY);
+        for len in 1..=order.len().min(levels.len() - 1) {
+            levels[order[len - 1]].push_to(&mut sweep);
+            let fall = sweep.fall();
+            let fall = if fall > bar { fall - charge(len) } else { fall };
+            match admitted(sweep.first_size(), total, self.search.least) {
+                Some(weights) if fall > bar => {
+                    (best, bar) = (Some((fall, len, weights)), fall + self.search.noise)
+                }
+                Some(_) => {}
+                None => forbidden = forbidden.max(fall),
+            }
+        }
+        (best.map(|(fall, len, weights)| Subset { fall, members: order[..len].to_vec(), weights }), forbidden)
+    }
+
+    /// The best subset above `bar` that has the lowest bit mask.
+    fn best_of_all(&self, levels: &[Level<C>], mut bar: f64) -> Option<Subset> {
+        let (criterion, levels) = (self.criterion, Vec::from_iter(levels.iter().map(Level::cells)));
+        let (total, total_score) = (criterion.size(self.scored), criterion.score(self.scored));
+        let (mut inside, mut outside) = (criterion.zero().to_vec(), self.scored.to_vec());
+        let mut best = None;
+        for mask in 1u32..1 << (levels.len() - 1) {
+            if mask % 16 == 0 && self.is_cancelled() {
+                return None;
+            }
+            // Counting up sets one bit and clears those below it.
+            let set = mask.trailing_zeros() as usize;
+            add(&mut inside, &levels[set]);
+            subtract(&mut outside, &levels[set]);
+            for cleared in &levels[..set] {
+                subtract(&mut inside, cleared);
+                add(&mut outside, cleared);
+            }
+            let Some(weights) = admitted(criterion.size(&inside), total, self.search.least) else { continue };
+            let fall = criterion.score(&inside) + criterion.score(&outside) - total_score;
+            if fall > bar {
+                (best, bar) = (Some((fall, mask, weights)), fall + self.search.noise);
+            }
+        }
+        let members = |mask: u32| (0..levels.len()).filter(|level| mask >> level & 1 == 1).collect();
+        best.map(|(fall, mask, weights)| Subset { fall, members: members(mask), weights })
+    }
+}

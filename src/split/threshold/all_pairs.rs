@@ -1,0 +1,380 @@
+//! Finding the best splits among a few rows without sorting them.
+//!
+//! Most splits of a fully grown tree are at nodes of a few rows, where sorting and mispredicted branches
+//! cost more than comparing every row with every other, for a vector of features at once.
+
+mod terms;
+
+use std::hint::{black_box, select_unpredictable};
+use std::marker::PhantomData;
+
+use crate::data::rows::Rows;
+use crate::data::targets::Summary;
+use crate::data::{Feature, with_ranks};
+use crate::model::rule::Split;
+use crate::params::{Impurity, Interactions, MissingPolicy, Selection};
+use crate::split::even::{MAX_PEELED, nearest_half};
+use crate::split::{CutAt, Division, Place, Sides, Splitter, shuffled};
+use crate::util::numeric::{exponent, power_of_two};
+use crate::util::simd::{Kernel, widest};
+use terms::{Centred, MAX_PACKED_WEIGHT, N_CUTS, Packed, Separate, Terms};
+
+/// Some of the loaded rows, a bit for each.
+pub type RowSet = u64;
+
+pub const MAX_GLANCED_ROWS: usize = 48;
+/// Each target costs an addition for every pair of rows, and registers to hold its sums.
+const MAX_TARGETS: usize = 4;
+/// Where a row has less of the weight than this, rounding in floats could reach the width of a tie.
+const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
+const LANES: usize = 4;
+
+/// A number for each feature of a group.
+type Lanes = [f64; LANES];
+type ByRow<T> = [T; MAX_GLANCED_ROWS];
+
+impl Splitter<'_> {
+    /// Whether every cut is admissible and worth making, and its fall is one in the labels' variance.
+    pub fn allows_glances(&self) -> bool {
+        let (params, task) = (self.params, self.targets.task);
+        let is_plain = |feature: &Feature| {
+            !feature.is_categorical && !feature.has_missing && feature.zero_rank().is_none()
+        };
+        matches!(self.targets.impurity, Impurity::Gini | Impurity::SquaredError)
+            && (task.n_classes <= 2 && task.n_targets <= MAX_TARGETS)
+            && (params.selection, params.draws_splits, params.monotonic.len()) == (Selection::Gain, false, 0)
+            && (params.min_impurity_decrease, params.min_gain, self.min_weight) == (0.0, 0.0, 0.0)
+            && self.min_rows <= 1.0
+            && params.interactions == Interactions::Any
+            && !matches!(params.missing, MissingPolicy::Surrogate(1..))
+            && self.data.features.iter().all(is_plain)
+    }
+}
+
+/// The search within one tiny node's rows, for that node and every node below it.
+pub struct Glance<'a> {
+    splitter: &'a Splitter<'a>,
+    ids: Vec<u32>,
+    /// The features being compared and, for each group of them in turn, each loaded row's ranks.
+    features: Vec<usize>,
+    ranks: Vec<Lanes>,
+    /// Each loaded row's weight, and its label for each target.
+    weights: ByRow<f64>,
+    labels: [ByRow<f64>; MAX_TARGETS],
+    /// The node being searched, with the position of each of its rows in `ids`.
+    rows: Rows,
+    positions: Vec<usize>,
+    centred: Centred,
+    /// For one group, the ranks of the node's rows.
+    cuts: ByRow<Lanes>,
+    /// The fall of the cut just above each of them, for that group and for the best so far.
+    falls: [ByRow<Lanes>; 2],
+}
+
+/// The width of a tie between falls, and the largest that there can be.
+#[derive(Clone, Copy)]
+struct Margins {
+    noise: f64,
+    cost: f64,
+}
+
+impl<'a> Glance<'a> {
+    pub fn new(splitter: &'a Splitter<'a>) -> Self {
+        Self {
+            splitter,
+            ids: Vec::new(),
+            features: Vec::new(),
+            ranks: Vec::new(),
+            rows: Rows::default(),
+            positions: Vec::new(),
+            weights: [0.0; _],
+            labels: [[0.0; _]; _],
+            centred: Centred { shares: [0.0; _], labels: [[0.0; _]; _], packed: [0; _] },
+            cuts: [[0.0; _]; _],
+            falls: [[[0.0; _]; _]; _],
+        }
+    }
+
+    /// Takes up a tiny node's rows, and gives the set of them all. `None` if they do not suit a glance.
+    pub fn load(
+        &mut self,
+        rows: &Rows,
+        weight: f64,
+        features: impl Iterator<Item = usize>,
+    ) -> Option<RowSet> {
+        // A subnormal weight counts for more in `weight` than it is, so the shares would not add up to 1.
+        let least = (MIN_WEIGHT_SHARE * weight).max(f64::MIN_POSITIVE);
+        let targets = self.splitter.targets;
+        self.weights.iter_mut().zip(&rows.ids).for_each(|(weight, &id)| *weight = targets.weight(id));
+        if self.weights[..rows.len()].iter().any(|&weight| weight < least) {
+            return None;
+        }
+        for (target, labels) in self.labels.iter_mut().enumerate().take(targets.task.n_targets) {
+            labels.iter_mut().zip(&rows.ids).for_each(|(label, &id)| *label = targets.label(id, target));
+        }
+        let all = RowSet::MAX >> (RowSet::BITS as usize - rows.len());
+        self.ids.clone_from(&rows.ids);
+        self.select(all);
+        self.gather(features);
+        Some(all)
+    }
+
+    /// Makes these rows the node to search.
+    #[inline(always)]
+    pub fn select(&mut self, mut set: RowSet) -> &Rows {
+        let (len, ids) = (set.count_ones() as usize, self.ids.as_slice());
+        self.positions.clear();
+        self.positions.extend((0..len).map(move |_| {
+            let position = set.trailing_zeros() as usize;
+            set &= set - 1;
+            position
+        }));
+        self.rows.ids.clear();
+        self.rows.ids.extend(self.positions.iter().map(move |&position| ids[position]));
+        &self.rows
+    }
+
+    /// Reads the node's ranks in those of `features` that vary in it.
+    fn gather(&mut self, features: impl Iterator<Item = usize>) {
+        self.features.clear();
+        self.ranks.clear();
+        for feature in features {
+            let (start, lane) = (self.features.len() / LANES * self.ids.len(), self.features.len() % LANES);
+            self.ranks.resize(start + self.ids.len(), Lanes::default());
+            let (group, mut varies) = (&mut self.ranks[start..], false);
+            with_ranks!(&self.splitter.data.features[feature].ranks, rank_of => {
+                let first = rank_of(self.rows.ids[0]);
+                for (&position, &id) in self.positions.iter().zip(&self.rows.ids) {
+                    group[position][lane] = rank_of(id).into();
+                    varies |= rank_of(id) != first;
+                }
+            });
+            self.features.extend(varies.then_some(feature));
+        }
+    }
+
+    /// The split that `Search::best` would find, and the rows of its first branch.
+    #[inline]
+    pub fn best(&mut self, summary: &Summary, place: &Place) -> Option<(Split, RowSet)> {
+        let splitter = self.splitter;
+        if splitter.draws_features() {
+            let mut draws = shuffled(splitter.data.features.len(), place.random);
+            self.gather(draws.by_ref().take(splitter.params.max_features));
+            while self.features.is_empty() {
+                self.gather([draws.next()?].into_iter());
+            }
+        }
+        let (index, low, gains) = match self.positions[..] {
+            [a, b] => self.parting(a, b).map(|(index, low)| (index, low, true))?,
+            _ => match splitter.targets.task.n_targets {
+                1 if splitter.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
+                    widest(self.search::<Packed>(summary))?
+                }
+                1 => widest(self.search::<Separate<1>>(summary))?,
+                2 => widest(self.search::<Separate<2>>(summary))?,
+                3 => widest(self.search::<Separate<3>>(summary))?,
+                _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
+            },
+        };
+        let low = if gains { low } else { self.middle_rank(index).unwrap_or(low) };
+        Some(self.cut(index, low, summary.stats.weight))
+    }
+
+    /// The rank just below the cut that `Scope::even_split` would make.
+    #[cold]
+    fn middle_rank(&self, index: usize) -> Option<f64> {
+        (self.positions.len() > MAX_PEELED).then_some(())?;
+        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+        let mut rows =
+            Vec::from_iter(self.positions.iter().map(|&at| (ranks[at][index % LANES], self.weights[at])));
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let values = rows
+            .chunk_by(|a, b| a.0 == b.0)
+            .map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
+        let (ranks, weights): (Vec<_>, Vec<_>) = values.unzip();
+        (ranks.len() > MAX_PEELED).then(|| ranks[nearest_half(&weights) - 1])
+    }
+
+    /// Any cut between two rows leaves pure branches, so the first feature that has one wins.
+    #[inline]
+    fn parting(&self, a: usize, b: usize) -> Option<(usize, f64)> {
+        groups(&self.ranks, self.ids.len()).enumerate().find_map(|(group, ranks)| {
+            let differs = |lanes, lane: usize| lanes | u32::from(ranks[a][lane] != ranks[b][lane]) << lane;
+            let lane = (0..LANES).fold(0, differs).trailing_zeros() as usize;
+            (lane < LANES).then(|| (group * LANES + lane, least_if(true, ranks[a][lane], ranks[b][lane])))
+        })
+    }
+
+    fn search<'g, T>(&'g mut self, summary: &'g Summary) -> Best<'g, 'a, T> {
+        Best(self, summary, PhantomData)
+    }
+
+    /// Sets `centred`, in a unit that also keeps squares in range.
+    #[inline(always)]
+    fn centre(&mut self, summary: &Summary, n_targets: usize) -> Margins {
+        let (stats, task) = (&summary.stats, self.splitter.targets.task);
+        let (Centred { shares, labels: centred, .. }, per_weight) = (&mut self.centred, 1.0 / stats.weight);
+        let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
+        for target in 0..n_targets {
+            let origin = summary.spreads.get(target).map_or(0.0, |spread| spread.centre);
+            for ((label, share), &at) in centred[target].iter_mut().zip(&mut *shares).zip(&self.positions) {
+                (*label, *share) = (self.labels[target][at] - origin, self.weights[at] * per_weight);
+                largest = larger(largest, label.abs());
+                means[target] += *label * *share;
+            }
+        }
+        let scale = power_of_two(-exponent(largest));
+        for (labels, mean) in centred.iter_mut().zip(means).take(n_targets) {
+            for (label, share) in labels.iter_mut().zip(&shares[..self.positions.len()]) {
+                *label = (*label - mean) * scale * share;
+            }
+        }
+        // The Gini impurity of two classes is twice the variance of their codes.
+        let factor = n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
+        let scaled = |cost: f64| cost * per_weight * scale * scale * factor;
+        Margins { noise: scaled(stats.noise(task)), cost: scaled(stats.cost()) }
+    }
+
+    /// The cut above the rank `low` of the feature at this index in `features`.
+    #[inline]
+    fn cut(&self, index: usize, low: f64, weight: f64) -> (Split, RowSet) {
+        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+        let (mut high, mut first, mut below) = (f64::INFINITY, 0, 0.0);
+        for &position in &self.positions {
+            let rank = ranks[position][index % LANES];
+            high = least_if(rank > low, high, rank);
+            first |= RowSet::from(rank <= low) << position;
+            // A test would be compiled to a branch.
+            below += self.weights[position] * (first >> position & 1) as f64;
+        }
+        let division = Division::Cut {
+            at: CutAt::Between([low as u32, high as u32], None),
+            missing_branch: None,
+            sides: Sides { weights: [below, weight - below], middle: None },
+        };
+        (self.splitter.split(self.features[index], &division), first)
+    }
+}
+
+struct Best<'g, 'a, T>(&'g mut Glance<'a>, &'g Summary, PhantomData<T>);
+
+impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
+    /// The index of a feature, the rank just below its cut, and whether that gains anything.
+    type Output = Option<(usize, f64, bool)>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        let Self(glance, summary, _) = self;
+        let Margins { noise, cost } = glance.centre(summary, T::N_TARGETS);
+        let Glance { ids, ranks, positions, centred, cuts, falls, .. } = glance;
+        let terms = T::new(centred, positions.len(), summary.stats.weight);
+        let (noise, cost) = (noise * terms.unit(), cost * terms.unit());
+        let (mut best, mut best_fall, mut bar, mut spare) = (usize::MAX, 0.0, -0.5, 0);
+        for (group, ranks) in groups(ranks, ids.len()).enumerate() {
+            cuts.iter_mut().zip(&*positions).for_each(|(cut, &position)| *cut = ranks[position]);
+            // A spare lane holds one rank throughout, and so has no cut.
+            let (largest, before) = (score(&terms, cuts, positions.len(), &mut falls[spare]), best);
+            for (index, fall) in (group * LANES..).zip(largest) {
+                (best, best_fall, bar) =
+                    select_unpredictable(fall > bar, (index, fall, fall + noise), (best, best_fall, bar));
+            }
+            spare ^= usize::from(best != before);
+            if bar >= cost && cost > 0.0 {
+                break;
+            }
+        }
+        (best != usize::MAX).then_some(())?;
+        let (ranks, lane) = (&ranks[best / LANES * ids.len()..], best % LANES);
+        let enough = larger(best_fall - noise, 0.0);
+        let lowest = positions
+            .iter()
+            .zip(&falls[spare ^ 1])
+            .fold(f64::INFINITY, |low, (&at, falls)| least_if(falls[lane] >= enough, low, ranks[at][lane]));
+        Some((best, lowest, best_fall > noise))
+    }
+}
+
+/// As `chunks_exact`, without its division.
+#[inline(always)]
+fn groups(mut ranks: &[Lanes], n_rows: usize) -> impl Iterator<Item = &[Lanes]> {
+    std::iter::from_fn(move || ranks.split_off(..n_rows))
+}
+
+/// Sets `falls` for the first `len` of `cuts`, and gives each feature's largest, or -1 if it has no cut.
+#[inline(always)]
+fn score<'a>(terms: &impl Terms<'a>, cuts: &ByRow<Lanes>, len: usize, falls: &mut ByRow<Lanes>) -> Lanes {
+    // The last batch is filled up with stale cuts, which are ignored.
+    let batches = &cuts.as_flattened().as_chunks().0[..len.div_ceil(N_CUTS)];
+    for (batch, falls) in batches.iter().zip(falls.as_flattened_mut().as_chunks_mut().0) {
+        *falls = terms.falls(&cuts[..len], batch);
+    }
+    // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
+    let largest = black_box(&falls[..len])
+        .iter()
+        .fold([-1.0; LANES], |largest, falls| std::array::from_fn(|lane| larger(largest[lane], falls[lane])));
+    black_box(largest)
+}
+
+/// The lesser of two ranks if the second `counts`, or else the first. Bits take no branch to compare.
+#[inline(always)]
+fn least_if(counts: bool, least: f64, rank: f64) -> f64 {
+    f64::from_bits(least.to_bits().min(rank.to_bits() | u64::from(!counts) << 63))
+}
+
+/// `f64::max` spends instructions on NaN.
+#[inline(always)]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::node_index::HistogramRule;
+    use crate::params::Params;
+    use crate::testing::Example;
+
+    /// Once with the widest vectors, and once with none.
+    macro_rules! assert_runs_alike {
+        ($glance:ident, $summary:ident, $terms:ty) => {
+            let falls = |glance: &Glance| glance.falls.map(|falls| falls[..glance.positions.len()].to_vec());
+            let wide = (widest($glance.search::<$terms>($summary)).unwrap(), falls(&$glance));
+            assert_eq!(wide, ($glance.search::<$terms>($summary).run().unwrap(), falls(&$glance)));
+        };
+    }
+
+    #[test]
+    fn wide_vectors_give_the_portable_result() {
+        let example = |is_weighted| Example::new(100, (Impurity::SquaredError, 0), is_weighted, 0).plain();
+        let params = &Params::default();
+        for example in [example(false), example(true), example(true).with_two_targets()] {
+            example.train(params, |training| {
+                let (data, targets, histograms) = (training.data, training.targets, HistogramRule::FASTEST);
+                let splitter = Splitter {
+                    data,
+                    targets,
+                    params,
+                    workers: &crate::util::parallel::INLINE,
+                    histograms,
+                    min_rows: 1.0,
+                    min_weight: 0.0,
+                    root_weight: 1.0,
+                    n_root_rows: data.n_rows,
+                    n_classes: 0,
+                };
+                for len in 3..=MAX_GLANCED_ROWS as u32 {
+                    let (rows, mut glance) = (Rows::whole((len..2 * len).collect()), Glance::new(&splitter));
+                    let summary = &targets.summarize(&rows);
+                    glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
+                    if targets.counts_rows() {
+                        assert_runs_alike!(glance, summary, Packed);
+                    } else if targets.task.n_targets == 1 {
+                        assert_runs_alike!(glance, summary, Separate<1>);
+                    } else {
+                        assert_runs_alike!(glance, summary, Separate<2>);
+                    }
+                }
+            });
+        }
+    }
+}

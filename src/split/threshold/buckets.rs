@@ -1,0 +1,139 @@
+//! The exact best cut of a many-valued feature at a large node, without keeping its rows in order.
+//!
+//! Cuts between buckets give a fall that the best split must reach. Few buckets could hold a cut that does,
+//! and only their rows are sorted.
+
+use crate::data::{Feature, N_BUCKETS};
+use crate::error::Result;
+use crate::histogram::{count_buckets, group_len};
+use crate::impurity::{CellOf, Criterion, Sweep, add};
+use crate::node_index::{Column, View, sorted_within};
+use crate::params::{MissingPolicy, Selection};
+use crate::split::values::Scan;
+use crate::split::{Division, Scope, Search, Splitter, admitted};
+use crate::util::parallel::Workers;
+use crate::util::sort::Entry;
+
+/// Bars are lowered by this share, so that neither rounding nor a run of ties hides a cut.
+const MARGIN: f64 = 1e-6;
+
+impl Splitter<'_> {
+    /// Whether the search needs only the feature's best cut, and any large enough is admissible.
+    fn may_bucket(&self, index: usize) -> bool {
+        let (params, feature) = (self.params, &self.data.features[index]);
+        (params.selection, params.draws_splits, params.direction(index)) == (Selection::Gain, false, 0)
+            && !matches!(params.missing, MissingPolicy::Surrogate(1..))
+            && (feature.n_ranks() > N_BUCKETS && feature.zero_rank().is_none())
+            && !(feature.is_categorical || feature.has_missing)
+    }
+}
+
+impl<C: Criterion> Search<'_, C> {
+    fn lowered(&self, bar: f64) -> f64 {
+        bar * (1.0 - MARGIN) - self.noise
+    }
+
+    /// Gives buckets to the columns that they suit, and returns a bar that the best split is sure to pass.
+    #[inline]
+    pub(in crate::split) fn floor(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
+        let (splitter, node, rule) = (self.splitter, self.node, self.histograms);
+        if !C::HAS_BOUNDS || node.rows.len() < rule.min_bucketed_rows {
+            return Ok(f64::NEG_INFINITY);
+        }
+        let suits = |column: &&mut Column<C>| match column.view {
+            View::Absent => {
+                splitter.may_bucket(column.feature)
+                    && !rule.applies(
+                        &node.criterion,
+                        &splitter.data.features[column.feature],
+                        node.rows.len(),
+                    )
+            }
+            _ => matches!(column.view, View::Buckets(_)),
+        };
+        let mut suited = Vec::from_iter(columns.iter_mut().filter(suits));
+        let len = group_len(suited.len(), workers.n_threads());
+        let falls = workers.map(suited.chunks_mut(len), |group| {
+            let absent =
+                group.iter_mut().map(|column| &mut **column).filter(|it| matches!(it.view, View::Absent));
+            count_buckets(absent, &splitter.data.features, node);
+            Ok(group.iter().fold(0.0, |largest, column| match &column.view {
+                View::Buckets(bins) => self.best_between(bins).max(largest),
+                _ => largest,
+            }))
+        })?;
+        let largest = falls.into_iter().fold(0.0, f64::max);
+        Ok(if largest > 0.0 { self.lowered(largest) } else { f64::NEG_INFINITY })
+    }
+
+    /// The largest fall of a cut between buckets, or 0.
+    fn best_between(&self, bins: &[CellOf<C>]) -> f64 {
+        let (criterion, mut first) = (&self.node.criterion, self.node.criterion.zero());
+        let (total, mut sweep) =
+            (criterion.size(&self.node.total), criterion.sweep(&mut first, &self.node.total));
+        let mut best = 0.0;
+        for bucket in bins.chunks_exact(2 * criterion.width()) {
+            bucket.chunks_exact(criterion.width()).for_each(|half| sweep.push_bin(half));
+            let size = sweep.first_size();
+            if sweep.may_pass()
+                && (1..total.weight).contains(&size.weight)
+                && admitted(size, total, self.least).is_some()
+            {
+                best = sweep.fall().max(best);
+                sweep.set_bar(best);
+            }
+        }
+        best
+    }
+
+    /// The buckets that could hold a cut above `bar`, or have one at either end. `None` if they have so many
+    /// of the rows, as `Size` counts them, that a sorted list would serve better, here and below.
+    pub(in crate::split) fn hopeful(&self, bins: &[CellOf<C>], bar: f64) -> Option<[bool; N_BUCKETS]> {
+        let (criterion, mut first) = (&self.node.criterion, self.node.criterion.zero());
+        let mut sweep = criterion.sweep(&mut first, &self.node.total);
+        sweep.set_bar(self.lowered(bar));
+        let (mut is_hopeful, mut n_hopeful) = ([false; N_BUCKETS], 0);
+        for (is_hopeful, bucket) in is_hopeful.iter_mut().zip(bins.chunks_exact(2 * criterion.width())) {
+            let (halves, before) = (<[_; 2]>::from(bucket.split_at(criterion.width())), sweep.first_size());
+            let may_pass = sweep.may_pass_within(halves);
+            halves.iter().for_each(|half| sweep.push_bin(half));
+            let size = sweep.first_size() - before;
+            *is_hopeful = may_pass && size.weight > 0;
+            n_hopeful += if may_pass { size.rows } else { 0 };
+        }
+        (n_hopeful <= sweep.first_size().rows / 2).then_some(is_hopeful)
+    }
+
+    /// As `best_threshold`. A cut that passes between two buckets has both of them hopeful.
+    pub(in crate::split) fn best_within(
+        &self,
+        feature: &Feature,
+        bins: &[CellOf<C>],
+        is_hopeful: &[bool; N_BUCKETS],
+        mut bar: f64,
+    ) -> Option<(f64, Division)> {
+        let (node, criterion) = (self.node, &self.node.criterion);
+        let entries =
+            is_hopeful.contains(&true).then(|| sorted_within(feature, &node.rows.ids, is_hopeful))?;
+        let (width, mut left) = (criterion.width(), entries.as_slice());
+        let bucket = |number: usize| bins[2 * number * width..][..2 * width].chunks_exact(width);
+        let is_passed =
+            |number: usize| !is_hopeful[number] && bucket(number).any(|half| criterion.size(half).weight > 0);
+        let bucket_of = |entry: &Entry| usize::from(feature.bucket_of_rank()(entry.key()));
+        let (mut best, mut first, mut n_added) = (None, criterion.zero(), 0);
+        while let Some(lowest) = left.first() {
+            let start = bucket_of(lowest);
+            let end = (start..N_BUCKETS).find(|&number| is_passed(number)).unwrap_or(N_BUCKETS);
+            let run = left.split_off(..left.partition_point(|entry| bucket_of(entry) < end))?;
+            (n_added..start).flat_map(bucket).for_each(|half| add(&mut first, half));
+            n_added = start;
+            let scan = Scan::of_sorted(run, feature, node);
+            let scope = Scope { search: self, criterion, direction: 0, scan, scored: &node.total };
+            if let Some(found) = scope.best_after(&first, bar) {
+                bar = found.0 + self.noise;
+                best = Some(found);
+            }
+        }
+        best
+    }
+}

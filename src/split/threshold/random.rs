@@ -1,0 +1,33 @@
+//! The random splitter's cut: drawn evenly between a feature's least and greatest value in the node.
+
+use crate::data::Feature;
+use crate::impurity::{Criterion, add};
+use crate::split::{CutAt, Division, Scope};
+use crate::util::numeric::Random;
+
+impl<C: Criterion> Scope<'_, C> {
+    pub(in crate::split) fn drawn_threshold(
+        &self,
+        feature: &Feature,
+        mut random: Random,
+    ) -> Option<(f64, Division)> {
+        let [lowest, highest] = self.scan.extremes();
+        if lowest == highest {
+            return self.known_from_missing(self.scan.missing.as_ref()?);
+        }
+        let [low, high] = [lowest, highest].map(|rank| feature.value_of_rank(rank));
+        let share = random.fraction();
+        let drawn = low.max(f64::MIN) * (1.0 - share) + high.min(f64::MAX) * share;
+        let at = if (low..high).contains(&drawn) { drawn } else { low };
+
+        let (mut first, neighbours) = self.scan.below(feature.n_ranks_up_to(at));
+        let missing_branch = self.scan.missing.as_ref().map(|missing| {
+            let branch = random.below(2) as u32;
+            if branch == 0 {
+                add(&mut first, missing);
+            }
+            branch
+        });
+        self.single_cut(first, CutAt::Between(neighbours, Some(at)), missing_branch)
+    }
+}

@@ -1,0 +1,8 @@
+//! Support that knows nothing of trees.
+
+pub(crate) mod batched_loads;
+pub mod memory;
+pub mod numeric;
+pub mod parallel;
+pub(crate) mod simd;
+pub(crate) mod sort;
