@@ -6,16 +6,16 @@ use smallvec::SmallVec;
 
 use crate::data::{Feature, N_BUCKETS, Ranks, with_ranks};
 use crate::impurity::{CellOf, Criterion, Gradient, Sample, add};
-use crate::node_index::{Column, HistogramRule, NodeRows, View};
-use crate::util::batched_loads::read_ahead;
+use crate::node_index::{Column, HistogramRule, NodeIndex, NodeRows};
+use crate::util::batched_loads::batched_pairs;
 
 /// The most columns in one thread's turn.
 const MAX_GROUP_LEN: usize = 24;
 /// More features in a pass would run out of registers.
 const MAX_PASS_LEN: usize = 4;
 
-/// A feature's ranks or buckets, the number of bins, and the view that is to count them.
-type Tally<'a, C, R> = (&'a [R], usize, &'a mut View<C>);
+/// A feature's ranks or buckets, the number of bins, and the index that is to count them.
+type Tally<'a, C, R> = (&'a [R], usize, &'a mut NodeIndex<C>);
 
 /// How many of `n_columns` a thread should take at a time.
 pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
@@ -23,7 +23,7 @@ pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
     n_columns.div_ceil(n_groups.max(1)).max(1)
 }
 
-/// Builds those of a group's absent views that are histograms and can share a pass.
+/// Builds those of a group's absent indexes that are histograms and can share a pass.
 pub fn count_together<'a, C: Criterion + 'a>(
     group: impl IntoIterator<Item = &'a mut Column<C>>,
     features: &[Feature],
@@ -32,7 +32,7 @@ pub fn count_together<'a, C: Criterion + 'a>(
 ) {
     let suits =
         |column: &&mut Column<C>| rule.applies(&node.criterion, &features[column.feature], node.rows.len());
-    let is_absent = |column: &&mut Column<C>| matches!(column.view, View::Absent);
+    let is_absent = |column: &&mut Column<C>| matches!(column.index, NodeIndex::Absent);
     let mut group =
         SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(group.into_iter().filter(is_absent).filter(suits));
     if C::IS_BOOSTING && size_of::<C::Sample>() == size_of::<Gradient<i32>>() {
@@ -40,11 +40,11 @@ pub fn count_together<'a, C: Criterion + 'a>(
     }
     let (mut bytes, mut words) =
         (SmallVec::<[_; MAX_GROUP_LEN]>::new(), SmallVec::<[_; MAX_GROUP_LEN]>::new());
-    for Column { feature, view } in group.into_iter().filter(is_absent) {
+    for Column { feature, index } in group.into_iter().filter(is_absent) {
         let feature = &features[*feature];
         match &feature.ranks {
-            Ranks::U8(ranks) => bytes.push((ranks.as_slice(), feature.n_ranks(), view)),
-            Ranks::U16(ranks) => words.push((ranks.as_slice(), feature.n_ranks(), view)),
+            Ranks::U8(ranks) => bytes.push((ranks.as_slice(), feature.n_ranks(), index)),
+            Ranks::U16(ranks) => words.push((ranks.as_slice(), feature.n_ranks(), index)),
             _ => {}
         }
     }
@@ -60,8 +60,9 @@ pub fn count_buckets<'a, C: Criterion + 'a>(
     node: &NodeRows<C>,
 ) {
     if C::HAS_BOUNDS {
-        let tally =
-            |column: &'a mut Column<C>| (features[column.feature].buckets(), 2 * N_BUCKETS, &mut column.view);
+        let tally = |column: &'a mut Column<C>| {
+            (features[column.feature].buckets(), 2 * N_BUCKETS, &mut column.index)
+        };
         let mut tallies = SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(group.into_iter().map(tally));
         count_in_passes::<_, _, true>(&mut tallies, node);
     }
@@ -110,7 +111,7 @@ fn count_pass<C: Criterion, R: Copy + Into<u32>, const N: usize, const ARE_BUCKE
         }
     }
     pass.iter_mut().zip(histograms).for_each(|(tally, bins)| {
-        *tally.2 = if ARE_BUCKETS { View::Buckets(bins) } else { View::Histogram(bins) }
+        *tally.2 = if ARE_BUCKETS { NodeIndex::Buckets(bins) } else { NodeIndex::Histogram(bins) }
     });
 }
 
@@ -147,7 +148,7 @@ pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
     let mut turn = 0;
     with_ranks!(&feature.ranks, rank_of => {
         let read = move |id| rank_of(id) as usize;
-        read_ahead::<UNROLLED, _, _, _>((&node.rows.ids, &node.samples), read, |rank, sample| {
+        batched_pairs::<UNROLLED, _, _, _>((&node.rows.ids, &node.samples), read, |rank, sample| {
             let start = (rank * COPIES + turn % COPIES) * width;
             criterion.count(&mut bins[start..start + width], sample, SIGN);
             turn += 1;

@@ -18,11 +18,11 @@ use smallvec::SmallVec;
 
 pub use classes::Classes;
 pub use gradients::{Gradient, Gradients, StepRule};
-pub use label_sum::Scalar;
-pub use mean_difference::{Gap, Gaps};
+pub use label_sum::LabelSum;
+pub use mean_difference::{MeanDifference, MeanDifferences};
 pub use medians::Medians;
-pub use multi_output::Several;
-pub use sample::{Drawn, Plain, Sample, Weighted, Whole};
+pub use multi_output::MultiOutput;
+pub use sample::{Bootstrap, FractionalRow, Sample, UnitRow, WeightedRow};
 
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
@@ -66,7 +66,7 @@ pub type CellOf<C> = <<C as Criterion>::Sample as Sample>::Cell;
 /// The statistic of one set of rows.
 pub type Cells<C> = SmallVec<[CellOf<C>; 4]>;
 
-/// How much a set of rows amounts to. One whole row is `Sample::ROW` rows, or under `Whole` its weight.
+/// How much a set of rows amounts to. One whole row is `Sample::ROW` rows, or under `WeightedRow` its weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Size {
     pub rows: i64,
@@ -108,15 +108,15 @@ impl Default for Scales {
 }
 
 #[derive(Clone, Copy)]
-pub enum Skimming {
+pub enum PrefixSums {
     /// From a statistic's first two cells.
-    Sums(Gaps),
-    /// From the counts of so many classes, which add up to at most `MAX_SKIMMED_COUNT`.
+    Sums(MeanDifferences),
+    /// From the counts of so many classes, which add up to at most `MAX_SIMD_COUNT`.
     Counts(usize),
 }
 
 /// Its square is a whole number that a float holds, with room to spare.
-const MAX_SKIMMED_COUNT: i64 = 1 << 25;
+const MAX_SIMD_COUNT: i64 = 1 << 25;
 
 /// Each node has its own copy, which knows how the node's samples were encoded.
 pub trait Criterion: Clone + Send + Sync {
@@ -127,7 +127,7 @@ pub trait Criterion: Clone + Send + Sync {
 
     /// Whether a statistic is so few cells that adding an empty one is cheaper than testing for it.
     const IS_NARROW: bool = false;
-    /// Whether scores come from gradients. Then the impurity does not bound a fall, a split must have
+    /// Whether scores come from gradients. Then the impurity does not bound a decrease, a split must have
     /// some, and rare levels are distrusted.
     const IS_BOOSTING: bool = false;
     /// Whether `Sweep::may_pass_within` rules anything out.
@@ -144,7 +144,7 @@ pub trait Criterion: Clone + Send + Sync {
     /// Adds `sample` once, or takes it away if `sign` is -1.
     fn count(&self, cells: &mut [CellOf<Self>], sample: Self::Sample, sign: i64);
     fn size(&self, cells: &[CellOf<Self>]) -> Size;
-    /// A split's fall in weight × impurity is its branches' scores less the whole's. `cells` is not empty.
+    /// A split's decrease in weight × impurity is its branches' scores less the whole's. `cells` is not empty.
     fn score(&self, cells: &[CellOf<Self>]) -> f64;
     /// Appends what the rows would predict, up to a shift: one number for each numeric target or pair of
     /// classes, or else the share of each class.
@@ -152,8 +152,8 @@ pub trait Criterion: Clone + Send + Sync {
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// How running sums give the fall of each cut of these rows, if they do.
-    fn skimming(&self, _total: &[CellOf<Self>]) -> Option<Skimming> {
+    /// How running sums give the decrease of each cut of these rows, if they do.
+    fn prefix_sums(&self, _total: &[CellOf<Self>]) -> Option<PrefixSums> {
         None
     }
 
@@ -172,7 +172,7 @@ pub trait Criterion: Clone + Send + Sync {
         targets.summarize(rows)
     }
 
-    /// The fall that one split of a node, fixed beforehand, has on average if the labels are noise.
+    /// The decrease that one split of a node, fixed beforehand, has on average if the labels are noise.
     fn dispersion(&self, _total: &[CellOf<Self>], _samples: &[Self::Sample]) -> f64 {
         0.0
     }
@@ -204,14 +204,14 @@ pub trait Sweep<C: Criterion> {
     fn push(&mut self, sample: C::Sample);
     fn push_bin(&mut self, bin: &[CellOf<C>]);
     fn first_size(&self) -> Size;
-    /// The fall in weight × impurity. Neither branch may be empty.
-    fn fall(&mut self) -> f64;
-    /// Sets the fall that `may_pass` compares with.
-    fn set_bar(&mut self, bar: f64);
-    /// A quick test that holds whenever `fall` is above the bar.
+    /// The decrease in weight × impurity. Neither branch may be empty.
+    fn decrease(&mut self) -> f64;
+    /// Sets the decrease that `may_pass` compares with.
+    fn set_best_so_far(&mut self, best_so_far: f64);
+    /// A quick test that holds whenever `decrease` is above the best so far.
     fn may_pass(&self) -> bool;
-    /// A fraction that `fall` does not exceed, if one is quick to find. Its denominator depends on weights alone.
-    fn fall_bound(&self) -> Option<(f64, f64)> {
+    /// A fraction that `decrease` does not exceed, if one is quick to find. Its denominator depends on weights alone.
+    fn decrease_bound(&self) -> Option<(f64, f64)> {
         None
     }
 

@@ -7,9 +7,9 @@
 //! | rank | A value's position among its column's distinct values. Missing ranks last. |
 //! | level | A value of a categorical column, held as its code. |
 //! | cost | A node's weight × impurity. |
-//! | fall | A node's cost less its children's. Gain is the fall for each unit of weight. |
+//! | fall | A node's cost less its children's. Gain is the decrease for each unit of weight. |
 //! | noise | The width within which two scores are tied. |
-//! | bar | The fall that a split must exceed to be the best so far. |
+//! | bar | The decrease that a split must exceed to be the best so far. |
 //! | sample | A row's label and weight as integers. |
 //! | view | A node's rows by one feature: a histogram, or a sorted list. |
 //! | spread | Sent down every branch in fractions. |

@@ -5,7 +5,7 @@ use crate::data::targets::{Summary, Targets};
 use crate::data::{Feature, N_BUCKETS, Ranks, SparseRanks, with_ranks};
 use crate::histogram::histogram;
 use crate::impurity::{CellOf, Cells, Criterion};
-use crate::split::values::Scan;
+use crate::split::values::SortedValues;
 use crate::util::sort::{Entry, sort_entries};
 
 /// A node's rows as a criterion sees them. A row's position is its index here.
@@ -35,7 +35,7 @@ impl<C: Criterion> Drop for NodeRows<C> {
     }
 }
 
-pub enum View<C: Criterion> {
+pub enum NodeIndex<C: Criterion> {
     /// Not built yet.
     Absent,
     /// Every row has the same value, here and below.
@@ -50,7 +50,7 @@ pub enum View<C: Criterion> {
 
 pub struct Column<C: Criterion> {
     pub feature: usize,
-    pub view: View<C>,
+    pub index: NodeIndex<C>,
 }
 
 /// When a histogram is used in place of sorted rows.
@@ -87,45 +87,45 @@ impl HistogramRule {
 
 impl<C: Criterion> Column<C> {
     pub fn new(feature: usize) -> Self {
-        Self { feature, view: View::Absent }
+        Self { feature, index: NodeIndex::Absent }
     }
 
     pub fn is_constant(&self) -> bool {
-        matches!(self.view, View::Constant)
+        matches!(self.index, NodeIndex::Constant)
     }
 
-    /// Builds the view if need be. `None` for a constant feature.
+    /// Builds the index if need be. `None` for a constant feature.
     #[inline]
     pub fn scan<'a>(
         &'a mut self,
         feature: &Feature,
         node: &'a NodeRows<C>,
         rule: HistogramRule,
-    ) -> Option<Scan<'a, C>> {
+    ) -> Option<SortedValues<'a, C>> {
         let (criterion, n_rows) = (&node.criterion, node.rows.len());
-        if matches!(self.view, View::Absent | View::Buckets(_)) {
-            self.view = match rule.applies(criterion, feature, n_rows) {
-                true => View::Histogram(histogram(feature, node)),
-                false => View::Sorted(sorted(feature, &node.rows)),
+        if matches!(self.index, NodeIndex::Absent | NodeIndex::Buckets(_)) {
+            self.index = match rule.applies(criterion, feature, n_rows) {
+                true => NodeIndex::Histogram(histogram(feature, node)),
+                false => NodeIndex::Sorted(sorted(feature, &node.rows)),
             };
         }
-        let is_constant = match &self.view {
-            View::Histogram(bins) => {
+        let is_constant = match &self.index {
+            NodeIndex::Histogram(bins) => {
                 let first_bin = &bins[feature.rank(node.rows.ids[0]) as usize * criterion.width()..];
                 criterion.size(first_bin) == criterion.size(&node.total)
             }
-            View::Sorted(entries) => {
+            NodeIndex::Sorted(entries) => {
                 entries.is_empty() || entries.len() == n_rows && entries[0].key() == entries[n_rows - 1].key()
             }
-            View::Constant => true,
-            View::Absent | View::Buckets(_) => unreachable!(),
+            NodeIndex::Constant => true,
+            NodeIndex::Absent | NodeIndex::Buckets(_) => unreachable!(),
         };
         if is_constant {
-            self.view = View::Constant;
+            self.index = NodeIndex::Constant;
         }
-        match &self.view {
-            View::Histogram(bins) => Some(Scan::of_histogram(bins, feature, node)),
-            View::Sorted(entries) => Some(Scan::of_sorted(entries, feature, node)),
+        match &self.index {
+            NodeIndex::Histogram(bins) => Some(SortedValues::of_histogram(bins, feature, node)),
+            NodeIndex::Sorted(entries) => Some(SortedValues::of_sorted(entries, feature, node)),
             _ => None,
         }
     }

@@ -15,7 +15,7 @@ use smallvec::{SmallVec, smallvec};
 use crate::error::Result;
 use crate::model::ensemble::{Combination, Model};
 use crate::util::numeric::first_largest;
-use flat::Compact;
+use flat::Flat;
 use layouts::Layouts;
 use walks::{Exit, MAX_WALKS};
 
@@ -54,7 +54,7 @@ impl Predictor {
     pub fn row_class(&self, row: &[f64]) -> Result<usize> {
         let value_of = |feature: usize| row[feature];
         if let Some(majorities) = self.majorities()? {
-            let rest = self.rest(0, self.compact_f64()?.run_alone(row), value_of);
+            let rest = self.rest(0, self.flat_f64()?.run_alone(row), value_of);
             return Ok(self.class_of(majorities, rest, value_of));
         }
         let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; self.model.task().width()];
@@ -65,13 +65,12 @@ impl Predictor {
     /// Writes one row's class shares or numbers.
     #[inline]
     pub fn row_values(&self, row: &[f64], values: &mut [f64]) -> Result<()> {
-        let (compact, outputs, value_of) =
-            (self.compact_f64()?, self.outputs()?, |feature: usize| row[feature]);
+        let (flat, outputs, value_of) = (self.flat_f64()?, self.outputs()?, |feature: usize| row[feature]);
         match self.is_one_tree() {
             true => {
-                self.values_of(&outputs[0], self.rest(0, compact.run_alone(row), value_of), value_of, values)
+                self.values_of(&outputs[0], self.rest(0, flat.run_alone(row), value_of), value_of, values)
             }
-            false => self.combine_row(compact, outputs, row, values),
+            false => self.combine_row(flat, outputs, row, values),
         }
         Ok(())
     }
@@ -87,12 +86,12 @@ impl Predictor {
     }
 
     /// One row's trees are walked side by side, as a batch's rows are.
-    fn combine_row(&self, compact: &Compact<f64>, outputs: &[Vec<f64>], row: &[f64], values: &mut [f64]) {
+    fn combine_row(&self, flat: &Flat<f64>, outputs: &[Vec<f64>], row: &[f64], values: &mut [f64]) {
         let value_of = |feature: usize| row[feature];
         let mut exits = [Exit::ROOT; MAX_WALKS];
         self.model.start(values);
         for (trees, first) in self.model.trees().chunks(MAX_WALKS).zip((0..).step_by(MAX_WALKS)) {
-            compact.run_trees(first, row, &mut exits[..trees.len()]);
+            flat.run_trees(first, row, &mut exits[..trees.len()]);
             for (&exit, tree) in exits[..trees.len()].iter().zip(first..) {
                 self.add(tree, &outputs[tree], exit, value_of, &mut values[self.model.slot(tree)..]);
             }

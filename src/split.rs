@@ -10,7 +10,7 @@ pub mod values;
 
 use std::sync::OnceLock;
 
-pub use threshold::all_pairs::{Glance, MAX_GLANCED_ROWS, RowSet};
+pub use threshold::all_pairs::{AllPairs, MAX_ALL_PAIRS_ROWS, RowSet};
 
 use crate::data::targets::{Summary, Targets};
 use crate::data::{Dataset, Feature};
@@ -18,12 +18,12 @@ use crate::error::Result;
 use crate::histogram::{count_together, group_len};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
 use crate::model::rule::{Missing, Rule, Split};
-use crate::node_index::{Column, HistogramRule, NodeRows, View};
+use crate::node_index::{Column, HistogramRule, NodeIndex, NodeRows};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::split::constraints::Constraints;
-use crate::util::numeric::{NOISE, Random, first_largest, midpoint};
+use crate::util::numeric::{Random, TIE_TOLERANCE, first_largest, midpoint};
 use crate::util::parallel::{INLINE, Workers};
-use values::Scan;
+use values::SortedValues;
 
 /// Threads share a node's features in at most this many groups, however many threads there are.
 const MAX_GROUPS: usize = 32;
@@ -48,8 +48,8 @@ pub struct Splitter<'a> {
 /// The best split of one feature.
 pub struct Candidate {
     pub feature: usize,
-    /// The fall in weight × impurity, in the node's encoding.
-    pub fall: f64,
+    /// The decrease in weight × impurity, in the node's encoding.
+    pub decrease: f64,
     division: Division,
 }
 
@@ -90,14 +90,14 @@ struct Sides {
 
 /// What a node inherits, other than its rows.
 #[derive(Clone)]
-pub struct Place {
+pub struct NodeContext {
     pub depth: usize,
     /// From the parent's, so that no order of growth changes a draw.
     pub random: Random,
     pub constraints: Constraints,
 }
 
-impl Place {
+impl NodeContext {
     pub fn root(seed: u64) -> Self {
         Self { depth: 0, random: Random(seed), constraints: Constraints::default() }
     }
@@ -122,23 +122,23 @@ impl Place {
 }
 
 /// The search at one node.
-pub struct Search<'a, C: Criterion> {
+pub struct NodeSearch<'a, C: Criterion> {
     splitter: &'a Splitter<'a>,
     node: &'a NodeRows<C>,
-    place: &'a Place,
-    /// About how much predictions vary, which sets the width of a tie between them.
+    context: &'a NodeContext,
+    /// About how much predictions vary, which sets the tie tolerance between them.
     deviation: f64,
     least: Size,
     histograms: HistogramRule,
-    /// The node's weight × impurity, and the width of a tie in it, both encoded.
+    /// The node's weight × impurity, and the tie tolerance in it, both encoded.
     cost: f64,
-    noise: f64,
+    tolerance: f64,
     /// As `Criterion::dispersion`, which takes a pass over the rows that most nodes never need.
     dispersion: OnceLock<f64>,
 }
 
 impl Splitter<'_> {
-    /// Whether nodes draw a few features each, rather than carry a view of every feature.
+    /// Whether nodes draw a few features each, rather than carry an index of every feature.
     pub fn draws_features(&self) -> bool {
         self.params.max_features < self.data.features.len()
     }
@@ -146,8 +146,8 @@ impl Splitter<'_> {
     /// Sorting pays less where fewer levels will inherit the order. Large nodes keep the plain rule, so
     /// that no node's histograms take more memory than the root's may.
     #[inline]
-    pub fn histograms_at(&self, place: &Place, n_rows: usize) -> HistogramRule {
-        let factor = match if self.draws_features() { 1 } else { self.params.max_depth - place.depth } {
+    pub fn histograms_at(&self, context: &NodeContext, n_rows: usize) -> HistogramRule {
+        let factor = match if self.draws_features() { 1 } else { self.params.max_depth - context.depth } {
             ..=1 => 5,
             2 => 3,
             _ => 1,
@@ -165,20 +165,32 @@ impl Splitter<'_> {
         &'a self,
         node: &'a NodeRows<C>,
         summary: &Summary,
-        place: &'a Place,
-    ) -> Search<'a, C> {
+        context: &'a NodeContext,
+    ) -> NodeSearch<'a, C> {
         let (scales, stats) = (node.criterion.scales(), &summary.stats);
         let is_c45 = self.params.selection == Selection::C45;
-        let noise = if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.noise(self.targets.task) };
+        let tolerance =
+            if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.tie_tolerance(self.targets.task) };
         let least = Size {
             rows: at_least((self.min_rows - COUNT_TOLERANCE) * C::Sample::ROW as f64),
-            weight: at_least(self.min_weight * scales.weight * (1.0 - NOISE)),
+            weight: at_least(self.min_weight * scales.weight * (1.0 - TIE_TOLERANCE)),
         };
-        let deviation = summary.spreads.iter().map(|spread| spread.deviation).reduce(f64::max).unwrap_or(1.0);
-        let (cost, noise) = (stats.cost() * scales.cost, noise * scales.cost);
-        let histograms = self.histograms_at(place, node.rows.len());
+        let deviation =
+            summary.locations.iter().map(|location| location.deviation).reduce(f64::max).unwrap_or(1.0);
+        let (cost, tolerance) = (stats.cost() * scales.cost, tolerance * scales.cost);
+        let histograms = self.histograms_at(context, node.rows.len());
         let dispersion = OnceLock::new();
-        Search { splitter: self, node, place, deviation, least, histograms, cost, noise, dispersion }
+        NodeSearch {
+            splitter: self,
+            node,
+            context,
+            deviation,
+            least,
+            histograms,
+            cost,
+            tolerance,
+            dispersion,
+        }
     }
 
     /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
@@ -223,15 +235,16 @@ fn at_least(bound: f64) -> i64 {
     whole.saturating_add(i64::from((whole as f64) < bound))
 }
 
-impl<C: Criterion> Search<'_, C> {
-    /// The best split. `columns` holds the node's views, or nothing if it draws its features.
+impl<C: Criterion> NodeSearch<'_, C> {
+    /// The best split. `columns` holds the node's indexes, or nothing if it draws its features.
     /// With `workers`, groups of features are searched independently of each other.
     pub fn best(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
         if !self.splitter.draws_features() {
             return self.best_among(columns, workers);
         }
-        let (n_features, constraints) = (self.splitter.data.features.len(), &self.place.constraints);
-        let allowed = shuffled(n_features, self.place.random).filter(|&feature| constraints.allows(feature));
+        let (n_features, constraints) = (self.splitter.data.features.len(), &self.context.constraints);
+        let allowed =
+            shuffled(n_features, self.context.random).filter(|&feature| constraints.allows(feature));
         let mut draws = allowed.map(Column::new);
         // The same share of the features that are allowed.
         let n_drawn = self.splitter.params.max_features;
@@ -246,7 +259,7 @@ impl<C: Criterion> Search<'_, C> {
     }
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
-        if columns.iter().all(|column| matches!(column.view, View::Absent)) {
+        if columns.iter().all(|column| matches!(column.index, NodeIndex::Absent)) {
             let workers = workers.unwrap_or(&INLINE);
             workers.map(columns.chunks_mut(group_len(columns.len(), workers.n_threads())), |group| {
                 count_together(group, &self.splitter.data.features, self.node, self.histograms);
@@ -256,7 +269,7 @@ impl<C: Criterion> Search<'_, C> {
         let best = if self.splitter.params.selection == Selection::Gain {
             let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
             match self.best_above(floor, columns, workers)? {
-                // The floor came from a fall that was all rounding.
+                // The floor came from a decrease that was all rounding.
                 None if floor.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
                 best => best,
             }
@@ -265,7 +278,7 @@ impl<C: Criterion> Search<'_, C> {
             self.best_by_ratio(candidates.into_iter().flatten().collect())
         };
         Ok(match best {
-            Some(best) if !C::IS_BOOSTING && best.fall <= self.noise => {
+            Some(best) if !C::IS_BOOSTING && best.decrease <= self.tolerance => {
                 self.evened(&best, columns).or(Some(best))
             }
             best => best,
@@ -279,8 +292,8 @@ impl<C: Criterion> Search<'_, C> {
         (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
         let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
         let feature = &self.splitter.data.features[best.feature];
-        let (fall, division) = self.with_scope(column, |scope| scope.even_split(feature))?;
-        (fall >= -self.noise).then_some(Candidate { feature: best.feature, fall, division })
+        let (decrease, division) = self.with_feature_search(column, |search| search.even_split(feature))?;
+        (decrease >= -self.tolerance).then_some(Candidate { feature: best.feature, decrease, division })
     }
 
     fn best_above(
@@ -293,8 +306,9 @@ impl<C: Criterion> Search<'_, C> {
         let group_len = columns.len().div_ceil(MAX_GROUPS).max(1);
         let candidates =
             workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group, floor)))?;
-        let better =
-            |best: Candidate, next: Candidate| if next.fall > best.fall + self.noise { next } else { best };
+        let better = |best: Candidate, next: Candidate| {
+            if next.decrease > best.decrease + self.tolerance { next } else { best }
+        };
         Ok(candidates.into_iter().flatten().reduce(better))
     }
 
@@ -304,14 +318,14 @@ impl<C: Criterion> Search<'_, C> {
     }
 
     /// Each feature has only to beat those before it, which quickly rules out most cuts.
-    fn best_in_turn(&self, columns: &mut [Column<C>], mut bar: f64) -> Option<Candidate> {
+    fn best_in_turn(&self, columns: &mut [Column<C>], mut best_so_far: f64) -> Option<Candidate> {
         let mut best = None;
         for column in columns {
-            if let Some(candidate) = self.best_of(column, bar) {
-                bar = candidate.fall + self.noise;
+            if let Some(candidate) = self.best_of(column, best_so_far) {
+                best_so_far = candidate.decrease + self.tolerance;
                 best = Some(candidate);
                 // Nothing beats pure branches. The cost is 0 only if it underflowed.
-                if bar >= self.cost && self.cost > 0.0 && !C::IS_BOOSTING {
+                if best_so_far >= self.cost && self.cost > 0.0 && !C::IS_BOOSTING {
                     break;
                 }
             }
@@ -319,33 +333,33 @@ impl<C: Criterion> Search<'_, C> {
         best
     }
 
-    /// The column's best split, if its fall is above `bar`.
-    fn best_of(&self, column: &mut Column<C>, bar: f64) -> Option<Candidate> {
+    /// The column's best split, if its decrease is above `best_so_far`.
+    fn best_of(&self, column: &mut Column<C>, best_so_far: f64) -> Option<Candidate> {
         let Splitter { data, params, .. } = *self.splitter;
         let index = column.feature;
         let feature = &data.features[index];
-        if let (true, View::Buckets(bins)) = (C::HAS_BOUNDS, &column.view)
-            && let Some(is_hopeful) = self.hopeful(bins, bar)
+        if let (true, NodeIndex::Buckets(bins)) = (C::HAS_BOUNDS, &column.index)
+            && let Some(is_candidate) = self.candidate_buckets(bins, best_so_far)
         {
-            let (fall, division) = self.best_within(feature, bins, &is_hopeful, bar)?;
-            return Some(Candidate { feature: index, fall, division });
+            let (decrease, division) = self.best_within(feature, bins, &is_candidate, best_so_far)?;
+            return Some(Candidate { feature: index, decrease, division });
         }
-        let random = || self.place.random.fork(2 * index as u64 + 1);
-        let (fall, division) =
-            self.with_scope(column, |scope| match (feature.is_categorical, params.draws_splits) {
-                (false, false) => scope.best_threshold(bar),
-                (false, true) => scope.drawn_threshold(feature, random()).filter(|it| it.0 > bar),
-                (true, draws) => scope.best_of_levels(feature, bar, draws.then(random)),
+        let random = || self.context.random.fork(2 * index as u64 + 1);
+        let (decrease, division) =
+            self.with_feature_search(column, |search| match (feature.is_categorical, params.draws_splits) {
+                (false, false) => search.best_threshold(best_so_far),
+                (false, true) => search.random_threshold(feature, random()).filter(|it| it.0 > best_so_far),
+                (true, draws) => search.best_of_levels(feature, best_so_far, draws.then(random)),
             })?;
-        Some(Candidate { feature: index, fall, division })
+        Some(Candidate { feature: index, decrease, division })
     }
 
     /// `None` for a constant feature.
     #[inline(always)]
-    fn with_scope<T>(
+    fn with_feature_search<T>(
         &self,
         column: &mut Column<C>,
-        search: impl FnOnce(&Scope<C>) -> Option<T>,
+        search: impl FnOnce(&FeatureSearch<C>) -> Option<T>,
     ) -> Option<T> {
         let (params, index) = (self.splitter.params, column.feature);
         let mut scan = column.scan(&self.splitter.data.features[index], self.node, self.histograms)?;
@@ -357,7 +371,7 @@ impl<C: Criterion> Search<'_, C> {
             }
             None => &self.node.total,
         };
-        search(&Scope {
+        search(&FeatureSearch {
             search: self,
             criterion: &self.node.criterion,
             direction: params.direction(index),
@@ -368,13 +382,13 @@ impl<C: Criterion> Search<'_, C> {
 }
 
 /// The search of one feature at one node.
-struct Scope<'a, C: Criterion> {
-    search: &'a Search<'a, C>,
+struct FeatureSearch<'a, C: Criterion> {
+    search: &'a NodeSearch<'a, C>,
     criterion: &'a C,
     /// As `Params::direction`.
     direction: i8,
     /// Has missing rows only if they are scored.
-    scan: Scan<'a, C>,
+    scan: SortedValues<'a, C>,
     /// The statistic of the rows that are scored.
     scored: &'a [CellOf<C>],
 }

@@ -4,7 +4,7 @@ mod sorting;
 mod whole;
 
 use super::{Distinct, Feature, Ranks};
-use crate::util::batched_loads::{each_ahead, mapped};
+use crate::util::batched_loads::{batched, mapped};
 use crate::util::numeric::fold_bits;
 
 /// Past this many distinct values the hash table leaves the cache, and sorting wins.
@@ -111,7 +111,7 @@ fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
     let (ids, values) = whole::number(column, column.len().min(1 << 16))?;
     let mut is_used = vec![false; values.len()];
     let marks = is_used.as_mut_slice();
-    each_ahead::<8, _, _>(&ids, usize::from, |id| marks[id] = true);
+    batched::<8, _, _>(&ids, usize::from, |id| marks[id] = true);
     let (mut rank_of_id, mut distinct) = (vec![0; values.len()], Vec::new());
     for id in (1..values.len()).chain([0]).filter(|&id| is_used[id]) {
         rank_of_id[id] = distinct.len() as u32;

@@ -5,7 +5,7 @@ mod summary;
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
 
-pub use summary::{Spread, Summary, Values, entropy, poisson_deviance, quantile};
+pub use summary::{Location, Summary, Values, entropy, poisson_deviance, quantile};
 
 use crate::data::gathered;
 use crate::data::rows::Rows;

@@ -8,7 +8,7 @@ mod safeguards;
 
 use std::sync::{Arc, Mutex};
 
-use gradients::{Encoded, Slopes};
+use gradients::{Encoded, RoundGradients};
 pub use loss::Loss;
 pub use outcomes::Outcomes;
 use safeguards::Safeguards;
@@ -93,14 +93,16 @@ impl Booster {
         require(outcomes.labels.len() == self.data.n_rows, "There must be one label for each row.")?;
         let random = Random(self.params.seed).fork(number);
         let rows = self.draw_rows(outcomes, random);
-        let slopes = Slopes::new(self.loss, outcomes, scores, workers)?;
+        let gradients = RoundGradients::new(self.loss, outcomes, scores, workers)?;
         // Log loss has no outliers, since its slopes are at most 1.
-        let is_wide = self.has_uneven_weights || !self.loss.has_classes() && slopes.have_outliers();
+        let is_wide = self.has_uneven_weights || !self.loss.has_classes() && gradients.have_outliers();
         let grown = workers.map(0..self.loss.n_scores(), |score| {
             let params = Params { seed: random.fork(score as u64).0, ..self.params.clone() };
             let mut steps = match is_wide {
-                true => self.grow(slopes.wide(score, workers)?, rows.clone(), table, &params, workers)?,
-                false => self.grow(slopes.narrow(score, workers)?, rows.clone(), table, &params, workers)?,
+                true => self.grow(gradients.wide(score, workers)?, rows.clone(), table, &params, workers)?,
+                false => {
+                    self.grow(gradients.narrow(score, workers)?, rows.clone(), table, &params, workers)?
+                }
             };
             if let Some(share) = self.loss.leaf_quantile() {
                 let residuals = rows.ids.iter().map(|&row| row as usize).map(|row| {
@@ -166,7 +168,7 @@ impl Booster {
     fn rate(&self, grown: &[Steps], outcomes: Outcomes, scores: &[f64], workers: &Workers) -> Result<f64> {
         let largest = grown.iter().flat_map(|it| &it.values).fold(0.0, |most, value| value.abs().max(most));
         let (mut rate, mut before) = (self.rates.learning_rate, None);
-        while self.safeguards.doubts(self.loss, rate, largest) {
+        while self.safeguards.must_check_loss(self.loss, rate, largest) {
             let before =
                 *before.insert(before.map_or_else(|| outcomes.mean_loss(self.loss, scores, workers), Ok)?);
             let mut trial = scores.to_vec();

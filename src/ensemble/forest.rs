@@ -13,7 +13,7 @@ use crate::util::parallel::Workers;
 /// With this many trees to share out, threads have no need to share the work within one.
 const MIN_TREES_TO_SHARE: usize = 8;
 
-pub struct Bootstrap {
+pub struct BootstrapSampler {
     n_rows: usize,
     n_draws: usize,
     /// Running totals of the weights, if rows are not equally likely.
@@ -22,7 +22,7 @@ pub struct Bootstrap {
     balances_classes: bool,
 }
 
-impl Bootstrap {
+impl BootstrapSampler {
     pub fn new(n_rows: usize, n_draws: usize, weights: Option<&[f64]>, balances_classes: bool) -> Self {
         let cumulative = weights.map(|weights| {
             let (largest, mut total) = (weights.iter().copied().fold(0.0, f64::max), 0.0);
@@ -75,7 +75,7 @@ impl Bootstrap {
 pub fn grow(
     training: &Training,
     seeds: &[u64],
-    bootstrap: Option<&Bootstrap>,
+    bootstrap: Option<&BootstrapSampler>,
     ccp_alpha: f64,
     workers: &Workers,
 ) -> Result<Vec<Tree>> {

@@ -10,7 +10,7 @@ use crate::util::batched_loads::mapped;
 use crate::util::numeric::Sum;
 
 /// In place of a branch: the row is missing to the rule, or it is spread over every branch.
-pub const UNPLACED: u32 = u32::MAX;
+pub const UNROUTED: u32 = u32::MAX;
 /// In place of a branch: the row's level has none.
 pub const STOPPED: u32 = u32::MAX - 1;
 
@@ -21,69 +21,69 @@ fn code(route: Route) -> u32 {
     match route {
         Route::Branch(branch) => branch,
         Route::Stop => STOPPED,
-        Route::Spread => UNPLACED,
+        Route::Spread => UNROUTED,
     }
 }
 
 /// Each row's branch by the split's rule alone.
-pub fn place_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
+pub fn route_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
     if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
-        return place_by_rank(feature, feature.n_ranks_up_to(at), rows);
+        return route_by_rank(feature, feature.n_ranks_up_to(at), rows);
     }
-    let place = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNPLACED, code);
+    let route = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNROUTED, code);
     with_ranks!(&feature.ranks, rank_of => {
         if feature.n_ranks() >= rows.len() {
-            return rows.ids.iter().map(|&id| place(rank_of(id))).collect();
+            return rows.ids.iter().map(|&id| route(rank_of(id))).collect();
         }
-        let by_rank = &Vec::from_iter((0..feature.n_ranks() as u32).map(place))[..];
+        let by_rank = &Vec::from_iter((0..feature.n_ranks() as u32).map(route))[..];
         mapped(&rows.ids, move |id| by_rank[rank_of(id) as usize])
     })
 }
 
 /// The same for a threshold that has `n_first` ranks below it.
-pub fn place_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
+pub fn route_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
     let (mut branches, missing) =
         (with_ranks!(&feature.ranks, rank_of => mapped(&rows.ids, rank_of)), feature.missing_rank);
     // Apart from the reading of the ranks, this runs in vectors.
     for rank in &mut branches {
-        *rank = select_unpredictable(*rank == missing, UNPLACED, u32::from(*rank >= n_first));
+        *rank = select_unpredictable(*rank == missing, UNROUTED, u32::from(*rank >= n_first));
     }
     branches
 }
 
 /// Places the rows that the rule could not. Those that are to be spread stay unplaced.
-pub fn place_missing(split: &Split, data: &Dataset, rows: &Rows, branches: &mut [u32]) {
+pub fn route_missing(split: &Split, data: &Dataset, rows: &Rows, branches: &mut [u32]) {
     if data.features[split.feature as usize].has_missing {
-        for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNPLACED) {
+        for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNROUTED) {
             *branch = code(split.missing.route(data.row(id)));
         }
     }
 }
 
 /// The rows of a split's branches. Spread rows are held once, and joined to one branch at a time.
-pub struct Hands {
+pub struct BranchRows {
     /// Each branch's own rows, and its share of those that are spread.
     pub branches: Vec<(Rows, f64)>,
     pub spread: Rows,
 }
 
 /// No row may have stopped.
-pub fn deal(rows: &Rows, branches: &[u32], n_branches: usize, targets: &Targets) -> Hands {
-    let mut hands = vec![(Rows::default(), Sum::default()); n_branches];
+pub fn partition_rows(rows: &Rows, branches: &[u32], n_branches: usize, targets: &Targets) -> BranchRows {
+    let mut parts = vec![(Rows::default(), Sum::default()); n_branches];
     let mut spread = Rows::default();
     for (row, &branch) in rows.iter().zip(branches) {
-        if branch == UNPLACED {
+        if branch == UNROUTED {
             spread.push(row.0, row.1);
         } else {
-            let (hand, weight) = &mut hands[branch as usize];
-            hand.push(row.0, row.1);
+            let (part, weight) = &mut parts[branch as usize];
+            part.push(row.0, row.1);
             weight.add(targets.weight_of(row));
         }
     }
-    let known = Sum::of(hands.iter().map(|(_, weight)| weight.total()));
-    Hands {
-        branches: hands.into_iter().map(|(hand, weight)| (hand, weight.total() / known)).collect(),
+    let known = Sum::of(parts.iter().map(|(_, weight)| weight.total()));
+    BranchRows {
+        branches: parts.into_iter().map(|(part, weight)| (part, weight.total() / known)).collect(),
         spread,
     }
 }

@@ -1,6 +1,6 @@
 //! Growing a subtree from a copy of its own rows, which stays in the cache where the whole table does not.
 
-use super::{Bud, Grower};
+use super::{Grower, PendingNode};
 use crate::error::Result;
 use crate::impurity::Criterion;
 use crate::split::Splitter;
@@ -24,27 +24,27 @@ impl CopyRule {
 }
 
 impl<C: Criterion> Grower<'_, C> {
-    pub(super) fn suits_own_table(&self, bud: &Bud<C>) -> bool {
+    pub(super) fn suits_compact_rows(&self, pending: &PendingNode<C>) -> bool {
         let Splitter { data, params, .. } = self.splitter;
         let (n_rows, n_features) =
-            (bud.open.as_ref().map_or(0, |it| it.node.rows.len()), data.features.len());
+            (pending.open.as_ref().map_or(0, |it| it.node.rows.len()), data.features.len());
         // Boosting's criterion knows rows by their numbers.
         !C::IS_BOOSTING
             && (self.copies.min_rows..=data.n_rows / CopyRule::MIN_THINNING).contains(&n_rows)
             && data.n_rows * n_features >= self.copies.min_table_values
-            && params.max_depth - bud.place.depth >= CopyRule::MIN_LEVELS
+            && params.max_depth - pending.context.depth >= CopyRule::MIN_LEVELS
             && n_features / CopyRule::MAX_FEATURES_PER_DRAW <= params.max_features
             && data.features.iter().all(|feature| feature.zero_rank().is_none())
     }
 
     /// Gives `grow` the bud with its rows numbered afresh, and a grower whose table has those alone.
-    /// Samples and views stay as they are, since they know rows by position.
-    pub(super) fn with_own_table(
+    /// Samples and indexes stay as they are, since they know rows by position.
+    pub(super) fn with_compact_rows(
         &self,
-        mut bud: Bud<C>,
-        grow: impl FnOnce(&Grower<C>, Bud<C>) -> Result<()>,
+        mut pending: PendingNode<C>,
+        grow: impl FnOnce(&Grower<C>, PendingNode<C>) -> Result<()>,
     ) -> Result<()> {
-        let rows = &mut bud.open.as_mut().expect("it has rows").node.rows;
+        let rows = &mut pending.open.as_mut().expect("it has rows").node.rows;
         let alone = self.splitter.workers.alone();
         let data = &self.splitter.data.of_rows(&rows.ids, self.workers_for(rows).unwrap_or(&alone))?;
         let targets = &self.splitter.targets.of_rows(&rows.ids);
@@ -55,6 +55,6 @@ impl<C: Criterion> Grower<'_, C> {
             n_values_kept: self.n_values_kept.clone(),
             ..*self
         };
-        grow(&grower, bud)
+        grow(&grower, pending)
     }
 }

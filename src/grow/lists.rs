@@ -75,7 +75,7 @@ fn move_marked_by<T: Pod, M: Marks<T>>(
             // SAFETY: The processor has just said that it has these features.
             unsafe { avx2::divide(list, marks, slots) }
         }
-        // Four reads come before their writes, for the reason that `ahead` gives.
+        // Four reads come before their writes, for the reason that `batched_loads` gives.
         _ => divide::<4, _, _>(list, marks, slots, (0, 0)),
     };
     progress = divide::<1, _, _>(list, marks, slots, progress);

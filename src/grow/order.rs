@@ -7,13 +7,13 @@ use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::{Bud, Child, Grower, Plan};
+use super::{Child, Grower, PendingNode, Plan};
 use crate::data::targets::Summary;
 use crate::error::Result;
 use crate::impurity::Criterion;
 use crate::model::rule::Split;
 use crate::model::tree::{Builder, Tree};
-use crate::split::Place;
+use crate::split::NodeContext;
 use crate::util::memory;
 use crate::util::parallel::{HandOff, INLINE};
 
@@ -28,23 +28,23 @@ struct Others {
 }
 
 /// A node with its best split, if it has one.
-type Planned<C> = (Bud<C>, Option<Plan<C>>);
+type Planned<C> = (PendingNode<C>, Option<Plan<C>>);
 
 /// A split that waits for its turn under a budget of leaves.
-struct Offer<C: Criterion> {
-    bud: Bud<C>,
+struct QueuedSplit<C: Criterion> {
+    pending: PendingNode<C>,
     n_added_leaves: usize,
     plan: Option<Plan<C>>,
     /// What carrying out the plan gave. That may be done before the offer's turn, to keep threads busy.
     outcome: Option<(Split, Vec<Planned<C>>)>,
 }
 
-/// The largest fall first, and among equal falls the earliest node. Falls are not negative, so their
+/// The largest decrease first, and among equal decreases the earliest node. Decreases are not negative, so their
 /// bits are in their order.
-type Offers<C> = BTreeMap<(Reverse<u64>, usize), Offer<C>>;
+type SplitQueue<C> = BTreeMap<(Reverse<u64>, usize), QueuedSplit<C>>;
 
 impl<C: Criterion> Grower<'_, C> {
-    pub(super) fn grow(&self, root: Bud<C>) -> Result<Tree> {
+    pub(super) fn grow(&self, root: PendingNode<C>) -> Result<Tree> {
         Builder::join(match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
@@ -56,16 +56,16 @@ impl<C: Criterion> Grower<'_, C> {
         &self,
         fragment: &mut Builder,
         summary: &Summary,
-        place: &Place,
+        context: &NodeContext,
         split: Option<Split>,
     ) -> Result<()> {
         fragment.make_room()?;
-        let constrained = self.header.has_unconstrained.then(|| self.constrained_values(summary, place));
+        let constrained = self.header.has_unconstrained.then(|| self.constrained_values(summary, context));
         fragment.push(summary.stats, constrained.as_ref().unwrap_or(&summary.values), split);
         Ok(())
     }
 
-    fn depth_first(&self, root: Bud<C>) -> Result<Vec<Builder>> {
+    fn depth_first(&self, root: PendingNode<C>) -> Result<Vec<Builder>> {
         let (mut first, others) = (Builder::new(self.header, 0), Others::default());
         self.grow_subtree(&mut first, root, &others)?;
         let mut others = others.finished.into_inner().expect("pushing does not panic");
@@ -74,7 +74,7 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Adds a subtree to `fragment`, and to `others` the parts of it that threads were handed.
-    fn grow_subtree(&self, fragment: &mut Builder, root: Bud<C>, others: &Others) -> Result<()> {
+    fn grow_subtree(&self, fragment: &mut Builder, root: PendingNode<C>, others: &Others) -> Result<()> {
         self.splitter.workers.work_through(
             |hand_off| self.extend(fragment, Child::Ready(root), others, hand_off),
             |(number, child), hand_off| {
@@ -93,26 +93,30 @@ impl<C: Criterion> Grower<'_, C> {
         others: &Others,
         hand_off: HandOff<(usize, Child<C>)>,
     ) -> Result<()> {
-        let (mut stack, mut twigs) = (vec![Ok(first)], None);
+        let (mut stack, mut small_subtrees) = (vec![Ok(first)], None);
         while let Some(next) = stack.pop() {
-            let mut bud = match next {
+            let mut pending = match next {
                 Ok(child) => self.ready(child),
                 Err(number) => {
                     fragment.leave_to(number);
                     continue;
                 }
             };
-            if self.suits_own_table(&bud) {
-                self.with_own_table(bud, |grower, bud| grower.grow_subtree(fragment, bud, others))?;
+            if self.suits_compact_rows(&pending) {
+                self.with_compact_rows(pending, |grower, pending| {
+                    grower.grow_subtree(fragment, pending, others)
+                })?;
                 continue;
             }
-            let write = |summary: &Summary, place: &Place, split| self.write(fragment, summary, place, split);
-            if self.grow_twig(&bud, &mut twigs, write)? {
+            let write = |summary: &Summary, context: &NodeContext, split| {
+                self.write(fragment, summary, context, split)
+            };
+            if self.grow_small_subtree(&pending, &mut small_subtrees, write)? {
                 continue;
             }
             let mut split = None;
-            if let Some(plan) = self.plan(&mut bud)? {
-                let (made, children) = self.expand(&bud, plan)?;
+            if let Some(plan) = self.plan(&mut pending)? {
+                let (made, children) = self.expand(&pending, plan)?;
                 split = Some(made);
                 let kept = children.iter().position(|child| self.is_large(child));
                 for (branch, child) in children.into_iter().enumerate().rev() {
@@ -126,47 +130,47 @@ impl<C: Criterion> Grower<'_, C> {
                     });
                 }
             }
-            self.write(fragment, &bud.summary, &bud.place, split)?;
+            self.write(fragment, &pending.summary, &pending.context, split)?;
         }
         Ok(())
     }
 
     fn is_large(&self, child: &Child<C>) -> bool {
         let n_rows = match child {
-            Child::Ready(bud) => bud.open.as_ref().map_or(0, |open| open.node.rows.len()),
+            Child::Ready(pending) => pending.open.as_ref().map_or(0, |open| open.node.rows.len()),
             Child::Deferred { own, spread, .. } => own.len() + spread.len(),
         };
         self.n_values(n_rows) >= MIN_HANDED_VALUES
     }
 
     /// Each node is a fragment of its own, numbered in the order of creation.
-    fn best_first(&self, mut root: Bud<C>, max_leaves: usize) -> Result<Vec<Builder>> {
-        let (mut fragments, mut offers) = (Vec::new(), Offers::new());
+    fn best_first(&self, mut root: PendingNode<C>, max_leaves: usize) -> Result<Vec<Builder>> {
+        let (mut fragments, mut queue) = (Vec::new(), SplitQueue::new());
         let mut n_spare = max_leaves.saturating_sub(1);
         let plan = self.plan(&mut root)?;
-        self.enqueue((root, plan), &mut fragments, &mut offers)?;
-        while let Some((number, mut offer)) = self.take_best(&mut offers) {
-            let Some(n_left) = n_spare.checked_sub(offer.n_added_leaves) else { continue };
+        self.enqueue((root, plan), &mut fragments, &mut queue)?;
+        while let Some((number, mut queued)) = self.take_best(&mut queue) {
+            let Some(n_left) = n_spare.checked_sub(queued.n_added_leaves) else { continue };
             n_spare = n_left;
-            if offer.outcome.is_none() {
+            if queued.outcome.is_none() {
                 // The next best are all but sure of a turn while the budget is well above their number.
-                let is_large = offer
+                let is_large = queued
                     .plan
                     .as_ref()
                     .is_some_and(|it| self.n_values(it.open.node.rows.len()) >= MIN_HANDED_VALUES);
                 let n_early =
                     if is_large { (4 * (self.splitter.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
-                let early = offers.values_mut().take(n_early).filter(|other| other.outcome.is_none());
-                let batch = Vec::from_iter([&mut offer].into_iter().chain(early));
+                let early = queue.values_mut().take(n_early).filter(|other| other.outcome.is_none());
+                let batch = Vec::from_iter([&mut queued].into_iter().chain(early));
                 let workers = if batch.len() > 1 { self.splitter.workers } else { &INLINE };
-                workers.map(batch, |offer| self.carry_out(offer, n_spare > 0))?;
+                workers.map(batch, |queued| self.carry_out(queued, n_spare > 0))?;
             }
-            let (split, children) = offer.outcome.expect("the plan was carried out");
+            let (split, children) = queued.outcome.expect("the plan was carried out");
             let mut fragment = Builder::new(self.header, 0);
-            self.write(&mut fragment, &offer.bud.summary, &offer.bud.place, Some(split))?;
+            self.write(&mut fragment, &queued.pending.summary, &queued.pending.context, Some(split))?;
             for child in children {
                 fragment.leave_to(fragments.len());
-                self.enqueue(child, &mut fragments, &mut offers)?;
+                self.enqueue(child, &mut fragments, &mut queue)?;
             }
             fragments[number] = fragment;
         }
@@ -174,45 +178,47 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     /// Makes the children, and plans their splits if the budget `has_room` for any.
-    fn carry_out(&self, offer: &mut Offer<C>, has_room: bool) -> Result<()> {
-        let Some(plan) = offer.plan.take() else { return Ok(()) };
-        let (split, children) = self.expand(&offer.bud, plan)?;
+    fn carry_out(&self, queued: &mut QueuedSplit<C>, has_room: bool) -> Result<()> {
+        let Some(plan) = queued.plan.take() else { return Ok(()) };
+        let (split, children) = self.expand(&queued.pending, plan)?;
         let planned = children.into_iter().map(|child| {
-            let mut bud = self.ready(child);
-            let plan = if has_room { self.plan(&mut bud)? } else { None };
-            Ok((bud, plan))
+            let mut pending = self.ready(child);
+            let plan = if has_room { self.plan(&mut pending)? } else { None };
+            Ok((pending, plan))
         });
-        offer.outcome = Some((split, planned.collect::<Result<_>>()?));
+        queued.outcome = Some((split, planned.collect::<Result<_>>()?));
         Ok(())
     }
 
     /// Writes the node as a leaf, and offers its split if it has one.
     fn enqueue(
         &self,
-        (bud, plan): Planned<C>,
+        (pending, plan): Planned<C>,
         fragments: &mut Vec<Builder>,
-        offers: &mut Offers<C>,
+        queue: &mut SplitQueue<C>,
     ) -> Result<()> {
         let mut leaf = Builder::new(self.header, 0);
-        self.write(&mut leaf, &bud.summary, &bud.place, None)?;
+        self.write(&mut leaf, &pending.summary, &pending.context, None)?;
         memory::reserve(fragments, 1)?;
         fragments.push(leaf);
         if let Some(plan) = plan {
-            let key = (Reverse(plan.fall.abs().to_bits()), fragments.len() - 1);
+            let key = (Reverse(plan.decrease.abs().to_bits()), fragments.len() - 1);
             let n_added_leaves = plan.candidate.weights().len() - 1;
-            offers.insert(key, Offer { bud, n_added_leaves, plan: Some(plan), outcome: None });
+            queue.insert(key, QueuedSplit { pending, n_added_leaves, plan: Some(plan), outcome: None });
         }
         Ok(())
     }
 
-    /// The earliest node among those whose fall is the largest up to rounding.
-    fn take_best(&self, offers: &mut Offers<C>) -> Option<(usize, Offer<C>)> {
-        let (&first, offer) = offers.first_key_value()?;
-        let fall = |key: &(Reverse<u64>, usize)| f64::from_bits(key.0.0);
-        let enough = fall(&first) - offer.bud.summary.stats.noise(self.splitter.targets.task);
-        let next_fall = |key: &(Reverse<u64>, usize)| Some(*offers.range((key.0, usize::MAX)..).next()?.0);
-        let tied = std::iter::successors(Some(first), next_fall).take_while(|key| fall(key) >= enough);
+    /// The earliest node among those whose decrease is the largest up to rounding.
+    fn take_best(&self, queue: &mut SplitQueue<C>) -> Option<(usize, QueuedSplit<C>)> {
+        let (&first, queued) = queue.first_key_value()?;
+        let decrease = |key: &(Reverse<u64>, usize)| f64::from_bits(key.0.0);
+        let enough =
+            decrease(&first) - queued.pending.summary.stats.tie_tolerance(self.splitter.targets.task);
+        let next_decrease = |key: &(Reverse<u64>, usize)| Some(*queue.range((key.0, usize::MAX)..).next()?.0);
+        let tied =
+            std::iter::successors(Some(first), next_decrease).take_while(|key| decrease(key) >= enough);
         let key = tied.min_by_key(|&(_, number)| number).unwrap_or(first);
-        Some((key.1, offers.remove(&key)?))
+        Some((key.1, queue.remove(&key)?))
     }
 }

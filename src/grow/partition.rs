@@ -1,23 +1,23 @@
-//! Handing a node's rows and views to its two children, so that nothing is sorted or counted twice.
+//! Handing a node's rows and indexes to its two children, so that nothing is sorted or counted twice.
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
 use super::lists::{Branch, MOVES, Moves, move_marked};
-use super::{Bud, Grower, Open};
+use super::{Grower, Open, PendingNode};
 use crate::data::rows::Rows;
 use crate::error::Result;
 use crate::histogram::{count_buckets, count_rows, count_together, group_len, histogram};
 use crate::impurity::{Criterion, subtract};
-use crate::node_index::{Column, HistogramRule, NodeRows, View};
-use crate::split::Place;
+use crate::node_index::{Column, HistogramRule, NodeIndex, NodeRows};
+use crate::split::NodeContext;
 use crate::util::parallel::Workers;
 
-/// What a child needs of its parent's views.
+/// What a child needs of its parent's indexes.
 #[derive(Clone, Copy)]
 struct Needs {
     n_rows: usize,
     is_open: bool,
-    views: bool,
+    indexes: bool,
     /// Histograms are of no use otherwise.
     keeps_encoding: bool,
     rule: HistogramRule,
@@ -25,7 +25,7 @@ struct Needs {
 
 impl Needs {
     fn buckets(&self) -> bool {
-        self.views && self.keeps_encoding && self.n_rows >= self.rule.min_bucketed_rows
+        self.indexes && self.keeps_encoding && self.n_rows >= self.rule.min_bucketed_rows
     }
 }
 
@@ -35,9 +35,9 @@ impl<C: Criterion> Grower<'_, C> {
         &self,
         mut large: Box<Open<C>>,
         mut branches: Vec<u32>,
-        places: [Place; 2],
+        contexts: [NodeContext; 2],
         workers: &Workers,
-    ) -> Result<[Bud<C>; 2]> {
+    ) -> Result<[PendingNode<C>; 2]> {
         let n_second = branches.iter().sum::<u32>() as usize;
         let small_branch = usize::from(2 * n_second < branches.len());
         let small = move_out(
@@ -45,19 +45,21 @@ impl<C: Criterion> Grower<'_, C> {
             Branch(&branches, small_branch as u32),
             n_second.min(branches.len() - n_second),
         );
-        let [first, second] = places;
-        let (small_place, large_place) = if small_branch == 0 { (first, second) } else { (second, first) };
-        let mut buds = [self.closed_bud(&small, small_place), self.closed_bud(&large.node, large_place)];
-        let needs = [self.needs(&small, &buds[0]), self.needs(&large.node, &buds[1])];
+        let [first, second] = contexts;
+        let (small_context, large_context) =
+            if small_branch == 0 { (first, second) } else { (second, first) };
+        let mut children =
+            [self.closed_node(&small, small_context), self.closed_node(&large.node, large_context)];
+        let needs = [self.needs(&small, &children[0]), self.needs(&large.node, &children[1])];
         let columns = &mut large.columns;
-        if needs.iter().all(|needs| !needs.views) {
-            columns.iter_mut().for_each(|column| column.view = View::Absent);
+        if needs.iter().all(|needs| !needs.indexes) {
+            columns.iter_mut().for_each(|column| column.index = NodeIndex::Absent);
         }
-        let small_columns = match columns.iter().all(|column| matches!(column.view, View::Absent)) {
+        let small_columns = match columns.iter().all(|column| matches!(column.index, NodeIndex::Absent)) {
             true if needs[0].is_open => columns.iter().map(|column| Column::new(column.feature)).collect(),
             true => Vec::new(),
             false => {
-                if columns.iter().any(|column| matches!(column.view, View::Sorted(_))) {
+                if columns.iter().any(|column| matches!(column.index, NodeIndex::Sorted(_))) {
                     turn_into_moves(&mut branches, small_branch as u32);
                 }
                 let mut divided = Vec::from_iter(columns.iter().map(|column| Column::new(column.feature)));
@@ -66,8 +68,8 @@ impl<C: Criterion> Grower<'_, C> {
                     self.count_small(columns, divided, &small, needs);
                     for (column, own) in columns.iter_mut().zip(divided) {
                         workers.check()?;
-                        let counted = std::mem::replace(&mut own.view, View::Absent);
-                        own.view = self.divide(column, counted, &branches, &small, needs);
+                        let counted = std::mem::replace(&mut own.index, NodeIndex::Absent);
+                        own.index = self.divide(column, counted, &branches, &small, needs);
                     }
                     Ok(())
                 })?;
@@ -80,34 +82,34 @@ impl<C: Criterion> Grower<'_, C> {
             }
         };
         if needs[0].is_open {
-            self.open(&mut buds[0], Box::new(Open { node: small, columns: small_columns }), needs[0]);
+            self.open(&mut children[0], Box::new(Open { node: small, columns: small_columns }), needs[0]);
         }
         if needs[1].is_open {
-            self.open(&mut buds[1], large, needs[1]);
+            self.open(&mut children[1], large, needs[1]);
         }
         if small_branch == 1 {
-            buds.swap(0, 1);
+            children.swap(0, 1);
         }
-        Ok(buds)
+        Ok(children)
     }
 
     #[inline(always)]
-    fn closed_bud(&self, node: &NodeRows<C>, place: Place) -> Bud<C> {
+    fn closed_node(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
         let targets = self.splitter.targets;
         let summary = node.criterion.summarize(targets, &node.total, &node.samples);
-        Bud { summary: summary.unwrap_or_else(|| targets.summarize(&node.rows)), place, open: None }
+        PendingNode { summary: summary.unwrap_or_else(|| targets.summarize(&node.rows)), context, open: None }
     }
 
     #[inline(always)]
-    fn needs(&self, node: &NodeRows<C>, bud: &Bud<C>) -> Needs {
-        let (n_rows, is_open) = (node.rows.len(), self.may_split(&bud.summary, &bud.place));
-        let views = is_open && !self.is_twig(n_rows);
+    fn needs(&self, node: &NodeRows<C>, pending: &PendingNode<C>) -> Needs {
+        let (n_rows, is_open) = (node.rows.len(), self.may_split(&pending.summary, &pending.context));
+        let indexes = is_open && !self.is_small_subtree(n_rows);
         Needs {
             n_rows,
             is_open,
-            views,
-            rule: self.splitter.histograms_at(&bud.place, n_rows),
-            keeps_encoding: is_open && node.criterion.suits(&bud.summary, n_rows),
+            indexes,
+            rule: self.splitter.histograms_at(&pending.context, n_rows),
+            keeps_encoding: is_open && node.criterion.suits(&pending.summary, n_rows),
         }
     }
 
@@ -123,86 +125,87 @@ impl<C: Criterion> Grower<'_, C> {
         fn whose_parent<'a, C: Criterion>(
             columns: &[Column<C>],
             divided: &'a mut [Column<C>],
-            has: impl Fn(&View<C>) -> bool,
+            has: impl Fn(&NodeIndex<C>) -> bool,
         ) -> impl Iterator<Item = &'a mut Column<C>> {
             divided
                 .iter_mut()
                 .zip(columns)
-                .filter_map(move |(own, parents)| has(&parents.view).then_some(own))
+                .filter_map(move |(own, parents)| has(&parents.index).then_some(own))
         }
         let features = &self.splitter.data.features;
-        if needs[0].views && needs[0].keeps_encoding {
-            let group =
-                whose_parent(columns, divided, |view| matches!(view, View::Histogram(_) | View::Absent));
+        if needs[0].indexes && needs[0].keeps_encoding {
+            let group = whose_parent(columns, divided, |index| {
+                matches!(index, NodeIndex::Histogram(_) | NodeIndex::Absent)
+            });
             count_together(group, features, small, needs[0].rule);
         }
         if needs.iter().any(Needs::buckets) {
             count_buckets(
-                whose_parent(columns, divided, |view| matches!(view, View::Buckets(_))),
+                whose_parent(columns, divided, |index| matches!(index, NodeIndex::Buckets(_))),
                 features,
                 small,
             );
         }
     }
 
-    /// Leaves the larger child's view in `column`, and returns the smaller child's, which may be `counted`.
+    /// Leaves the larger child's index in `column`, and returns the smaller child's, which may be `counted`.
     #[inline]
     fn divide(
         &self,
         column: &mut Column<C>,
-        counted: View<C>,
+        counted: NodeIndex<C>,
         moves: &[u32],
         small: &NodeRows<C>,
         needs: [Needs; 2],
-    ) -> View<C> {
+    ) -> NodeIndex<C> {
         let feature = &self.splitter.data.features[column.feature];
-        match &mut column.view {
-            View::Sorted(entries) => {
-                let n_moved = match (needs[0].views, entries.len() == moves.len()) {
+        match &mut column.index {
+            NodeIndex::Sorted(entries) => {
+                let n_moved = match (needs[0].indexes, entries.len() == moves.len()) {
                     (false, _) => 0,
                     (true, true) => needs[0].n_rows,
                     (true, false) => entries.iter().filter(|entry| moves[entry.row()] & MOVES != 0).count(),
                 };
                 match move_marked(entries, Moves(moves), n_moved) {
-                    moved if !moved.is_empty() => View::Sorted(moved),
-                    _ if needs[0].views => View::Constant,
-                    _ => View::Absent,
+                    moved if !moved.is_empty() => NodeIndex::Sorted(moved),
+                    _ if needs[0].indexes => NodeIndex::Constant,
+                    _ => NodeIndex::Absent,
                 }
             }
-            View::Histogram(bins) => {
+            NodeIndex::Histogram(bins) => {
                 let [for_small, for_large] = needs.map(|needs| {
-                    needs.views
+                    needs.indexes
                         && needs.keeps_encoding
                         && needs.rule.applies(&small.criterion, feature, needs.n_rows)
                 });
                 let small_bins = match counted {
-                    View::Histogram(bins) => Some(bins),
+                    NodeIndex::Histogram(bins) => Some(bins),
                     _ => for_small.then(|| histogram(feature, small)),
                 };
                 match &small_bins {
-                    _ if !for_large => column.view = View::Absent,
+                    _ if !for_large => column.index = NodeIndex::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
                     None => count_rows::<C, -1, 1>(bins, feature, small),
                 }
-                small_bins.map_or(View::Absent, View::Histogram)
+                small_bins.map_or(NodeIndex::Absent, NodeIndex::Histogram)
             }
-            View::Buckets(bins) => {
+            NodeIndex::Buckets(bins) => {
                 match &counted {
-                    View::Buckets(small_bins) if needs[1].buckets() => subtract(bins, small_bins),
-                    _ => column.view = View::Absent,
+                    NodeIndex::Buckets(small_bins) if needs[1].buckets() => subtract(bins, small_bins),
+                    _ => column.index = NodeIndex::Absent,
                 }
-                if needs[0].buckets() { counted } else { View::Absent }
+                if needs[0].buckets() { counted } else { NodeIndex::Absent }
             }
-            View::Absent | View::Constant => counted,
+            NodeIndex::Absent | NodeIndex::Constant => counted,
         }
     }
 
     #[inline]
-    fn open(&self, bud: &mut Bud<C>, mut open: Box<Open<C>>, needs: Needs) {
+    fn open(&self, pending: &mut PendingNode<C>, mut open: Box<Open<C>>, needs: Needs) {
         if !needs.keeps_encoding {
-            open.node.encode(self.splitter.targets, &bud.summary);
+            open.node.encode(self.splitter.targets, &pending.summary);
         }
-        bud.open = Some(open);
+        pending.open = Some(open);
     }
 }
 

@@ -73,7 +73,7 @@ fn training_rows_reach_the_nodes_that_counted_them() {
 }
 
 #[test]
-fn twigs_change_nothing() {
+fn small_subtrees_change_nothing() {
     for (criterion, seed) in [(Impurity::Gini, 2), (Impurity::SquaredError, 0)].into_iter().zip(0..) {
         let example = |is_weighted| Example::new(2000, criterion, is_weighted, seed).plain();
         for (example, max_features) in [
@@ -85,9 +85,9 @@ fn twigs_change_nothing() {
             // Some tiny nodes then have more draws than a byte counts.
             (example(false).drawn(20), 13),
         ] {
-            let [with, without] = [true, false].map(|twigs| {
+            let [with, without] = [true, false].map(|small_subtrees| {
                 example.train(&Params { max_features, ..Params::default() }, |training| {
-                    Training { twigs, ..training }.grow(training.all_rows(), &INLINE).unwrap()
+                    Training { small_subtrees, ..training }.grow(training.all_rows(), &INLINE).unwrap()
                 })
             });
             assert!(with.nodes().len() > 500 && with == without, "{criterion:?}");
@@ -131,15 +131,16 @@ fn shortcuts_change_nothing_under_extreme_weights() {
     for (seed, criterion) in (0..).zip(criteria) {
         for (number, weigh) in weighings.into_iter().enumerate() {
             let example = Example::new(1500, criterion, false, seed).plain().weighed(weigh);
-            let [with, without] = [(true, 60), (false, usize::MAX)].map(|(twigs, min_bucketed_rows)| {
-                example.train(&Params::default(), |training| {
-                    let histograms = HistogramRule { min_bucketed_rows, ..training.histograms };
-                    let training = Training { histograms, twigs, ..training };
-                    let tree = training.grow(training.all_rows(), &INLINE).unwrap();
-                    // In a node as pure as this, every cut is within a few ties of the best.
-                    tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * NOISE).unwrap()
-                })
-            });
+            let [with, without] =
+                [(true, 60), (false, usize::MAX)].map(|(small_subtrees, min_bucketed_rows)| {
+                    example.train(&Params::default(), |training| {
+                        let histograms = HistogramRule { min_bucketed_rows, ..training.histograms };
+                        let training = Training { histograms, small_subtrees, ..training };
+                        let tree = training.grow(training.all_rows(), &INLINE).unwrap();
+                        // In a node as pure as this, every cut is within a few ties of the best.
+                        tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * TIE_TOLERANCE).unwrap()
+                    })
+                });
             assert!(with.nodes().len() > 20 && with == without, "{criterion:?} {number}");
         }
     }

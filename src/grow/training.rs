@@ -6,7 +6,8 @@ use crate::data::rows::Rows;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
 use crate::impurity::{
-    Classes, Criterion, Drawn, EntropyTerms, Medians, Plain, Scalar, Several, Weighted, Whole,
+    Bootstrap, Classes, Criterion, EntropyTerms, FractionalRow, LabelSum, Medians, MultiOutput, UnitRow,
+    WeightedRow,
 };
 use crate::model::tree::{Header, Tree};
 use crate::node_index::HistogramRule;
@@ -20,7 +21,7 @@ pub struct Training<'a> {
     pub params: &'a Params,
     pub histograms: HistogramRule,
     /// Off only to test that twigs change nothing.
-    pub twigs: bool,
+    pub small_subtrees: bool,
     pub copies: CopyRule,
 }
 
@@ -61,7 +62,7 @@ impl<'a> Training<'a> {
             targets,
             params,
             histograms: HistogramRule::FASTEST,
-            twigs: true,
+            small_subtrees: true,
             copies: CopyRule::FASTEST,
         })
     }
@@ -105,24 +106,26 @@ impl<'a> Training<'a> {
         let spreads = self.params.missing == MissingPolicy::Fractional
             && self.data.features.iter().any(|it| it.has_missing);
         let is_plain = targets.weights.is_none() && !spreads && task.n_targets == 1;
-        let is_drawn = targets.are_draws && !spreads && task.n_targets == 1;
+        let is_bootstrap = targets.are_draws && !spreads && task.n_targets == 1;
         let is_whole = !spreads && self.params.min_samples_leaf == RowLimit::Count(1.0);
-        let table =
-            EntropyTerms::table(targets.impurity, if is_plain || is_drawn { self.data.n_rows } else { 0 });
+        let table = EntropyTerms::table(
+            targets.impurity,
+            if is_plain || is_bootstrap { self.data.n_rows } else { 0 },
+        );
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
         match (targets.impurity, task.n_classes, task.n_targets) {
             (Impurity::AbsoluteError, _, 1) => job.run(Medians::new(0)),
-            (Impurity::AbsoluteError, ..) => job.run(Several::new(each.map(Medians::new))),
-            (_, 0, _) if is_plain => job.run(Scalar::<Plain<i64>>::new(targets, 0, terms)),
-            (_, ..=2, _) if is_plain => job.run(Scalar::<Plain<u8>>::new(targets, 0, terms)),
-            (_, 2, _) if is_drawn => job.run(Scalar::<Drawn>::new(targets, 0, terms)),
-            (_, ..=2, 1) if is_whole => job.run(Scalar::<Whole>::new(targets, 0, terms)),
-            (_, ..=2, 1) => job.run(Scalar::<Weighted>::new(targets, 0, terms)),
-            (_, 0, _) => job.run(Several::new(each.map(|target| Scalar::new(targets, target, terms)))),
-            _ if is_plain => job.run(Classes::<Plain<u32>>::new(targets, 0, terms)),
-            _ if is_drawn => job.run(Classes::<Drawn>::new(targets, 0, terms)),
-            (.., 1) => job.run(Classes::<Weighted>::new(targets, 0, terms)),
-            _ => job.run(Several::new(each.map(|target| Classes::new(targets, target, terms)))),
+            (Impurity::AbsoluteError, ..) => job.run(MultiOutput::new(each.map(Medians::new))),
+            (_, 0, _) if is_plain => job.run(LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
+            (_, ..=2, _) if is_plain => job.run(LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
+            (_, 2, _) if is_bootstrap => job.run(LabelSum::<Bootstrap>::new(targets, 0, terms)),
+            (_, ..=2, 1) if is_whole => job.run(LabelSum::<WeightedRow>::new(targets, 0, terms)),
+            (_, ..=2, 1) => job.run(LabelSum::<FractionalRow>::new(targets, 0, terms)),
+            (_, 0, _) => job.run(MultiOutput::new(each.map(|target| LabelSum::new(targets, target, terms)))),
+            _ if is_plain => job.run(Classes::<UnitRow<u32>>::new(targets, 0, terms)),
+            _ if is_bootstrap => job.run(Classes::<Bootstrap>::new(targets, 0, terms)),
+            (.., 1) => job.run(Classes::<FractionalRow>::new(targets, 0, terms)),
+            _ => job.run(MultiOutput::new(each.map(|target| Classes::new(targets, target, terms)))),
         }
     }
 }

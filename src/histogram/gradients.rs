@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::passes;
 use crate::data::{Feature, Ranks};
 use crate::impurity::{Cell, CellOf, Criterion, Sample};
-use crate::node_index::{Column, NodeRows, View};
+use crate::node_index::{Column, NodeIndex, NodeRows};
 
 /// More tables than this would spill from the first-level cache.
 const MAX_TABLES: usize = 6;
@@ -38,8 +38,8 @@ pub fn count_bytes<'a, C: Criterion + 'a>(
     for column in columns {
         let feature = &features[column.feature];
         let Ranks::U8(ranks) = &feature.ranks else { continue };
-        column.view = View::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
-        let View::Histogram(bins) = &mut column.view else { unreachable!() };
+        column.index = NodeIndex::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
+        let NodeIndex::Histogram(bins) = &mut column.index else { unreachable!() };
         let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
         let codes = joint.map_or(ranks.as_slice(), |joint| &joint.codes);
         let wanted = (bins.as_mut_slice(), joint.map(|joint| joint.stride));
@@ -150,7 +150,9 @@ mod tests {
             count_together(&mut group, &data.features, &node, HistogramRule::FASTEST);
             for column in &group {
                 let feature = &data.features[column.feature];
-                assert!(matches!(&column.view, View::Histogram(bins) if *bins == histogram(feature, &node)));
+                assert!(
+                    matches!(&column.index, NodeIndex::Histogram(bins) if *bins == histogram(feature, &node))
+                );
             }
         }
     }

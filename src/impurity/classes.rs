@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, MAX_SKIMMED_COUNT, Sample, Scales, Size, Skimming, Sweep, add};
+use super::{Cell, Criterion, EntropyTerms, MAX_SIMD_COUNT, PrefixSums, Sample, Scales, Size, Sweep, add};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values};
 use crate::params::Impurity;
@@ -126,9 +126,9 @@ impl<S: Sample> Criterion for Classes<'_, S> {
     }
 
     #[inline(always)]
-    fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
-        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_SKIMMED_COUNT)
-            .then_some(Skimming::Counts(self.n_classes))
+    fn prefix_sums(&self, total: &[S::Cell]) -> Option<PrefixSums> {
+        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_SIMD_COUNT)
+            .then_some(PrefixSums::Counts(self.n_classes))
     }
 
     #[inline(always)]
@@ -145,7 +145,7 @@ impl<S: Sample> Criterion for Classes<'_, S> {
             total_score: self.score_from(total_terms, total_weight),
             slack: self.drift * total_terms,
             terms: [0.0; 2],
-            bar: 0.0,
+            best_so_far: 0.0,
         };
         sweep.reset_terms(if size.weight == 0 { [0.0, total_terms] } else { sweep.exact_terms() });
         sweep
@@ -163,7 +163,7 @@ pub struct ClassSweep<'a, S: Sample> {
     /// Running sums of each branch's terms, so that a row costs the same with any number of classes.
     /// They start `slack` too high, and so never fall below the exact sums.
     terms: [f64; 2],
-    bar: f64,
+    best_so_far: f64,
 }
 
 impl<S: Sample> ClassSweep<'_, S> {
@@ -229,7 +229,7 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
         let left_out = if criterion.is_entropy { 0 } else { size.weight - self.size.weight };
         let first = criterion.score_from(self.terms[0], self.size.weight);
         let second = criterion.score_from(terms[1] + self.slack, self.total_weight - size.weight);
-        if first + second + (left_out as f64) < self.bar {
+        if first + second + (left_out as f64) < self.best_so_far {
             self.size = size;
             self.reset_terms(terms);
             return true;
@@ -244,15 +244,15 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
     }
 
     #[inline(always)]
-    fn fall(&mut self) -> f64 {
+    fn decrease(&mut self) -> f64 {
         let [first, second] = self.exact_terms();
         let first = self.criterion.score_from(first, self.size.weight);
         first + self.criterion.score_from(second, self.total_weight - self.size.weight) - self.total_score
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = bar + self.total_score;
+    fn set_best_so_far(&mut self, best_so_far: f64) {
+        self.best_so_far = best_so_far + self.total_score;
     }
 
     #[inline(always)]
@@ -260,10 +260,10 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
         let (first, second) = (self.size.weight, self.total_weight - self.size.weight);
         if self.criterion.is_entropy {
             let terms = &self.criterion.terms;
-            self.terms[0] + self.terms[1] - terms.of(first) - terms.of(second) >= self.bar
+            self.terms[0] + self.terms[1] - terms.of(first) - terms.of(second) >= self.best_so_far
         } else {
             let (first, second) = (first as f64, second as f64);
-            self.terms[0] * second + self.terms[1] * first >= self.bar * first * second
+            self.terms[0] * second + self.terms[1] * first >= self.best_so_far * first * second
         }
     }
 }

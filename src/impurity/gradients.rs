@@ -1,4 +1,4 @@
-//! Second-order boosting: the fall in a quadratic estimate of the loss.
+//! Second-order boosting: the decrease in a quadratic estimate of the loss.
 
 use std::sync::Mutex;
 
@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::{Cell, Criterion, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
-use crate::data::targets::{Spread, Summary, Targets};
+use crate::data::targets::{Location, Summary, Targets};
 use crate::model::tree::Stats;
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
@@ -58,7 +58,7 @@ impl StepRule {
         (descent as f64 / self.curvature(hessian)).clamp(-self.max_step, self.max_step)
     }
 
-    /// Twice the fall in loss that the step is estimated to bring.
+    /// Twice the decrease in loss that the step is estimated to bring.
     #[inline(always)]
     fn score(&self, descent: i64, hessian: i64) -> f64 {
         let (descent, curvature) = (descent.abs() as f64, self.curvature(hessian));
@@ -94,12 +94,12 @@ impl<S> Gradients<'_, S> {
 
     fn summary(&self, total: &[i64]) -> Summary {
         let (step, weight) = (self.step(total[0], total[1]), total[1] as f64 / self.hessian_scale);
-        // The node's cost is its score. That sets the width of a tie, and gives the falls of finished trees.
+        // The node's cost is its score. That sets the tie tolerance, and gives the decreases of finished trees.
         let scale = self.hessian_scale / self.descent_scale;
         let impurity = self.rule.score(total[0], total[1]) / total[1] as f64 * scale * scale;
         let stats = Stats { rows: total[2] as f64, weight, impurity };
-        let spreads = smallvec![Spread { centre: step, deviation: step.abs() }];
-        Summary { stats, values: smallvec![step], is_pure: false, spreads }
+        let locations = smallvec![Location { centre: step, deviation: step.abs() }];
+        Summary { stats, values: smallvec![step], is_pure: false, locations }
     }
 }
 
@@ -185,7 +185,14 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
     #[inline]
     fn sweep<'a>(&'a self, first: &'a mut [i64], total: &'a [i64]) -> GradientSweep<'a, S> {
         let (descent, size, total_score) = (first[0], self.size(first), self.score(total));
-        GradientSweep { criterion: self, descent, size, total: (total[0], total[1]), total_score, bar: 0.0 }
+        GradientSweep {
+            criterion: self,
+            descent,
+            size,
+            total: (total[0], total[1]),
+            total_score,
+            best_so_far: 0.0,
+        }
     }
 }
 
@@ -195,7 +202,7 @@ pub struct GradientSweep<'a, S> {
     size: Size,
     total: (i64, i64),
     total_score: f64,
-    bar: f64,
+    best_so_far: f64,
 }
 
 impl<S> GradientSweep<'_, S> {
@@ -224,15 +231,15 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
     }
 
     #[inline(always)]
-    fn fall(&mut self) -> f64 {
+    fn decrease(&mut self) -> f64 {
         let [first, second] =
             self.branches().map(|(descent, hessian)| self.criterion.rule.score(descent, hessian));
         first + second - self.total_score
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = bar + self.total_score;
+    fn set_best_so_far(&mut self, best_so_far: f64) {
+        self.best_so_far = best_so_far + self.total_score;
     }
 
     #[inline(always)]
@@ -240,7 +247,7 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
         // A step that is not cut short has the highest score, and this needs no division.
         let rule = &self.criterion.rule;
         let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), rule.curvature(it.1)));
-        first.0 * second.1 + second.0 * first.1 >= self.bar * (first.1 * second.1)
+        first.0 * second.1 + second.0 * first.1 >= self.best_so_far * (first.1 * second.1)
     }
 
     #[inline(always)]

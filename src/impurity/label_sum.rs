@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use super::sample::{LEAST_TOTAL, round, scale_for};
-use super::{Cell, Criterion, EntropyTerms, Gaps, Sample, Scales, Size, Skimming, Sweep};
+use super::{Cell, Criterion, EntropyTerms, MeanDifferences, PrefixSums, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
 use crate::params::Impurity;
@@ -14,7 +14,7 @@ const MAX_DRIFT: f64 = 8.0;
 
 /// The cells are the sum, the weight and, if the sample counts them apart, the rows.
 #[derive(Clone)]
-pub struct Scalar<'t, S> {
+pub struct LabelSum<'t, S> {
     target: usize,
     impurity: Impurity,
     terms: EntropyTerms<'t>,
@@ -26,7 +26,7 @@ pub struct Scalar<'t, S> {
     sample: PhantomData<S>,
 }
 
-impl<'t, S: Sample> Scalar<'t, S> {
+impl<'t, S: Sample> LabelSum<'t, S> {
     pub fn new(targets: &Targets, target: usize, terms: EntropyTerms<'t>) -> Self {
         let impurity = targets.impurity;
         Self {
@@ -54,17 +54,17 @@ impl<'t, S: Sample> Scalar<'t, S> {
     }
 
     #[inline(always)]
-    fn gaps(&self, total: &[S::Cell]) -> Gaps {
+    fn differences(&self, total: &[S::Cell]) -> MeanDifferences {
         let total: [i64; 2] = [total[0].into(), total[1].into()];
         let [sum, weight] = total.map(|cell| cell as f64);
-        // A fall in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
-        let per_fall = match self.impurity {
+        // A decrease in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
+        let per_decrease = match self.impurity {
             Impurity::Entropy => LN_2 * sum * (total[1] - total[0]) as f64 / weight,
             Impurity::Poisson => sum,
             Impurity::Gini => weight / 2.0,
             _ => weight,
         };
-        Gaps { total, per_fall }
+        MeanDifferences { total, per_decrease }
     }
 
     #[inline]
@@ -84,10 +84,10 @@ impl<'t, S: Sample> Scalar<'t, S> {
     }
 }
 
-impl<S: Sample> Criterion for Scalar<'_, S> {
+impl<S: Sample> Criterion for LabelSum<'_, S> {
     type Sample = S;
     type Sweep<'a>
-        = ScalarSweep<'a, S>
+        = LabelSumSweep<'a, S>
     where
         Self: 'a;
 
@@ -105,7 +105,7 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
                 S::new(if targets.label(row.0, target) > 0.0 { weight } else { 0 }, weight, row.1)
             }));
         }
-        self.centre = summary.spreads[target].centre;
+        self.centre = summary.locations[target].centre;
         let origin = self.origin();
         let label_of = |row: (u32, f64)| weight_of(row) * (targets.label(row.0, target) - origin);
         self.label_scale = scale_for(rows.iter().map(|row| label_of(row).abs()).sum());
@@ -122,10 +122,10 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
 
     #[inline]
     fn suits(&self, summary: &Summary, _: usize) -> bool {
-        let suits_labels = summary.spreads.get(self.target).is_none_or(|spread| {
-            let size = if self.impurity == Impurity::Poisson { spread.centre } else { spread.deviation };
+        let suits_labels = summary.locations.get(self.target).is_none_or(|location| {
+            let size = if self.impurity == Impurity::Poisson { location.centre } else { location.deviation };
             (size == 0.0 || summary.stats.weight * size * self.label_scale >= LEAST_TOTAL)
-                && (spread.centre - self.centre).abs() <= MAX_DRIFT * spread.deviation
+                && (location.centre - self.centre).abs() <= MAX_DRIFT * location.deviation
         });
         suits_labels && S::keeps_precision(self.weight_scale, summary)
     }
@@ -190,43 +190,46 @@ impl<S: Sample> Criterion for Scalar<'_, S> {
     }
 
     #[inline(always)]
-    fn skimming(&self, total: &[S::Cell]) -> Option<Skimming> {
+    fn prefix_sums(&self, total: &[S::Cell]) -> Option<PrefixSums> {
         matches!(self.impurity, Impurity::Gini | Impurity::SquaredError)
-            .then(|| Skimming::Sums(self.gaps(total)))
+            .then(|| PrefixSums::Sums(self.differences(total)))
     }
 
     #[inline(always)]
-    fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> ScalarSweep<'a, S> {
-        let (gaps, sum, size) = (self.gaps(total), first[0].into(), self.size(first));
-        let total_score = self.skimming(total).is_none().then(|| self.score(total));
-        ScalarSweep {
+    fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> LabelSumSweep<'a, S> {
+        let (differences, sum, size) = (self.differences(total), first[0].into(), self.size(first));
+        let total_score = self.prefix_sums(total).is_none().then(|| self.score(total));
+        LabelSumSweep {
             criterion: self,
             sum,
             size,
-            gaps,
+            differences,
             total_score,
-            fall_per_gap: gaps.per_fall.recip(),
-            bar: 0.0,
+            per_difference: differences.per_decrease.recip(),
+            best_so_far: 0.0,
         }
     }
 }
 
-pub struct ScalarSweep<'a, S> {
-    criterion: &'a Scalar<'a, S>,
+pub struct LabelSumSweep<'a, S> {
+    criterion: &'a LabelSum<'a, S>,
     sum: i64,
     size: Size,
-    gaps: Gaps,
-    /// `None` where the gap gives the fall exactly.
+    differences: MeanDifferences,
+    /// `None` where the gap gives the decrease exactly.
     total_score: Option<f64>,
-    fall_per_gap: f64,
-    bar: f64,
+    per_difference: f64,
+    best_so_far: f64,
 }
 
-impl<S: Sample> ScalarSweep<'_, S> {
+impl<S: Sample> LabelSumSweep<'_, S> {
     /// The sum and the weight of each branch.
     #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
-        [(self.sum, self.size.weight), (self.gaps.total[0] - self.sum, self.gaps.total[1] - self.size.weight)]
+        [
+            (self.sum, self.size.weight),
+            (self.differences.total[0] - self.sum, self.differences.total[1] - self.size.weight),
+        ]
     }
 
     #[inline(always)]
@@ -236,13 +239,13 @@ impl<S: Sample> ScalarSweep<'_, S> {
 
     /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
     #[inline(always)]
-    fn is_hopeless(&self, sum: i64, negative: i64, weight: i64) -> bool {
+    fn rules_out(&self, sum: i64, negative: i64, weight: i64) -> bool {
         // How far the gap could swing either way, were the rows in the worst order.
         // Differences are taken in integers, since a light branch or class would round away in floats.
-        let (total_sum, total_weight) = (self.gaps.total[0] as f64, self.gaps.total[1] as f64);
+        let (total_sum, total_weight) = (self.differences.total[0] as f64, self.differences.total[1] as f64);
         let (up, down) = match self.criterion.has_classes() {
             true => (
-                sum as f64 * (self.gaps.total[1] - self.gaps.total[0]) as f64,
+                sum as f64 * (self.differences.total[1] - self.differences.total[0]) as f64,
                 (weight - sum) as f64 * total_sum,
             ),
             false => {
@@ -250,15 +253,16 @@ impl<S: Sample> ScalarSweep<'_, S> {
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let (weights, gap) = self.gaps.signed(self.first(), |sum| sum as f64, |weight| weight as f64);
+        let (weights, difference) =
+            self.differences.signed(self.first(), |sum| sum as f64, |weight| weight as f64);
         let (before, first) = (weights[0] * weights[1], self.size.weight + weight);
-        let after = first as f64 * (self.gaps.total[1] - first) as f64;
-        let least_gap = self.bar * if before < after { before } else { after };
-        ((gap + up).powi(2) < least_gap) & ((gap - down).powi(2) < least_gap)
+        let after = first as f64 * (self.differences.total[1] - first) as f64;
+        let least = self.best_so_far * if before < after { before } else { after };
+        ((difference + up).powi(2) < least) & ((difference - down).powi(2) < least)
     }
 }
 
-impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
+impl<S: Sample> Sweep<LabelSum<'_, S>> for LabelSumSweep<'_, S> {
     #[inline(always)]
     fn push(&mut self, sample: S) {
         self.sum += sample.label();
@@ -277,28 +281,31 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
     }
 
     #[inline(always)]
-    fn fall(&mut self) -> f64 {
+    fn decrease(&mut self) -> f64 {
         let Some(total_score) = self.total_score else {
-            return self.gaps.gap(self.first()).fall(self.gaps.per_fall);
+            return self.differences.at(self.first()).decrease(self.differences.per_decrease);
         };
         let [first, second] = self.branches();
         self.criterion.score_of(first.0, first.1) + self.criterion.score_of(second.0, second.1) - total_score
     }
 
     #[inline(always)]
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = Gaps::limit(bar, self.gaps.per_fall);
+    fn set_best_so_far(&mut self, best_so_far: f64) {
+        self.best_so_far = MeanDifferences::limit(best_so_far, self.differences.per_decrease);
     }
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        self.gaps.gap(self.first()).may_pass(self.bar)
+        self.differences.at(self.first()).may_pass(self.best_so_far)
     }
 
     #[inline(always)]
-    fn fall_bound(&self) -> Option<(f64, f64)> {
-        let gap = self.gaps.gap(self.first());
-        Some((if gap.squared == 0.0 { 0.0 } else { gap.squared * self.fall_per_gap }, gap.product()))
+    fn decrease_bound(&self) -> Option<(f64, f64)> {
+        let difference = self.differences.at(self.first());
+        Some((
+            if difference.squared == 0.0 { 0.0 } else { difference.squared * self.per_difference },
+            difference.product(),
+        ))
     }
 
     #[inline(always)]
@@ -309,12 +316,12 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
             negative += sample.label().min(0);
             size += sample.size();
         }
-        let is_hopeless = self.is_hopeless(sum, negative, size.weight);
-        if is_hopeless {
+        let rules_out = self.rules_out(sum, negative, size.weight);
+        if rules_out {
             self.sum += sum;
             self.size += size;
         }
-        is_hopeless
+        rules_out
     }
 
     #[inline(always)]
@@ -322,12 +329,12 @@ impl<S: Sample> Sweep<Scalar<'_, S>> for ScalarSweep<'_, S> {
         let [low, high] = halves.map(|half| (half[0].into(), half[1].into()));
         let both = (low.0 + high.0, low.1 + high.1);
         if !self.criterion.has_classes() {
-            return !self.is_hopeless(both.0, low.0, both.1);
+            return !self.rules_out(both.0, low.0, both.1);
         }
-        // A fall is convex in the weight of each class, so it is largest with all or none of each.
-        [(0, 0), low, high, both].into_iter().fold(self.bar < 0.0, |may_pass, (sum, weight)| {
+        // A decrease is convex in the weight of each class, so it is largest with all or none of each.
+        [(0, 0), low, high, both].into_iter().fold(self.best_so_far < 0.0, |may_pass, (sum, weight)| {
             let size = Size { weight: self.size.weight + weight, ..self.size };
-            let is_cut = (1..self.gaps.total[1]).contains(&size.weight);
+            let is_cut = (1..self.differences.total[1]).contains(&size.weight);
             may_pass | is_cut & Self { sum: self.sum + sum, size, ..*self }.may_pass()
         })
     }

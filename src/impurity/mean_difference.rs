@@ -2,21 +2,21 @@
 
 /// `total` is the sum of labels and the weight of a node, and `first` those of a first branch.
 #[derive(Clone, Copy)]
-pub struct Gaps {
+pub struct MeanDifferences {
     pub total: [i64; 2],
-    /// A squared gap over the product of the branches' weights is at least this many times the fall.
-    pub per_fall: f64,
+    /// A squared gap over the product of the branches' weights is at least this many times the decrease.
+    pub per_decrease: f64,
 }
 
 /// One cut.
 #[derive(Clone, Copy)]
-pub struct Gap {
+pub struct MeanDifference {
     pub weights: [f64; 2],
     /// The square of the gap between the branches' means, times that of the product of their weights.
     pub squared: f64,
 }
 
-impl Gaps {
+impl MeanDifferences {
     /// The branches' weights, and their product times the gap between the means.
     /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
@@ -33,34 +33,39 @@ impl Gaps {
 
     /// The functions give the floats that a cast would.
     #[inline(always)]
-    pub fn gap_by(self, first: [i64; 2], of_sum: impl Fn(i64) -> f64, of_weight: impl Fn(i64) -> f64) -> Gap {
-        let (weights, gap) = self.signed(first, of_sum, of_weight);
-        Gap { weights, squared: gap * gap }
+    pub fn at_by(
+        self,
+        first: [i64; 2],
+        of_sum: impl Fn(i64) -> f64,
+        of_weight: impl Fn(i64) -> f64,
+    ) -> MeanDifference {
+        let (weights, difference) = self.signed(first, of_sum, of_weight);
+        MeanDifference { weights, squared: difference * difference }
     }
 
     #[inline(always)]
-    pub fn gap(self, first: [i64; 2]) -> Gap {
-        self.gap_by(first, |sum| sum as f64, |weight| weight as f64)
+    pub fn at(self, first: [i64; 2]) -> MeanDifference {
+        self.at_by(first, |sum| sum as f64, |weight| weight as f64)
     }
 
     /// A bar, as `may_pass` takes it.
     #[inline(always)]
-    pub fn limit(bar: f64, per_fall: f64) -> f64 {
+    pub fn limit(best_so_far: f64, per_decrease: f64) -> f64 {
         // Every split passes a negative bar, even where the rows are of one class and the factor is 0.
-        if bar < 0.0 { -1.0 } else { bar * per_fall }
+        if best_so_far < 0.0 { -1.0 } else { best_so_far * per_decrease }
     }
 }
 
-impl Gap {
+impl MeanDifference {
     #[inline(always)]
     pub fn product(self) -> f64 {
         self.weights[0] * self.weights[1]
     }
 
-    /// The most that the fall can be. It is exact for squared error and Gini.
+    /// The most that the decrease can be. It is exact for squared error and Gini.
     #[inline(always)]
-    pub fn fall(self, per_fall: f64) -> f64 {
-        self.squared / (self.product() * per_fall)
+    pub fn decrease(self, per_decrease: f64) -> f64 {
+        self.squared / (self.product() * per_decrease)
     }
 
     /// Never, if a branch is empty.

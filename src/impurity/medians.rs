@@ -4,12 +4,12 @@ use std::ops::{Add, Sub};
 use std::sync::Arc;
 
 use super::sample::{round, scale_for};
-use super::{Criterion, Sample, Scales, Size, Sweep, Weighted};
+use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
-use crate::util::numeric::NOISE;
+use crate::util::numeric::TIE_TOLERANCE;
 
-/// Below this mean deviation, in fixed point, rounding the labels could reach the width of a tie.
+/// Below this mean deviation, in fixed point, rounding the labels could reach the tie tolerance.
 const LEAST_DEVIATION: f64 = (1u64 << 42) as f64;
 
 /// The cells are the weight of each distinct label, and the rows. A sample's label is its cell.
@@ -61,7 +61,7 @@ impl Sub for Mass {
 /// The weights that the lower and the upper median must reach. They are two labels only where the weight
 /// divides exactly between them.
 fn halves(weight: i64) -> [i64; 2] {
-    let slack = (weight as f64 * NOISE / 2.0) as i64;
+    let slack = (weight as f64 * TIE_TOLERANCE / 2.0) as i64;
     [(weight + 1) / 2 - slack, weight / 2 + 1 + slack]
 }
 
@@ -99,12 +99,12 @@ impl Medians {
 }
 
 impl Criterion for Medians {
-    type Sample = Weighted;
+    type Sample = FractionalRow;
     type Sweep<'a> = MedianSweep<'a>;
 
-    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Weighted> {
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<FractionalRow> {
         (self.centre, self.weight_scale) =
-            (summary.spreads[self.target].centre, Weighted::weight_scale(summary));
+            (summary.locations[self.target].centre, FractionalRow::weight_scale(summary));
         let mut order =
             Vec::from_iter(rows.ids.iter().map(|&id| targets.label(id, self.target) - self.centre).zip(0..));
         order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -115,16 +115,16 @@ impl Criterion for Medians {
             labels.push(round(equals[0].0 * self.label_scale));
         }
         self.labels = labels.into();
-        let weight_of = |row| Weighted::fixed_weight(targets.weight_of(row), self.weight_scale);
-        rows.iter().zip(cells).map(|(row, cell)| Weighted::new(cell, weight_of(row), row.1)).collect()
+        let weight_of = |row| FractionalRow::fixed_weight(targets.weight_of(row), self.weight_scale);
+        rows.iter().zip(cells).map(|(row, cell)| FractionalRow::new(cell, weight_of(row), row.1)).collect()
     }
 
     fn suits(&self, summary: &Summary, n_rows: usize) -> bool {
         // Work goes with the labels, so those that the node lacks must not outnumber its rows.
         self.labels.len() <= 2 * n_rows
             && (self.labels.len() == 1
-                || summary.spreads[self.target].deviation * self.label_scale >= LEAST_DEVIATION)
-            && Weighted::keeps_precision(self.weight_scale, summary)
+                || summary.locations[self.target].deviation * self.label_scale >= LEAST_DEVIATION)
+            && FractionalRow::keeps_precision(self.weight_scale, summary)
     }
 
     fn scales(&self) -> Scales {
@@ -136,7 +136,7 @@ impl Criterion for Medians {
     }
 
     #[inline]
-    fn count(&self, cells: &mut [i64], sample: Weighted, sign: i64) {
+    fn count(&self, cells: &mut [i64], sample: FractionalRow, sign: i64) {
         cells[sample.label() as usize] += sign * sample.weight();
         cells[self.labels.len()] += sign * sample.rows();
     }
@@ -165,7 +165,15 @@ impl Criterion for Medians {
             }
         }
         let (size, total_cost) = (self.size(first), self.cost(total));
-        MedianSweep { criterion: self, sums, wholes, size, total_cost, ceiling: f64::INFINITY, bar: 0.0 }
+        MedianSweep {
+            criterion: self,
+            sums,
+            wholes,
+            size,
+            total_cost,
+            ceiling: f64::INFINITY,
+            best_so_far: 0.0,
+        }
     }
 }
 
@@ -176,9 +184,9 @@ pub struct MedianSweep<'a> {
     wholes: [Mass; 2],
     size: Size,
     total_cost: i128,
-    /// The last fall worked out, plus the most that the rows pushed since could have added.
+    /// The last decrease worked out, plus the most that the rows pushed since could have added.
     ceiling: f64,
-    bar: f64,
+    best_so_far: f64,
 }
 
 /// The mass of one branch, from those of the first branch and of all the rows.
@@ -192,7 +200,7 @@ impl MedianSweep<'_> {
         let labels = &self.criterion.labels;
         let mass = Mass::at(labels[cell], weight);
         let farthest = (labels[cell] - labels[0]).max(labels[labels.len() - 1] - labels[cell]);
-        self.ceiling += weight as f64 * farthest as f64 * (1.0 + NOISE);
+        self.ceiling += weight as f64 * farthest as f64 * (1.0 + TIE_TOLERANCE);
         self.wholes[0] = self.wholes[0] + mass;
         while let Some([first, _]) = self.sums.get_mut(cell) {
             *first = *first + mass;
@@ -229,7 +237,7 @@ impl MedianSweep<'_> {
 }
 
 impl Sweep<Medians> for MedianSweep<'_> {
-    fn push(&mut self, sample: Weighted) {
+    fn push(&mut self, sample: FractionalRow) {
         self.push_weight(sample.label() as usize, sample.weight());
         self.size += sample.size();
     }
@@ -244,17 +252,17 @@ impl Sweep<Medians> for MedianSweep<'_> {
         self.size
     }
 
-    fn fall(&mut self) -> f64 {
+    fn decrease(&mut self) -> f64 {
         self.ceiling = (self.total_cost - self.cost::<0>() - self.cost::<1>()) as f64;
         self.ceiling
     }
 
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = bar;
+    fn set_best_so_far(&mut self, best_so_far: f64) {
+        self.best_so_far = best_so_far;
     }
 
     fn may_pass(&self) -> bool {
-        self.ceiling >= self.bar
+        self.ceiling >= self.best_so_far
     }
 
     fn predictions(&self) -> Option<[f64; 2]> {

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Criterion, Sample, Scales, Size, Sweep, Weighted};
+use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
 
 /// The cells are those of each target in turn. A sample's label says where its own labels start.
 #[derive(Clone)]
-pub struct Several<C>(Arc<Encoded<C>>);
+pub struct MultiOutput<C>(Arc<Encoded<C>>);
 
 struct Encoded<C> {
     parts: Vec<Part<C>>,
@@ -26,7 +26,7 @@ struct Part<C> {
     factor: f64,
 }
 
-impl<C: Criterion<Sample = Weighted>> Several<C> {
+impl<C: Criterion<Sample = FractionalRow>> MultiOutput<C> {
     pub fn new(criteria: impl Iterator<Item = C>) -> Self {
         Self::of(criteria.collect(), Vec::new())
     }
@@ -45,26 +45,26 @@ impl<C: Criterion<Sample = Weighted>> Several<C> {
     }
 
     #[inline]
-    fn samples(&self, sample: Weighted) -> impl Iterator<Item = Weighted> {
+    fn samples(&self, sample: FractionalRow) -> impl Iterator<Item = FractionalRow> {
         let labels = &self.0.labels[sample.label() as usize..][..self.0.parts.len()];
         labels.iter().map(move |&label| sample.with_label(label))
     }
 }
 
-impl<C: Criterion<Sample = Weighted>> Part<C> {
+impl<C: Criterion<Sample = FractionalRow>> Part<C> {
     fn cells<'a>(&self, all: &'a [i64]) -> &'a [i64] {
         &all[self.first_cell..][..self.criterion.width()]
     }
 }
 
-impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
-    type Sample = Weighted;
+impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
+    type Sample = FractionalRow;
     type Sweep<'a>
-        = SeveralSweep<'a, C>
+        = MultiOutputSweep<'a, C>
     where
         Self: 'a;
 
-    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Weighted> {
+    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<FractionalRow> {
         let mut criteria = Vec::from_iter(self.0.parts.iter().map(|part| part.criterion.clone()));
         let n_targets = criteria.len();
         let (mut labels, mut samples) = (vec![0; rows.len() * n_targets], Vec::new());
@@ -91,7 +91,7 @@ impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
     }
 
     #[inline]
-    fn count(&self, cells: &mut [i64], sample: Weighted, sign: i64) {
+    fn count(&self, cells: &mut [i64], sample: FractionalRow, sign: i64) {
         for (part, sample) in self.0.parts.iter().zip(self.samples(sample)) {
             part.criterion.count(&mut cells[part.first_cell..], sample, sign);
         }
@@ -109,24 +109,24 @@ impl<C: Criterion<Sample = Weighted>> Criterion for Several<C> {
         self.0.parts.iter().for_each(|part| part.criterion.profile(part.cells(cells), profile));
     }
 
-    fn sweep<'a>(&'a self, mut first: &'a mut [i64], total: &'a [i64]) -> SeveralSweep<'a, C> {
+    fn sweep<'a>(&'a self, mut first: &'a mut [i64], total: &'a [i64]) -> MultiOutputSweep<'a, C> {
         let sweeps = self.0.parts.iter().map(|part| {
             let own = first.split_off_mut(..part.criterion.width()).expect("cells for every target");
             part.criterion.sweep(own, part.cells(total))
         });
-        SeveralSweep { criterion: self, sweeps: sweeps.collect(), bar: 0.0 }
+        MultiOutputSweep { criterion: self, sweeps: sweeps.collect(), best_so_far: 0.0 }
     }
 }
 
-pub struct SeveralSweep<'a, C: Criterion + 'a> {
-    criterion: &'a Several<C>,
+pub struct MultiOutputSweep<'a, C: Criterion + 'a> {
+    criterion: &'a MultiOutput<C>,
     sweeps: SmallVec<[C::Sweep<'a>; 4]>,
-    bar: f64,
+    best_so_far: f64,
 }
 
-impl<C: Criterion<Sample = Weighted>> Sweep<Several<C>> for SeveralSweep<'_, C> {
+impl<C: Criterion<Sample = FractionalRow>> Sweep<MultiOutput<C>> for MultiOutputSweep<'_, C> {
     #[inline]
-    fn push(&mut self, sample: Weighted) {
+    fn push(&mut self, sample: FractionalRow) {
         self.sweeps.iter_mut().zip(self.criterion.samples(sample)).for_each(|(sweep, own)| sweep.push(own));
     }
 
@@ -142,36 +142,36 @@ impl<C: Criterion<Sample = Weighted>> Sweep<Several<C>> for SeveralSweep<'_, C> 
     }
 
     #[inline]
-    fn fall(&mut self) -> f64 {
+    fn decrease(&mut self) -> f64 {
         self.sweeps
             .iter_mut()
             .zip(&self.criterion.0.parts)
-            .map(|(sweep, part)| part.factor * sweep.fall())
+            .map(|(sweep, part)| part.factor * sweep.decrease())
             .sum()
     }
 
-    /// A mean passes the bar only if one of its terms does.
-    fn set_bar(&mut self, bar: f64) {
-        self.bar = bar;
-        let share = bar / self.sweeps.len() as f64;
+    /// A mean passes the best so far only if one of its terms does.
+    fn set_best_so_far(&mut self, best_so_far: f64) {
+        self.best_so_far = best_so_far;
+        let share = best_so_far / self.sweeps.len() as f64;
         self.sweeps
             .iter_mut()
             .zip(&self.criterion.0.parts)
-            .for_each(|(sweep, part)| sweep.set_bar(share / part.factor));
+            .for_each(|(sweep, part)| sweep.set_best_so_far(share / part.factor));
     }
 
     #[inline]
     fn may_pass(&self) -> bool {
-        match self.fall_bound() {
-            Some((bound, product)) => bound >= self.bar * product,
+        match self.decrease_bound() {
+            Some((bound, product)) => bound >= self.best_so_far * product,
             None => self.sweeps.iter().fold(false, |may_pass, sweep| may_pass | sweep.may_pass()),
         }
     }
 
     #[inline]
-    fn fall_bound(&self) -> Option<(f64, f64)> {
+    fn decrease_bound(&self) -> Option<(f64, f64)> {
         self.sweeps.iter().zip(&self.criterion.0.parts).try_fold((0.0, 0.0), |(sum, _), (sweep, part)| {
-            sweep.fall_bound().map(|(bound, product)| (sum + part.factor * bound, product))
+            sweep.decrease_bound().map(|(bound, product)| (sum + part.factor * bound, product))
         })
     }
 }

@@ -8,7 +8,7 @@ use crate::util::numeric::{exponent, power_of_two};
 
 /// A node's weights, and its weighted labels, add up to about this power of two.
 const TOTAL_BITS: i32 = 60;
-/// Below this total, rounding each row could reach the width of a tie.
+/// Below this total, rounding each row could reach the tie tolerance.
 pub const LEAST_TOTAL: f64 = (1u64 << 50) as f64;
 
 /// What a criterion knows of one row.
@@ -53,11 +53,11 @@ pub trait Sample: Pod + Default + Send + Sync {
 /// A whole row of weight 1. The narrower the label, the more rows stay in the cache.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Plain<L>(L);
+pub struct UnitRow<L>(L);
 
 macro_rules! impl_plain {
     ($label:ty, $cell:ty) => {
-        impl Sample for Plain<$label> {
+        impl Sample for UnitRow<$label> {
             type Cell = $cell;
             const IS_WEIGHTED: bool = false;
             const ROW: i64 = 1;
@@ -87,12 +87,12 @@ impl_plain!(i64, i64);
 /// A whole row of a class, drawn some number of times.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Drawn {
+pub struct Bootstrap {
     label: u32,
     count: u32,
 }
 
-impl Sample for Drawn {
+impl Sample for Bootstrap {
     type Cell = i32;
     const IS_WEIGHTED: bool = true;
     const IS_COUNTED: bool = true;
@@ -118,12 +118,12 @@ impl Sample for Drawn {
 /// A whole row of any weight, where one row is enough for a branch. Any weight then proves that there is one.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub struct Whole {
+pub struct WeightedRow {
     label: i64,
     weight: i64,
 }
 
-impl Sample for Whole {
+impl Sample for WeightedRow {
     type Cell = i64;
     const IS_WEIGHTED: bool = true;
     const COUNTS_ROWS_APART: bool = false;
@@ -149,19 +149,19 @@ impl Sample for Whole {
 /// Any part of a row, of any weight.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, packed(4))]
-pub struct Weighted {
+pub struct FractionalRow {
     label: i64,
     weight: i64,
     rows: u32,
 }
 
-impl Weighted {
+impl FractionalRow {
     pub fn with_label(self, label: i64) -> Self {
         Self { label, ..self }
     }
 }
 
-impl Sample for Weighted {
+impl Sample for FractionalRow {
     type Cell = i64;
     const IS_WEIGHTED: bool = true;
     const ROW: i64 = 1 << 31;

@@ -147,20 +147,20 @@ impl Model {
         }
     }
 
-    /// Each feature's share of the fall in weight × impurity, or all zeros if there was none. Every tree
-    /// of a forest counts alike, and a boosted tree by its own fall.
+    /// Each feature's share of the decrease in weight × impurity, or all zeros if there was none. Every tree
+    /// of a forest counts alike, and a boosted tree by its own decrease.
     pub fn importances(&self) -> Vec<f64> {
         let unit = |tree: &Tree| tree.header().units.impurity;
         let largest_unit = self.trees.iter().map(|tree| unit(tree)).max().unwrap_or(0);
         let mut totals = vec![0.0; self.n_features()];
         for tree in &self.trees {
-            let falls =
-                (0..tree.nodes().len()).filter_map(|id| Some((tree.split(id)?.feature, tree.fall(id))));
-            let whole: f64 = falls.clone().map(|(_, fall)| fall).sum();
-            for (feature, fall) in falls.filter(|_| whole > 0.0) {
+            let decreases =
+                (0..tree.nodes().len()).filter_map(|id| Some((tree.split(id)?.feature, tree.decrease(id))));
+            let whole: f64 = decreases.clone().map(|(_, decrease)| decrease).sum();
+            for (feature, decrease) in decreases.filter(|_| whole > 0.0) {
                 totals[feature as usize] += match self.combination {
-                    Combination::Mean => fall / whole,
-                    Combination::Sum { .. } => scale_by(fall, unit(tree) - largest_unit),
+                    Combination::Mean => decrease / whole,
+                    Combination::Sum { .. } => scale_by(decrease, unit(tree) - largest_unit),
                 };
             }
         }

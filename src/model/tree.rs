@@ -8,7 +8,7 @@ pub use builder::Builder;
 
 use crate::error::{Result, require};
 use crate::model::rule::{Missing, Route, Rule, Split, Surrogate};
-use crate::util::numeric::{NOISE, first_largest, scale_by};
+use crate::util::numeric::{TIE_TOLERANCE, first_largest, scale_by};
 
 /// What the nodes predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,8 +54,8 @@ pub struct Node {
     pub stats: Stats,
     /// Where its split is in `Tree::splits`, or `NO_SPLIT`.
     split: u32,
-    /// Where its children start in `Tree::links`. They end where those of the next node start.
-    first_link: u32,
+    /// Where its children start in `Tree::child_ids`. They end where those of the next node start.
+    first_child: u32,
 }
 
 const NO_SPLIT: u32 = u32::MAX;
@@ -66,7 +66,7 @@ pub struct Tree {
     nodes: Vec<Node>,
     /// Apart from the nodes, since half of those are leaves.
     splits: Vec<Split>,
-    links: Vec<u32>,
+    child_ids: Vec<u32>,
     /// Node after node, as `Tree::values` gives them.
     values: Vec<f64>,
     depth: usize,
@@ -132,9 +132,9 @@ impl Stats {
         self.weight * self.impurity
     }
 
-    /// The width of a tie between two costs at this node.
-    pub fn noise(&self, task: Task) -> f64 {
-        NOISE * if task.has_classes() { self.weight } else { self.cost() }
+    /// The tie tolerance between two costs at this node.
+    pub fn tie_tolerance(&self, task: Task) -> f64 {
+        TIE_TOLERANCE * if task.has_classes() { self.weight } else { self.cost() }
     }
 }
 
@@ -193,8 +193,8 @@ impl Tree {
 
     #[inline]
     pub fn children(&self, id: usize) -> &[u32] {
-        let end = self.nodes.get(id + 1).map_or(self.links.len(), |next| next.first_link as usize);
-        &self.links[self.nodes[id].first_link as usize..end]
+        let end = self.nodes.get(id + 1).map_or(self.child_ids.len(), |next| next.first_child as usize);
+        &self.child_ids[self.nodes[id].first_child as usize..end]
     }
 
     /// The node's numbers or class weights, then its class rows and its unconstrained values if it has them.
@@ -230,8 +230,8 @@ impl Tree {
     pub fn is_constrained(&self, id: usize) -> bool {
         let (header, weight) = (&self.header, self.nodes[id].stats.weight);
         let differs = |(own, predicted): (f64, f64)| match header.task.has_classes() {
-            true => (own / weight - predicted).abs() > NOISE,
-            false => (own - predicted).abs() > NOISE * own.abs(),
+            true => (own / weight - predicted).abs() > TIE_TOLERANCE,
+            false => (own - predicted).abs() > TIE_TOLERANCE * own.abs(),
         };
         (header.has_unconstrained || header.has_shares)
             && self.unconstrained(id).into_iter().zip(self.prediction(id)).any(differs)
@@ -259,12 +259,12 @@ impl Tree {
         weighed.map(move |(child, weight)| (child, weight / total))
     }
 
-    /// The fall in weight × impurity from a node to its children.
-    pub fn fall(&self, id: usize) -> f64 {
+    /// The decrease in weight × impurity from a node to its children.
+    pub fn decrease(&self, id: usize) -> f64 {
         let (stats, children) = (&self.nodes[id].stats, self.children(id));
         let below: f64 = children.iter().map(|&child| self.nodes[child as usize].stats.cost()).sum();
-        let fall = stats.cost() - below;
-        if children.is_empty() || fall <= stats.noise(self.header.task) { 0.0 } else { fall }
+        let decrease = stats.cost() - below;
+        if children.is_empty() || decrease <= stats.tie_tolerance(self.header.task) { 0.0 } else { decrease }
     }
 
     /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::flat::{Compact, Float};
-use super::quantized::{Coded, Codes, is_small};
+use super::flat::{Flat, Float};
+use super::quantized::{Codes, Quantized, is_small};
 use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
 use crate::data::table::{Floats, Table};
@@ -17,7 +17,7 @@ use crate::util::parallel::Workers;
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
 /// For fewer rows than this, setting up a run costs more than it saves.
-const MIN_COMPACT_ROWS: usize = 12;
+const MIN_FLAT_ROWS: usize = 12;
 /// Ctrl-C is heard after about this many nodes. A row that is spread may enter every node of a tree.
 const MAX_UNCHECKED_VISITS: usize = 1 << 18;
 
@@ -176,48 +176,50 @@ impl Chunk<'_, '_> {
     fn source(&self) -> Result<Source<'_>> {
         let (predictor, width) = (self.predictor, self.table.n_columns());
         let span = self.rows.start * width..self.rows.end * width;
-        if self.rows.len() < MIN_COMPACT_ROWS || matches!(self.table, Table::Sparse { .. }) {
+        if self.rows.len() < MIN_FLAT_ROWS || matches!(self.table, Table::Sparse { .. }) {
             return Ok(Source::Plain);
         }
-        if let Some(coded) = self.coded()? {
-            return Ok(coded);
+        if let Some(quantized) = self.quantized()? {
+            return Ok(quantized);
         }
         Ok(match self.table {
             Table::F32(matrix) if matrix.is_standard_layout() => Source::F32(
-                predictor.compact_f32()?,
+                predictor.flat_f32()?,
                 &matrix.as_slice().expect("the standard layout")[span],
                 width,
             ),
             Table::F64(matrix) if matrix.is_standard_layout() => Source::F64(
-                predictor.compact_f64()?,
+                predictor.flat_f64()?,
                 matrix.as_slice().expect("the standard layout")[span].into(),
                 width,
             ),
             _ => {
                 let used = predictor.used_features();
-                Source::F64(predictor.compact_copied()?, self.copy(used)?.into(), used.len().max(1))
+                Source::F64(predictor.flat_copied()?, self.copy(used)?.into(), used.len().max(1))
             }
         })
     }
 
     /// The chunk as codes, if the trees are many enough to repay coding it.
-    fn coded(&self) -> Result<Option<Source<'_>>> {
+    fn quantized(&self) -> Result<Option<Source<'_>>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
         // A small tree saves about what one feature costs to code, and a large one half as much.
         let n_small = trees.iter().filter(|tree| is_small(tree)).count();
         let is_repaid =
             self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
-        let Some(coded) = (if is_repaid { self.predictor.coded()? } else { None }) else { return Ok(None) };
+        let Some(quantized) = (if is_repaid { self.predictor.quantized()? } else { None }) else {
+            return Ok(None);
+        };
         let mut columns =
-            memory::filled([0; MAX_WALKS], self.rows.len().div_ceil(MAX_WALKS) * coded.width())?;
+            memory::filled([0; MAX_WALKS], self.rows.len().div_ceil(MAX_WALKS) * quantized.width())?;
         let mut values = [0.0; MAX_WALKS];
         for (block, first) in self.rows.clone().step_by(MAX_WALKS).enumerate() {
             for (slot, &feature) in features.iter().enumerate() {
                 self.copy_feature(feature, first..self.rows.end, values.iter_mut());
-                coded.code(slot, &values, &mut columns[block * coded.width()..]);
+                quantized.code(slot, &values, &mut columns[block * quantized.width()..]);
             }
         }
-        Ok(Some(Source::Coded(coded, columns)))
+        Ok(Some(Source::Quantized(quantized, columns)))
     }
 
     #[inline]
@@ -261,30 +263,30 @@ fn add_leaves<const WIDTH: usize>(outputs: &[f64], exits: &[Exit], sums: &mut [f
 
 /// A chunk's rows one after another, with their width and the steps that read them.
 enum Source<'a> {
-    F32(&'a Compact<f32>, &'a [f32], usize),
-    F64(&'a Compact<f64>, Cow<'a, [f64]>, usize),
+    F32(&'a Flat<f32>, &'a [f32], usize),
+    F64(&'a Flat<f64>, Cow<'a, [f64]>, usize),
     /// Block after block, each column by column.
-    Coded(&'a Coded, Vec<Codes>),
+    Quantized(&'a Quantized, Vec<Codes>),
     Plain,
 }
 
 impl Source<'_> {
     fn run(&self, tree: usize, first: usize, exits: &mut [Exit]) {
         fn run<F: Float>(
-            compact: &Compact<F>,
+            flat: &Flat<F>,
             rows: &[F],
             width: usize,
             tree: usize,
             first: usize,
             exits: &mut [Exit],
         ) {
-            compact.run_rows(tree, &rows[first * width..][..exits.len() * width], width, exits);
+            flat.run_rows(tree, &rows[first * width..][..exits.len() * width], width, exits);
         }
         match self {
-            Self::F32(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
-            Self::F64(compact, rows, width) => run(compact, rows, *width, tree, first, exits),
-            Self::Coded(coded, columns) => {
-                coded.run(tree, &columns[first / MAX_WALKS * coded.width()..], exits)
+            Self::F32(flat, rows, width) => run(flat, rows, *width, tree, first, exits),
+            Self::F64(flat, rows, width) => run(flat, rows, *width, tree, first, exits),
+            Self::Quantized(quantized, columns) => {
+                quantized.run(tree, &columns[first / MAX_WALKS * quantized.width()..], exits)
             }
             Self::Plain => exits.fill(Exit::ROOT),
         }

@@ -41,7 +41,7 @@ impl<F: Float> Step<F> {
     }
 }
 
-/// Where in `Compact::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
+/// Where in `Flat::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
 /// both ends stand for missing.
 #[derive(Clone, Copy)]
 struct Lookup {
@@ -66,7 +66,7 @@ pub fn n_sides(split: &Split) -> usize {
     if is_earned { last_level + 3 } else { 0 }
 }
 
-pub struct Compact<F> {
+pub struct Flat<F> {
     /// The first step of each tree.
     roots: Vec<u32>,
     first_rounds: Vec<FirstRound>,
@@ -79,15 +79,15 @@ pub struct Compact<F> {
     lookups: Vec<Lookup>,
     sides: Vec<u8>,
     /// Columns in which some step cannot route a missing value. A row with one takes the plain walk.
-    gapless_columns: Vec<usize>,
+    columns_without_missing_branch: Vec<usize>,
 }
 
-impl<F: Float> Compact<F> {
+impl<F: Float> Flat<F> {
     /// `column_of` gives a feature's position in the rows that will be run.
     pub fn new(model: &Model, column_of: impl Fn(usize) -> usize) -> Self {
         let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
         let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
-        let mut compact = Self {
+        let mut flat = Self {
             roots: Vec::new(),
             first_rounds: model.trees().iter().map(|tree| FirstRound::of(tree)).collect(),
             width: 1,
@@ -95,36 +95,36 @@ impl<F: Float> Compact<F> {
             exits: Vec::new(),
             lookups: Vec::new(),
             sides: vec![0],
-            gapless_columns: Vec::new(),
+            columns_without_missing_branch: Vec::new(),
         };
         // Growing these by doubling would take more than the room that was asked for.
         let all_sides: usize = model.trees().iter().flat_map(|tree| tree.splits()).map(n_sides).sum();
-        compact.sides.reserve_exact(all_sides);
-        compact.lookups.reserve_exact(if all_sides > 0 { n_nodes } else { 0 });
+        flat.sides.reserve_exact(all_sides);
+        flat.lookups.reserve_exact(if all_sides > 0 { n_nodes } else { 0 });
         for tree in model.trees() {
             let places = exits.len() as u32..(exits.len() + tree.nodes().len()) as u32;
-            compact.roots.push(places.start);
-            compact.steps.extend(places.map(Step::exit));
+            flat.roots.push(places.start);
+            flat.steps.extend(places.map(Step::exit));
             lay_out(tree, &mut exits, |split, own, next| {
-                compact.set(own, split, column_of(split.feature as usize), next)
+                flat.set(own, split, column_of(split.feature as usize), next)
             });
-            compact.steps.truncate(exits.len());
+            flat.steps.truncate(exits.len());
         }
-        compact.exits = exits;
-        if !compact.lookups.is_empty() {
-            compact.lookups.resize(compact.steps.len(), NO_LOOKUP);
+        flat.exits = exits;
+        if !flat.lookups.is_empty() {
+            flat.lookups.resize(flat.steps.len(), NO_LOOKUP);
         }
-        compact.gapless_columns.sort_unstable();
-        compact.gapless_columns.dedup();
-        assert!(compact.sides.iter().fold(0, |any, side| any | side) <= 1, "`run` relies on this");
-        for (step, own) in compact.steps.iter().zip(0..) {
+        flat.columns_without_missing_branch.sort_unstable();
+        flat.columns_without_missing_branch.dedup();
+        assert!(flat.sides.iter().fold(0, |any, side| any | side) <= 1, "`run` relies on this");
+        for (step, own) in flat.steps.iter().zip(0..) {
             let is_exit = step.next == own
                 && step.bound.into().is_nan()
-                && compact.lookups.get(own as usize).is_none_or(|it| it.start == 0);
-            assert!(is_exit || step.next as usize + 1 < compact.steps.len(), "`run` relies on this");
-            compact.width = compact.width.max(step.column as usize + 1);
+                && flat.lookups.get(own as usize).is_none_or(|it| it.start == 0);
+            assert!(is_exit || step.next as usize + 1 < flat.steps.len(), "`run` relies on this");
+            flat.width = flat.width.max(step.column as usize + 1);
         }
-        compact
+        flat
     }
 
     /// Makes a split the step at `own`, if it can be one, and gives the branch at `next` and the one after.
@@ -141,7 +141,8 @@ impl<F: Float> Compact<F> {
             (Rule::Threshold { .. }, Missing::Branch(0)) => {}
             (&Rule::Threshold { at, .. }, missing) => {
                 (step.bound, step.sign, order) = (F::at_least(-at), F::at_least(-1.0), [1, 0]);
-                self.gapless_columns.extend((!matches!(missing, Missing::Branch(_))).then_some(column));
+                self.columns_without_missing_branch
+                    .extend((!matches!(missing, Missing::Branch(_))).then_some(column));
             }
             (Rule::Subset(levels), &Missing::Branch(missing))
                 if n_sides(split) > 0 && self.sides.len() < MAX_SIDES =>
@@ -161,16 +162,16 @@ impl<F: Float> Compact<F> {
     /// Walks the rows of `block`, at most `MAX_WALKS` of `width` values each, through one tree.
     pub fn run_rows(&self, tree: usize, block: &[F], width: usize, exits: &mut [Exit]) {
         self.run(block, width, [self.roots[tree]; MAX_WALKS], self.first_rounds[tree], exits);
-        for &column in &self.gapless_columns {
+        for &column in &self.columns_without_missing_branch {
             let values = block[column..].iter().step_by(width);
-            let gaps = exits.iter_mut().zip(values).filter(|&(_, &value)| value.into().is_nan());
-            gaps.for_each(|(exit, _)| *exit = Exit::ROOT);
+            let missing = exits.iter_mut().zip(values).filter(|&(_, &value)| value.into().is_nan());
+            missing.for_each(|(exit, _)| *exit = Exit::ROOT);
         }
     }
 
     /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
     pub fn run_trees(&self, first_tree: usize, row: &[F], exits: &mut [Exit]) {
-        if self.gapless_columns.iter().any(|&column| row[column].into().is_nan()) {
+        if self.columns_without_missing_branch.iter().any(|&column| row[column].into().is_nan()) {
             return exits.fill(Exit::ROOT);
         }
         let mut places = [0; MAX_WALKS];
@@ -189,7 +190,7 @@ impl<F: Float> Compact<F> {
                 place = step.next as usize + std::hint::black_box(1);
             } else if step.next as usize == place {
                 return self.exits[place];
-            } else if value.into().is_nan() && !self.gapless_columns.is_empty() {
+            } else if value.into().is_nan() && !self.columns_without_missing_branch.is_empty() {
                 return self.exits[place].going_on();
             } else {
                 place = (step.next

@@ -3,8 +3,8 @@
 use std::sync::OnceLock;
 
 use super::Predictor;
-use super::flat::{Compact, n_sides};
-use super::quantized::Coded;
+use super::flat::{Flat, n_sides};
+use super::quantized::Quantized;
 use crate::error::Result;
 use crate::model::tree::Tree;
 use crate::util::memory::require_room;
@@ -17,10 +17,10 @@ pub struct Layouts {
     majorities: OnceLock<Vec<u32>>,
     outputs: OnceLock<Vec<Vec<f64>>>,
     /// For whole rows of each type, and for copies of the used features.
-    compact_f32: OnceLock<Compact<f32>>,
-    compact_f64: OnceLock<Compact<f64>>,
-    compact_copied: OnceLock<Compact<f64>>,
-    coded: OnceLock<Option<Coded>>,
+    flat_f32: OnceLock<Flat<f32>>,
+    flat_f64: OnceLock<Flat<f64>>,
+    flat_copied: OnceLock<Flat<f64>>,
+    quantized: OnceLock<Option<Quantized>>,
 }
 
 impl Predictor {
@@ -28,23 +28,23 @@ impl Predictor {
         kept::<Vec<_>>(&self.layouts.used_features, || self.model.used_features())
     }
 
-    pub(super) fn compact_f32(&self) -> Result<&Compact<f32>> {
-        self.made(&self.layouts.compact_f32, step_bytes, || Compact::new(&self.model, |feature| feature))
+    pub(super) fn flat_f32(&self) -> Result<&Flat<f32>> {
+        self.made(&self.layouts.flat_f32, step_bytes, || Flat::new(&self.model, |feature| feature))
     }
 
     #[inline]
-    pub(super) fn compact_f64(&self) -> Result<&Compact<f64>> {
-        self.made(&self.layouts.compact_f64, step_bytes, || Compact::new(&self.model, |feature| feature))
+    pub(super) fn flat_f64(&self) -> Result<&Flat<f64>> {
+        self.made(&self.layouts.flat_f64, step_bytes, || Flat::new(&self.model, |feature| feature))
     }
 
-    pub(super) fn compact_copied(&self) -> Result<&Compact<f64>> {
+    pub(super) fn flat_copied(&self) -> Result<&Flat<f64>> {
         let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
-        self.made(&self.layouts.compact_copied, step_bytes, || Compact::new(&self.model, slot_of))
+        self.made(&self.layouts.flat_copied, step_bytes, || Flat::new(&self.model, slot_of))
     }
 
-    pub(super) fn coded(&self) -> Result<Option<&Coded>> {
+    pub(super) fn quantized(&self) -> Result<Option<&Quantized>> {
         Ok(self
-            .made(&self.layouts.coded, step_bytes, || Coded::new(&self.model, self.used_features()))?
+            .made(&self.layouts.quantized, step_bytes, || Quantized::new(&self.model, self.used_features()))?
             .as_ref())
     }
 

@@ -13,7 +13,7 @@ use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule};
 use crate::model::tree::Tree;
 use crate::util::numeric::fold_bits;
-use crate::util::simd::{Kernel, widest};
+use crate::util::simd::{Vectorized, widest};
 
 /// A block's codes of one feature. Each feature has two such columns for thresholds, in which a missing
 /// value is the least code and the largest.
@@ -31,7 +31,7 @@ struct Step {
     bound: u16,
 }
 
-struct CodedTree {
+struct QuantizedTree {
     /// Each before those that it leads to.
     steps: Vec<Step>,
     /// The levels that do not go with missing values.
@@ -40,17 +40,17 @@ struct CodedTree {
     first_round: FirstRound,
 }
 
-pub struct Coded {
+pub struct Quantized {
     /// For each used feature, its thresholds in ascending order.
     thresholds: Vec<Vec<f64>>,
     level_bits: LevelBits,
-    trees: Vec<CodedTree>,
+    trees: Vec<QuantizedTree>,
 }
 
 /// A feature's thresholds, by their folded bits, each numbered in the order of first sight.
 type Seen = FxHashMap<u64, u16>;
 
-impl CodedTree {
+impl QuantizedTree {
     /// With each bound as its threshold's number in `seen`.
     fn new(tree: &Tree, slots: &[u16], seen: &mut [Seen], level_bits: &LevelBits) -> Option<Self> {
         let leaves = (0..tree.nodes().len() as u32).map(|next| Step { next, column: 0, bound: u16::MAX });
@@ -88,7 +88,7 @@ pub fn is_small(tree: &Tree) -> bool {
     tree.nodes().len() <= MAX_SMALL_NODES
 }
 
-impl Coded {
+impl Quantized {
     /// `None` if some split has no step, or there are more thresholds than 16 bits can number.
     pub fn new(model: &Model, used_features: &[usize]) -> Option<Self> {
         u16::try_from(2 * used_features.len()).ok()?;
@@ -97,7 +97,7 @@ impl Coded {
         let small_splits = model.trees().iter().filter(|tree| is_small(tree)).flat_map(|tree| tree.splits());
         let by_slot = small_splits.map(|split| (slots[split.feature as usize].into(), split));
         let level_bits = LevelBits::new(by_slot, seen.len(), 2 * seen.len())?;
-        let trees = model.trees().iter().map(|tree| CodedTree::new(tree, &slots, &mut seen, &level_bits));
+        let trees = model.trees().iter().map(|tree| QuantizedTree::new(tree, &slots, &mut seen, &level_bits));
         let mut trees = trees.collect::<Option<Vec<_>>>()?;
         let in_order = |seen: Seen| {
             let mut numbered =
@@ -111,7 +111,7 @@ impl Coded {
             (Vec::from_iter(numbered.into_iter().map(|(at, _)| at)), ranks)
         };
         let (thresholds, ranks): (Vec<_>, Vec<_>) = seen.into_iter().map(in_order).unzip();
-        for CodedTree { steps, .. } in &mut trees {
+        for QuantizedTree { steps, .. } in &mut trees {
             let n_steps = steps.len();
             // `run` relies on the checks here to walk a large tree. A leaf leads to itself, and reads the
             // first column.
@@ -154,7 +154,7 @@ impl Coded {
 
     /// Takes a block's rows through one tree.
     pub fn run(&self, tree: usize, columns: &[Codes], exits: &mut [Exit]) {
-        let CodedTree { steps, sets, exits: nodes, first_round } = &self.trees[tree];
+        let QuantizedTree { steps, sets, exits: nodes, first_round } = &self.trees[tree];
         if steps.len() <= MAX_SMALL_NODES {
             let places = widest(EveryStep { steps, sets, columns });
             return exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[usize::from(place)]);
@@ -184,7 +184,7 @@ struct EveryStep<'a> {
     columns: &'a [Codes],
 }
 
-impl Kernel for EveryStep<'_> {
+impl Vectorized for EveryStep<'_> {
     type Output = [u16; MAX_WALKS];
 
     #[inline(always)]

@@ -45,7 +45,7 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table) {
 }
 
 #[test]
-fn compact_steps_agree_with_the_plain_walk() {
+fn flat_steps_agree_with_the_plain_walk() {
     for missing in [MissingPolicy::Separate, MissingPolicy::Surrogate(2), MissingPolicy::Fractional] {
         for has_levels in [false, true] {
             let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
@@ -79,7 +79,7 @@ fn a_subset_with_a_third_branch_for_missing_values_agrees_with_the_plain_walk() 
 }
 
 #[test]
-fn coded_trees_agree_with_the_plain_walk() {
+fn quantized_trees_agree_with_the_plain_walk() {
     let mut example = Example::new(1003, (Impurity::Gini, 3), false, 0);
     example.categorical.clear();
     let params = |seed| Params {
@@ -90,15 +90,15 @@ fn coded_trees_agree_with_the_plain_walk() {
     };
     let trees = (0..16).map(|seed| example.tree(&params(seed)).into()).collect();
     let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-    assert!(predictor.coded().unwrap().is_some());
+    assert!(predictor.quantized().unwrap().is_some());
     let rows = awkward_rows(&example, &predictor.model().trees()[15]);
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
 }
 
 #[test]
-fn coded_subsets_agree_with_the_plain_walk() {
-    for (n_levels, max_leaves, is_coded) in
+fn quantized_subsets_agree_with_the_plain_walk() {
+    for (n_levels, max_leaves, is_quantized) in
         [(2, 20, true), (16, 20, true), (17, 20, true), (256, 80, true), (257, 20, false), (17, 200, false)]
     {
         let (mut example, mut random) = (Example::new(3001, (Impurity::Gini, 3), false, 0), Random(1));
@@ -111,7 +111,7 @@ fn coded_subsets_agree_with_the_plain_walk() {
         let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
         let mut splits = predictor.model().trees().iter().flat_map(|tree| tree.splits());
         assert!(splits.any(|split| matches!(split.rule, Rule::Subset(_))));
-        assert_eq!(predictor.coded().unwrap().is_some(), is_coded);
+        assert_eq!(predictor.quantized().unwrap().is_some(), is_quantized);
         let odd = [f64::NAN, -1.0, n_levels as f64, 1e6];
         let rows = example.matrix.mapv(|value| odd.get(random.below(20)).copied().unwrap_or(value));
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
@@ -137,7 +137,7 @@ fn codes_keep_the_extreme_thresholds_and_both_zeros() {
         builder.finish().into()
     });
     let predictor = Predictor::new(Model::new(trees.collect(), Combination::Mean).unwrap());
-    assert!(predictor.coded().unwrap().is_some());
+    assert!(predictor.quantized().unwrap().is_some());
     let rows = Array2::from_shape_fn((600, 6), |(row, _)| values.get(row % 13).copied().unwrap_or(f64::NAN));
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
 }
@@ -162,10 +162,10 @@ fn codes_serve_up_to_the_most_thresholds_that_they_can_number() {
     };
     let values = [f64::NAN, -1.0, 0.0, 0.5, 32_767.5, 32_768.5, 65_533.5, 65_534.0, 65_534.5, 65_535.5];
     let rows = Array2::from_shape_fn((300, 6), |(row, _)| values[row % values.len()]);
-    for (n_thresholds, is_coded) in [(65_535, true), (65_536, false)] {
+    for (n_thresholds, is_quantized) in [(65_535, true), (65_536, false)] {
         let trees = (0..16).map(|at| tree(4096 * at..n_thresholds.min(4096 * (at + 1)))).collect();
         let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-        assert_eq!(predictor.coded().unwrap().is_some(), is_coded);
+        assert_eq!(predictor.quantized().unwrap().is_some(), is_quantized);
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     }
 }

@@ -17,7 +17,7 @@ pub struct Path {
 pub struct Stage {
     /// The least alpha that gives this stage, and how much less still counts as equal to it.
     pub alpha: f64,
-    noise: f64,
+    tolerance: f64,
     /// The leaves' impurities, each by its share of the root's weight.
     pub impurity: f64,
     pub n_leaves: usize,
@@ -25,7 +25,7 @@ pub struct Stage {
 
 /// What making one inner node a leaf costs and saves, once the weaker links below it have gone.
 #[derive(Clone, Copy, Default)]
-struct Link {
+struct InnerNode {
     alpha: f64,
     rise: f64,
     n_leaves_saved: u32,
@@ -36,7 +36,7 @@ struct Link {
 
 impl Stage {
     pub fn is_reached_by(&self, alpha: f64) -> bool {
-        self.alpha - self.noise <= alpha
+        self.alpha - self.tolerance <= alpha
     }
 }
 
@@ -45,28 +45,33 @@ impl Path {
         require_room_for_notes(tree)?;
         let (nodes, task) = (tree.nodes(), tree.header().task);
         let root_weight = nodes[0].stats.weight;
-        let (links, mut order) = find_links(tree);
+        let (inner, mut order) = find_alphas(tree);
         order.sort_unstable();
 
         let mut cost = Sum::default();
         nodes.iter().filter(|node| node.is_leaf()).for_each(|leaf| cost.add(leaf.stats.cost()));
-        let mut stage =
-            Stage { alpha: 0.0, noise: 0.0, impurity: cost.total() / root_weight, n_leaves: tree.n_leaves() };
+        let mut stage = Stage {
+            alpha: 0.0,
+            tolerance: 0.0,
+            impurity: cost.total() / root_weight,
+            n_leaves: tree.n_leaves(),
+        };
         let mut stages = vec![stage];
         let mut leaf_from =
             Vec::from_iter(nodes.iter().map(|node| if node.is_leaf() { 0 } else { u32::MAX }));
         for id in order.into_iter().map(|key| key as u32 as usize) {
-            let link = links[id];
-            let alpha = link.alpha / root_weight;
-            let noise = nodes[id].stats.noise(task) / root_weight / f64::from(link.n_leaves_saved);
-            if stages.len() > 1 && alpha - stage.alpha <= noise.max(stage.noise) {
+            let node = inner[id];
+            let alpha = node.alpha / root_weight;
+            let tolerance =
+                nodes[id].stats.tie_tolerance(task) / root_weight / f64::from(node.n_leaves_saved);
+            if stages.len() > 1 && alpha - stage.alpha <= tolerance.max(stage.tolerance) {
                 stages.pop();
             } else {
-                (stage.alpha, stage.noise) = (alpha, noise);
+                (stage.alpha, stage.tolerance) = (alpha, tolerance);
             }
-            cost.add(link.rise);
+            cost.add(node.rise);
             stage.impurity = cost.total() / root_weight;
-            stage.n_leaves -= link.n_leaves_saved as usize;
+            stage.n_leaves -= node.n_leaves_saved as usize;
             leaf_from[id] = stages.len() as u32;
             stages.push(stage);
         }
@@ -110,9 +115,9 @@ pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
 ///
 /// Bottom-up, each subtree keeps a heap of its links. A node's own link takes in those that are at least
 /// as strong, since they can only go with it.
-fn find_links(tree: &Tree) -> (Vec<Link>, Vec<u128>) {
+fn find_alphas(tree: &Tree) -> (Vec<InnerNode>, Vec<u128>) {
     let n_nodes = tree.nodes().len();
-    let (mut links, mut heaps) = (vec![Link::default(); n_nodes], vec![None; n_nodes]);
+    let (mut inner, mut heaps) = (vec![InnerNode::default(); n_nodes], vec![None; n_nodes]);
     let mut is_kept = vec![false; n_nodes];
     for id in (0..n_nodes).rev() {
         let children = tree.children(id);
@@ -120,36 +125,36 @@ fn find_links(tree: &Tree) -> (Vec<Link>, Vec<u128>) {
             continue;
         }
         let mut heap =
-            children.iter().fold(None, |heap, &child| merge(&mut links, heap, heaps[child as usize]));
-        let (mut rise, mut n_leaves_saved) = (tree.fall(id), children.len() as u32 - 1);
+            children.iter().fold(None, |heap, &child| merge(&mut inner, heap, heaps[child as usize]));
+        let (mut rise, mut n_leaves_saved) = (tree.decrease(id), children.len() as u32 - 1);
         while let Some(top) =
-            heap.filter(|&top| links[top as usize].alpha >= rise / f64::from(n_leaves_saved))
+            heap.filter(|&top| inner[top as usize].alpha >= rise / f64::from(n_leaves_saved))
         {
-            let strongest = links[top as usize];
+            let strongest = inner[top as usize];
             rise += strongest.rise;
             n_leaves_saved += strongest.n_leaves_saved;
             is_kept[top as usize] = false;
-            heap = merge(&mut links, strongest.below[0], strongest.below[1]);
+            heap = merge(&mut inner, strongest.below[0], strongest.below[1]);
         }
         // What is left is weaker, so the new link goes on top.
         let alpha = rise / f64::from(n_leaves_saved);
-        links[id] = Link { alpha, rise, n_leaves_saved, below: [heap, None], spine: 1 };
+        inner[id] = InnerNode { alpha, rise, n_leaves_saved, below: [heap, None], spine: 1 };
         (heaps[id], is_kept[id]) = (Some(id as u32), true);
     }
-    let key = |id: usize| u128::from(links[id].alpha.to_bits()) << 64 | id as u128;
+    let key = |id: usize| u128::from(inner[id].alpha.to_bits()) << 64 | id as u128;
     let keys = (0..n_nodes).filter(|&id| is_kept[id]).map(key).collect();
-    (links, keys)
+    (inner, keys)
 }
 
 /// Joins two heaps, strongest link on top. It recurses along rightmost paths, which have at most 32 links.
-fn merge(links: &mut [Link], first: Option<u32>, second: Option<u32>) -> Option<u32> {
+fn merge(inner: &mut [InnerNode], first: Option<u32>, second: Option<u32>) -> Option<u32> {
     let (Some(first), Some(second)) = (first, second) else { return first.or(second) };
-    let is_first_top = links[first as usize].alpha >= links[second as usize].alpha;
+    let is_first_top = inner[first as usize].alpha >= inner[second as usize].alpha;
     let (top, other) = if is_first_top { (first, second) } else { (second, first) };
-    let [left, right] = links[top as usize].below;
-    let right = merge(links, right, Some(other));
-    let [left_spine, right_spine] = [left, right].map(|heap| heap.map_or(0, |top| links[top as usize].spine));
-    links[top as usize].below = if left_spine >= right_spine { [left, right] } else { [right, left] };
-    links[top as usize].spine = left_spine.min(right_spine) + 1;
+    let [left, right] = inner[top as usize].below;
+    let right = merge(inner, right, Some(other));
+    let [left_spine, right_spine] = [left, right].map(|heap| heap.map_or(0, |top| inner[top as usize].spine));
+    inner[top as usize].below = if left_spine >= right_spine { [left, right] } else { [right, left] };
+    inner[top as usize].spine = left_spine.min(right_spine) + 1;
     Some(top)
 }

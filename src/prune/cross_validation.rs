@@ -8,7 +8,7 @@ use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::model::rule::Route;
 use crate::model::tree::Tree;
-use crate::util::numeric::{NOISE, Sum};
+use crate::util::numeric::{Sum, TIE_TOLERANCE};
 use crate::util::parallel::Workers;
 
 /// Row numbers.
@@ -26,7 +26,8 @@ pub struct Scores {
 impl Scores {
     /// The smallest tree with the least error, or within one standard error of that.
     pub fn choose(&self, allows_one_error: bool) -> usize {
-        let last_within = |limit: f64| self.errors.iter().rposition(|&error| error <= limit * (1.0 + NOISE));
+        let last_within =
+            |limit: f64| self.errors.iter().rposition(|&error| error <= limit * (1.0 + TIE_TOLERANCE));
         let best = last_within(self.errors.iter().copied().fold(f64::INFINITY, f64::min)).unwrap_or(0);
         match allows_one_error {
             true => last_within(self.errors[best] + self.standard_errors[best]).unwrap_or(best),

@@ -7,7 +7,7 @@ use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Values};
 use crate::error::Result;
 use crate::grow::Training;
-use crate::grow::branch_rows::{STOPPED, deal, place_known, place_missing};
+use crate::grow::branch_rows::{STOPPED, partition_rows, route_known, route_missing};
 use crate::model::rule::{Rule, Split};
 use crate::model::tree::{Builder, Stats, Tree};
 use crate::params::COUNT_TOLERANCE;
@@ -214,7 +214,7 @@ impl Pruner<'_> {
         let node = &self.nodes[id];
         let mut split = node.split.clone()?;
         let mut children = Vec::from_iter(node.children.iter().copied().map(Some));
-        let mut branches = place_known(&split, data, rows);
+        let mut branches = route_known(&split, data, rows);
         if let Rule::Multiway(old) = &split.rule
             && branches.contains(&STOPPED)
         {
@@ -224,13 +224,13 @@ impl Pruner<'_> {
             levels.dedup();
             children = levels.iter().map(|level| children[old.binary_search(level).ok()?]).collect();
             split.rule = Rule::Multiway(levels.into());
-            branches = place_known(&split, data, rows);
+            branches = route_known(&split, data, rows);
         }
-        place_missing(&split, data, rows, &mut branches);
-        let hands = deal(rows, &branches, children.len(), targets);
-        let spread = Rc::new(hands.spread);
+        route_missing(&split, data, rows, &mut branches);
+        let parts = partition_rows(rows, &branches, children.len(), targets);
+        let spread = Rc::new(parts.spread);
         let deliver = |(node, (own, share))| Delivery { node, own, spread: Rc::clone(&spread), share };
-        Some((split, children.into_iter().zip(hands.branches).map(deliver).collect()))
+        Some((split, children.into_iter().zip(parts.branches).map(deliver).collect()))
     }
 }
 

@@ -5,7 +5,7 @@ use crate::data::table::Table;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
 use crate::model::tree::Tree;
-use crate::util::numeric::{NOISE, Sum, scale_by};
+use crate::util::numeric::{Sum, TIE_TOLERANCE, scale_by};
 use crate::util::parallel::Workers;
 
 /// Bottom-up, makes a leaf of each node whose subtree saves at most `alpha` of mean loss for each extra
@@ -39,7 +39,8 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         let [as_leaf, ending_here] = losses[id].map(Sum::total);
         let below = tree.children(id).iter().map(|&child| pruned[child as usize]);
         let (loss, n_leaves) = below.fold((ending_here, 0), |sum, child| (sum.0 + child.0, sum.1 + child.1));
-        let is_worth_it = n_leaves > 0 && as_leaf * (1.0 - NOISE) - loss > price * f64::from(n_leaves - 1);
+        let is_worth_it =
+            n_leaves > 0 && as_leaf * (1.0 - TIE_TOLERANCE) - loss > price * f64::from(n_leaves - 1);
         pruned[id] = if is_worth_it { (loss, n_leaves) } else { (as_leaf, 1) };
     }
     tree.collapsed(|id| pruned[id].1 == 1)

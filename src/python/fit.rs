@@ -8,7 +8,7 @@ use super::job::Job;
 use super::settings::Settings;
 use super::tree::PyTree;
 use crate::data::{Dataset, step_bytes};
-use crate::ensemble::forest::{self, Bootstrap};
+use crate::ensemble::forest::{self, BootstrapSampler};
 use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::model::tree::Tree;
@@ -113,12 +113,12 @@ pub fn root_gains(inputs: Inputs, settings: Settings) -> PyResult<Vec<f64>> {
 pub struct Sampling<'py>(usize, usize, Option<PyReadonlyArray1<'py, f64>>, bool);
 
 impl Sampling<'_> {
-    fn bootstrap(&self) -> PyResult<Bootstrap> {
+    fn bootstrap(&self) -> PyResult<BootstrapSampler> {
         let Self(n_rows, n_draws, weights, balances_classes) = self;
         let weights = weights.as_ref().map(|weights| weights.as_slice()).transpose()?;
         let is_sound = weights.is_none_or(|it| it.len() == *n_rows && it.iter().any(|&weight| weight > 0.0));
         require(*n_rows > 0 && is_sound, "The bootstrap has no rows to draw.")?;
-        Ok(Bootstrap::new(*n_rows, *n_draws, weights, *balances_classes))
+        Ok(BootstrapSampler::new(*n_rows, *n_draws, weights, *balances_classes))
     }
 }
 

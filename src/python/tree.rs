@@ -105,7 +105,7 @@ impl PyTree {
     fn gains<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         let tree = self.tree();
         self.by_node(py, |id| {
-            tree.header().units.real_impurity(tree.fall(id) / tree.nodes()[id].stats.weight)
+            tree.header().units.real_impurity(tree.decrease(id) / tree.nodes()[id].stats.weight)
         })
     }
 

@@ -2,7 +2,7 @@
 
 mod orderings;
 
-use super::{Division, Scope, admitted};
+use super::{Division, FeatureSearch, admitted};
 use crate::data::Feature;
 use crate::impurity::{Criterion, Sweep, add, subtract};
 use crate::split::values::Level;
@@ -22,17 +22,17 @@ const CHARGE: f64 = 1.1;
 
 /// A set of levels, as positions among the node's, and the weight in it and out of it.
 struct Subset {
-    fall: f64,
+    decrease: f64,
     members: Vec<usize>,
     weights: [f64; 2],
 }
 
-impl<C: Criterion> Scope<'_, C> {
+impl<C: Criterion> FeatureSearch<'_, C> {
     /// With `random`, a subset is drawn rather than searched for.
     pub(super) fn best_of_levels(
         &self,
         feature: &Feature,
-        bar: f64,
+        best_so_far: f64,
         random: Option<Random>,
     ) -> Option<(f64, Division)> {
         let missing = self.scan.missing.as_ref().map(|missing| (feature.missing_rank, Level::Bin(missing)));
@@ -41,13 +41,13 @@ impl<C: Criterion> Scope<'_, C> {
             return None;
         }
         if self.search.splitter.params.is_multiway {
-            let (fall, weights) = self.multiway(&levels)?;
-            return (fall > bar).then_some((fall, Division::Multiway { ranks, weights }));
+            let (decrease, weights) = self.multiway(&levels)?;
+            return (decrease > best_so_far).then_some((decrease, Division::Multiway { ranks, weights }));
         }
-        let Subset { fall, members, mut weights } = match random {
-            Some(random) => self.drawn_subset(&levels, bar, random),
-            None if C::IS_BOOSTING => self.best_of_trusted(&levels, bar),
-            None => self.best_subset(&levels, bar),
+        let Subset { decrease, members, mut weights } = match random {
+            Some(random) => self.random_subset(&levels, best_so_far, random),
+            None if C::IS_BOOSTING => self.best_of_trusted(&levels, best_so_far),
+            None => self.best_subset(&levels, best_so_far),
         }?;
         // The first branch is the side that holds the first level.
         let members_are_second = !members.contains(&0);
@@ -56,7 +56,7 @@ impl<C: Criterion> Scope<'_, C> {
         if members_are_second {
             weights.reverse();
         }
-        Some((fall, Division::Subset { sides, weights }))
+        Some((decrease, Division::Subset { sides, weights }))
     }
 
     /// Loops over levels ask only where each takes long.
@@ -79,20 +79,20 @@ impl<C: Criterion> Scope<'_, C> {
         (n_large >= 2).then(|| (scores.total() - self.criterion.score(self.scored), weights))
     }
 
-    fn best_subset(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
+    fn best_subset(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let is_few = levels.len() <= MAX_EXHAUSTIVE;
         let task = self.search.splitter.targets.task;
         let has_one_order = task.n_targets == 1 && task.n_classes <= 2;
         if is_few && !has_one_order {
-            return self.best_of_all(levels, bar);
+            return self.best_of_all(levels, best_so_far);
         }
         let workers = self.search.splitter.workers;
         let profiles = Profiles::new(self.criterion, levels, self.search.deviation, workers)?;
         if has_one_order {
             // With one mean a level, no subset beats the best prefix in the order of the means.
-            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, bar);
-            let is_held_back = forbidden > self.bar_after(&best, bar);
-            return if is_held_back && is_few { self.best_of_all(levels, bar) } else { best };
+            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, best_so_far);
+            let is_held_back = forbidden > self.bar_after(&best, best_so_far);
+            return if is_held_back && is_few { self.best_of_all(levels, best_so_far) } else { best };
         }
         let mut whole = Vec::new();
         self.criterion.profile(&self.search.node.total, &mut whole);
@@ -101,13 +101,13 @@ impl<C: Criterion> Scope<'_, C> {
             leading = stable_order(whole.iter().map(|share| -share), 1.0);
             leading.retain(|&class| whole[class] > 0.0);
         }
-        self.best_prefix_among(levels, profiles.orderings(&leading, workers), |_| 0.0, bar)
+        self.best_prefix_among(levels, profiles.orderings(&leading, workers), |_| 0.0, best_so_far)
     }
 
     /// Boosting fits many trees to the same rows, so it would learn the noise of levels. Rare ones are never
     /// singled out, and the others are tried from each end of their order up to its middle. The best of many
-    /// subsets gains something by chance, so its fall is less a charge for the logarithm of their number.
-    fn best_of_trusted(&self, levels: &[Level<C>], bar: f64) -> Option<Subset> {
+    /// subsets gains something by chance, so its decrease is less a charge for the logarithm of their number.
+    fn best_of_trusted(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let total = self.criterion.size(self.scored);
         let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
         let mut order = Profiles::new(self.criterion, levels, 0.0, self.search.splitter.workers)?.order_by(0);
@@ -127,21 +127,22 @@ impl<C: Criterion> Scope<'_, C> {
             log_count => CHARGE * log_count * self.search.dispersion.get_or_init(dispersion),
         };
         let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
-        self.best_prefix_among(levels, ends.into_iter(), charge, bar)
+        self.best_prefix_among(levels, ends.into_iter(), charge, best_so_far)
     }
 
-    fn drawn_subset(&self, levels: &[Level<C>], bar: f64, mut random: Random) -> Option<Subset> {
+    fn random_subset(&self, levels: &[Level<C>], best_so_far: f64, mut random: Random) -> Option<Subset> {
         let mut draw = || Vec::from_iter((1..levels.len()).filter(|_| random.below(2) == 1));
         let members = std::iter::repeat_with(&mut draw).find(|members| !members.is_empty())?;
         let mut first = self.criterion.zero();
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
         members.iter().for_each(|&member| levels[member].push_to(&mut sweep));
         let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.search.least)?;
-        Some(Subset { fall: sweep.fall(), members, weights }).filter(|subset| subset.fall > bar)
+        Some(Subset { decrease: sweep.decrease(), members, weights })
+            .filter(|subset| subset.decrease > best_so_far)
     }
 
-    fn bar_after(&self, best: &Option<Subset>, bar: f64) -> f64 {
-        best.as_ref().map_or(bar, |best| best.fall + self.search.noise)
+    fn bar_after(&self, best: &Option<Subset>, best_so_far: f64) -> f64 {
+        best.as_ref().map_or(best_so_far, |best| best.decrease + self.search.tolerance)
     }
 
     fn best_prefix_among(
@@ -149,21 +150,21 @@ impl<C: Criterion> Scope<'_, C> {
         levels: &[Level<C>],
         orders: impl Iterator<Item = Vec<usize>>,
         charge: impl Fn(usize) -> f64,
-        bar: f64,
+        best_so_far: f64,
     ) -> Option<Subset> {
         orders.fold(None, |best, order| {
-            self.best_prefix(levels, &order, &charge, self.bar_after(&best, bar)).0.or(best)
+            self.best_prefix(levels, &order, &charge, self.bar_after(&best, best_so_far)).0.or(best)
         })
     }
 
-    /// The shortest of the best prefixes above `bar`, and the best fall among those that are too small.
-    /// `charge` gives what comes off the fall of a prefix of some length.
+    /// The shortest of the best prefixes above `best_so_far`, and the best decrease among those that are too small.
+    /// `charge` gives what comes off the decrease of a prefix of some length.
     fn best_prefix(
         &self,
         levels: &[Level<C>],
         order: &[usize],
         charge: impl Fn(usize) -> f64,
-        mut bar: f64,
+        mut best_so_far: f64,
     ) -> (Option<Subset>, f64) {
         let total = self.criterion.size(self.scored);
         let mut first = self.criterion.zero();
@@ -171,21 +172,24 @@ impl<C: Criterion> Scope<'_, C> {
         let (mut best, mut forbidden) = (None, f64::NEG_INFINITY);
         for len in 1..=order.len().min(levels.len() - 1) {
             levels[order[len - 1]].push_to(&mut sweep);
-            let fall = sweep.fall();
-            let fall = if fall > bar { fall - charge(len) } else { fall };
+            let decrease = sweep.decrease();
+            let decrease = if decrease > best_so_far { decrease - charge(len) } else { decrease };
             match admitted(sweep.first_size(), total, self.search.least) {
-                Some(weights) if fall > bar => {
-                    (best, bar) = (Some((fall, len, weights)), fall + self.search.noise)
+                Some(weights) if decrease > best_so_far => {
+                    (best, best_so_far) = (Some((decrease, len, weights)), decrease + self.search.tolerance)
                 }
                 Some(_) => {}
-                None => forbidden = forbidden.max(fall),
+                None => forbidden = forbidden.max(decrease),
             }
         }
-        (best.map(|(fall, len, weights)| Subset { fall, members: order[..len].to_vec(), weights }), forbidden)
+        (
+            best.map(|(decrease, len, weights)| Subset { decrease, members: order[..len].to_vec(), weights }),
+            forbidden,
+        )
     }
 
-    /// The best subset above `bar` that has the lowest bit mask.
-    fn best_of_all(&self, levels: &[Level<C>], mut bar: f64) -> Option<Subset> {
+    /// The best subset above `best_so_far` that has the lowest bit mask.
+    fn best_of_all(&self, levels: &[Level<C>], mut best_so_far: f64) -> Option<Subset> {
         let (criterion, levels) = (self.criterion, Vec::from_iter(levels.iter().map(Level::cells)));
         let (total, total_score) = (criterion.size(self.scored), criterion.score(self.scored));
         let (mut inside, mut outside) = (criterion.zero().to_vec(), self.scored.to_vec());
@@ -203,12 +207,12 @@ impl<C: Criterion> Scope<'_, C> {
                 add(&mut outside, cleared);
             }
             let Some(weights) = admitted(criterion.size(&inside), total, self.search.least) else { continue };
-            let fall = criterion.score(&inside) + criterion.score(&outside) - total_score;
-            if fall > bar {
-                (best, bar) = (Some((fall, mask, weights)), fall + self.search.noise);
+            let decrease = criterion.score(&inside) + criterion.score(&outside) - total_score;
+            if decrease > best_so_far {
+                (best, best_so_far) = (Some((decrease, mask, weights)), decrease + self.search.tolerance);
             }
         }
         let members = |mask: u32| (0..levels.len()).filter(|level| mask >> level & 1 == 1).collect();
-        best.map(|(fall, mask, weights)| Subset { fall, members: members(mask), weights })
+        best.map(|(decrease, mask, weights)| Subset { decrease, members: members(mask), weights })
     }
 }

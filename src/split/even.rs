@@ -1,10 +1,10 @@
 //! Among splits that gain nothing, an even one. The rule for ties would peel off one value at a time, at a
 //! cost in time, and for levels in size, that goes with the square of their number.
 
-use super::{CutAt, Division, Scope, admitted};
+use super::{CutAt, Division, FeatureSearch, admitted};
 use crate::data::Feature;
 use crate::impurity::{Criterion, Sweep};
-use crate::util::numeric::NOISE;
+use crate::util::numeric::TIE_TOLERANCE;
 
 /// Up to this many values of a feature, peeling costs little, and the rule for ties stands.
 pub const MAX_PEELED: usize = 12;
@@ -14,12 +14,12 @@ pub fn nearest_half(weights: &[f64]) -> usize {
     let (total, mut below) = (weights.iter().sum::<f64>(), 0.0);
     let is_nearer = |weight: &&f64| {
         below += *weight;
-        2.0 * below - *weight < total * (1.0 - NOISE)
+        2.0 * below - *weight < total * (1.0 - TIE_TOLERANCE)
     };
     weights.iter().take_while(is_nearer).count().clamp(1, weights.len() - 1)
 }
 
-impl<C: Criterion> Scope<'_, C> {
+impl<C: Criterion> FeatureSearch<'_, C> {
     /// The first values against the others and any missing ones, if there are many and that is admissible.
     #[cold]
     pub(super) fn even_split(&self, feature: &Feature) -> Option<(f64, Division)> {
@@ -41,7 +41,7 @@ impl<C: Criterion> Scope<'_, C> {
             admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
         ranks.extend(has_missing.then_some(feature.missing_rank));
         let sides = ranks.into_iter().enumerate().map(|(at, rank)| (rank, at >= len)).collect();
-        let fall = self.criterion.sweep(&mut first, self.scored).fall();
-        Some((fall, Division::Subset { sides, weights }))
+        let decrease = self.criterion.sweep(&mut first, self.scored).decrease();
+        Some((decrease, Division::Subset { sides, weights }))
     }
 }

@@ -1,18 +1,18 @@
 //! Choosing among features by gain ratio, which stops a split from winning on its many branches alone.
 
-use super::{Candidate, Search};
+use super::{Candidate, NodeSearch};
 use crate::data::Feature;
 use crate::data::targets::entropy;
 use crate::impurity::Criterion;
 use crate::params::{COUNT_TOLERANCE, Selection};
-use crate::util::numeric::NOISE;
+use crate::util::numeric::TIE_TOLERANCE;
 
 /// How far below the average gain C4.5 lets a feature be.
 const C45_GAIN_SLACK: f64 = 1e-3;
 /// Levels for each training row, from which C4.5 keeps a feature's gain out of the average.
 const C45_MANY_LEVELS: f64 = 0.3;
 
-impl<C: Criterion> Search<'_, C> {
+impl<C: Criterion> NodeSearch<'_, C> {
     pub(super) fn best_by_ratio(&self, candidates: Vec<Candidate>) -> Option<Candidate> {
         let is_c45 = self.splitter.params.selection == Selection::C45;
         let features = &self.splitter.data.features;
@@ -23,25 +23,25 @@ impl<C: Criterion> Search<'_, C> {
         if count == 0 {
             return None;
         }
-        let (slack, tie, mut bar) = match is_c45 {
+        let (slack, tie, mut best_so_far) = match is_c45 {
             true => (C45_GAIN_SLACK, COUNT_TOLERANCE, COUNT_TOLERANCE),
-            false => (NOISE, NOISE, f64::NEG_INFINITY),
+            false => (TIE_TOLERANCE, TIE_TOLERANCE, f64::NEG_INFINITY),
         };
         let mut best = None;
         for candidate in candidates.into_iter().filter(|it| self.gain(it) >= sum / f64::from(count) - slack) {
             let ratio = self.gain_ratio(&candidate);
-            if ratio > bar {
-                (best, bar) = (Some(candidate), ratio + tie);
+            if ratio > best_so_far {
+                (best, best_so_far) = (Some(candidate), ratio + tie);
             }
         }
         best
     }
 
-    /// The fall for each unit of the node's weight.
+    /// The decrease for each unit of the node's weight.
     pub fn gain(&self, candidate: &Candidate) -> f64 {
         let scales = self.node.criterion.scales();
         let weight = self.node.criterion.size(&self.node.total).weight as f64 / scales.weight;
-        if candidate.fall > self.noise { candidate.fall / scales.cost / weight } else { 0.0 }
+        if candidate.decrease > self.tolerance { candidate.decrease / scales.cost / weight } else { 0.0 }
     }
 
     pub fn gain_ratio(&self, candidate: &Candidate) -> f64 {

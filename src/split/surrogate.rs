@@ -1,12 +1,12 @@
 //! Surrogates: rules on other features that best imitate a split, for rows that lack its feature.
 
-use super::{Search, threshold_between};
+use super::{NodeSearch, threshold_between};
 use crate::data::{Feature, with_ranks};
 use crate::error::Result;
 use crate::impurity::{Criterion, Sample};
 use crate::model::rule::{Rule, Surrogate};
-use crate::node_index::{Column, View, sorted};
-use crate::util::numeric::NOISE;
+use crate::node_index::{Column, NodeIndex, sorted};
+use crate::util::numeric::TIE_TOLERANCE;
 use crate::util::parallel::Workers;
 use crate::util::sort::Entry;
 
@@ -29,10 +29,10 @@ struct Poll<'a> {
     votes: Vec<Votes>,
     /// The voters' weight in each branch.
     totals: Vec<i64>,
-    noise: i64,
+    tolerance: i64,
 }
 
-impl<C: Criterion> Search<'_, C> {
+impl<C: Criterion> NodeSearch<'_, C> {
     /// The surrogates that beat the primary's heaviest branch, best first. `branches` holds each row's
     /// branch, or a larger number if it lacks the primary, and `weights` the weight in each branch.
     pub fn surrogates(
@@ -43,7 +43,7 @@ impl<C: Criterion> Search<'_, C> {
         workers: &Workers,
     ) -> Result<Vec<Surrogate>> {
         let known: f64 = weights.iter().sum();
-        let noise = (NOISE * known) as i64;
+        let tolerance = (TIE_TOLERANCE * known) as i64;
         let heaviest = weights.iter().copied().fold(0.0, f64::max) as i64;
         let mut all_votes =
             Vec::from_iter((0..weights.len() as u32).map(|branch| Votes { branch, ..Votes::default() }));
@@ -57,13 +57,13 @@ impl<C: Criterion> Search<'_, C> {
             let votes = self.votes(column, branches, &all_votes);
             let mut totals = vec![0; weights.len()];
             votes.iter().for_each(|votes| totals[votes.branch as usize] += votes.weight);
-            let poll = Poll { feature, votes, totals, noise };
+            let poll = Poll { feature, votes, totals, tolerance };
             let imitation = if feature.is_categorical { Some(poll.by_levels()) } else { poll.by_threshold() };
-            Ok(imitation.filter(|it| it.2 > heaviest + noise).map(|it| (column.feature as u32, it)))
+            Ok(imitation.filter(|it| it.2 > heaviest + tolerance).map(|it| (column.feature as u32, it)))
         })?;
         let mut kept = Vec::from_iter(imitations.into_iter().flatten());
         kept.sort_by_key(|(_, imitation)| -imitation.2);
-        for tied in kept.chunk_by_mut(|a, b| a.1.2 - b.1.2 <= noise) {
+        for tied in kept.chunk_by_mut(|a, b| a.1.2 - b.1.2 <= tolerance) {
             tied.sort_by_key(|&(feature, _)| feature);
         }
         let surrogate = |(feature, (rule, branches, weight)): (u32, Imitation)| Surrogate {
@@ -99,7 +99,7 @@ impl<C: Criterion> Search<'_, C> {
             votes.truncate(votes.partition_point(|vote| vote.rank < feature.missing_rank));
             votes
         };
-        if let View::Sorted(entries) = &column.view {
+        if let NodeIndex::Sorted(entries) = &column.index {
             return in_order(entries);
         }
         if feature.zero_rank().is_some() || feature.n_ranks() * n_branches > 2 * node.rows.len() {
@@ -132,16 +132,16 @@ impl Poll<'_> {
         weights.fill(0);
         let n_voters: u32 = votes.iter().map(|votes| votes.voters).sum();
         let (mut voters_below, mut majority_below) = (0, 0);
-        let (mut best, mut bar) = (None, -1);
+        let (mut best, mut best_so_far) = (None, -1);
         for (pair, cut) in votes.windows(2).zip(1..) {
             weights[pair[0].branch as usize] += pair[0].weight;
             majority_below = majority_below.max(weights[pair[0].branch as usize]);
             voters_below += pair[0].voters;
             let agreeing = majority_below + majority_above[cut];
-            if (agreeing > bar) & (pair[0].rank != pair[1].rank)
+            if (agreeing > best_so_far) & (pair[0].rank != pair[1].rank)
                 && voters_below.min(n_voters - voters_below) >= 2
             {
-                (best, bar) = (Some((cut, agreeing)), agreeing + self.noise);
+                (best, best_so_far) = (Some((cut, agreeing)), agreeing + self.tolerance);
             }
         }
         let (cut, agreeing) = best?;
@@ -174,10 +174,10 @@ impl Poll<'_> {
         votes.iter().for_each(|votes| weights[votes.branch as usize] += votes.weight);
         let branches = votes.iter().map(|votes| votes.branch as usize);
         let most = branches.clone().map(|branch| weights[branch]).max().unwrap_or(0);
-        let enough = (most - (NOISE * most as f64) as i64).max(1);
+        let enough = (most - (TIE_TOLERANCE * most as f64) as i64).max(1);
         let tied = branches.clone().filter(|&branch| weights[branch] >= enough);
         let most_overall = tied.clone().map(|branch| self.totals[branch]).max().unwrap_or(0);
-        let winner = tied.filter(|&branch| self.totals[branch] >= most_overall - self.noise).min();
+        let winner = tied.filter(|&branch| self.totals[branch] >= most_overall - self.tolerance).min();
         branches.for_each(|branch| weights[branch] = 0);
         (winner.unwrap_or(0) as u32, most)
     }

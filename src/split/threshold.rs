@@ -8,14 +8,14 @@ pub mod simd_scan;
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{CutAt, Division, Scope, Sides, admitted, at_least, difference};
+use super::{CutAt, Division, FeatureSearch, Sides, admitted, at_least, difference};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, Sweep};
 use crate::params::{COUNT_TOLERANCE, Selection};
-use crate::util::numeric::NOISE;
+use crate::util::numeric::TIE_TOLERANCE;
 
 #[derive(Clone, Copy)]
 struct Cut {
-    fall: f64,
+    decrease: f64,
     neighbours: [u32; 2],
     sides: Sides,
 }
@@ -23,60 +23,61 @@ struct Cut {
 impl Cut {
     fn with_missing(self, missing_branch: Option<u32>) -> (f64, Division) {
         (
-            self.fall,
+            self.decrease,
             Division::Cut { at: CutAt::Between(self.neighbours, None), missing_branch, sides: self.sides },
         )
     }
 }
 
-impl<C: Criterion> Scope<'_, C> {
+impl<C: Criterion> FeatureSearch<'_, C> {
     #[inline]
-    pub(super) fn best_threshold(&self, bar: f64) -> Option<(f64, Division)> {
+    pub(super) fn best_threshold(&self, best_so_far: f64) -> Option<(f64, Division)> {
         match &self.scan.missing {
-            Some(missing) => self.best_with_missing(missing, bar),
+            Some(missing) => self.best_with_missing(missing, best_so_far),
             None if self.search.splitter.params.selection == Selection::C45 => self.best_for_c45(),
-            None => Some(self.best_cut(None, self.search.least, bar)?.with_missing(None)),
+            None => Some(self.best_cut(None, self.search.least, best_so_far)?.with_missing(None)),
         }
     }
 
     /// The best cut of a scan that starts after the rows of `first`.
-    pub(super) fn best_after(&self, first: &Cells<C>, bar: f64) -> Option<(f64, Division)> {
-        Some(self.best_cut(Some(first), self.search.least, bar)?.with_missing(None))
+    pub(super) fn best_after(&self, first: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
+        Some(self.best_cut(Some(first), self.search.least, best_so_far)?.with_missing(None))
     }
 
-    /// The lowest of the best cuts above `bar`, the rows of `first` being in the first branch throughout.
+    /// The lowest of the best cuts above `best_so_far`, the rows of `first` being in the first branch throughout.
     #[inline(never)]
-    fn best_cut(&self, first: Option<&Cells<C>>, least: Size, bar: f64) -> Option<Cut> {
-        let (criterion, noise) = (self.criterion, self.search.noise);
+    fn best_cut(&self, first: Option<&Cells<C>>, least: Size, best_so_far: f64) -> Option<Cut> {
+        let (criterion, tolerance) = (self.criterion, self.search.tolerance);
         // Roomier than `Cells`, so that a dozen classes cost no allocation for each feature.
         let mut first: SmallVec<[_; 16]> = first.map_or_else(
             || smallvec![Default::default(); criterion.width()],
             |cells| SmallVec::from_slice(cells),
         );
-        if let Some(skimming) = criterion.skimming(self.scored)
+        if let Some(prefix_sums) = criterion.prefix_sums(self.scored)
             && self.admits_every_cut(least)
-            && let Ok(best) = self.scan.skim(skimming, &mut first, self.scored, (bar, noise))
+            && let Ok(best) =
+                self.scan.simd_scan(prefix_sums, &mut first, self.scored, (best_so_far, tolerance))
         {
             let (best, neighbours) = best?;
             return Some(Cut {
-                fall: best.fall,
+                decrease: best.decrease,
                 neighbours,
                 sides: Sides { weights: best.weights, middle: None },
             });
         }
         let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);
-        let (mut best, mut bar) = (None, bar);
-        sweep.set_bar(bar);
+        let (mut best, mut best_so_far) = (None, best_so_far);
+        sweep.set_best_so_far(best_so_far);
         self.scan.sweep_cuts(sweep, |sweep, neighbours| {
             let Some(weights) = admitted(sweep.first_size(), total, least) else { return };
-            let fall = sweep.fall();
-            if fall > bar
+            let decrease = sweep.decrease();
+            if decrease > best_so_far
                 && let Some(sides) = self.sides(sweep, weights)
             {
-                best = Some(Cut { fall, neighbours, sides });
-                bar = fall + noise;
-                sweep.set_bar(bar);
+                best = Some(Cut { decrease, neighbours, sides });
+                best_so_far = decrease + tolerance;
+                sweep.set_best_so_far(best_so_far);
             }
         });
         best
@@ -97,8 +98,8 @@ impl<C: Criterion> Scope<'_, C> {
         }
         let [first, second] = sweep.predictions()?;
         let (low, high) = if self.direction > 0 { (first, second) } else { (second, first) };
-        let [least, most] = self.search.place.constraints.bounds();
-        let tie = NOISE * self.search.deviation + 2.0 * f64::EPSILON * low.abs();
+        let [least, most] = self.search.context.constraints.bounds();
+        let tie = TIE_TOLERANCE * self.search.deviation + 2.0 * f64::EPSILON * low.abs();
         (low <= high + tie && low >= least - tie && high <= most + tie)
             .then_some(Sides { weights, middle: Some(low.midpoint(high)) })
     }
@@ -118,21 +119,27 @@ impl<C: Criterion> Scope<'_, C> {
             CutAt::End => Sides { weights, middle: None },
             CutAt::Between(..) => self.sides(&sweep, weights)?,
         };
-        Some((sweep.fall(), Division::Cut { at, missing_branch, sides }))
+        Some((sweep.decrease(), Division::Cut { at, missing_branch, sides }))
     }
 
     /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.
-    fn best_with_missing(&self, missing: &Cells<C>, bar: f64) -> Option<(f64, Division)> {
-        let (least, noise) = (self.search.least, self.search.noise);
-        let second = self.best_cut(None, least, bar);
-        let first = self.best_cut(Some(missing), least, second.map_or(bar, |cut| bar.max(cut.fall - noise)));
+    fn best_with_missing(&self, missing: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
+        let (least, tolerance) = (self.search.least, self.search.tolerance);
+        let second = self.best_cut(None, least, best_so_far);
+        let first = self.best_cut(
+            Some(missing),
+            least,
+            second.map_or(best_so_far, |cut| best_so_far.max(cut.decrease - tolerance)),
+        );
         let wins = |cut: &Cut| {
-            second.is_none_or(|second| cut.fall > second.fall + noise || cut.neighbours < second.neighbours)
+            second.is_none_or(|second| {
+                cut.decrease > second.decrease + tolerance || cut.neighbours < second.neighbours
+            })
         };
         let best = first.filter(wins).map(|cut| cut.with_missing(Some(0)));
         let best = best.or(second.map(|cut| cut.with_missing(Some(1))));
-        let bar = best.as_ref().map_or(bar, |(fall, _)| fall + noise);
-        self.known_from_missing(missing).filter(|(fall, _)| *fall > bar).or(best)
+        let best_so_far = best.as_ref().map_or(best_so_far, |(decrease, _)| decrease + tolerance);
+        self.known_from_missing(missing).filter(|(decrease, _)| *decrease > best_so_far).or(best)
     }
 
     pub(super) fn known_from_missing(&self, missing: &[CellOf<C>]) -> Option<(f64, Division)> {
@@ -141,7 +148,7 @@ impl<C: Criterion> Scope<'_, C> {
 
     /// C4.5 asks more of each side in a large node, and charges a feature for the cuts that it could try.
     fn best_for_c45(&self) -> Option<(f64, Division)> {
-        let (splitter, noise) = (self.search.splitter, self.search.noise);
+        let (splitter, tolerance) = (self.search.splitter, self.search.tolerance);
         let criterion = self.criterion;
         let row = splitter.weight_of_count(1.0) * criterion.scales().weight;
         let total = criterion.size(self.scored);
@@ -150,15 +157,15 @@ impl<C: Criterion> Scope<'_, C> {
         if wanted > least.weight as f64 + 2.0 * COUNT_TOLERANCE * row {
             least.weight = at_least(wanted.min(25.0 * row) - COUNT_TOLERANCE * row);
         }
-        let mut cut = self.best_cut(None, least, noise)?;
+        let mut cut = self.best_cut(None, least, tolerance)?;
 
         let (mut first, mut n_cuts) = (criterion.zero(), 0u32);
         let mut sweep = criterion.sweep(&mut first, self.scored);
-        sweep.set_bar(f64::NEG_INFINITY);
+        sweep.set_best_so_far(f64::NEG_INFINITY);
         self.scan.sweep_cuts(sweep, |sweep, _| {
             n_cuts += u32::from(admitted(sweep.first_size(), total, least).is_some());
         });
-        cut.fall -= f64::from(n_cuts).log2() * row;
-        (cut.fall > noise).then(|| cut.with_missing(None))
+        cut.decrease -= f64::from(n_cuts).log2() * row;
+        (cut.decrease > tolerance).then(|| cut.with_missing(None))
     }
 }

@@ -1,11 +1,11 @@
-//! Reading a feature's known values in order, whichever view holds them.
+//! Reading a feature's known values in order, whichever index holds them.
 
 use std::marker::PhantomData;
 
-use super::threshold::scalar_scan::Cursor;
-use super::threshold::simd_scan::{Bins, Counts, FEW, FewRows, Rows, Skim, Skimmed, Sums};
+use super::threshold::scalar_scan::ScalarScan;
+use super::threshold::simd_scan::{BestCut, Bins, Counts, FEW, FewRows, Rows, SimdScan, Sums};
 use crate::data::Feature;
-use crate::impurity::{Cell, CellOf, Cells, Criterion, Sample, Size, Skimming, Sweep, add};
+use crate::impurity::{Cell, CellOf, Cells, Criterion, PrefixSums, Sample, Size, Sweep, add};
 use crate::node_index::NodeRows;
 use crate::util::sort::Entry;
 
@@ -19,7 +19,7 @@ enum Known<'a, C: Criterion> {
 pub struct IsSparse;
 
 /// There is at least one known value.
-pub struct Scan<'a, C: Criterion> {
+pub struct SortedValues<'a, C: Criterion> {
     node: &'a NodeRows<C>,
     known: Known<'a, C>,
     /// The statistic of the rows that lack the feature, if there are any.
@@ -74,7 +74,7 @@ fn total<C: Criterion>(entries: &[Entry], node: &NodeRows<C>) -> Cells<C> {
     node.criterion.total(entries.iter().map(|entry| node.samples[entry.row()]))
 }
 
-impl<'a, C: Criterion> Scan<'a, C> {
+impl<'a, C: Criterion> SortedValues<'a, C> {
     #[inline]
     pub fn of_histogram(bins: &'a [CellOf<C>], feature: &Feature, node: &'a NodeRows<C>) -> Self {
         let (known, missing) = bins.split_at(feature.missing_rank as usize * node.criterion.width());
@@ -104,67 +104,76 @@ impl<'a, C: Criterion> Scan<'a, C> {
     #[inline(always)]
     pub fn sweep_cuts<S: Sweep<C>>(&self, mut sweep: S, mut at_cut: impl FnMut(&mut S, [u32; 2])) {
         let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
-        let mut cursor = match &self.known {
-            Known::Histogram(bins) => Cursor::Bins { bins, rank: 0 },
-            Known::Sorted(entries) => Cursor::Rows { entries, n_unskippable: 0, then: None },
-            Known::Sparse([entries, positive], rank, zeros) => {
-                Cursor::Rows { entries, n_unskippable: 0, then: Some((*rank, zeros.as_slice(), *positive)) }
-            }
+        let mut scan = match &self.known {
+            Known::Histogram(bins) => ScalarScan::Bins { bins, rank: 0 },
+            Known::Sorted(entries) => ScalarScan::Rows { entries, n_unskippable: 0, then: None },
+            Known::Sparse([entries, positive], rank, zeros) => ScalarScan::Rows {
+                entries,
+                n_unskippable: 0,
+                then: Some((*rank, zeros.as_slice(), *positive)),
+            },
         };
-        while let Some(neighbours) = cursor.next_cut(criterion, samples, &mut sweep) {
+        while let Some(neighbours) = scan.next_cut(criterion, samples, &mut sweep) {
             at_cut(&mut sweep, neighbours);
         }
     }
 
-    /// The best cut above `bar` if every cut is admissible, with its neighbours. `first` is the statistic
-    /// of rows that come before these, which only `Skimming::Sums` may have. `Err` for a sparse feature.
+    /// The best cut above `best_so_far` if every cut is admissible, with its neighbours. `first` is the statistic
+    /// of rows that come before these, which only `PrefixSums::Sums` may have. `Err` for a sparse feature.
     #[inline(always)]
-    pub fn skim(
+    pub fn simd_scan(
         &self,
-        skimming: Skimming,
+        prefix_sums: PrefixSums,
         first: &mut [CellOf<C>],
         total: &[CellOf<C>],
-        (bar, noise): (f64, f64),
-    ) -> Result<Option<(Skimmed, [u32; 2])>, IsSparse> {
+        (best_so_far, tolerance): (f64, f64),
+    ) -> Result<Option<(BestCut, [u32; 2])>, IsSparse> {
         let (criterion, samples) = (&self.node.criterion, self.node.samples.as_slice());
         let (width, start) = (criterion.width(), [first[0].into(), first[1].into()]);
         let of = PhantomData::<C::Sample>;
         Ok(match self.known {
             Known::Histogram(bins) => {
-                let skim = Skim { n_steps: bins.len() / width, entries: &[], bar, noise };
-                let best = match skimming {
-                    Skimming::Sums(gaps) if C::Sample::COUNTS_ROWS_APART => {
+                let simd_scan =
+                    SimdScan { n_steps: bins.len() / width, entries: &[], best_so_far, tolerance };
+                let best = match prefix_sums {
+                    PrefixSums::Sums(differences) if C::Sample::COUNTS_ROWS_APART => {
                         let (items, read) = (bins.as_chunks().0, |&[sum, weight, _]: &[_; 3]| [sum, weight]);
-                        Sums { gaps, first: start, items, read, of }.best(skim)
+                        Sums { differences, first: start, items, read, of }.best(simd_scan)
                     }
-                    Skimming::Sums(gaps) => {
-                        Sums { gaps, first: start, items: bins.as_chunks().0, read: |bin: &[_; 2]| *bin, of }
-                            .best(skim)
+                    PrefixSums::Sums(differences) => Sums {
+                        differences,
+                        first: start,
+                        items: bins.as_chunks().0,
+                        read: |bin: &[_; 2]| *bin,
+                        of,
                     }
-                    Skimming::Counts(len) => {
-                        skim.over(Counts::new(&mut first[..len], total, Bins(bins, width)))
+                    .best(simd_scan),
+                    PrefixSums::Counts(len) => {
+                        simd_scan.over(Counts::new(&mut first[..len], total, Bins(bins, width)))
                     }
                 };
                 best.and_then(|best| {
                     let is_present = |&at: &usize| criterion.size(&bins[at * width..]).weight > 0;
-                    let neighbours = [best.step, (best.step + 1..skim.n_steps).find(is_present)?];
+                    let neighbours = [best.step, (best.step + 1..simd_scan.n_steps).find(is_present)?];
                     Some((best, neighbours.map(|rank| rank as u32)))
                 })
             }
             Known::Sorted(entries) => {
-                let skim = Skim { n_steps: entries.len() - 1, entries, bar, noise };
+                let simd_scan = SimdScan { n_steps: entries.len() - 1, entries, best_so_far, tolerance };
                 let read = move |entry: &Entry| {
                     let sample = samples[entry.row()];
                     [sample.label(), sample.weight()].map(CellOf::<C>::narrow)
                 };
-                let best = match skimming {
-                    Skimming::Sums(gaps) => Sums { gaps, first: start, items: entries, read, of }.best(skim),
-                    Skimming::Counts(len) if criterion.size(total).weight < FEW => {
-                        let rows = FewRows::new(Rows(entries, samples), &total[..len]);
-                        skim.over(Counts::new(&mut first[..len], total, rows))
+                let best = match prefix_sums {
+                    PrefixSums::Sums(differences) => {
+                        Sums { differences, first: start, items: entries, read, of }.best(simd_scan)
                     }
-                    Skimming::Counts(len) => {
-                        skim.over(Counts::new(&mut first[..len], total, Rows(entries, samples)))
+                    PrefixSums::Counts(len) if criterion.size(total).weight < FEW => {
+                        let rows = FewRows::new(Rows(entries, samples), &total[..len]);
+                        simd_scan.over(Counts::new(&mut first[..len], total, rows))
+                    }
+                    PrefixSums::Counts(len) => {
+                        simd_scan.over(Counts::new(&mut first[..len], total, Rows(entries, samples)))
                     }
                 };
                 best.map(|best| {

@@ -5,7 +5,7 @@
 
 /// Calls `write` on what `read` makes of each pair from two lists, with `N` reads before their writes.
 #[inline(always)]
-pub fn read_ahead<const N: usize, A: Copy, B: Copy, T: Copy>(
+pub fn batched_pairs<const N: usize, A: Copy, B: Copy, T: Copy>(
     (first, second): (&[A], &[B]),
     read: impl Fn(A) -> T,
     mut write: impl FnMut(T, B),
@@ -25,12 +25,12 @@ pub fn read_ahead<const N: usize, A: Copy, B: Copy, T: Copy>(
 
 /// The same for one list.
 #[inline(always)]
-pub fn each_ahead<const N: usize, A: Copy, T: Copy>(
+pub fn batched<const N: usize, A: Copy, T: Copy>(
     items: &[A],
     read: impl Fn(A) -> T,
     mut write: impl FnMut(T),
 ) {
-    read_ahead::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
+    batched_pairs::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
 }
 
 /// What `read` makes of each item. Four a turn, since the loop itself costs as much as looking one up.

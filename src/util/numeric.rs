@@ -1,7 +1,7 @@
 //! Floating-point care that several stages share.
 
 /// Scores and shares this close, relatively, differ only by rounding.
-pub const NOISE: f64 = 1e-12;
+pub const TIE_TOLERANCE: f64 = 1e-12;
 
 /// A compensated sum, whose error does not grow with the number of terms.
 #[derive(Clone, Copy, Default)]
@@ -37,7 +37,7 @@ impl Sum {
 
 /// The position of the first value that is largest up to rounding. Values must not be negative.
 pub fn first_largest(values: &[f64]) -> usize {
-    let enough = values.iter().copied().fold(0.0, f64::max) * (1.0 - NOISE);
+    let enough = values.iter().copied().fold(0.0, f64::max) * (1.0 - TIE_TOLERANCE);
     values.iter().position(|&value| value >= enough).unwrap_or(0)
 }
 

@@ -4,7 +4,7 @@
 //! the same either way, and so is the result.
 
 /// Work whose `run` is `#[inline(always)]`, so that it is compiled anew for each kind of vector.
-pub trait Kernel {
+pub trait Vectorized {
     type Output;
 
     fn run(self) -> Self::Output;
@@ -22,16 +22,16 @@ pub fn prefetch<T>(#[cfg_attr(not(target_arch = "x86_64"), expect(unused))] addr
 }
 
 #[inline]
-pub fn widest<K: Kernel>(kernel: K) -> K::Output {
+pub fn widest<K: Vectorized>(kernel: K) -> K::Output {
     #[cfg(target_arch = "x86_64")]
     {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl")]
-        fn with_avx512<K: Kernel>(kernel: K) -> K::Output {
+        fn with_avx512<K: Vectorized>(kernel: K) -> K::Output {
             kernel.run()
         }
 
         #[target_feature(enable = "avx2")]
-        fn with_avx2<K: Kernel>(kernel: K) -> K::Output {
+        fn with_avx2<K: Vectorized>(kernel: K) -> K::Output {
             kernel.run()
         }
 

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::util::batched_loads::{each_ahead, scatter};
+use crate::util::batched_loads::{batched, scatter};
 
 /// A key and a row in eight bytes, ordered by the key first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
@@ -45,7 +45,7 @@ pub fn sort_entries(entries: &mut Vec<Entry>, max_key: u32) {
         let digit = |entry: Entry| (entry.0 >> (u32::BITS + pass * digit_bits)) as usize & mask;
         starts.fill(0);
         let (starts, slots) = (&mut starts[..=mask], spare.as_mut_slice());
-        each_ahead::<8, _, _>(entries, digit, |digit| starts[digit] += 1);
+        batched::<8, _, _>(entries, digit, |digit| starts[digit] += 1);
         starts.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
         scatter(entries.iter().map(|&entry| (digit(entry), entry)), starts, |at, entry| {
             slots[at as usize] = entry

@@ -1,8 +1,8 @@
 //! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
 
 use super::{Float, MISSING_KEY};
-use crate::util::batched_loads::{each_ahead, read_ahead, scatter};
-use crate::util::simd::{Kernel, widest};
+use crate::util::batched_loads::{batched, batched_pairs, scatter};
+use crate::util::simd::{Vectorized, widest};
 use crate::util::sort::{Entry, sort_entries};
 
 const PART_LEN: usize = 1 << 13;
@@ -24,7 +24,7 @@ struct Ranking<'a, F> {
     distinct: &'a mut Vec<F>,
 }
 
-impl<F: Float> Kernel for Ranking<'_, F> {
+impl<F: Float> Vectorized for Ranking<'_, F> {
     type Output = ();
 
     #[inline(always)]
@@ -74,7 +74,7 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
     // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
     ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
     let lens = &mut cell_lens[..1 << CELL_BITS];
-    each_ahead::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
+    batched::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
 
     // Two parts in a row hold more than `most`, which bounds their number.
     let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;
@@ -88,16 +88,16 @@ fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct
         part as u8
     }));
 
-    let (mut dealt, mut ends) = (values.to_vec(), starts);
-    let slots = dealt.as_mut_slice();
+    let (mut scattered, mut ends) = (values.to_vec(), starts);
+    let slots = scattered.as_mut_slice();
     let cells = ranks.iter_mut().zip(values);
     let cells = cells.map(|(cell, &value)| (part_of_cell[*cell as usize].into(), (cell, value)));
     scatter(cells, &mut ends, |at, (cell, value)| (slots[at as usize], *cell) = (value, at));
-    let mut dealt_ranks = vec![0; values.len()];
+    let mut scattered_ranks = vec![0; values.len()];
     for part in (0..=part).map(|part| starts[part] as usize..ends[part] as usize) {
-        rank(&dealt[part.clone()], &mut dealt_ranks[part], distinct);
+        rank(&scattered[part.clone()], &mut scattered_ranks[part], distinct);
     }
-    ranks.iter_mut().for_each(|place| *place = dealt_ranks[*place as usize]);
+    ranks.iter_mut().for_each(|place| *place = scattered_ranks[*place as usize]);
 }
 
 #[inline(always)]
@@ -118,7 +118,7 @@ fn rank_at_once<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct:
     let (mut rank, mut last_key) = (first, sorted[0].key());
     distinct.extend_from_slice(&sorted);
     let slots = distinct.as_mut_slice();
-    read_ahead::<4, _, _, _>((&entries, &sorted), Entry::row, |row, value| {
+    batched_pairs::<4, _, _, _>((&entries, &sorted), Entry::row, |row, value| {
         rank += usize::from(value.key() != last_key);
         last_key = value.key();
         slots[rank] = value;

@@ -1,7 +1,7 @@
 //! Numbering a column of whole numbers in a narrow range, such as counts, codes or pixels, by subtraction.
 
 use super::Float;
-use crate::util::simd::{Kernel, widest};
+use crate::util::simd::{Vectorized, widest};
 
 /// A column of other values is given up after this many.
 const BLOCK: usize = 512;
@@ -16,7 +16,7 @@ struct Numbering<'a, F> {
     max_len: usize,
 }
 
-impl<F: Float> Kernel for Numbering<'_, F> {
+impl<F: Float> Vectorized for Numbering<'_, F> {
     type Output = Option<(Vec<u16>, Vec<F>)>;
 
     #[inline(always)]

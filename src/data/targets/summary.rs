@@ -6,7 +6,7 @@ use super::{Labels, Targets, never_nothing};
 use crate::data::rows::Rows;
 use crate::model::tree::Stats;
 use crate::params::Impurity;
-use crate::util::numeric::{NOISE, Sum};
+use crate::util::numeric::{Sum, TIE_TOLERANCE};
 
 pub type Values = SmallVec<[f64; 4]>;
 
@@ -18,12 +18,12 @@ pub struct Summary {
     pub values: Values,
     pub is_pure: bool,
     /// For each numeric target.
-    pub spreads: SmallVec<[Spread; 1]>,
+    pub locations: SmallVec<[Location; 1]>,
 }
 
 /// Where numeric labels lie and about how far from there, in their kept unit.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Spread {
+pub struct Location {
     pub centre: f64,
     pub deviation: f64,
 }
@@ -37,7 +37,7 @@ const BLOCK: usize = 64;
 struct Numbers {
     weight: f64,
     impurity: f64,
-    spread: Spread,
+    location: Location,
     is_pure: bool,
 }
 
@@ -54,7 +54,7 @@ impl Targets<'_> {
     #[inline(always)]
     pub fn summarize_into(&self, rows: &Rows, summary: &mut Summary) {
         summary.values.clear();
-        summary.spreads.clear();
+        summary.locations.clear();
         // Up to half the nodes of a regression tree have one row.
         let (Labels::Numbers(numbers), &[id]) = (&self.labels, rows.ids.as_slice()) else {
             return self.summarize_many(rows, summary);
@@ -64,7 +64,7 @@ impl Targets<'_> {
         summary.is_pure = true;
         for &centre in &numbers[self.position(id, 0)..][..self.task.n_targets] {
             summary.values.push(self.real_number(centre));
-            summary.spreads.push(Spread { centre, deviation: 0.0 });
+            summary.locations.push(Location { centre, deviation: 0.0 });
         }
     }
 
@@ -110,7 +110,8 @@ impl Targets<'_> {
             // Near ties become exact ones, so that the label is always the first largest share.
             let heaviest = sums.iter().map(|sum| sum.total()).fold(0.0, f64::max);
             for (weight, sum) in weights.iter_mut().zip(sums) {
-                *weight = if sum.total() >= heaviest * (1.0 - NOISE) { heaviest } else { sum.total() };
+                *weight =
+                    if sum.total() >= heaviest * (1.0 - TIE_TOLERANCE) { heaviest } else { sum.total() };
             }
         }
         values
@@ -131,9 +132,9 @@ impl Targets<'_> {
             };
             summary.stats.weight = found.weight;
             summary.stats.impurity += found.impurity / self.task.n_targets as f64;
-            summary.values.push(self.real_number(found.spread.centre));
+            summary.values.push(self.real_number(found.location.centre));
             summary.is_pure &= found.is_pure;
-            summary.spreads.push(found.spread);
+            summary.locations.push(found.location);
         }
     }
 }
@@ -152,7 +153,7 @@ impl Summary {
             _ => shares.map(|share| share * (1.0 - share)).sum(),
         };
         let stats = Stats { rows: 0.0, weight, impurity: total / task.n_targets as f64 };
-        Self { stats, values, is_pure, spreads: SmallVec::new() }
+        Self { stats, values, is_pure, locations: SmallVec::new() }
     }
 }
 
@@ -178,12 +179,12 @@ fn describe(impurity: Impurity, ids: &[u32], row: impl Row) -> Numbers {
     let first = row(0, ids[0]).0;
     let Moments { weight, offset, variance, is_flat } = Moments::about(first, ids, row);
     let rows = ids.iter().enumerate().map(|(at, &id)| row(at, id));
-    let (impurity, spread) = match impurity {
-        _ if is_flat => (0.0, Spread { centre: first, deviation: 0.0 }),
+    let (impurity, location) = match impurity {
+        _ if is_flat => (0.0, Location { centre: first, deviation: 0.0 }),
         Impurity::AbsoluteError => {
             let centre = quantile(&mut Vec::from_iter(rows.clone()), 0.5);
             let deviation = Sum::of(rows.map(|(number, weight)| weight * (number - centre).abs())) / weight;
-            (deviation, Spread { centre, deviation })
+            (deviation, Location { centre, deviation })
         }
         Impurity::Poisson => {
             // A plain mean, since none of its terms is negative and it must stay above zero.
@@ -191,21 +192,21 @@ fn describe(impurity: Impurity, ids: &[u32], row: impl Row) -> Numbers {
             let centre = centre.max(f64::MIN_POSITIVE);
             let deviance =
                 Sum::of(rows.map(|(number, weight)| weight * poisson_deviance(number, centre))) / weight;
-            (deviance, Spread { centre, deviation: (2.0 * deviance * centre).sqrt() })
+            (deviance, Location { centre, deviation: (2.0 * deviance * centre).sqrt() })
         }
         _ if offset * offset <= MAX_CANCELLATION * variance => {
-            (variance, Spread { centre: first + offset, deviation: variance.sqrt() })
+            (variance, Location { centre: first + offset, deviation: variance.sqrt() })
         }
         // The first label was an outlier, so the moments are taken again about the mean.
         _ => {
             let again = Moments::about(first + offset, ids, row);
             (
                 again.variance,
-                Spread { centre: first + offset + again.offset, deviation: again.variance.sqrt() },
+                Location { centre: first + offset + again.offset, deviation: again.variance.sqrt() },
             )
         }
     };
-    Numbers { weight, impurity, spread, is_pure: is_flat }
+    Numbers { weight, impurity, location, is_pure: is_flat }
 }
 
 /// Labels as seen from an origin among them, so that a large common offset costs no precision.
@@ -269,8 +270,8 @@ pub fn quantile(rows: &mut [(f64, f64)], share: f64) -> f64 {
     let mut below = Sum::default();
     for pair in rows.windows(2) {
         below.add(pair[0].1);
-        if below.total() >= wanted * (1.0 - NOISE) {
-            return if below.total() > wanted * (1.0 + NOISE) {
+        if below.total() >= wanted * (1.0 - TIE_TOLERANCE) {
+            return if below.total() > wanted * (1.0 + TIE_TOLERANCE) {
                 pair[0].0
             } else {
                 pair[0].0.midpoint(pair[1].0)

@@ -23,7 +23,7 @@ const RESIDUAL_PART: f64 = 1.0 / (1 << 12) as f64;
 
 const TOO_LARGE: &str = "Boosting met a weighted hessian above 1e20. Rescale y, or lower learning_rate.";
 
-pub struct Slopes {
+pub struct RoundGradients {
     /// Chunk by chunk and row by row, each score's weighted descent and hessian.
     chunks: Vec<Vec<[f64; 2]>>,
     n_scores: usize,
@@ -40,11 +40,12 @@ pub struct Encoded<S> {
     pub hessian_scale: f64,
 }
 
-impl Slopes {
+impl RoundGradients {
     pub fn new(loss: Loss, outcomes: Outcomes, scores: &[f64], workers: &Workers) -> Result<Self> {
         let n_scores = loss.n_scores();
-        let larger = |most: [f64; 2], slope: &[f64; 2]| {
-            [0, 1].map(|part| if slope[part].abs() > most[part] { slope[part].abs() } else { most[part] })
+        let larger = |most: [f64; 2], gradient: &[f64; 2]| {
+            [0, 1]
+                .map(|part| if gradient[part].abs() > most[part] { gradient[part].abs() } else { most[part] })
         };
         // Halved, so that it cannot overflow.
         let residual = |row: usize| outcomes.labels[row] / 2.0 - scores[row] / 2.0;
@@ -54,19 +55,19 @@ impl Slopes {
         });
         let chunks = scores.chunks(CHUNK_ROWS * n_scores).zip((0..).step_by(CHUNK_ROWS));
         let chunks = workers.map(chunks, |(scores, first)| {
-            let mut slopes = loss.slopes(&outcomes.labels[first..], scores);
+            let mut gradients = loss.gradients(&outcomes.labels[first..], scores);
             if let Some(largest) = largest_residual {
-                let rows = slopes.iter_mut().zip(first..);
-                rows.for_each(|(slope, row)| slope[0] += residual(row) / largest * RESIDUAL_PART);
+                let rows = gradients.iter_mut().zip(first..);
+                rows.for_each(|(gradient, row)| gradient[0] += residual(row) / largest * RESIDUAL_PART);
             }
             if let Some(weights) = outcomes.weights {
-                for (slopes, &weight) in slopes.chunks_exact_mut(n_scores).zip(&weights[first..]) {
-                    let parts = slopes.as_flattened_mut().iter_mut();
+                for (gradients, &weight) in gradients.chunks_exact_mut(n_scores).zip(&weights[first..]) {
+                    let parts = gradients.as_flattened_mut().iter_mut();
                     parts.for_each(|part| *part = if weight > 0.0 { *part * weight } else { 0.0 });
                 }
             }
-            let largest = slopes.iter().fold([0.0; 2], larger);
-            Ok((slopes, largest))
+            let largest = gradients.iter().fold([0.0; 2], larger);
+            Ok((gradients, largest))
         })?;
         let largest = chunks.iter().map(|chunk| &chunk.1).fold([0.0; 2], larger);
         require(largest.iter().all(|part| part.is_finite()), DIVERGED)?;
@@ -94,8 +95,8 @@ impl Slopes {
     pub fn wide(&self, score: usize, workers: &Workers) -> Result<Encoded<Gradient<i64>>> {
         let bits = [0, 1].map(|part| {
             let scale = power_of_two(-self.unit(part));
-            let slopes = self.chunks.iter().flat_map(|chunk| self.of_score(chunk, score));
-            WIDE_BITS - exponent(slopes.map(|slope| slope[part].abs() * scale).sum::<f64>().max(1.0))
+            let gradients = self.chunks.iter().flat_map(|chunk| self.of_score(chunk, score));
+            WIDE_BITS - exponent(gradients.map(|gradient| gradient[part].abs() * scale).sum::<f64>().max(1.0))
         });
         self.encode(score, bits, |value| value.round_ties_even() as i64, workers)
     }

@@ -75,15 +75,15 @@ pub fn quantiles(
 }
 
 /// The tree with `values` times `rate` in place of its steps, which were in units of `2^step_unit`. A node's
-/// impurity becomes the fall in loss that the splits below it bring, so that importances are boosting's.
+/// impurity becomes the decrease in loss that the splits below it bring, so that importances are boosting's.
 pub fn finished(tree: &Tree, values: &[f64], rate: f64, step_unit: i32) -> Tree {
     let nodes = tree.nodes();
     let score = |id: usize| nodes[id].stats.cost() / 2.0;
     let mut costs = vec![0.0; nodes.len()];
     for id in (0..nodes.len()).rev().filter(|&id| !nodes[id].is_leaf()) {
         let children = tree.children(id).iter().map(|&child| child as usize);
-        let fall = children.clone().map(score).sum::<f64>() - score(id);
-        costs[id] = fall.max(0.0) + children.map(|child| costs[child]).sum::<f64>();
+        let decrease = children.clone().map(score).sum::<f64>() - score(id);
+        costs[id] = decrease.max(0.0) + children.map(|child| costs[child]).sum::<f64>();
     }
     let mut builder = Builder::new(
         Header {

@@ -67,7 +67,7 @@ impl Loss {
     }
 
     /// The negative gradient and the hessian for each of `scores`, which has each row's together.
-    pub fn slopes(self, labels: &[f64], scores: &[f64]) -> Vec<[f64; 2]> {
+    pub fn gradients(self, labels: &[f64], scores: &[f64]) -> Vec<[f64; 2]> {
         let rows = labels.iter().zip(scores).map(|(&label, &score)| (label, score));
         let of_share = |is_label: f64, share: f64| [is_label - share, share * (1.0 - share)];
         match self {
@@ -99,17 +99,17 @@ impl Loss {
                     .collect()
             }
             Self::Multinomial(n_classes) => {
-                let (mut shares, mut slopes) = (scores.to_vec(), Vec::with_capacity(scores.len()));
+                let (mut shares, mut gradients) = (scores.to_vec(), Vec::with_capacity(scores.len()));
                 for (shares, &label) in shares.chunks_mut(n_classes).zip(labels) {
                     Link::Softmax.apply(shares);
-                    slopes.extend(
+                    gradients.extend(
                         shares
                             .iter()
                             .enumerate()
                             .map(|(class, &share)| of_share(f64::from(class == label as usize), share)),
                     );
                 }
-                slopes
+                gradients
             }
         }
     }
@@ -150,7 +150,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn slopes_are_the_derivatives_of_the_loss() {
+    fn gradients_are_the_derivatives_of_the_loss() {
         const STEP: f64 = 1e-4;
         for loss in [
             Loss::Squared,
@@ -164,8 +164,8 @@ mod tests {
         ] {
             for label in [0.0, 1.0] {
                 let scores = &[0.3, -1.2, 2.0][..loss.n_scores()];
-                let slopes = loss.slopes(&[label], scores);
-                for (at, [descent, hessian]) in slopes.into_iter().enumerate() {
+                let gradients = loss.gradients(&[label], scores);
+                for (at, [descent, hessian]) in gradients.into_iter().enumerate() {
                     let [below, here, above] = [-STEP, 0.0, STEP].map(|shift| {
                         let mut shifted = scores.to_vec();
                         shifted[at] += shift;

@@ -48,7 +48,7 @@ impl Safeguards {
     /// Whether the loss has to be worked out to know that Newton steps of at most `largest`, taken at this
     /// rate, do not raise it. Along a step of length d, a loss on a log scale gains at most a factor of e^d
     /// in curvature. Several scores that move at once have twice the length and twice the curvature.
-    pub fn doubts(&self, loss: Loss, rate: f64, largest: f64) -> bool {
+    pub fn must_check_loss(&self, loss: Loss, rate: f64, largest: f64) -> bool {
         let rate = if loss.n_scores() > 1 { 2.0 * rate } else { rate };
         self.backtracks && rate * (rate * largest).exp() > 1.0
     }

@@ -8,16 +8,16 @@ use crate::model::rule::Split;
 use crate::util::memory;
 
 pub struct Builder {
-    /// Until `finish`, each node's `first_link` is its number of children.
+    /// Until `finish`, each node's `first_child` is its number of children.
     tree: Tree,
     /// The places that wait for a node.
     n_vacancies: usize,
-    gaps: Vec<Gap>,
+    placeholders: Vec<Placeholder>,
 }
 
 /// The place of a subtree that another builder makes.
 #[derive(Clone, Copy)]
-struct Gap {
+struct Placeholder {
     n_nodes_before: usize,
     n_splits_before: usize,
     part: usize,
@@ -27,8 +27,8 @@ impl Builder {
     pub fn new(header: Header, n_nodes: usize) -> Self {
         let (nodes, splits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes / 2));
         let values = Vec::with_capacity(n_nodes * header.values_per_node());
-        let tree = Tree { header, nodes, splits, links: Vec::new(), values, depth: 0 };
-        Self { tree, n_vacancies: 1, gaps: Vec::new() }
+        let tree = Tree { header, nodes, splits, child_ids: Vec::new(), values, depth: 0 };
+        Self { tree, n_vacancies: 1, placeholders: Vec::new() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -50,7 +50,7 @@ impl Builder {
         self.fill_vacancy();
         self.n_vacancies += n_children;
         let tree = &mut self.tree;
-        tree.nodes.push(Node { stats, split: NO_SPLIT, first_link: n_children as u32 });
+        tree.nodes.push(Node { stats, split: NO_SPLIT, first_child: n_children as u32 });
         if let Some(split) = split {
             tree.splits.push(split);
         }
@@ -65,7 +65,7 @@ impl Builder {
     pub fn leave_to(&mut self, part: usize) {
         self.fill_vacancy();
         let (n_nodes_before, n_splits_before) = (self.tree.nodes.len(), self.tree.splits.len());
-        self.gaps.push(Gap { n_nodes_before, n_splits_before, part });
+        self.placeholders.push(Placeholder { n_nodes_before, n_splits_before, part });
     }
 
     #[inline]
@@ -84,20 +84,23 @@ impl Builder {
         let (mut whole, width) =
             (Self { n_vacancies: 0, ..Self::new(header, n_nodes) }, header.values_per_node());
         let mut start_on = |part: usize| {
-            let Self { tree, gaps, .. } = std::mem::replace(&mut parts[part], Self::new(header, 0));
-            (tree.nodes, tree.values, tree.splits.into_iter(), gaps.into_iter(), [0, 0])
+            let Self { tree, placeholders, .. } = std::mem::replace(&mut parts[part], Self::new(header, 0));
+            (tree.nodes, tree.values, tree.splits.into_iter(), placeholders.into_iter(), [0, 0])
         };
         let mut reading = vec![start_on(0)];
-        while let Some((nodes, values, splits, gaps, [n_nodes_read, n_splits_read])) = reading.last_mut() {
-            let gap = gaps.next();
-            let end = gap.map_or(nodes.len(), |gap| gap.n_nodes_before);
-            let n_splits = gap.map_or(splits.len(), |gap| gap.n_splits_before - *n_splits_read);
+        while let Some((nodes, values, splits, placeholders, [n_nodes_read, n_splits_read])) =
+            reading.last_mut()
+        {
+            let placeholder = placeholders.next();
+            let end = placeholder.map_or(nodes.len(), |placeholder| placeholder.n_nodes_before);
+            let n_splits =
+                placeholder.map_or(splits.len(), |placeholder| placeholder.n_splits_before - *n_splits_read);
             whole.tree.nodes.extend_from_slice(&nodes[*n_nodes_read..end]);
             whole.tree.values.extend_from_slice(&values[*n_nodes_read * width..end * width]);
             whole.tree.splits.extend(splits.take(n_splits));
             (*n_nodes_read, *n_splits_read) = (end, *n_splits_read + n_splits);
-            match gap {
-                Some(gap) => reading.push(start_on(gap.part)),
+            match placeholder {
+                Some(placeholder) => reading.push(start_on(placeholder.part)),
                 None => drop(reading.pop()),
             }
         }
@@ -105,40 +108,40 @@ impl Builder {
     }
 
     pub fn finish(self) -> Tree {
-        assert!(self.is_complete() && self.gaps.is_empty());
+        assert!(self.is_complete() && self.placeholders.is_empty());
         let mut tree = self.tree;
         tree.nodes.shrink_to_fit();
         tree.splits.shrink_to_fit();
         tree.values.shrink_to_fit();
-        link(&mut tree);
+        set_children(&mut tree);
         tree
     }
 }
 
 /// From the last node to the first, each takes its children from a stack of finished subtrees.
-fn link(tree: &mut Tree) {
+fn set_children(tree: &mut Tree) {
     // Leaves and splits come in no order to predict, so a leaf too writes two links, which the next split
     // overwrites. Two spare places lie before the links and under the stack, for the leaves at either end.
     const SPARE: usize = 2;
-    let (mut links, mut n_splits) = (vec![0; SPARE + tree.nodes.len() - 1], tree.splits.len() as u32);
+    let (mut child_ids, mut n_splits) = (vec![0; SPARE + tree.nodes.len() - 1], tree.splits.len() as u32);
     // The root of each subtree, and its height.
-    let (mut subtrees, mut end) = (vec![(0, 0); SPARE], links.len());
+    let (mut subtrees, mut end) = (vec![(0, 0); SPARE], child_ids.len());
     for (id, node) in tree.nodes.iter_mut().enumerate().rev() {
-        let n_children = node.first_link as usize;
+        let n_children = node.first_child as usize;
         assert_ne!(n_children, 1);
         let n_read = n_children.max(SPARE);
         let mut height = 0;
-        for (link, child) in
-            links[end - n_read..end].iter_mut().rev().zip(&subtrees[subtrees.len() - n_read..])
+        for (set_children, child) in
+            child_ids[end - n_read..end].iter_mut().rev().zip(&subtrees[subtrees.len() - n_read..])
         {
-            (*link, height) = (child.0, height.max(child.1 + 1));
+            (*set_children, height) = (child.0, height.max(child.1 + 1));
         }
         subtrees.truncate(subtrees.len() - n_children);
         subtrees.push((id as u32, select_unpredictable(n_children > 0, height, 0u32)));
         (end, n_splits) = (end - n_children, n_splits - u32::from(n_children > 0));
         node.split = select_unpredictable(n_children > 0, n_splits, NO_SPLIT);
-        node.first_link = (end - SPARE) as u32;
+        node.first_child = (end - SPARE) as u32;
     }
-    links.drain(..SPARE);
-    (tree.links, tree.depth) = (links, subtrees[SPARE].1 as usize);
+    child_ids.drain(..SPARE);
+    (tree.child_ids, tree.depth) = (child_ids, subtrees[SPARE].1 as usize);
 }

@@ -2,7 +2,7 @@
 
 use crate::impurity::Criterion;
 use crate::split::values::Level;
-use crate::util::numeric::NOISE;
+use crate::util::numeric::TIE_TOLERANCE;
 use crate::util::parallel::Workers;
 
 const MAX_LEADING: usize = 8;
@@ -12,7 +12,7 @@ const POWER_ITERATIONS: usize = 16;
 pub struct Profiles {
     values: Vec<f64>,
     weights: Vec<f64>,
-    /// About how much the values vary, which sets the width of a tie.
+    /// About how much the values vary, which sets the tie tolerance.
     scale: f64,
 }
 
@@ -63,18 +63,19 @@ impl Profiles {
             Vec::from_iter(self.each().map(along))
         };
         // Unequal steps, because class shares never vary along equal ones.
-        let mut direction = Vec::from_iter((1..=indices.len()).map(|place| 1.0 / place as f64));
+        let mut direction = Vec::from_iter((1..=indices.len()).map(|context| 1.0 / context as f64));
         for _ in 0..POWER_ITERATIONS {
-            let places = project(&direction);
+            let contexts = project(&direction);
             let centre =
-                places.iter().zip(&self.weights).map(|(place, weight)| place * weight).sum::<f64>() / total;
+                contexts.iter().zip(&self.weights).map(|(context, weight)| context * weight).sum::<f64>()
+                    / total;
             let mut next = vec![0.0; indices.len()];
-            for ((profile, weight), place) in self.each().zip(&self.weights).zip(places) {
-                let pull = weight / total * (place - centre) / self.scale;
+            for ((profile, weight), context) in self.each().zip(&self.weights).zip(contexts) {
+                let pull = weight / total * (context - centre) / self.scale;
                 next.iter_mut().zip(indices).for_each(|(step, &index)| *step += pull * profile[index]);
             }
             let length = next.iter().map(|step| step * step).sum::<f64>().sqrt();
-            if length <= NOISE || workers.is_cancelled() {
+            if length <= TIE_TOLERANCE || workers.is_cancelled() {
                 break;
             }
             direction = next.into_iter().map(|step| step / length).collect();
@@ -87,7 +88,8 @@ impl Profiles {
 pub fn stable_order(keys: impl Iterator<Item = f64>, scale: f64) -> Vec<usize> {
     let mut keyed = Vec::from_iter(keys.zip(0..));
     keyed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    for tied in keyed.chunk_by_mut(|a, b| b.0 - a.0 <= NOISE * scale + 4.0 * f64::EPSILON * a.0.abs()) {
+    for tied in keyed.chunk_by_mut(|a, b| b.0 - a.0 <= TIE_TOLERANCE * scale + 4.0 * f64::EPSILON * a.0.abs())
+    {
         tied.sort_unstable_by_key(|&(_, position)| position);
     }
     keyed.into_iter().map(|(_, position)| position).collect()

@@ -14,27 +14,27 @@ use crate::data::{Feature, with_ranks};
 use crate::model::rule::Split;
 use crate::params::{Impurity, Interactions, MissingPolicy, Selection};
 use crate::split::even::{MAX_PEELED, nearest_half};
-use crate::split::{CutAt, Division, Place, Sides, Splitter, shuffled};
+use crate::split::{CutAt, Division, NodeContext, Sides, Splitter, shuffled};
 use crate::util::numeric::{exponent, power_of_two};
-use crate::util::simd::{Kernel, widest};
+use crate::util::simd::{Vectorized, widest};
 use terms::{Centred, MAX_PACKED_WEIGHT, N_CUTS, Packed, Separate, Terms};
 
 /// Some of the loaded rows, a bit for each.
 pub type RowSet = u64;
 
-pub const MAX_GLANCED_ROWS: usize = 48;
+pub const MAX_ALL_PAIRS_ROWS: usize = 48;
 /// Each target costs an addition for every pair of rows, and registers to hold its sums.
 const MAX_TARGETS: usize = 4;
-/// Where a row has less of the weight than this, rounding in floats could reach the width of a tie.
+/// Where a row has less of the weight than this, rounding in floats could reach the tie tolerance.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
 const LANES: usize = 4;
 
 /// A number for each feature of a group.
 type Lanes = [f64; LANES];
-type ByRow<T> = [T; MAX_GLANCED_ROWS];
+type ByRow<T> = [T; MAX_ALL_PAIRS_ROWS];
 
 impl Splitter<'_> {
-    /// Whether every cut is admissible and worth making, and its fall is one in the labels' variance.
+    /// Whether every cut is admissible and worth making, and its decrease is one in the labels' variance.
     pub fn allows_glances(&self) -> bool {
         let (params, task) = (self.params, self.targets.task);
         let is_plain = |feature: &Feature| {
@@ -52,7 +52,7 @@ impl Splitter<'_> {
 }
 
 /// The search within one tiny node's rows, for that node and every node below it.
-pub struct Glance<'a> {
+pub struct AllPairs<'a> {
     splitter: &'a Splitter<'a>,
     ids: Vec<u32>,
     /// The features being compared and, for each group of them in turn, each loaded row's ranks.
@@ -67,18 +67,18 @@ pub struct Glance<'a> {
     centred: Centred,
     /// For one group, the ranks of the node's rows.
     cuts: ByRow<Lanes>,
-    /// The fall of the cut just above each of them, for that group and for the best so far.
-    falls: [ByRow<Lanes>; 2],
+    /// The decrease of the cut just above each of them, for that group and for the best so far.
+    decreases: [ByRow<Lanes>; 2],
 }
 
-/// The width of a tie between falls, and the largest that there can be.
+/// The tie tolerance between falls, and the largest that there can be.
 #[derive(Clone, Copy)]
 struct Margins {
-    noise: f64,
+    tolerance: f64,
     cost: f64,
 }
 
-impl<'a> Glance<'a> {
+impl<'a> AllPairs<'a> {
     pub fn new(splitter: &'a Splitter<'a>) -> Self {
         Self {
             splitter,
@@ -91,7 +91,7 @@ impl<'a> Glance<'a> {
             labels: [[0.0; _]; _],
             centred: Centred { shares: [0.0; _], labels: [[0.0; _]; _], packed: [0; _] },
             cuts: [[0.0; _]; _],
-            falls: [[[0.0; _]; _]; _],
+            decreases: [[[0.0; _]; _]; _],
         }
     }
 
@@ -153,12 +153,12 @@ impl<'a> Glance<'a> {
         }
     }
 
-    /// The split that `Search::best` would find, and the rows of its first branch.
+    /// The split that `NodeSearch::best` would find, and the rows of its first branch.
     #[inline]
-    pub fn best(&mut self, summary: &Summary, place: &Place) -> Option<(Split, RowSet)> {
+    pub fn best(&mut self, summary: &Summary, context: &NodeContext) -> Option<(Split, RowSet)> {
         let splitter = self.splitter;
         if splitter.draws_features() {
-            let mut draws = shuffled(splitter.data.features.len(), place.random);
+            let mut draws = shuffled(splitter.data.features.len(), context.random);
             self.gather(draws.by_ref().take(splitter.params.max_features));
             while self.features.is_empty() {
                 self.gather([draws.next()?].into_iter());
@@ -180,7 +180,7 @@ impl<'a> Glance<'a> {
         Some(self.cut(index, low, summary.stats.weight))
     }
 
-    /// The rank just below the cut that `Scope::even_split` would make.
+    /// The rank just below the cut that `FeatureSearch::even_split` would make.
     #[cold]
     fn middle_rank(&self, index: usize) -> Option<f64> {
         (self.positions.len() > MAX_PEELED).then_some(())?;
@@ -216,7 +216,7 @@ impl<'a> Glance<'a> {
         let (Centred { shares, labels: centred, .. }, per_weight) = (&mut self.centred, 1.0 / stats.weight);
         let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
         for target in 0..n_targets {
-            let origin = summary.spreads.get(target).map_or(0.0, |spread| spread.centre);
+            let origin = summary.locations.get(target).map_or(0.0, |location| location.centre);
             for ((label, share), &at) in centred[target].iter_mut().zip(&mut *shares).zip(&self.positions) {
                 (*label, *share) = (self.labels[target][at] - origin, self.weights[at] * per_weight);
                 largest = larger(largest, label.abs());
@@ -232,7 +232,7 @@ impl<'a> Glance<'a> {
         // The Gini impurity of two classes is twice the variance of their codes.
         let factor = n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
         let scaled = |cost: f64| cost * per_weight * scale * scale * factor;
-        Margins { noise: scaled(stats.noise(task)), cost: scaled(stats.cost()) }
+        Margins { tolerance: scaled(stats.tie_tolerance(task)), cost: scaled(stats.cost()) }
     }
 
     /// The cut above the rank `low` of the feature at this index in `features`.
@@ -256,41 +256,44 @@ impl<'a> Glance<'a> {
     }
 }
 
-struct Best<'g, 'a, T>(&'g mut Glance<'a>, &'g Summary, PhantomData<T>);
+struct Best<'g, 'a, T>(&'g mut AllPairs<'a>, &'g Summary, PhantomData<T>);
 
-impl<'g, T: Terms<'g>> Kernel for Best<'g, '_, T> {
+impl<'g, T: Terms<'g>> Vectorized for Best<'g, '_, T> {
     /// The index of a feature, the rank just below its cut, and whether that gains anything.
     type Output = Option<(usize, f64, bool)>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let Self(glance, summary, _) = self;
-        let Margins { noise, cost } = glance.centre(summary, T::N_TARGETS);
-        let Glance { ids, ranks, positions, centred, cuts, falls, .. } = glance;
+        let Self(all_pairs, summary, _) = self;
+        let Margins { tolerance, cost } = all_pairs.centre(summary, T::N_TARGETS);
+        let AllPairs { ids, ranks, positions, centred, cuts, decreases, .. } = all_pairs;
         let terms = T::new(centred, positions.len(), summary.stats.weight);
-        let (noise, cost) = (noise * terms.unit(), cost * terms.unit());
-        let (mut best, mut best_fall, mut bar, mut spare) = (usize::MAX, 0.0, -0.5, 0);
+        let (tolerance, cost) = (tolerance * terms.unit(), cost * terms.unit());
+        let (mut best, mut best_decrease, mut best_so_far, mut spare) = (usize::MAX, 0.0, -0.5, 0);
         for (group, ranks) in groups(ranks, ids.len()).enumerate() {
             cuts.iter_mut().zip(&*positions).for_each(|(cut, &position)| *cut = ranks[position]);
             // A spare lane holds one rank throughout, and so has no cut.
-            let (largest, before) = (score(&terms, cuts, positions.len(), &mut falls[spare]), best);
-            for (index, fall) in (group * LANES..).zip(largest) {
-                (best, best_fall, bar) =
-                    select_unpredictable(fall > bar, (index, fall, fall + noise), (best, best_fall, bar));
+            let (largest, before) = (score(&terms, cuts, positions.len(), &mut decreases[spare]), best);
+            for (index, decrease) in (group * LANES..).zip(largest) {
+                (best, best_decrease, best_so_far) = select_unpredictable(
+                    decrease > best_so_far,
+                    (index, decrease, decrease + tolerance),
+                    (best, best_decrease, best_so_far),
+                );
             }
             spare ^= usize::from(best != before);
-            if bar >= cost && cost > 0.0 {
+            if best_so_far >= cost && cost > 0.0 {
                 break;
             }
         }
         (best != usize::MAX).then_some(())?;
         let (ranks, lane) = (&ranks[best / LANES * ids.len()..], best % LANES);
-        let enough = larger(best_fall - noise, 0.0);
-        let lowest = positions
-            .iter()
-            .zip(&falls[spare ^ 1])
-            .fold(f64::INFINITY, |low, (&at, falls)| least_if(falls[lane] >= enough, low, ranks[at][lane]));
-        Some((best, lowest, best_fall > noise))
+        let enough = larger(best_decrease - tolerance, 0.0);
+        let lowest =
+            positions.iter().zip(&decreases[spare ^ 1]).fold(f64::INFINITY, |low, (&at, decreases)| {
+                least_if(decreases[lane] >= enough, low, ranks[at][lane])
+            });
+        Some((best, lowest, best_decrease > tolerance))
     }
 }
 
@@ -300,18 +303,18 @@ fn groups(mut ranks: &[Lanes], n_rows: usize) -> impl Iterator<Item = &[Lanes]> 
     std::iter::from_fn(move || ranks.split_off(..n_rows))
 }
 
-/// Sets `falls` for the first `len` of `cuts`, and gives each feature's largest, or -1 if it has no cut.
+/// Sets `decreases` for the first `len` of `cuts`, and gives each feature's largest, or -1 if it has no cut.
 #[inline(always)]
-fn score<'a>(terms: &impl Terms<'a>, cuts: &ByRow<Lanes>, len: usize, falls: &mut ByRow<Lanes>) -> Lanes {
+fn score<'a>(terms: &impl Terms<'a>, cuts: &ByRow<Lanes>, len: usize, decreases: &mut ByRow<Lanes>) -> Lanes {
     // The last batch is filled up with stale cuts, which are ignored.
     let batches = &cuts.as_flattened().as_chunks().0[..len.div_ceil(N_CUTS)];
-    for (batch, falls) in batches.iter().zip(falls.as_flattened_mut().as_chunks_mut().0) {
-        *falls = terms.falls(&cuts[..len], batch);
+    for (batch, decreases) in batches.iter().zip(decreases.as_flattened_mut().as_chunks_mut().0) {
+        *decreases = terms.decreases(&cuts[..len], batch);
     }
     // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
-    let largest = black_box(&falls[..len])
-        .iter()
-        .fold([-1.0; LANES], |largest, falls| std::array::from_fn(|lane| larger(largest[lane], falls[lane])));
+    let largest = black_box(&decreases[..len]).iter().fold([-1.0; LANES], |largest, decreases| {
+        std::array::from_fn(|lane| larger(largest[lane], decreases[lane]))
+    });
     black_box(largest)
 }
 
@@ -336,10 +339,12 @@ mod tests {
 
     /// Once with the widest vectors, and once with none.
     macro_rules! assert_runs_alike {
-        ($glance:ident, $summary:ident, $terms:ty) => {
-            let falls = |glance: &Glance| glance.falls.map(|falls| falls[..glance.positions.len()].to_vec());
-            let wide = (widest($glance.search::<$terms>($summary)).unwrap(), falls(&$glance));
-            assert_eq!(wide, ($glance.search::<$terms>($summary).run().unwrap(), falls(&$glance)));
+        ($all_pairs:ident, $summary:ident, $terms:ty) => {
+            let decreases = |all_pairs: &AllPairs| {
+                all_pairs.decreases.map(|decreases| decreases[..all_pairs.positions.len()].to_vec())
+            };
+            let wide = (widest($all_pairs.search::<$terms>($summary)).unwrap(), decreases(&$all_pairs));
+            assert_eq!(wide, ($all_pairs.search::<$terms>($summary).run().unwrap(), decreases(&$all_pairs)));
         };
     }
 
@@ -362,16 +367,17 @@ mod tests {
                     n_root_rows: data.n_rows,
                     n_classes: 0,
                 };
-                for len in 3..=MAX_GLANCED_ROWS as u32 {
-                    let (rows, mut glance) = (Rows::whole((len..2 * len).collect()), Glance::new(&splitter));
+                for len in 3..=MAX_ALL_PAIRS_ROWS as u32 {
+                    let (rows, mut all_pairs) =
+                        (Rows::whole((len..2 * len).collect()), AllPairs::new(&splitter));
                     let summary = &targets.summarize(&rows);
-                    glance.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
+                    all_pairs.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
                     if targets.counts_rows() {
-                        assert_runs_alike!(glance, summary, Packed);
+                        assert_runs_alike!(all_pairs, summary, Packed);
                     } else if targets.task.n_targets == 1 {
-                        assert_runs_alike!(glance, summary, Separate<1>);
+                        assert_runs_alike!(all_pairs, summary, Separate<1>);
                     } else {
-                        assert_runs_alike!(glance, summary, Separate<2>);
+                        assert_runs_alike!(all_pairs, summary, Separate<2>);
                     }
                 }
             });

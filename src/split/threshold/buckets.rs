@@ -1,16 +1,16 @@
 //! The exact best cut of a many-valued feature at a large node, without keeping its rows in order.
 //!
-//! Cuts between buckets give a fall that the best split must reach. Few buckets could hold a cut that does,
+//! Cuts between buckets give a decrease that the best split must reach. Few buckets could hold a cut that does,
 //! and only their rows are sorted.
 
 use crate::data::{Feature, N_BUCKETS};
 use crate::error::Result;
 use crate::histogram::{count_buckets, group_len};
 use crate::impurity::{CellOf, Criterion, Sweep, add};
-use crate::node_index::{Column, View, sorted_within};
+use crate::node_index::{Column, NodeIndex, sorted_within};
 use crate::params::{MissingPolicy, Selection};
-use crate::split::values::Scan;
-use crate::split::{Division, Scope, Search, Splitter, admitted};
+use crate::split::values::SortedValues;
+use crate::split::{Division, FeatureSearch, NodeSearch, Splitter, admitted};
 use crate::util::parallel::Workers;
 use crate::util::sort::Entry;
 
@@ -28,9 +28,9 @@ impl Splitter<'_> {
     }
 }
 
-impl<C: Criterion> Search<'_, C> {
-    fn lowered(&self, bar: f64) -> f64 {
-        bar * (1.0 - MARGIN) - self.noise
+impl<C: Criterion> NodeSearch<'_, C> {
+    fn lowered(&self, best_so_far: f64) -> f64 {
+        best_so_far * (1.0 - MARGIN) - self.tolerance
     }
 
     /// Gives buckets to the columns that they suit, and returns a bar that the best split is sure to pass.
@@ -40,8 +40,8 @@ impl<C: Criterion> Search<'_, C> {
         if !C::HAS_BOUNDS || node.rows.len() < rule.min_bucketed_rows {
             return Ok(f64::NEG_INFINITY);
         }
-        let suits = |column: &&mut Column<C>| match column.view {
-            View::Absent => {
+        let suits = |column: &&mut Column<C>| match column.index {
+            NodeIndex::Absent => {
                 splitter.may_bucket(column.feature)
                     && !rule.applies(
                         &node.criterion,
@@ -49,24 +49,26 @@ impl<C: Criterion> Search<'_, C> {
                         node.rows.len(),
                     )
             }
-            _ => matches!(column.view, View::Buckets(_)),
+            _ => matches!(column.index, NodeIndex::Buckets(_)),
         };
         let mut suited = Vec::from_iter(columns.iter_mut().filter(suits));
         let len = group_len(suited.len(), workers.n_threads());
-        let falls = workers.map(suited.chunks_mut(len), |group| {
-            let absent =
-                group.iter_mut().map(|column| &mut **column).filter(|it| matches!(it.view, View::Absent));
+        let decreases = workers.map(suited.chunks_mut(len), |group| {
+            let absent = group
+                .iter_mut()
+                .map(|column| &mut **column)
+                .filter(|it| matches!(it.index, NodeIndex::Absent));
             count_buckets(absent, &splitter.data.features, node);
-            Ok(group.iter().fold(0.0, |largest, column| match &column.view {
-                View::Buckets(bins) => self.best_between(bins).max(largest),
+            Ok(group.iter().fold(0.0, |largest, column| match &column.index {
+                NodeIndex::Buckets(bins) => self.best_between(bins).max(largest),
                 _ => largest,
             }))
         })?;
-        let largest = falls.into_iter().fold(0.0, f64::max);
+        let largest = decreases.into_iter().fold(0.0, f64::max);
         Ok(if largest > 0.0 { self.lowered(largest) } else { f64::NEG_INFINITY })
     }
 
-    /// The largest fall of a cut between buckets, or 0.
+    /// The largest decrease of a cut between buckets, or 0.
     fn best_between(&self, bins: &[CellOf<C>]) -> f64 {
         let (criterion, mut first) = (&self.node.criterion, self.node.criterion.zero());
         let (total, mut sweep) =
@@ -79,29 +81,33 @@ impl<C: Criterion> Search<'_, C> {
                 && (1..total.weight).contains(&size.weight)
                 && admitted(size, total, self.least).is_some()
             {
-                best = sweep.fall().max(best);
-                sweep.set_bar(best);
+                best = sweep.decrease().max(best);
+                sweep.set_best_so_far(best);
             }
         }
         best
     }
 
-    /// The buckets that could hold a cut above `bar`, or have one at either end. `None` if they have so many
+    /// The buckets that could hold a cut above `best_so_far`, or have one at either end. `None` if they have so many
     /// of the rows, as `Size` counts them, that a sorted list would serve better, here and below.
-    pub(in crate::split) fn hopeful(&self, bins: &[CellOf<C>], bar: f64) -> Option<[bool; N_BUCKETS]> {
+    pub(in crate::split) fn candidate_buckets(
+        &self,
+        bins: &[CellOf<C>],
+        best_so_far: f64,
+    ) -> Option<[bool; N_BUCKETS]> {
         let (criterion, mut first) = (&self.node.criterion, self.node.criterion.zero());
         let mut sweep = criterion.sweep(&mut first, &self.node.total);
-        sweep.set_bar(self.lowered(bar));
-        let (mut is_hopeful, mut n_hopeful) = ([false; N_BUCKETS], 0);
-        for (is_hopeful, bucket) in is_hopeful.iter_mut().zip(bins.chunks_exact(2 * criterion.width())) {
+        sweep.set_best_so_far(self.lowered(best_so_far));
+        let (mut is_candidate, mut n_candidates) = ([false; N_BUCKETS], 0);
+        for (is_candidate, bucket) in is_candidate.iter_mut().zip(bins.chunks_exact(2 * criterion.width())) {
             let (halves, before) = (<[_; 2]>::from(bucket.split_at(criterion.width())), sweep.first_size());
             let may_pass = sweep.may_pass_within(halves);
             halves.iter().for_each(|half| sweep.push_bin(half));
             let size = sweep.first_size() - before;
-            *is_hopeful = may_pass && size.weight > 0;
-            n_hopeful += if may_pass { size.rows } else { 0 };
+            *is_candidate = may_pass && size.weight > 0;
+            n_candidates += if may_pass { size.rows } else { 0 };
         }
-        (n_hopeful <= sweep.first_size().rows / 2).then_some(is_hopeful)
+        (n_candidates <= sweep.first_size().rows / 2).then_some(is_candidate)
     }
 
     /// As `best_threshold`. A cut that passes between two buckets has both of them hopeful.
@@ -109,16 +115,17 @@ impl<C: Criterion> Search<'_, C> {
         &self,
         feature: &Feature,
         bins: &[CellOf<C>],
-        is_hopeful: &[bool; N_BUCKETS],
-        mut bar: f64,
+        is_candidate: &[bool; N_BUCKETS],
+        mut best_so_far: f64,
     ) -> Option<(f64, Division)> {
         let (node, criterion) = (self.node, &self.node.criterion);
         let entries =
-            is_hopeful.contains(&true).then(|| sorted_within(feature, &node.rows.ids, is_hopeful))?;
+            is_candidate.contains(&true).then(|| sorted_within(feature, &node.rows.ids, is_candidate))?;
         let (width, mut left) = (criterion.width(), entries.as_slice());
         let bucket = |number: usize| bins[2 * number * width..][..2 * width].chunks_exact(width);
-        let is_passed =
-            |number: usize| !is_hopeful[number] && bucket(number).any(|half| criterion.size(half).weight > 0);
+        let is_passed = |number: usize| {
+            !is_candidate[number] && bucket(number).any(|half| criterion.size(half).weight > 0)
+        };
         let bucket_of = |entry: &Entry| usize::from(feature.bucket_of_rank()(entry.key()));
         let (mut best, mut first, mut n_added) = (None, criterion.zero(), 0);
         while let Some(lowest) = left.first() {
@@ -127,10 +134,10 @@ impl<C: Criterion> Search<'_, C> {
             let run = left.split_off(..left.partition_point(|entry| bucket_of(entry) < end))?;
             (n_added..start).flat_map(bucket).for_each(|half| add(&mut first, half));
             n_added = start;
-            let scan = Scan::of_sorted(run, feature, node);
-            let scope = Scope { search: self, criterion, direction: 0, scan, scored: &node.total };
-            if let Some(found) = scope.best_after(&first, bar) {
-                bar = found.0 + self.noise;
+            let scan = SortedValues::of_sorted(run, feature, node);
+            let search = FeatureSearch { search: self, criterion, direction: 0, scan, scored: &node.total };
+            if let Some(found) = search.best_after(&first, best_so_far) {
+                best_so_far = found.0 + self.tolerance;
                 best = Some(found);
             }
         }

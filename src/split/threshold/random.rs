@@ -2,11 +2,11 @@
 
 use crate::data::Feature;
 use crate::impurity::{Criterion, add};
-use crate::split::{CutAt, Division, Scope};
+use crate::split::{CutAt, Division, FeatureSearch};
 use crate::util::numeric::Random;
 
-impl<C: Criterion> Scope<'_, C> {
-    pub(in crate::split) fn drawn_threshold(
+impl<C: Criterion> FeatureSearch<'_, C> {
+    pub(in crate::split) fn random_threshold(
         &self,
         feature: &Feature,
         mut random: Random,

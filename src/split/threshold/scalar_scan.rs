@@ -1,4 +1,4 @@
-//! The inner loops of the split search: moving a sweep on to the next cut that may pass its bar.
+//! The inner loops of the split search: moving a sweep on to the next cut that may pass the best so far.
 
 use crate::impurity::{CellOf, Criterion, Sweep};
 use crate::util::sort::Entry;
@@ -12,7 +12,7 @@ const MIN_SKIPPING_ROWS: usize = 2 * BLOCK;
 type Zeros<'a, C> = (u32, &'a [CellOf<C>], &'a [Entry]);
 
 /// What a sweep has still to push.
-pub enum Cursor<'a, C: Criterion> {
+pub enum ScalarScan<'a, C: Criterion> {
     /// `rank` is that of the first bin.
     Bins { bins: &'a [CellOf<C>], rank: u32 },
     Rows {
@@ -23,7 +23,7 @@ pub enum Cursor<'a, C: Criterion> {
     },
 }
 
-impl<C: Criterion> Cursor<'_, C> {
+impl<C: Criterion> ScalarScan<'_, C> {
     /// The ranks on either side of the next cut that may pass.
     #[inline(always)]
     pub fn next_cut(

@@ -1,4 +1,4 @@
-//! What a glance adds up over the rows above each cut, and the fall that follows from those sums.
+//! What a glance adds up over the rows above each cut, and the decrease that follows from those sums.
 
 use std::hint::black_box;
 
@@ -27,10 +27,10 @@ pub trait Terms<'a> {
 
     /// For a node of `len` rows and this weight.
     fn new(centred: &'a mut Centred, len: usize, weight: f64) -> Self;
-    /// What the fall in the variance of the labels is multiplied by.
+    /// What the decrease in the variance of the labels is multiplied by.
     fn unit(&self) -> f64;
-    /// The fall of the cut just above each of `cuts`, or -1 if none of the rows' `ranks` is above it.
-    fn falls(&self, ranks: &[Lanes], cuts: &Batch) -> Batch;
+    /// The decrease of the cut just above each of `cuts`, or -1 if none of the rows' `ranks` is above it.
+    fn decreases(&self, ranks: &[Lanes], cuts: &Batch) -> Batch;
 }
 
 /// A sum of weights, and one for each target.
@@ -49,7 +49,7 @@ impl<'a, const N_TARGETS: usize> Terms<'a> for Separate<'a, N_TARGETS> {
     }
 
     #[inline(always)]
-    fn falls(&self, ranks: &[Lanes], cuts: &Batch) -> Batch {
+    fn decreases(&self, ranks: &[Lanes], cuts: &Batch) -> Batch {
         let (mut weights, mut sums) = ([0.0; _], [[0.0; _]; N_TARGETS]);
         for (row, (ranks, &share)) in ranks.iter().zip(&self.0.shares).enumerate() {
             // With a strict test and a negative zero, this compiles to one masked addition.
@@ -63,13 +63,13 @@ impl<'a, const N_TARGETS: usize> Terms<'a> for Separate<'a, N_TARGETS> {
                 add_if_above(sums, labels[row]);
             }
         }
-        let mut falls = [0.0; _];
-        for lane in 0..falls.len() {
+        let mut decreases = [0.0; _];
+        for lane in 0..decreases.len() {
             let squares: f64 = sums.iter().map(|sums| sums[lane] * sums[lane]).sum();
-            let fall = squares / (weights[lane] * (1.0 - weights[lane]));
-            falls[lane] = if weights[lane] > 0.0 { fall } else { -1.0 };
+            let decrease = squares / (weights[lane] * (1.0 - weights[lane]));
+            decreases[lane] = if weights[lane] > 0.0 { decrease } else { -1.0 };
         }
-        falls
+        decreases
     }
 }
 
@@ -105,7 +105,7 @@ impl<'a> Terms<'a> for Packed<'a> {
     }
 
     #[inline(always)]
-    fn falls(&self, ranks: &[Lanes], cuts: &Batch) -> Batch {
+    fn decreases(&self, ranks: &[Lanes], cuts: &Batch) -> Batch {
         const WHOLE: f64 = (1u64 << 52) as f64;
         // The start keeps sums positive, and rounds what is dropped.
         let mut sums: Batch<u64> = [1 << 63 | 1 << (Self::DROPPED_BITS - 1); _];
@@ -118,13 +118,13 @@ impl<'a> Terms<'a> for Packed<'a> {
             // Otherwise the compiler puts rows in a vector's lanes, and spends its time on shuffling them.
             black_box(());
         }
-        let mut falls = [0.0; _];
-        for lane in 0..falls.len() {
+        let mut decreases = [0.0; _];
+        for lane in 0..decreases.len() {
             let sum = f64::from_bits(WHOLE.to_bits() | sums[lane] >> Self::DROPPED_BITS) - 1.5 * WHOLE;
             let weight = f64::from_bits(WHOLE.to_bits() | sums[lane] & COUNT_MASK) - WHOLE;
-            let fall = sum * sum / (weight * (self.weight - weight));
-            falls[lane] = if weight > 0.0 { fall } else { -1.0 };
+            let decrease = sum * sum / (weight * (self.weight - weight));
+            decreases[lane] = if weight > 0.0 { decrease } else { -1.0 };
         }
-        falls
+        decreases
     }
 }

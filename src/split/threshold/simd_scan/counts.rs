@@ -1,14 +1,14 @@
 //! Steps for Gini among any number of classes, where weights are counts.
 //!
 //! The running sums are of the first branch's counts, of their squares, and of their products with the
-//! node's. All are exact, so bins and rows give the very same falls.
+//! node's. All are exact, so bins and rows give the very same decreases.
 
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
 
 use super::{BLOCK, Block, Steps, fill, small_to_float};
-use crate::impurity::{Cell, Gap, Sample};
+use crate::impurity::{Cell, MeanDifference, Sample};
 use crate::util::sort::Entry;
 
 pub struct Counts<'a, T, Source> {
@@ -53,7 +53,7 @@ fn count(cell: impl Cell) -> i64 {
 }
 
 impl<'a, T: Cell, Source> Counts<'a, T, Source> {
-    /// `first` holds a zero for each class. The node's weight must be at most `MAX_SKIMMED_COUNT`.
+    /// `first` holds a zero for each class. The node's weight must be at most `MAX_SIMD_COUNT`.
     #[inline(always)]
     pub fn new(first: &'a mut [T], total: &'a [T], source: Source) -> Self {
         let total = &total[..first.len()];
@@ -74,7 +74,7 @@ impl<T: Cell, Source: Take<T, N>, const N: usize> Steps<N> for Counts<'_, T, Sou
 
     /// The squared gap is summed over the classes. In this form a mirrored column gives the same number.
     #[inline(always)]
-    fn gap(&self, sums: [i64; N]) -> Gap {
+    fn at(&self, sums: [i64; N]) -> MeanDifference {
         let sums = match sums[..] {
             [all] => [
                 all & (FEW - 1),
@@ -88,10 +88,10 @@ impl<T: Cell, Source: Take<T, N>, const N: usize> Steps<N> for Counts<'_, T, Sou
         let second_squares = self.whole[1] - products - crossed;
         let squared = first_squares * (second * second) + second_squares * (first * first)
             - 2.0 * crossed * (first * second);
-        Gap { weights: [first, second], squared: if squared > 0.0 { squared } else { 0.0 } }
+        MeanDifference { weights: [first, second], squared: if squared > 0.0 { squared } else { 0.0 } }
     }
 
-    fn per_fall(&self) -> f64 {
+    fn per_decrease(&self) -> f64 {
         self.whole[0]
     }
 }

@@ -3,11 +3,11 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::{Block, Skim, Skimmed, Steps, fill, small_to_float, to_float};
-use crate::impurity::{Gap, Gaps, Sample};
+use super::{BestCut, Block, SimdScan, Steps, fill, small_to_float, to_float};
+use crate::impurity::{MeanDifference, MeanDifferences, Sample};
 
 pub struct Sums<'a, S, Item, Read> {
-    pub gaps: Gaps,
+    pub differences: MeanDifferences,
     /// The sum and the weight in the first branch so far.
     pub first: [i64; 2],
     /// Rows or bins, and the sum and the weight of one.
@@ -20,8 +20,8 @@ impl<S: Sample, Item, Read: Fn(&Item) -> [S::Cell; 2]> Sums<'_, S, Item, Read> {
     const IS_NARROW: bool = size_of::<S::Cell>() <= 4;
 
     #[inline(always)]
-    pub fn best(self, skim: Skim) -> Option<Skimmed> {
-        if Self::IS_NARROW { skim.over::<1>(self) } else { skim.over::<2>(self) }
+    pub fn best(self, simd_scan: SimdScan) -> Option<BestCut> {
+        if Self::IS_NARROW { simd_scan.over::<1>(self) } else { simd_scan.over::<2>(self) }
     }
 }
 
@@ -49,13 +49,13 @@ impl<S: Sample, Item, Read: Fn(&Item) -> [S::Cell; 2], const N: usize> Steps<N> 
     }
 
     #[inline(always)]
-    fn gap(&self, first: [i64; N]) -> Gap {
+    fn at(&self, first: [i64; N]) -> MeanDifference {
         let of_sum = |sum| if Self::IS_NARROW { small_to_float(sum) } else { to_float(sum) };
         let of_weight = |weight| if S::IS_COUNTED { small_to_float(weight) } else { to_float(weight) };
-        self.gaps.gap_by(parted(first), of_sum, of_weight)
+        self.differences.at_by(parted(first), of_sum, of_weight)
     }
 
-    fn per_fall(&self) -> f64 {
-        self.gaps.per_fall
+    fn per_decrease(&self) -> f64 {
+        self.differences.per_decrease
     }
 }
