@@ -14,6 +14,7 @@ use ndarray::{ArrayView1, ArrayView2, Axis};
 use crate::data::table::{Floats, Sparse, Table};
 use crate::error::{Result, require};
 use crate::util::batched_loads::mapped;
+use crate::util::memory::require_room;
 use crate::util::parallel::Workers;
 use joint::Joint;
 use ranks::{Float, rank_column};
@@ -209,8 +210,8 @@ fn check_shape(table: &Table) -> Result<()> {
     require(table.n_columns() <= MAX_COLUMNS, "X has more than 16,777,216 columns, which is the limit.")
 }
 
-/// The most memory that one step of a fit takes, while `n_trees` grow at once.
-pub fn step_bytes(table: &Table, n_trees: usize) -> Result<usize> {
+/// Fails unless there is memory to rank and index the table, while `n_trees` grow at once.
+pub fn require_room_to_fit(table: &Table, n_trees: usize) -> Result<()> {
     const BYTES_PER_VALUE: usize = 16;
     const BYTES_PER_ROW: usize = 64;
     const BYTES_PER_COLUMN: usize = 3 * size_of::<Feature>();
@@ -220,7 +221,9 @@ pub fn step_bytes(table: &Table, n_trees: usize) -> Result<usize> {
         (table.n_rows(), BYTES_PER_ROW * n_trees),
         (table.n_columns(), BYTES_PER_COLUMN),
     ];
-    Ok(parts.into_iter().map(|(count, bytes)| count.saturating_mul(bytes)).fold(0, usize::saturating_add))
+    require_room(
+        parts.into_iter().map(|(count, bytes)| count.saturating_mul(bytes)).fold(0, usize::saturating_add),
+    )
 }
 
 fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {

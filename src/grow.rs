@@ -11,43 +11,40 @@ mod small_subtree;
 mod tests;
 mod training;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-use compact_rows::CopyRule;
 pub use training::Training;
+pub(crate) use training::boosted_tree;
 
+use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Values};
 use crate::error::{Result, require};
 use crate::grow::branch_rows::{UNROUTED, partition_rows, route_by_rank, route_known, route_missing};
-use crate::impurity::Criterion;
+use crate::impurity::{Criterion, Response};
 use crate::model::rule::{Missing, Split, Surrogate, Surrogates};
-use crate::model::tree::Header;
+use crate::model::tree::{Header, Stats};
 use crate::node_index::{Column, NodeRows};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
+use crate::split::strategy::{Strategy, Tuning};
 use crate::split::{Candidate, NodeContext, NodeSearch, Splitter};
 use crate::util::numeric::{TIE_TOLERANCE, first_largest};
 use crate::util::parallel::{INLINE, Workers};
 
-/// A node has its features shared among threads if it has this many values, and this part of all the
-/// rows. Below that, threads have whole subtrees to work on.
-const MIN_SHARED_VALUES: usize = 1 << 16;
-const MIN_SHARED_PART: usize = 16;
-
-struct Grower<'a, C> {
+struct Grower<'a, C: Criterion> {
     splitter: Splitter<'a>,
+    response: &'a C::Response,
     /// Not yet set to any node.
     criterion: C,
     header: Header,
     min_rows_to_split: f64,
-    /// Whether the subtrees of tiny nodes grow by glances.
-    has_small_subtrees: bool,
-    copies: CopyRule,
     /// Counted only where the limit on values is within reach.
     n_values_kept: Option<Arc<AtomicUsize>>,
+    /// Gathers the rows of each node that is not split further, for a caller that wants them.
+    leaf_rows: Option<&'a Mutex<Vec<Vec<u32>>>>,
 }
 
 /// A node that is not yet a leaf or a split.
@@ -85,44 +82,52 @@ struct Plan<C: Criterion> {
 }
 
 impl<'a, C: Criterion> Grower<'a, C> {
+    /// The grower and the root.
     fn new(
-        training: Training<'a>,
+        (data, params, tuning): (&'a Dataset, &'a Params, &'a Tuning),
+        response: &'a C::Response,
         criterion: C,
         rows: Rows,
         workers: &'a Workers,
     ) -> Result<(Self, PendingNode<C>)> {
-        let Training { data, targets, params, histograms, small_subtrees, copies } = training;
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
-        let summary = criterion.summarize_rows(targets, &rows);
+        let (summary, task, units) = (response.summarize(&rows), response.task(), response.units());
         let root_weight = summary.stats.weight;
         let mut splitter = Splitter {
             data,
-            targets,
+            task,
+            units,
             params,
             workers,
-            histograms,
+            strategy: Strategy::new(tuning, params, data, response.targets(), rows.len()),
             min_rows: params.min_samples_leaf.of(rows.len()),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
-            n_root_rows: rows.len(),
-            n_classes: summary.values[..targets.task.width()].iter().filter(|&&weight| weight > 0.0).count(),
+            n_classes: summary.values[..task.width()].iter().filter(|&&weight| weight > 0.0).count(),
         };
         let mut min_rows_to_split = params.min_samples_split.of(rows.len()).max(2.0 * splitter.min_rows);
         if params.selection == Selection::C45 {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
+        let has_unconstrained = !params.monotonic.is_empty();
+        let is_weighted = response.targets().is_some_and(|targets| targets.weights.is_some());
+        let header = Header {
+            task,
+            n_features: data.features.len(),
+            has_class_rows: task.has_classes() && (has_unconstrained || is_weighted),
+            has_shares: task.has_classes() && has_unconstrained,
+            has_unconstrained,
+            units,
+        };
         let grower = Self {
-            header: training.header(),
-            has_small_subtrees: small_subtrees
-                && !C::IS_BOOSTING
-                && params.max_leaf_nodes == usize::MAX
-                && splitter.allows_glances(),
-            copies,
-            n_values_kept: None,
             splitter,
+            response,
             criterion,
+            header,
             min_rows_to_split,
+            n_values_kept: None,
+            leaf_rows: None,
         };
         let root = grower.pending(rows, summary, NodeContext::root(params.seed));
         Ok((grower, root))
@@ -131,11 +136,12 @@ impl<'a, C: Criterion> Grower<'a, C> {
     /// A node's values under monotonic constraints: the nearest that they allow, with class weights as
     /// shares, then any class rows, and then its own values.
     fn constrained_values(&self, summary: &Summary, context: &NodeContext) -> Values {
-        let (targets, [least, most]) = (self.splitter.targets, context.constraints.bounds());
+        let (task, [least, most]) = (self.splitter.task, context.constraints.bounds());
+        let real = |kept: f64| self.response.targets().map_or(kept, |targets| targets.real_number(kept));
         let mut values = summary.values.clone();
-        values.extend_from_slice(&summary.values[..targets.task.width()]);
-        match targets.task.n_classes {
-            0 => values[0] = values[0].clamp(targets.real_number(least), targets.real_number(most)),
+        values.extend_from_slice(&summary.values[..task.width()]);
+        match task.n_classes {
+            0 => values[0] = values[0].clamp(real(least), real(most)),
             1 => values[0] = 1.0,
             _ => {
                 values[1] = (values[1] / (values[0] + values[1])).clamp(least, most);
@@ -149,7 +155,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn may_split(&self, summary: &Summary, context: &NodeContext) -> bool {
         let (splitter, stats) = (&self.splitter, &summary.stats);
         let is_nearly_pure = splitter.params.selection == Selection::C45 && {
-            let weights = &summary.values[..splitter.targets.task.width()];
+            let weights = &summary.values[..splitter.task.width()];
             stats.weight - weights[first_largest(weights)] < splitter.weight_of_count(COUNT_TOLERANCE)
         };
         !(summary.is_pure || is_nearly_pure)
@@ -161,10 +167,10 @@ impl<'a, C: Criterion> Grower<'a, C> {
     /// A node that inherits no indexes.
     fn pending(&self, rows: Rows, summary: Summary, context: NodeContext) -> PendingNode<C> {
         let splitter = &self.splitter;
-        let n_carried = if splitter.draws_features() { 0 } else { splitter.data.features.len() };
+        let n_carried = if splitter.strategy.draws_features() { 0 } else { splitter.data.features.len() };
         let open = self.may_split(&summary, &context).then(|| {
             Box::new(Open {
-                node: NodeRows::new(self.criterion.clone(), splitter.targets, rows, &summary),
+                node: NodeRows::new(self.criterion.clone(), self.response, rows, &summary),
                 columns: (0..n_carried)
                     .filter(|&it| context.constraints.allows(it))
                     .map(Column::new)
@@ -180,47 +186,51 @@ impl<'a, C: Criterion> Grower<'a, C> {
             Child::Ready(pending) => pending,
             Child::Deferred { own, spread, share, context } => {
                 let rows = own.joined(&spread, share);
-                let summary = self.criterion.summarize_rows(self.splitter.targets, &rows);
+                let summary = self.response.summarize(&rows);
                 self.pending(rows, summary, context)
             }
         }
     }
 
-    /// How many values a node of this many rows has to search.
-    fn n_values(&self, n_rows: usize) -> usize {
-        n_rows * self.splitter.data.features.len().min(self.splitter.params.max_features)
-    }
-
-    /// Depends on the node's size alone, never on the number of threads, as the order of comparisons does.
+    /// The threads, if they are to share this node's features.
     fn workers_for(&self, rows: &Rows) -> Option<&Workers> {
-        let is_large = self.n_values(rows.len()) >= MIN_SHARED_VALUES;
-        let is_near_root = rows.len() >= self.splitter.n_root_rows / MIN_SHARED_PART;
-        (is_large && is_near_root).then_some(self.splitter.workers)
+        self.splitter.strategy.shares_features(rows.len()).then_some(self.splitter.workers)
     }
 
-    /// The bud's best split, if it has one that is worth making.
+    /// Takes the rows of a node that will not be split.
+    #[inline]
+    fn close(&self, node: NodeRows<C>) {
+        if let Some(leaf_rows) = self.leaf_rows {
+            leaf_rows.lock().expect("pushing does not panic").push(node.rows.ids);
+        }
+    }
+
+    /// The node's best split, if it has one that is worth making.
     fn plan(&self, pending: &mut PendingNode<C>) -> Result<Option<Plan<C>>> {
         let Some(mut open) = pending.open.take() else { return Ok(None) };
         self.splitter.workers.check()?;
-        let (splitter, stats) = (&self.splitter, &pending.summary.stats);
-        let workers = self.workers_for(&open.node.rows);
-        let best = splitter
-            .search(&open.node, &pending.summary, &pending.context)
-            .best(&mut open.columns, workers)?;
-        let Some(candidate) = best else { return Ok(None) };
-        let decrease = (candidate.decrease / open.node.criterion.scales().cost).max(0.0);
-        let Params { min_impurity_decrease, min_gain, .. } = *splitter.params;
-        let least = (min_impurity_decrease * splitter.root_weight).max(min_gain * stats.weight);
-        let tolerance = stats.tie_tolerance(splitter.targets.task);
-        let is_enough = match C::IS_BOOSTING {
-            true => decrease > tolerance,
-            false => least == 0.0 || decrease + tolerance >= splitter.targets.units.kept_impurity(least),
-        };
-        Ok(is_enough.then_some(Plan { open, candidate, decrease }))
+        let search = self.splitter.search(&open.node, &pending.summary, &pending.context);
+        if let Some(candidate) = search.best(&mut open.columns, self.workers_for(&open.node.rows))? {
+            let decrease = (candidate.decrease / open.node.criterion.scales().cost).max(0.0);
+            if self.is_enough(decrease, &pending.summary.stats) {
+                return Ok(Some(Plan { open, candidate, decrease }));
+            }
+        }
+        self.close(open.node);
+        Ok(None)
     }
 
+    fn is_enough(&self, decrease: f64, stats: &Stats) -> bool {
+        let Splitter { params, task, units, root_weight, .. } = self.splitter;
+        let least = (params.min_impurity_decrease * root_weight).max(params.min_gain * stats.weight);
+        let tolerance = stats.tie_tolerance(task);
+        (!params.requires_gain || decrease > tolerance)
+            && (least == 0.0 || decrease + tolerance >= units.kept_impurity(least))
+    }
+
+    /// Carries out the plan: routes the node's rows, and makes its children.
     fn expand(&self, pending: &PendingNode<C>, plan: Plan<C>) -> Result<(Split, Children<C>)> {
-        let Splitter { data, targets, params, .. } = self.splitter;
+        let Splitter { data, params, .. } = self.splitter;
         let Plan { mut open, candidate, .. } = plan;
         open.columns.retain(|column| !column.is_constant());
         let rows = &open.node.rows;
@@ -256,9 +266,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             let [first, second] = self.partition(open, branches, contexts, workers)?;
             return Ok((split, SmallVec::from_buf([Child::Ready(first), Child::Ready(second)])));
         }
-        // Taken, so that the criterion does not count them as finished with.
-        let rows = std::mem::take(&mut open.node.rows);
-        let parts = partition_rows(&rows, &branches, n_branches, targets);
+        let parts = partition_rows(&open.node.rows, &branches, n_branches, self.response);
         let spread = Arc::new(parts.spread);
         let children = parts.branches.into_iter().enumerate().map(|(branch, (own, share))| Child::Deferred {
             own,
@@ -278,7 +286,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
         workers: &Workers,
     ) -> Result<Vec<Surrogate>> {
         let Splitter { data, params, .. } = self.splitter;
-        let n_unindexed = if self.splitter.draws_features() { data.features.len() } else { 0 };
+        let n_unindexed = if self.splitter.strategy.draws_features() { data.features.len() } else { 0 };
         let unindexed = Vec::from_iter((0..n_unindexed).map(Column::new));
         // As a stand-in, a constrained feature could move a prediction either way.
         let may_stand_in =
@@ -288,13 +296,13 @@ impl<'a, C: Criterion> Grower<'a, C> {
     }
 
     fn gains(&self, root: PendingNode<C>) -> Result<Vec<f64>> {
-        let Splitter { data, targets, params, .. } = self.splitter;
+        let Splitter { data, units, params, .. } = self.splitter;
         let Some(Open { node, mut columns }) = root.open.map(|open| *open) else {
             return Ok(vec![0.0; data.features.len()]);
         };
         let search = self.splitter.search(&node, &root.summary, &root.context);
         let gain = |candidate: Candidate| match params.selection {
-            Selection::Gain => targets.units.real_impurity(search.gain(&candidate)),
+            Selection::Gain => units.real_impurity(search.gain(&candidate)),
             _ => search.gain_ratio(&candidate),
         };
         Ok(search

@@ -26,6 +26,7 @@ pub use sample::{Bootstrap, FractionalRow, Sample, UnitRow, WeightedRow};
 
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
+use crate::model::tree::{Stats, Task, Units};
 use crate::params::Impurity;
 
 /// One number of a statistic.
@@ -107,19 +108,51 @@ impl Default for Scales {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum PrefixSums {
-    /// From a statistic's first two cells.
-    Sums(MeanDifferences),
-    /// From the counts of so many classes, which add up to at most `MAX_SIMD_COUNT`.
-    Counts(usize),
+/// What a tree is fitted to: `Targets`, or in boosting `Gradients`.
+pub trait Response: Sized + Sync {
+    fn task(&self) -> Task;
+    fn units(&self) -> Units;
+    /// `rows` must not be empty.
+    fn summarize(&self, rows: &Rows) -> Summary;
+    /// The weight of a row, given by its number and its fraction.
+    fn weight_of(&self, row: (u32, f64)) -> f64;
+    /// Labels, which some shortcuts read directly.
+    fn targets(&self) -> Option<&Targets<'_>>;
+    /// These rows alone, numbered from 0, if there are `targets`.
+    fn of_rows(&self, ids: &[u32]) -> Option<Self>;
 }
 
-/// Its square is a whole number that a float holds, with room to spare.
-const MAX_SIMD_COUNT: i64 = 1 << 25;
+impl Response for Targets<'_> {
+    fn task(&self) -> Task {
+        self.task
+    }
+
+    fn units(&self) -> Units {
+        self.units
+    }
+
+    #[inline]
+    fn summarize(&self, rows: &Rows) -> Summary {
+        self.summarize(rows)
+    }
+
+    #[inline]
+    fn weight_of(&self, row: (u32, f64)) -> f64 {
+        self.weight_of(row)
+    }
+
+    fn targets(&self) -> Option<&Targets<'_>> {
+        Some(self)
+    }
+
+    fn of_rows(&self, ids: &[u32]) -> Option<Self> {
+        Some(self.of_rows(ids))
+    }
+}
 
 /// Each node has its own copy, which knows how the node's samples were encoded.
 pub trait Criterion: Clone + Send + Sync {
+    type Response: Response;
     type Sample: Sample;
     type Sweep<'a>: Sweep<Self>
     where
@@ -127,14 +160,11 @@ pub trait Criterion: Clone + Send + Sync {
 
     /// Whether a statistic is so few cells that adding an empty one is cheaper than testing for it.
     const IS_NARROW: bool = false;
-    /// Whether scores come from gradients. Then the impurity does not bound a decrease, a split must have
-    /// some, and rare levels are distrusted.
-    const IS_BOOSTING: bool = false;
     /// Whether `Sweep::may_pass_within` rules anything out.
     const HAS_BOUNDS: bool = false;
 
     /// Chooses the encoding that suits these rows, and gives their samples in it.
-    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
+    fn encode(&mut self, response: &Self::Response, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
     /// Whether a descendant with this summary can keep the encoding, and so its samples and histograms.
     fn suits(&self, summary: &Summary, n_rows: usize) -> bool;
     fn scales(&self) -> Scales;
@@ -152,33 +182,31 @@ pub trait Criterion: Clone + Send + Sync {
     /// A sweep over the rows of `total`, those of `first` being in the first branch already.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// How running sums give the decrease of each cut of these rows, if they do.
-    fn prefix_sums(&self, _total: &[CellOf<Self>]) -> Option<PrefixSums> {
+    /// The number of classes, if the impurity is Gini's and the cells are counts that the SIMD scan can square.
+    fn counted_classes(&self, _total: &[CellOf<Self>]) -> Option<usize> {
         None
+    }
+
+    /// The most that any split of a node can score, encoded.
+    #[inline]
+    fn max_decrease(&self, stats: &Stats) -> f64 {
+        stats.cost() * self.scales().cost
     }
 
     /// The summary of rows with this statistic and these samples, if they alone give it.
     fn summarize(
         &self,
-        _targets: &Targets,
+        _response: &Self::Response,
         _total: &[CellOf<Self>],
         _samples: &[Self::Sample],
     ) -> Option<Summary> {
         None
     }
 
-    /// The summary of rows that have not been encoded.
-    fn summarize_rows(&self, targets: &Targets, rows: &Rows) -> Summary {
-        targets.summarize(rows)
-    }
-
     /// The decrease that one split of a node, fixed beforehand, has on average if the labels are noise.
     fn dispersion(&self, _total: &[CellOf<Self>], _samples: &[Self::Sample]) -> f64 {
         0.0
     }
-
-    /// May take the rows of a node that the grower has finished with.
-    fn release(&self, _rows: &mut Rows) {}
 
     fn zero(&self) -> Cells<Self> {
         SmallVec::from_elem(Default::default(), self.width())

@@ -2,5 +2,6 @@
 
 pub mod ensemble;
 pub mod format;
+pub mod label;
 pub mod rule;
 pub mod tree;

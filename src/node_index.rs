@@ -1,11 +1,9 @@
 //! A node's rows, arranged by one feature for scanning.
 
 use crate::data::rows::Rows;
-use crate::data::targets::{Summary, Targets};
+use crate::data::targets::Summary;
 use crate::data::{Feature, N_BUCKETS, Ranks, SparseRanks, with_ranks};
-use crate::histogram::histogram;
 use crate::impurity::{CellOf, Cells, Criterion};
-use crate::split::values::SortedValues;
 use crate::util::sort::{Entry, sort_entries};
 
 /// A node's rows as a criterion sees them. A row's position is its index here.
@@ -17,21 +15,15 @@ pub struct NodeRows<C: Criterion> {
 }
 
 impl<C: Criterion> NodeRows<C> {
-    pub fn new(criterion: C, targets: &Targets, rows: Rows, summary: &Summary) -> Self {
+    pub fn new(criterion: C, response: &C::Response, rows: Rows, summary: &Summary) -> Self {
         let mut node = Self { criterion, rows, samples: Vec::new(), total: Cells::<C>::new() };
-        node.encode(targets, summary);
+        node.encode(response, summary);
         node
     }
 
-    pub fn encode(&mut self, targets: &Targets, summary: &Summary) {
-        self.samples = self.criterion.encode(targets, &self.rows, summary);
+    pub fn encode(&mut self, response: &C::Response, summary: &Summary) {
+        self.samples = self.criterion.encode(response, &self.rows, summary);
         self.total = self.criterion.total(self.samples.iter().copied());
-    }
-}
-
-impl<C: Criterion> Drop for NodeRows<C> {
-    fn drop(&mut self) {
-        self.criterion.release(&mut self.rows);
     }
 }
 
@@ -53,38 +45,6 @@ pub struct Column<C: Criterion> {
     pub index: NodeIndex<C>,
 }
 
-/// When a histogram is used in place of sorted rows.
-#[derive(Clone, Copy, Debug)]
-pub struct HistogramRule {
-    /// The most cells that it may have for each row of the node.
-    pub max_cells_per_row: usize,
-    /// Failing that, a node of this many rows may use buckets.
-    pub min_bucketed_rows: usize,
-}
-
-impl HistogramRule {
-    /// Where each costs about as much as scanning and partitioning sorted rows.
-    pub const FASTEST: Self = Self { max_cells_per_row: 2, min_bucketed_rows: 4096 };
-
-    /// The rule that takes a node for this many times as large.
-    #[inline]
-    pub fn eased(self, factor: usize) -> Self {
-        Self {
-            max_cells_per_row: self.max_cells_per_row.saturating_mul(factor),
-            min_bucketed_rows: self.min_bucketed_rows / factor,
-        }
-    }
-
-    #[inline]
-    pub fn applies(self, criterion: &impl Criterion, feature: &Feature, n_rows: usize) -> bool {
-        // However narrow a bin is, passing it costs about as much as this many cells.
-        const LEAST_WIDTH: usize = 4;
-        feature.n_ranks() * criterion.width().max(LEAST_WIDTH)
-            <= n_rows.saturating_mul(self.max_cells_per_row)
-            && feature.zero_rank().is_none()
-    }
-}
-
 impl<C: Criterion> Column<C> {
     pub fn new(feature: usize) -> Self {
         Self { feature, index: NodeIndex::Absent }
@@ -94,21 +54,13 @@ impl<C: Criterion> Column<C> {
         matches!(self.index, NodeIndex::Constant)
     }
 
-    /// Builds the index if need be. `None` for a constant feature.
+    pub fn is_absent(&self) -> bool {
+        matches!(self.index, NodeIndex::Absent)
+    }
+
     #[inline]
-    pub fn scan<'a>(
-        &'a mut self,
-        feature: &Feature,
-        node: &'a NodeRows<C>,
-        rule: HistogramRule,
-    ) -> Option<SortedValues<'a, C>> {
+    pub fn mark_if_constant(&mut self, feature: &Feature, node: &NodeRows<C>) {
         let (criterion, n_rows) = (&node.criterion, node.rows.len());
-        if matches!(self.index, NodeIndex::Absent | NodeIndex::Buckets(_)) {
-            self.index = match rule.applies(criterion, feature, n_rows) {
-                true => NodeIndex::Histogram(histogram(feature, node)),
-                false => NodeIndex::Sorted(sorted(feature, &node.rows)),
-            };
-        }
         let is_constant = match &self.index {
             NodeIndex::Histogram(bins) => {
                 let first_bin = &bins[feature.rank(node.rows.ids[0]) as usize * criterion.width()..];
@@ -117,16 +69,10 @@ impl<C: Criterion> Column<C> {
             NodeIndex::Sorted(entries) => {
                 entries.is_empty() || entries.len() == n_rows && entries[0].key() == entries[n_rows - 1].key()
             }
-            NodeIndex::Constant => true,
-            NodeIndex::Absent | NodeIndex::Buckets(_) => unreachable!(),
+            _ => false,
         };
         if is_constant {
             self.index = NodeIndex::Constant;
-        }
-        match &self.index {
-            NodeIndex::Histogram(bins) => Some(SortedValues::of_histogram(bins, feature, node)),
-            NodeIndex::Sorted(entries) => Some(SortedValues::of_sorted(entries, feature, node)),
-            _ => None,
         }
     }
 }

@@ -42,6 +42,7 @@ pub enum Interactions {
     Within(Vec<Vec<usize>>),
 }
 
+/// `split::strategy` must say which kernels honour each field.
 #[derive(Clone, Debug)]
 pub struct Params {
     pub selection: Selection,
@@ -53,6 +54,8 @@ pub struct Params {
     pub missing: MissingPolicy,
     /// A branch for each level, rather than a subset against the rest.
     pub is_multiway: bool,
+    /// Whether subsets of levels are limited and charged for, as many trees on the same rows need.
+    pub regularizes_levels: bool,
     pub max_depth: usize,
     pub min_samples_split: RowLimit,
     pub min_samples_leaf: RowLimit,
@@ -65,6 +68,8 @@ pub struct Params {
     pub min_impurity_decrease: f64,
     /// The least fall in weight × impurity, over the node's own weight.
     pub min_gain: f64,
+    /// Whether a split that gains nothing is refused. CART takes it, and so learns XOR.
+    pub requires_gain: bool,
     pub seed: u64,
 }
 
@@ -87,6 +92,7 @@ impl Default for Params {
             selection: Selection::Gain,
             missing: MissingPolicy::Separate,
             is_multiway: false,
+            regularizes_levels: false,
             max_depth: usize::MAX,
             min_samples_split: RowLimit::Count(2.0),
             min_samples_leaf: RowLimit::Count(1.0),
@@ -96,6 +102,7 @@ impl Default for Params {
             max_leaf_nodes: usize::MAX,
             min_impurity_decrease: 0.0,
             min_gain: 0.0,
+            requires_gain: false,
             seed: 0,
         }
     }

@@ -12,8 +12,8 @@ mod walks;
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::error::Result;
 use crate::model::ensemble::{Combination, Model};
+use crate::model::label;
 use crate::util::numeric::first_largest;
 use flat::Flat;
 use layouts::Layouts;
@@ -28,7 +28,7 @@ pub struct Predictor {
 }
 
 /// Where a row came to rest in a tree: `Ok` with the node that it ends in, or `Err` with one that spreads it.
-type Rest = std::result::Result<usize, usize>;
+type Rest = Result<usize, usize>;
 
 impl Predictor {
     pub fn new(model: Model) -> Self {
@@ -51,28 +51,27 @@ impl Predictor {
 
     /// The class of one row of a model with one target.
     #[inline]
-    pub fn row_class(&self, row: &[f64]) -> Result<usize> {
+    pub fn row_class(&self, row: &[f64]) -> usize {
         let value_of = |feature: usize| row[feature];
-        if let Some(majorities) = self.majorities()? {
-            let rest = self.rest(0, self.flat_f64()?.run_alone(row), value_of);
-            return Ok(self.class_of(majorities, rest, value_of));
+        if let Some(majorities) = self.majorities() {
+            let rest = self.rest(0, self.flat_f64().run_alone(row), value_of);
+            return self.class_of(majorities, rest, value_of);
         }
         let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; self.model.task().width()];
-        self.row_values(row, &mut shares)?;
-        Ok(first_largest(&shares))
+        self.row_values(row, &mut shares);
+        label::choose(&shares)
     }
 
     /// Writes one row's class shares or numbers.
     #[inline]
-    pub fn row_values(&self, row: &[f64], values: &mut [f64]) -> Result<()> {
-        let (flat, outputs, value_of) = (self.flat_f64()?, self.outputs()?, |feature: usize| row[feature]);
+    pub fn row_values(&self, row: &[f64], values: &mut [f64]) {
+        let (flat, outputs, value_of) = (self.flat_f64(), self.outputs(), |feature: usize| row[feature]);
         match self.is_one_tree() {
             true => {
                 self.values_of(&outputs[0], self.rest(0, flat.run_alone(row), value_of), value_of, values)
             }
             false => self.combine_row(flat, outputs, row, values),
         }
-        Ok(())
     }
 
     #[inline(always)]
@@ -122,7 +121,7 @@ impl Predictor {
             Err(start) => {
                 let mut shares = vec![0.0; self.model.task().width()];
                 self.spread_values(start, &value_of, &mut shares);
-                first_largest(&shares)
+                label::choose(&shares)
             }
         }
     }

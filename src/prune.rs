@@ -5,17 +5,67 @@ pub mod cross_validation;
 pub mod pessimistic;
 pub mod validation;
 
+use cost_complexity::Path;
+use cross_validation::{Fold, cross_validate};
+use pessimistic::Pessimism;
+
 use crate::data::targets::{Targets, poisson_deviance};
 use crate::error::Result;
+use crate::grow::Training;
+use crate::model::label;
 use crate::model::tree::Tree;
-use crate::params::Impurity;
-use crate::util::memory;
-use crate::util::numeric::first_largest;
+use crate::params::{Impurity, Selection};
+use crate::util::parallel::Workers;
 
-/// Fails unless there is memory for what any method notes about each node.
-fn require_room_for_notes(tree: &Tree) -> Result<()> {
-    const BYTES_PER_NODE: usize = 160;
-    memory::require_room(tree.nodes().len() * BYTES_PER_NODE)
+/// What a fit does to its tree once it is grown.
+pub struct Pruning<'a> {
+    pub pessimism: Option<Pessimism>,
+    pub ccp_alpha: f64,
+    /// If there are any, they choose the alpha.
+    pub folds: Vec<Fold<'a>>,
+    /// The one-standard-error rule.
+    pub allows_one_error: bool,
+}
+
+/// The stages of the pruning path, in the user's units, and the one that cross-validation chose.
+pub struct CvTable {
+    pub chosen: usize,
+    pub alphas: Vec<f64>,
+    pub n_leaves: Vec<usize>,
+    pub errors: Vec<f64>,
+    pub standard_errors: Vec<f64>,
+}
+
+impl Pruning<'_> {
+    /// `tree` is what `training` grows on all its rows.
+    pub fn apply(
+        &self,
+        mut tree: Tree,
+        training: &Training,
+        workers: &Workers,
+    ) -> Result<(Tree, Option<CvTable>)> {
+        if training.params.selection == Selection::C45 {
+            tree = pessimistic::collapse(&tree)?;
+        }
+        if let Some(pessimism) = self.pessimism {
+            tree = pessimistic::prune(&tree, training, pessimism, workers)?;
+        }
+        if self.folds.is_empty() {
+            return Ok((cost_complexity::prune(tree, self.ccp_alpha)?, None));
+        }
+        let path = Path::new(&tree);
+        let scores = cross_validate(training, &path, &self.folds, workers)?;
+        let real =
+            |losses: &[f64]| losses.iter().map(|&loss| tree.header().units.real_impurity(loss)).collect();
+        let table = CvTable {
+            chosen: scores.choose(self.allows_one_error),
+            alphas: path.real_alphas(&tree),
+            n_leaves: path.stages.iter().map(|stage| stage.n_leaves).collect(),
+            errors: real(&scores.errors),
+            standard_errors: real(&scores.standard_errors),
+        };
+        Ok((path.tree_at(&tree, table.chosen)?, Some(table)))
+    }
 }
 
 /// The tree with every subtree that only ever predicts one label, or one number, made a leaf.
@@ -39,7 +89,7 @@ fn loss(targets: &Targets, id: u32, values: &[f64], width: usize) -> f64 {
     let losses = values.chunks(width).take(targets.task.n_targets).enumerate().map(|(target, values)| {
         let (label, number) = (targets.label(id, target), targets.kept_number(values[0]));
         match targets.impurity {
-            Impurity::Gini | Impurity::Entropy => f64::from(first_largest(values) != label as usize),
+            Impurity::Gini | Impurity::Entropy => f64::from(label::choose(values) != label as usize),
             Impurity::SquaredError => (label - number).powi(2),
             Impurity::AbsoluteError => (label - number).abs(),
             Impurity::Poisson => poisson_deviance(label, number.max(f64::MIN_POSITIVE)),

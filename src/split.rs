@@ -1,29 +1,34 @@
-//! Finding a node's best split: each feature's best, and the choice among them.
+//! Finding a node's best split: each feature's best, and the choice among them. Start at `NodeSearch::best`.
 
+mod candidate;
 mod categorical;
 pub mod constraints;
 mod even;
 mod gain_ratio;
+pub mod strategy;
 mod surrogate;
 mod threshold;
-pub mod values;
+mod values;
 
 use std::sync::OnceLock;
 
-pub use threshold::all_pairs::{AllPairs, MAX_ALL_PAIRS_ROWS, RowSet};
-
-use crate::data::targets::{Summary, Targets};
-use crate::data::{Dataset, Feature};
-use crate::error::Result;
-use crate::histogram::{count_together, group_len};
-use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
-use crate::model::rule::{Missing, Rule, Split};
-use crate::node_index::{Column, HistogramRule, NodeIndex, NodeRows};
-use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
-use crate::split::constraints::Constraints;
-use crate::util::numeric::{Random, TIE_TOLERANCE, first_largest, midpoint};
-use crate::util::parallel::{INLINE, Workers};
+pub use candidate::Candidate;
+use candidate::{CutAt, Division, Sides, threshold_between};
+use constraints::Constraints;
+use strategy::{IndexKind, NodeStrategy, Strategy};
+pub use threshold::all_pairs::{AllPairs, RowSet};
 use values::SortedValues;
+
+use crate::data::Dataset;
+use crate::data::targets::Summary;
+use crate::error::Result;
+use crate::histogram::{count_gradients, group_len};
+use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
+use crate::model::tree::{Task, Units};
+use crate::node_index::{Column, NodeIndex, NodeRows};
+use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
+use crate::util::numeric::{Random, TIE_TOLERANCE};
+use crate::util::parallel::{INLINE, Workers};
 
 /// Threads share a node's features in at most this many groups, however many threads there are.
 const MAX_GROUPS: usize = 32;
@@ -32,60 +37,17 @@ const MAX_GROUPS: usize = 32;
 #[derive(Clone, Copy)]
 pub struct Splitter<'a> {
     pub data: &'a Dataset,
-    pub targets: &'a Targets<'a>,
+    pub task: Task,
+    pub units: Units,
     pub params: &'a Params,
     pub workers: &'a Workers,
-    pub histograms: HistogramRule,
+    pub strategy: Strategy<'a>,
     /// The least that a branch may hold.
     pub min_rows: f64,
     pub min_weight: f64,
     pub root_weight: f64,
-    pub n_root_rows: usize,
     /// The classes that have any weight at the root.
     pub n_classes: usize,
-}
-
-/// The best split of one feature.
-pub struct Candidate {
-    pub feature: usize,
-    /// The decrease in weight × impurity, in the node's encoding.
-    pub decrease: f64,
-    division: Division,
-}
-
-/// How a candidate divides the ranks, and the weight that it scored in each branch.
-enum Division {
-    /// `missing_branch` is `None` if no missing row was scored.
-    Cut {
-        at: CutAt,
-        missing_branch: Option<u32>,
-        sides: Sides,
-    },
-    /// Each rank with whether it takes the second branch.
-    Subset {
-        sides: Vec<(u32, bool)>,
-        weights: [f64; 2],
-    },
-    Multiway {
-        ranks: Vec<u32>,
-        weights: Vec<f64>,
-    },
-}
-
-#[derive(Clone, Copy)]
-enum CutAt {
-    /// The ranks on either side, and the threshold if it was drawn.
-    Between([u32; 2], Option<f64>),
-    /// Known values against missing ones.
-    End,
-}
-
-/// The two branches of an admissible cut.
-#[derive(Clone, Copy)]
-struct Sides {
-    weights: [f64; 2],
-    /// Under a monotonic constraint, the prediction that neither branch's subtree may cross.
-    middle: Option<f64>,
 }
 
 /// What a node inherits, other than its rows.
@@ -129,35 +91,18 @@ pub struct NodeSearch<'a, C: Criterion> {
     /// About how much predictions vary, which sets the tie tolerance between them.
     deviation: f64,
     least: Size,
-    histograms: HistogramRule,
-    /// The node's weight × impurity, and the tie tolerance in it, both encoded.
-    cost: f64,
+    strategy: NodeStrategy<'a>,
+    /// The decrease of a split into pure branches, and the tie tolerance, both encoded.
+    max_decrease: f64,
     tolerance: f64,
     /// As `Criterion::dispersion`, which takes a pass over the rows that most nodes never need.
     dispersion: OnceLock<f64>,
 }
 
 impl Splitter<'_> {
-    /// Whether nodes draw a few features each, rather than carry an index of every feature.
-    pub fn draws_features(&self) -> bool {
-        self.params.max_features < self.data.features.len()
-    }
-
-    /// Sorting pays less where fewer levels will inherit the order. Large nodes keep the plain rule, so
-    /// that no node's histograms take more memory than the root's may.
-    #[inline]
-    pub fn histograms_at(&self, context: &NodeContext, n_rows: usize) -> HistogramRule {
-        let factor = match if self.draws_features() { 1 } else { self.params.max_depth - context.depth } {
-            ..=1 => 5,
-            2 => 3,
-            _ => 1,
-        };
-        self.histograms.eased(if n_rows * factor <= self.n_root_rows { factor } else { 1 })
-    }
-
     /// A weight that stands for `count` rows, as C4.5 has it.
     pub fn weight_of_count(&self, count: f64) -> f64 {
-        count / self.targets.units.real_weight(1.0)
+        count / self.units.real_weight(1.0)
     }
 
     #[inline]
@@ -169,63 +114,24 @@ impl Splitter<'_> {
     ) -> NodeSearch<'a, C> {
         let (scales, stats) = (node.criterion.scales(), &summary.stats);
         let is_c45 = self.params.selection == Selection::C45;
-        let tolerance =
-            if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.tie_tolerance(self.targets.task) };
+        let tolerance = if is_c45 { COUNT_TOLERANCE * stats.weight } else { stats.tie_tolerance(self.task) };
         let least = Size {
             rows: at_least((self.min_rows - COUNT_TOLERANCE) * C::Sample::ROW as f64),
             weight: at_least(self.min_weight * scales.weight * (1.0 - TIE_TOLERANCE)),
         };
         let deviation =
             summary.locations.iter().map(|location| location.deviation).reduce(f64::max).unwrap_or(1.0);
-        let (cost, tolerance) = (stats.cost() * scales.cost, tolerance * scales.cost);
-        let histograms = self.histograms_at(context, node.rows.len());
-        let dispersion = OnceLock::new();
         NodeSearch {
             splitter: self,
             node,
             context,
             deviation,
             least,
-            histograms,
-            cost,
-            tolerance,
-            dispersion,
+            strategy: self.strategy.at_node(context.depth, node.rows.len()),
+            max_decrease: node.criterion.max_decrease(stats),
+            tolerance: tolerance * scales.cost,
+            dispersion: OnceLock::new(),
         }
-    }
-
-    /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
-    #[inline]
-    fn split(&self, index: usize, division: &Division) -> Split {
-        let params = self.params;
-        let feature = &self.data.features[index];
-        let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
-        let (rule, scored_branch) = match division {
-            Division::Cut { at, missing_branch, .. } => {
-                let rule = match *at {
-                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
-                    CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
-                        threshold_at_value(feature, ranks)
-                    }
-                    CutAt::Between(ranks, drawn) => threshold_between(feature, ranks, drawn),
-                };
-                (rule, *missing_branch)
-            }
-            Division::Subset { sides, .. } => (
-                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
-                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
-            ),
-            Division::Multiway { ranks, .. } => (
-                Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
-                ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),
-            ),
-        };
-        let missing = match (params.missing, scored_branch) {
-            (_, Some(branch)) => Missing::Branch(branch),
-            (MissingPolicy::Fractional, _) => Missing::Spread,
-            (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
-            _ => Missing::Branch(first_largest(division.weights()) as u32),
-        };
-        Split { feature: index as u32, rule, missing }
     }
 }
 
@@ -239,7 +145,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
     /// The best split. `columns` holds the node's indexes, or nothing if it draws its features.
     /// With `workers`, groups of features are searched independently of each other.
     pub fn best(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
-        if !self.splitter.draws_features() {
+        if !self.splitter.strategy.draws_features() {
             return self.best_among(columns, workers);
         }
         let (n_features, constraints) = (self.splitter.data.features.len(), &self.context.constraints);
@@ -259,18 +165,20 @@ impl<C: Criterion> NodeSearch<'_, C> {
     }
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
-        if columns.iter().all(|column| matches!(column.index, NodeIndex::Absent)) {
-            let workers = workers.unwrap_or(&INLINE);
+        if C::Sample::IS_GRADIENT_PAIR && columns.iter().all(Column::is_absent) {
+            let (features, workers) = (&self.splitter.data.features, workers.unwrap_or(&INLINE));
             workers.map(columns.chunks_mut(group_len(columns.len(), workers.n_threads())), |group| {
-                count_together(group, &self.splitter.data.features, self.node, self.histograms);
+                let wanted =
+                    group.iter_mut().filter(|it| self.index_kind(it.feature) == IndexKind::Histogram);
+                count_gradients(wanted, features, self.node);
                 Ok(())
             })?;
         }
         let best = if self.splitter.params.selection == Selection::Gain {
-            let floor = self.floor(columns, workers.unwrap_or(&INLINE))?;
-            match self.best_above(floor, columns, workers)? {
-                // The floor came from a decrease that was all rounding.
-                None if floor.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
+            let lower_bound = self.lower_bound(columns, workers.unwrap_or(&INLINE))?;
+            match self.best_above(lower_bound, columns, workers)? {
+                // The bound came from a decrease that was all rounding.
+                None if lower_bound.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
                 best => best,
             }
         } else {
@@ -278,7 +186,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
             self.best_by_ratio(candidates.into_iter().flatten().collect())
         };
         Ok(match best {
-            Some(best) if !C::IS_BOOSTING && best.decrease <= self.tolerance => {
+            Some(best) if !self.splitter.params.requires_gain && best.decrease <= self.tolerance => {
                 self.evened(&best, columns).or(Some(best))
             }
             best => best,
@@ -298,14 +206,14 @@ impl<C: Criterion> NodeSearch<'_, C> {
 
     fn best_above(
         &self,
-        floor: f64,
+        lower_bound: f64,
         columns: &mut [Column<C>],
         workers: Option<&Workers>,
     ) -> Result<Option<Candidate>> {
-        let Some(workers) = workers else { return Ok(self.best_in_turn(columns, floor)) };
+        let Some(workers) = workers else { return Ok(self.best_in_turn(columns, lower_bound)) };
         let group_len = columns.len().div_ceil(MAX_GROUPS).max(1);
         let candidates =
-            workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group, floor)))?;
+            workers.map(columns.chunks_mut(group_len), |group| Ok(self.best_in_turn(group, lower_bound)))?;
         let better = |best: Candidate, next: Candidate| {
             if next.decrease > best.decrease + self.tolerance { next } else { best }
         };
@@ -324,8 +232,8 @@ impl<C: Criterion> NodeSearch<'_, C> {
             if let Some(candidate) = self.best_of(column, best_so_far) {
                 best_so_far = candidate.decrease + self.tolerance;
                 best = Some(candidate);
-                // Nothing beats pure branches. The cost is 0 only if it underflowed.
-                if best_so_far >= self.cost && self.cost > 0.0 && !C::IS_BOOSTING {
+                // Nothing beats pure branches. Their decrease is 0 only if it underflowed.
+                if best_so_far >= self.max_decrease && self.max_decrease > 0.0 {
                     break;
                 }
             }
@@ -336,35 +244,40 @@ impl<C: Criterion> NodeSearch<'_, C> {
     /// The column's best split, if its decrease is above `best_so_far`.
     fn best_of(&self, column: &mut Column<C>, best_so_far: f64) -> Option<Candidate> {
         let Splitter { data, params, .. } = *self.splitter;
-        let index = column.feature;
-        let feature = &data.features[index];
+        let (number, feature) = (column.feature, &data.features[column.feature]);
         if let (true, NodeIndex::Buckets(bins)) = (C::HAS_BOUNDS, &column.index)
             && let Some(is_candidate) = self.candidate_buckets(bins, best_so_far)
         {
             let (decrease, division) = self.best_within(feature, bins, &is_candidate, best_so_far)?;
-            return Some(Candidate { feature: index, decrease, division });
+            return Some(Candidate { feature: number, decrease, division });
         }
-        let random = || self.context.random.fork(2 * index as u64 + 1);
+        let random = || self.context.random.fork(2 * number as u64 + 1);
         let (decrease, division) =
             self.with_feature_search(column, |search| match (feature.is_categorical, params.draws_splits) {
                 (false, false) => search.best_threshold(best_so_far),
                 (false, true) => search.random_threshold(feature, random()).filter(|it| it.0 > best_so_far),
                 (true, draws) => search.best_of_levels(feature, best_so_far, draws.then(random)),
             })?;
-        Some(Candidate { feature: index, decrease, division })
+        Some(Candidate { feature: number, decrease, division })
     }
 
-    /// `None` for a constant feature.
+    #[inline]
+    fn index_kind(&self, number: usize) -> IndexKind {
+        self.strategy.index(&self.node.criterion, number, &self.splitter.data.features[number])
+    }
+
+    /// Builds the column's index if need be, and gives it to `search`. `None` for a constant feature.
     #[inline(always)]
     fn with_feature_search<T>(
         &self,
         column: &mut Column<C>,
         search: impl FnOnce(&FeatureSearch<C>) -> Option<T>,
     ) -> Option<T> {
-        let (params, index) = (self.splitter.params, column.feature);
-        let mut scan = column.scan(&self.splitter.data.features[index], self.node, self.histograms)?;
+        let (params, number) = (self.splitter.params, column.feature);
+        let feature = &self.splitter.data.features[number];
+        let mut values = SortedValues::of_column(column, feature, self.node, || self.index_kind(number))?;
         let known: Cells<C>;
-        let scored = match scan.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
+        let scored = match values.missing.take_if(|_| params.missing != MissingPolicy::Separate) {
             Some(missing) => {
                 known = difference::<C>(&self.node.total, &missing);
                 &known
@@ -372,10 +285,10 @@ impl<C: Criterion> NodeSearch<'_, C> {
             None => &self.node.total,
         };
         search(&FeatureSearch {
-            search: self,
+            node: self,
             criterion: &self.node.criterion,
-            direction: params.direction(index),
-            scan,
+            direction: params.direction(number),
+            values,
             scored,
         })
     }
@@ -383,43 +296,14 @@ impl<C: Criterion> NodeSearch<'_, C> {
 
 /// The search of one feature at one node.
 struct FeatureSearch<'a, C: Criterion> {
-    search: &'a NodeSearch<'a, C>,
+    node: &'a NodeSearch<'a, C>,
     criterion: &'a C,
     /// As `Params::direction`.
     direction: i8,
     /// Has missing rows only if they are scored.
-    scan: SortedValues<'a, C>,
+    values: SortedValues<'a, C>,
     /// The statistic of the rows that are scored.
     scored: &'a [CellOf<C>],
-}
-
-impl Candidate {
-    /// The weight scored in each branch, encoded.
-    pub fn weights(&self) -> &[f64] {
-        self.division.weights()
-    }
-
-    /// For a cut between two values, the ranks below it. The node has none between those two.
-    pub fn n_first_ranks(&self) -> Option<u32> {
-        match self.division {
-            Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(low + 1),
-            _ => None,
-        }
-    }
-
-    pub fn split(&self, splitter: &Splitter) -> Split {
-        splitter.split(self.feature, &self.division)
-    }
-}
-
-impl Division {
-    fn weights(&self) -> &[f64] {
-        match self {
-            Self::Cut { sides, .. } => &sides.weights,
-            Self::Subset { weights, .. } => weights,
-            Self::Multiway { weights, .. } => weights,
-        }
-    }
 }
 
 fn difference<C: Criterion>(whole: &[CellOf<C>], part: &[CellOf<C>]) -> Cells<C> {
@@ -433,19 +317,6 @@ fn difference<C: Criterion>(whole: &[CellOf<C>], part: &[CellOf<C>]) -> Cells<C>
 fn admitted(first: Size, total: Size, least: Size) -> Option<[f64; 2]> {
     let second = total - first;
     (first.covers(least) && second.covers(least)).then_some([first.weight as f64, second.weight as f64])
-}
-
-fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Option<f64>) -> Rule {
-    let [low, high] = feature.neighbours(ranks);
-    let at = drawn.unwrap_or_else(|| midpoint(low, high));
-    let margin = if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 };
-    Rule::Threshold { at, margin }
-}
-
-/// C4.5 cuts at a value of the training column.
-fn threshold_at_value(feature: &Feature, ranks: [u32; 2]) -> Rule {
-    let [low, high] = feature.neighbours(ranks);
-    Rule::Threshold { at: feature.value_of_rank(feature.n_ranks_up_to(midpoint(low, high)) - 1), margin: 0.0 }
 }
 
 /// `0..len` in random order, drawn as it is read.

@@ -1,4 +1,7 @@
-//! Random tables for the unit tests.
+//! For the unit tests: random tables, and a record of which kernels ran.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 
 use ndarray::Array2;
 
@@ -7,11 +10,42 @@ use crate::data::table::Table;
 use crate::data::targets::{Labels, Targets};
 use crate::grow::Training;
 use crate::model::tree::{Task, Tree};
-use crate::params::{Impurity, Params};
+use crate::params::{Impurity, MissingPolicy, Params};
 use crate::util::numeric::Random;
 use crate::util::parallel::INLINE;
+use crate::util::simd::InstructionSet;
 
-/// The number of values in each column. The odd columns have gaps.
+thread_local! {
+    static LIMIT: Cell<InstructionSet> = const { Cell::new(InstructionSet::Avx512) };
+    static KERNELS: RefCell<BTreeSet<&'static str>> = const { RefCell::new(BTreeSet::new()) };
+}
+
+pub fn instruction_limit() -> InstructionSet {
+    LIMIT.get()
+}
+
+pub fn note_run(kernel: &'static str) {
+    KERNELS.with_borrow_mut(|kernels| kernels.insert(kernel));
+}
+
+/// What `job` gives, and the kernels that it ran on this thread.
+pub fn traced<T>(job: impl FnOnce() -> T) -> (T, BTreeSet<&'static str>) {
+    KERNELS.take();
+    (job(), KERNELS.take())
+}
+
+/// Runs `job` once under each instruction set that this machine has, from the portable one up.
+pub fn with_each_instruction_set(mut job: impl FnMut(InstructionSet)) {
+    let best = InstructionSet::best();
+    for set in [InstructionSet::Portable, InstructionSet::Avx2, InstructionSet::Avx512] {
+        if set <= best {
+            LIMIT.set(set);
+            job(set);
+        }
+    }
+}
+
+/// The number of values in each column. The odd columns have missing values.
 const N_VALUES: [usize; 6] = [100_000, 900, 30, 4, 5, 20];
 
 pub struct Example {
@@ -56,7 +90,7 @@ impl Example {
         }
     }
 
-    /// With numeric columns that have no gaps, and so many that a vector cannot hold one of each.
+    /// With numeric columns that have no missing values, and so many that a vector cannot hold one of each.
     pub fn plain(mut self) -> Self {
         let (n_rows, width) = self.matrix.dim();
         let value =
@@ -85,7 +119,7 @@ impl Example {
     }
 
     /// With a forest's weights, which count how often each row was drawn, up to `most` times.
-    pub fn drawn(self, most: usize) -> Self {
+    pub fn bootstrapped(self, most: usize) -> Self {
         let mut random = Random(most as u64);
         let draws = (0..self.matrix.nrows()).map(|_| random.below(most + 1) as f64);
         Self { weights: Some(draws.collect()), are_draws: true, ..self }
@@ -115,4 +149,20 @@ impl Example {
     pub fn tree(&self, params: &Params) -> Tree {
         self.train(params, |training| training.grow(training.all_rows(), &INLINE).unwrap())
     }
+}
+
+/// A spread of criteria, policies and weights, on tables with levels and missing values.
+pub fn mixed_cases() -> impl Iterator<Item = (Example, Params)> {
+    let policies = [MissingPolicy::Separate, MissingPolicy::Surrogate(3), MissingPolicy::Fractional];
+    let criteria = [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::Gini, 5), (Impurity::Entropy, 5)];
+    let criteria = criteria.into_iter().chain([(Impurity::SquaredError, 0), (Impurity::Poisson, 0)]);
+    criteria.flat_map(move |criterion| policies.map(|policy| (criterion, policy))).zip(0..).flat_map(
+        |((criterion, missing), seed)| {
+            [false, true].map(|is_weighted| {
+                let is_multiway = seed % 4 == 0;
+                let params = Params { missing, is_multiway, max_depth: 9, ..Params::default() };
+                (Example::new(1500, criterion, is_weighted, seed), params)
+            })
+        },
+    )
 }

@@ -74,10 +74,10 @@ fn check_batch(predictor: &Predictor, table: &Table) {
         assert!(endings.iter().any(|&(id, _)| id as isize == nodes[row]));
 
         let (whole, mut alone) = (Vec::from_iter((0..table.n_columns()).map(value_of)), vec![0.0; width]);
-        predictor.row_values(&whole, &mut alone).unwrap();
+        predictor.row_values(&whole, &mut alone);
         assert_eq!(values, alone);
         if task.has_classes() {
-            assert!(task.n_targets > 1 || classes[row] as usize == predictor.row_class(&whole).unwrap());
+            assert!(task.n_targets > 1 || classes[row] as usize == predictor.row_class(&whole));
             assert!((values.iter().sum::<f64>() / task.n_targets as f64 - 1.0).abs() < 1e-6);
         }
     }

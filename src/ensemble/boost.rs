@@ -6,7 +6,7 @@ mod loss;
 mod outcomes;
 mod safeguards;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use gradients::{Encoded, RoundGradients};
 pub use loss::Loss;
@@ -16,12 +16,11 @@ use safeguards::Safeguards;
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::table::Table;
-use crate::data::targets::{Labels, Targets};
 use crate::error::{Result, require};
-use crate::grow::Training;
+use crate::grow::boosted_tree;
 use crate::impurity::{Gradients, Sample, StepRule};
-use crate::model::tree::{Task, Tree};
-use crate::params::{Impurity, Params};
+use crate::model::tree::Tree;
+use crate::params::Params;
 use crate::util::numeric::{Random, power_of_two};
 use crate::util::parallel::Workers;
 
@@ -53,8 +52,6 @@ pub struct Booster {
     /// The median weight.
     row_weight: f64,
     has_uneven_weights: bool,
-    /// The grower's labels, which it never reads: its criterion has the gradients.
-    blank: Targets<'static>,
 }
 
 /// One score's tree, before the learning rate.
@@ -69,15 +66,18 @@ struct Steps {
 }
 
 impl Booster {
-    pub fn new(data: Dataset, outcomes: Outcomes, params: Params, loss: Loss, rates: Rates) -> Result<Self> {
-        let labels = Labels::Numbers(vec![0.0; data.n_rows].into());
-        let blank = Targets::new(Task::NUMBER, Impurity::SquaredError, labels, None)?;
+    pub fn new(data: Dataset, outcomes: Outcomes, params: Params, loss: Loss, rates: Rates) -> Self {
         let min_rows = params.min_samples_leaf.of(data.n_rows) as usize;
         let [least, in_every_leaf, row_weight, largest] = outcomes.weight_range(min_rows);
         let safeguards = Safeguards::new(loss, rates.max_delta_step, rates.min_child_weight, in_every_leaf);
-        let params = Params { min_weight_leaf: safeguards.min_hessian, ..params };
+        let params = Params {
+            min_weight_leaf: safeguards.min_hessian,
+            requires_gain: true,
+            regularizes_levels: true,
+            ..params
+        };
         let has_uneven_weights = largest > least * MAX_NARROW_WEIGHTS;
-        Ok(Self { data, params, loss, rates, safeguards, row_weight, has_uneven_weights, blank })
+        Self { data, params, loss, rates, safeguards, row_weight, has_uneven_weights }
     }
 
     /// Grows the trees of one round and adds them to `scores`. `table` is the one that was ranked.
@@ -148,18 +148,16 @@ impl Booster {
             min_curvature: self.safeguards.min_curvature * hessian_scale,
             max_step: max_step * (power_of_two(-unit) * descent_scale / hessian_scale),
         };
-        let released = Mutex::default();
-        let criterion = Gradients {
+        let gradients = Gradients {
             samples: &samples,
             descent_scale,
             hessian_scale,
             rule,
             row_weight: self.row_weight * hessian_scale,
-            released: &released,
         };
-        let tree =
-            Arc::new(Training::new(&self.data, &self.blank, params)?.grow_by(criterion, rows, workers)?);
-        let leaves = leaves::of_rows(&tree, table, &released.into_inner().unwrap_or_default(), workers)?;
+        let (tree, leaf_rows) = boosted_tree(&self.data, &gradients, params, rows, workers)?;
+        let tree = Arc::new(tree);
+        let leaves = leaves::of_rows(&tree, table, &leaf_rows, workers)?;
         let values = (0..tree.nodes().len()).map(|id| tree.values(id)[0] * power_of_two(unit)).collect();
         Ok(Steps { tree, unit, values, leaves })
     }

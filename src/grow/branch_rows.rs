@@ -3,8 +3,8 @@
 use std::hint::select_unpredictable;
 
 use crate::data::rows::Rows;
-use crate::data::targets::Targets;
 use crate::data::{Dataset, Feature, with_ranks};
+use crate::impurity::Response;
 use crate::model::rule::{Route, Rule, Split};
 use crate::util::batched_loads::mapped;
 use crate::util::numeric::Sum;
@@ -69,7 +69,12 @@ pub struct BranchRows {
 }
 
 /// No row may have stopped.
-pub fn partition_rows(rows: &Rows, branches: &[u32], n_branches: usize, targets: &Targets) -> BranchRows {
+pub fn partition_rows(
+    rows: &Rows,
+    branches: &[u32],
+    n_branches: usize,
+    response: &impl Response,
+) -> BranchRows {
     let mut parts = vec![(Rows::default(), Sum::default()); n_branches];
     let mut spread = Rows::default();
     for (row, &branch) in rows.iter().zip(branches) {
@@ -78,7 +83,7 @@ pub fn partition_rows(rows: &Rows, branches: &[u32], n_branches: usize, targets:
         } else {
             let (part, weight) = &mut parts[branch as usize];
             part.push(row.0, row.1);
-            weight.add(targets.weight_of(row));
+            weight.add(response.weight_of(row));
         }
     }
     let known = Sum::of(parts.iter().map(|(_, weight)| weight.total()));

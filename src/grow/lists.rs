@@ -70,9 +70,10 @@ fn move_marked_by<T: Pod, M: Marks<T>>(
     let mut progress = match size_of::<T>() {
         #[cfg(target_arch = "x86_64")]
         1 | 4 | 8 | 16
-            if in_vectors && is_x86_feature_detected!("avx2") && is_x86_feature_detected!("popcnt") =>
+            if in_vectors
+                && crate::util::simd::InstructionSet::best() >= crate::util::simd::InstructionSet::Avx2 =>
         {
-            // SAFETY: The processor has just said that it has these features.
+            // SAFETY: That instruction set includes both features.
             unsafe { avx2::divide(list, marks, slots) }
         }
         // Four reads come before their writes, for the reason that `batched_loads` gives.

@@ -13,12 +13,9 @@ use crate::error::Result;
 use crate::impurity::Criterion;
 use crate::model::rule::Split;
 use crate::model::tree::{Builder, Tree};
-use crate::split::NodeContext;
-use crate::util::memory;
+use crate::split::strategy::Growth;
+use crate::split::{NodeContext, Splitter};
 use crate::util::parallel::{HandOff, INLINE};
-
-/// A subtree with fewer values than this is not worth waking another thread for.
-const MIN_HANDED_VALUES: usize = 1 << 12;
 
 /// The fragments after the first, each with its number.
 #[derive(Default)]
@@ -44,11 +41,12 @@ struct QueuedSplit<C: Criterion> {
 type SplitQueue<C> = BTreeMap<(Reverse<u64>, usize), QueuedSplit<C>>;
 
 impl<C: Criterion> Grower<'_, C> {
-    pub(super) fn grow(&self, root: PendingNode<C>) -> Result<Tree> {
-        Builder::join(match self.splitter.params.max_leaf_nodes {
+    pub(super) fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
+        root.open.iter().try_for_each(|open| self.watch_size(&open.node.rows))?;
+        Ok(Builder::join(match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
-        })
+        }))
     }
 
     #[inline]
@@ -102,17 +100,23 @@ impl<C: Criterion> Grower<'_, C> {
                     continue;
                 }
             };
-            if self.suits_compact_rows(&pending) {
-                self.with_compact_rows(pending, |grower, pending| {
-                    grower.grow_subtree(fragment, pending, others)
-                })?;
-                continue;
-            }
-            let write = |summary: &Summary, context: &NodeContext, split| {
-                self.write(fragment, summary, context, split)
-            };
-            if self.grow_small_subtree(&pending, &mut small_subtrees, write)? {
-                continue;
+            let Splitter { strategy, data, .. } = &self.splitter;
+            let n_rows = pending.open.as_ref().map(|open| open.node.rows.len());
+            match n_rows.map(|n_rows| strategy.growth(pending.context.depth, n_rows, data.n_rows)) {
+                Some(Growth::CompactRows) => {
+                    self.with_compact_rows(pending, |grower, root| {
+                        grower.grow_subtree(fragment, root, others)
+                    })?;
+                    continue;
+                }
+                Some(Growth::SmallSubtree) => {
+                    let write =
+                        |summary: &_, context: &_, split| self.write(fragment, summary, context, split);
+                    if self.grow_small_subtree(&pending, &mut small_subtrees, write)? {
+                        continue;
+                    }
+                }
+                Some(Growth::General) | None => {}
             }
             let mut split = None;
             if let Some(plan) = self.plan(&mut pending)? {
@@ -140,7 +144,7 @@ impl<C: Criterion> Grower<'_, C> {
             Child::Ready(pending) => pending.open.as_ref().map_or(0, |open| open.node.rows.len()),
             Child::Deferred { own, spread, .. } => own.len() + spread.len(),
         };
-        self.n_values(n_rows) >= MIN_HANDED_VALUES
+        self.splitter.strategy.is_worth_a_thread(n_rows)
     }
 
     /// Each node is a fragment of its own, numbered in the order of creation.
@@ -150,14 +154,17 @@ impl<C: Criterion> Grower<'_, C> {
         let plan = self.plan(&mut root)?;
         self.enqueue((root, plan), &mut fragments, &mut queue)?;
         while let Some((number, mut queued)) = self.take_best(&mut queue) {
-            let Some(n_left) = n_spare.checked_sub(queued.n_added_leaves) else { continue };
+            let Some(n_left) = n_spare.checked_sub(queued.n_added_leaves) else {
+                self.abandon(queued);
+                continue;
+            };
             n_spare = n_left;
             if queued.outcome.is_none() {
                 // The next best are all but sure of a turn while the budget is well above their number.
                 let is_large = queued
                     .plan
                     .as_ref()
-                    .is_some_and(|it| self.n_values(it.open.node.rows.len()) >= MIN_HANDED_VALUES);
+                    .is_some_and(|it| self.splitter.strategy.is_worth_a_thread(it.open.node.rows.len()));
                 let n_early =
                     if is_large { (4 * (self.splitter.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
                 let early = queue.values_mut().take(n_early).filter(|other| other.outcome.is_none());
@@ -177,20 +184,30 @@ impl<C: Criterion> Grower<'_, C> {
         Ok(fragments)
     }
 
+    /// Leaves a node as the leaf that it was written as, although its split may have been carried out early.
+    fn abandon(&self, queued: QueuedSplit<C>) {
+        let children = queued.outcome.into_iter().flat_map(|(_, children)| children);
+        let plans = children.filter_map(|(_, plan)| plan).chain(queued.plan);
+        plans.for_each(|plan| self.close(plan.open.node));
+    }
+
     /// Makes the children, and plans their splits if the budget `has_room` for any.
     fn carry_out(&self, queued: &mut QueuedSplit<C>, has_room: bool) -> Result<()> {
         let Some(plan) = queued.plan.take() else { return Ok(()) };
         let (split, children) = self.expand(&queued.pending, plan)?;
         let planned = children.into_iter().map(|child| {
             let mut pending = self.ready(child);
-            let plan = if has_room { self.plan(&mut pending)? } else { None };
+            if !has_room && let Some(open) = pending.open.take() {
+                self.close(open.node);
+            }
+            let plan = self.plan(&mut pending)?;
             Ok((pending, plan))
         });
         queued.outcome = Some((split, planned.collect::<Result<_>>()?));
         Ok(())
     }
 
-    /// Writes the node as a leaf, and offers its split if it has one.
+    /// Writes the node as a leaf, and queues its split if it has one.
     fn enqueue(
         &self,
         (pending, plan): Planned<C>,
@@ -199,7 +216,6 @@ impl<C: Criterion> Grower<'_, C> {
     ) -> Result<()> {
         let mut leaf = Builder::new(self.header, 0);
         self.write(&mut leaf, &pending.summary, &pending.context, None)?;
-        memory::reserve(fragments, 1)?;
         fragments.push(leaf);
         if let Some(plan) = plan {
             let key = (Reverse(plan.decrease.abs().to_bits()), fragments.len() - 1);
@@ -213,8 +229,7 @@ impl<C: Criterion> Grower<'_, C> {
     fn take_best(&self, queue: &mut SplitQueue<C>) -> Option<(usize, QueuedSplit<C>)> {
         let (&first, queued) = queue.first_key_value()?;
         let decrease = |key: &(Reverse<u64>, usize)| f64::from_bits(key.0.0);
-        let enough =
-            decrease(&first) - queued.pending.summary.stats.tie_tolerance(self.splitter.targets.task);
+        let enough = decrease(&first) - queued.pending.summary.stats.tie_tolerance(self.splitter.task);
         let next_decrease = |key: &(Reverse<u64>, usize)| Some(*queue.range((key.0, usize::MAX)..).next()?.0);
         let tied =
             std::iter::successors(Some(first), next_decrease).take_while(|key| decrease(key) >= enough);

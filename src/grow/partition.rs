@@ -4,28 +4,37 @@
 
 use super::lists::{Branch, MOVES, Moves, move_marked};
 use super::{Grower, Open, PendingNode};
+use crate::data::Feature;
 use crate::data::rows::Rows;
 use crate::error::Result;
-use crate::histogram::{count_buckets, count_rows, count_together, group_len, histogram};
-use crate::impurity::{Criterion, subtract};
-use crate::node_index::{Column, HistogramRule, NodeIndex, NodeRows};
+use crate::histogram::{count_buckets, count_gradients, count_rows, group_len, histogram};
+use crate::impurity::{Criterion, Response, Sample, subtract};
+use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::split::NodeContext;
+use crate::split::strategy::{IndexKind, NodeStrategy};
 use crate::util::parallel::Workers;
 
 /// What a child needs of its parent's indexes.
 #[derive(Clone, Copy)]
-struct Needs {
+struct Needs<'a> {
     n_rows: usize,
     is_open: bool,
     indexes: bool,
     /// Histograms are of no use otherwise.
     keeps_encoding: bool,
-    rule: HistogramRule,
+    strategy: NodeStrategy<'a>,
 }
 
-impl Needs {
+impl Needs<'_> {
     fn buckets(&self) -> bool {
-        self.indexes && self.keeps_encoding && self.n_rows >= self.rule.min_bucketed_rows
+        self.indexes && self.keeps_encoding && self.strategy.may_have_buckets
+    }
+
+    #[inline]
+    fn histogram<C: Criterion>(&self, criterion: &C, number: usize, features: &[Feature]) -> bool {
+        self.indexes
+            && self.keeps_encoding
+            && self.strategy.index(criterion, number, &features[number]) == IndexKind::Histogram
     }
 }
 
@@ -55,7 +64,7 @@ impl<C: Criterion> Grower<'_, C> {
         if needs.iter().all(|needs| !needs.indexes) {
             columns.iter_mut().for_each(|column| column.index = NodeIndex::Absent);
         }
-        let small_columns = match columns.iter().all(|column| matches!(column.index, NodeIndex::Absent)) {
+        let small_columns = match columns.iter().all(Column::is_absent) {
             true if needs[0].is_open => columns.iter().map(|column| Column::new(column.feature)).collect(),
             true => Vec::new(),
             false => {
@@ -81,12 +90,8 @@ impl<C: Criterion> Grower<'_, C> {
                 divided
             }
         };
-        if needs[0].is_open {
-            self.open(&mut children[0], Box::new(Open { node: small, columns: small_columns }), needs[0]);
-        }
-        if needs[1].is_open {
-            self.open(&mut children[1], large, needs[1]);
-        }
+        self.settle(&mut children[0], || Box::new(Open { node: small, columns: small_columns }), needs[0]);
+        self.settle(&mut children[1], || large, needs[1]);
         if small_branch == 1 {
             children.swap(0, 1);
         }
@@ -95,20 +100,23 @@ impl<C: Criterion> Grower<'_, C> {
 
     #[inline(always)]
     fn closed_node(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
-        let targets = self.splitter.targets;
-        let summary = node.criterion.summarize(targets, &node.total, &node.samples);
-        PendingNode { summary: summary.unwrap_or_else(|| targets.summarize(&node.rows)), context, open: None }
+        let summary = node.criterion.summarize(self.response, &node.total, &node.samples);
+        PendingNode {
+            summary: summary.unwrap_or_else(|| self.response.summarize(&node.rows)),
+            context,
+            open: None,
+        }
     }
 
     #[inline(always)]
-    fn needs(&self, node: &NodeRows<C>, pending: &PendingNode<C>) -> Needs {
+    fn needs(&self, node: &NodeRows<C>, pending: &PendingNode<C>) -> Needs<'_> {
         let (n_rows, is_open) = (node.rows.len(), self.may_split(&pending.summary, &pending.context));
-        let indexes = is_open && !self.is_small_subtree(n_rows);
+        let indexes = is_open && !self.splitter.strategy.is_small_subtree(n_rows);
         Needs {
             n_rows,
             is_open,
             indexes,
-            rule: self.splitter.histograms_at(&pending.context, n_rows),
+            strategy: self.splitter.strategy.at_node(pending.context.depth, n_rows),
             keeps_encoding: is_open && node.criterion.suits(&pending.summary, n_rows),
         }
     }
@@ -133,11 +141,15 @@ impl<C: Criterion> Grower<'_, C> {
                 .filter_map(move |(own, parents)| has(&parents.index).then_some(own))
         }
         let features = &self.splitter.data.features;
-        if needs[0].indexes && needs[0].keeps_encoding {
+        if C::Sample::IS_GRADIENT_PAIR {
             let group = whose_parent(columns, divided, |index| {
                 matches!(index, NodeIndex::Histogram(_) | NodeIndex::Absent)
             });
-            count_together(group, features, small, needs[0].rule);
+            count_gradients(
+                group.filter(|it| needs[0].histogram(&small.criterion, it.feature, features)),
+                features,
+                small,
+            );
         }
         if needs.iter().any(Needs::buckets) {
             count_buckets(
@@ -173,11 +185,9 @@ impl<C: Criterion> Grower<'_, C> {
                 }
             }
             NodeIndex::Histogram(bins) => {
-                let [for_small, for_large] = needs.map(|needs| {
-                    needs.indexes
-                        && needs.keeps_encoding
-                        && needs.rule.applies(&small.criterion, feature, needs.n_rows)
-                });
+                let features = &self.splitter.data.features;
+                let [for_small, for_large] =
+                    needs.map(|it| it.histogram(&small.criterion, column.feature, features));
                 let small_bins = match counted {
                     NodeIndex::Histogram(bins) => Some(bins),
                     _ => for_small.then(|| histogram(feature, small)),
@@ -185,7 +195,7 @@ impl<C: Criterion> Grower<'_, C> {
                 match &small_bins {
                     _ if !for_large => column.index = NodeIndex::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
-                    None => count_rows::<C, -1, 1>(bins, feature, small),
+                    None => count_rows::<C, -1>(bins, feature, small),
                 }
                 small_bins.map_or(NodeIndex::Absent, NodeIndex::Histogram)
             }
@@ -200,12 +210,17 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
-    #[inline]
-    fn open(&self, pending: &mut PendingNode<C>, mut open: Box<Open<C>>, needs: Needs) {
-        if !needs.keeps_encoding {
-            open.node.encode(self.splitter.targets, &pending.summary);
+    /// Gives a child its rows if it may split, and otherwise closes it.
+    #[inline(always)]
+    fn settle(&self, child: &mut PendingNode<C>, rows: impl FnOnce() -> Box<Open<C>>, needs: Needs) {
+        if needs.is_open {
+            let open = child.open.insert(rows());
+            if !needs.keeps_encoding {
+                open.node.encode(self.response, &child.summary);
+            }
+        } else if self.leaf_rows.is_some() {
+            self.close(rows().node);
         }
-        pending.open = Some(open);
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::Grower;
 use crate::data::rows::Rows;
 use crate::error::{Result, require};
-use crate::impurity::Criterion;
+use crate::impurity::{Criterion, Response};
 use crate::params::{MissingPolicy, Selection};
 use crate::split::Splitter;
 
@@ -17,7 +17,7 @@ const TOO_MANY_VALUES: &str = "The tree would hold more than 2^30 values (nodes 
 impl<C: Criterion> Grower<'_, C> {
     /// Starts counting values if a tree on these rows could reach the limit, and fails if it must.
     pub(super) fn watch_size(&mut self, rows: &Rows) -> Result<()> {
-        let width = self.splitter.targets.task.width();
+        let width = self.splitter.task.width();
         if (2 * rows.len()).saturating_mul(width) <= MAX_TREE_VALUES {
             return Ok(());
         }
@@ -31,13 +31,14 @@ impl<C: Criterion> Grower<'_, C> {
     /// A number of leaves that the tree is sure to reach. With nothing to stop its growth, rows that differ
     /// both in class and in some feature end apart.
     fn least_leaves(&self, rows: &Rows) -> usize {
-        let Splitter { data, targets, params, min_rows, min_weight, .. } = self.splitter;
+        let Splitter { data, params, min_rows, min_weight, .. } = self.splitter;
         let is_unbounded = (params.max_depth, params.max_leaf_nodes) == (usize::MAX, usize::MAX)
             && (params.min_impurity_decrease, params.min_gain, min_weight) == (0.0, 0.0, 0.0)
             && (min_rows <= 1.0 && self.min_rows_to_split <= 2.0)
             && (params.selection == Selection::Gain && params.missing != MissingPolicy::Fractional);
         let widest = data.features.iter().max_by_key(|feature| feature.n_ranks());
-        let Some(feature) = widest.filter(|_| is_unbounded && targets.task.has_classes()) else { return 1 };
+        let targets = self.response.targets().filter(|it| is_unbounded && it.task.has_classes());
+        let (Some(feature), Some(targets)) = (widest, targets) else { return 1 };
         let (mut has_rank, mut has_class) =
             (vec![false; feature.n_ranks()], vec![false; targets.task.n_classes]);
         let is_new = |&&id: &&u32| {
@@ -50,7 +51,7 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     pub(super) fn count_nodes(&self, n_added: usize) -> Result<()> {
-        let added = n_added.saturating_mul(self.splitter.targets.task.width());
+        let added = n_added.saturating_mul(self.splitter.task.width());
         let is_within =
             |kept: &AtomicUsize| kept.fetch_add(added, Ordering::Relaxed) + added <= MAX_TREE_VALUES;
         require(self.n_values_kept.as_deref().is_none_or(is_within), TOO_MANY_VALUES)

@@ -1,13 +1,13 @@
-//! Growing a tiny node's whole subtree in place, with no indexes, samples or row lists to hand down.
+//! Growing a small node's whole subtree by the all-pairs kernel. A descendant is just a bit mask of its rows.
 
 use super::{Grower, PendingNode};
 use crate::data::targets::Summary;
 use crate::error::Result;
-use crate::impurity::Criterion;
+use crate::impurity::{Criterion, Response};
 use crate::model::rule::Split;
-use crate::split::{AllPairs, MAX_ALL_PAIRS_ROWS, NodeContext, RowSet};
+use crate::split::{AllPairs, NodeContext, RowSet};
 
-/// Buffers that one twig leaves to the next.
+/// Buffers that one small subtree leaves to the next.
 pub(super) struct SmallSubtrees<'a> {
     all_pairs: AllPairs<'a>,
     waiting: Vec<(RowSet, NodeContext)>,
@@ -15,11 +15,7 @@ pub(super) struct SmallSubtrees<'a> {
 }
 
 impl<C: Criterion> Grower<'_, C> {
-    pub(super) fn is_small_subtree(&self, n_rows: usize) -> bool {
-        self.has_small_subtrees && n_rows <= MAX_ALL_PAIRS_ROWS
-    }
-
-    /// Gives `write` the nodes of the bud's subtree in preorder, if it is a twig. Returns whether it was.
+    /// Gives `write` the nodes of the subtree in preorder. Returns false if the kernel declines its weights.
     #[inline]
     pub(super) fn grow_small_subtree<'g>(
         &'g self,
@@ -27,14 +23,10 @@ impl<C: Criterion> Grower<'_, C> {
         small_subtrees: &mut Option<Box<SmallSubtrees<'g>>>,
         mut write: impl FnMut(&Summary, &NodeContext, Option<Split>) -> Result<()>,
     ) -> Result<bool> {
-        let Some(open) = pending.open.as_ref().filter(|open| self.is_small_subtree(open.node.rows.len()))
-        else {
-            return Ok(false);
-        };
-        let splitter = &self.splitter;
+        let (Some(open), Some(targets)) = (&pending.open, self.response.targets()) else { return Ok(false) };
         let SmallSubtrees { all_pairs, waiting, summary } = &mut **small_subtrees.get_or_insert_with(|| {
             Box::new(SmallSubtrees {
-                all_pairs: AllPairs::new(splitter),
+                all_pairs: AllPairs::new(&self.splitter, targets),
                 waiting: Vec::new(),
                 summary: Summary::default(),
             })
@@ -45,7 +37,7 @@ impl<C: Criterion> Grower<'_, C> {
         };
         waiting.push((all, pending.context.clone()));
         while let Some((rows, context)) = waiting.pop() {
-            splitter.targets.summarize_into(all_pairs.select(rows), summary);
+            targets.summarize_into(all_pairs.select(rows), summary);
             let best =
                 if self.may_split(summary, &context) { all_pairs.best(summary, &context) } else { None };
             if let Some((_, first)) = best {

@@ -1,53 +1,83 @@
-//! What a tree is grown from, and the criterion that suits it.
+//! The two ways into the grower: `Training` for targets, which chooses their criterion, and `boosted_tree`.
 
-use super::{CopyRule, Grower};
+use std::sync::Mutex;
+
+use super::Grower;
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
 use crate::impurity::{
-    Bootstrap, Classes, Criterion, EntropyTerms, FractionalRow, LabelSum, Medians, MultiOutput, UnitRow,
-    WeightedRow,
+    Bootstrap, Classes, Criterion, EntropyTerms, FractionalRow, Gradients, LabelSum, Medians, MultiOutput,
+    Sample, UnitRow, WeightedRow,
 };
-use crate::model::tree::{Header, Tree};
-use crate::node_index::HistogramRule;
+use crate::model::tree::Tree;
 use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
+use crate::split::strategy::Tuning;
 use crate::util::parallel::Workers;
+
+/// A tree of Newton steps, and sets of rows, each ascending, that end in one leaf.
+pub fn boosted_tree<S: Sample<Cell = i64>>(
+    data: &Dataset,
+    gradients: &Gradients<S>,
+    params: &Params,
+    rows: Rows,
+    workers: &Workers,
+) -> Result<(Tree, Vec<Vec<u32>>)> {
+    let leaf_rows = Mutex::default();
+    let (grower, root) =
+        Grower::new((data, params, &Tuning::FASTEST), gradients, gradients.clone(), rows, workers)?;
+    let tree = Grower { leaf_rows: Some(&leaf_rows), ..grower }.grow(root)?;
+    Ok((tree, leaf_rows.into_inner().expect("pushing does not panic")))
+}
 
 #[derive(Clone, Copy)]
 pub struct Training<'a> {
     pub data: &'a Dataset,
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
-    pub histograms: HistogramRule,
-    /// Off only to test that twigs change nothing.
-    pub small_subtrees: bool,
-    pub copies: CopyRule,
+    pub(crate) tuning: &'a Tuning,
 }
 
-/// Work that is compiled for each criterion.
+/// Work that is compiled for each criterion, which a closure cannot be.
 trait Job {
     type Output;
 
-    fn run(self, criterion: impl Criterion) -> Self::Output;
+    fn run<'t>(
+        self,
+        training: Training<'t>,
+        criterion: impl Criterion<Response = Targets<'t>>,
+    ) -> Self::Output;
 }
 
-struct Grow<'a>(Training<'a>, Rows, &'a Workers);
-struct RootGains<'a>(Training<'a>, &'a Workers);
+struct Grow<'a>(Rows, &'a Workers);
+struct RootGains<'a>(&'a Workers);
 
 impl Job for Grow<'_> {
     type Output = Result<Tree>;
 
-    fn run(self, criterion: impl Criterion) -> Result<Tree> {
-        self.0.grow_by(criterion, self.1, self.2)
+    fn run<'t>(
+        self,
+        training: Training<'t>,
+        criterion: impl Criterion<Response = Targets<'t>>,
+    ) -> Result<Tree> {
+        let Training { data, targets, params, tuning } = training;
+        let (mut grower, root) = Grower::new((data, params, tuning), targets, criterion, self.0, self.1)?;
+        grower.grow(root)
     }
 }
 
 impl Job for RootGains<'_> {
     type Output = Result<Vec<f64>>;
 
-    fn run(self, criterion: impl Criterion) -> Result<Vec<f64>> {
-        let (grower, root) = Grower::new(self.0, criterion, self.0.all_rows(), self.1)?;
+    fn run<'t>(
+        self,
+        training: Training<'t>,
+        criterion: impl Criterion<Response = Targets<'t>>,
+    ) -> Self::Output {
+        let Training { data, targets, params, tuning } = training;
+        let (grower, root) =
+            Grower::new((data, params, tuning), targets, criterion, training.all_rows(), self.0)?;
         grower.gains(root)
     }
 }
@@ -57,14 +87,7 @@ impl<'a> Training<'a> {
         require(targets.n_rows() == data.n_rows, "There must be one label for each row.")?;
         let predicts_one_number = targets.task.n_targets == 1 && targets.task.n_classes <= 2;
         require(params.monotonic.is_empty() || predicts_one_number, "Only one number can be monotonic.")?;
-        Ok(Self {
-            data,
-            targets,
-            params,
-            histograms: HistogramRule::FASTEST,
-            small_subtrees: true,
-            copies: CopyRule::FASTEST,
-        })
+        Ok(Self { data, targets, params, tuning: &Tuning::FASTEST })
     }
 
     pub fn all_rows(&self) -> Rows {
@@ -72,35 +95,15 @@ impl<'a> Training<'a> {
     }
 
     pub fn grow(&self, rows: Rows, workers: &Workers) -> Result<Tree> {
-        self.dispatch(Grow(*self, rows, workers))
-    }
-
-    pub(crate) fn grow_by(&self, criterion: impl Criterion, rows: Rows, workers: &Workers) -> Result<Tree> {
-        let (mut grower, root) = Grower::new(*self, criterion, rows, workers)?;
-        root.open.iter().try_for_each(|open| grower.watch_size(&open.node.rows))?;
-        grower.grow(root)
+        self.dispatch(Grow(rows, workers))
     }
 
     /// Each feature's best gain at the root, or gain ratio if that is how features are selected.
     pub fn root_gains(&self, workers: &Workers) -> Result<Vec<f64>> {
-        self.dispatch(RootGains(*self, workers))
+        self.dispatch(RootGains(workers))
     }
 
-    pub(super) fn header(&self) -> Header {
-        let (task, units) = (self.targets.task, self.targets.units);
-        let has_unconstrained = !self.params.monotonic.is_empty();
-        let has_shares = task.has_classes() && has_unconstrained;
-        let has_class_rows = has_shares || task.has_classes() && self.targets.weights.is_some();
-        Header {
-            task,
-            n_features: self.data.features.len(),
-            has_class_rows,
-            has_shares,
-            has_unconstrained,
-            units,
-        }
-    }
-
+    /// Chooses the criterion, and the narrowest sample that holds a row.
     fn dispatch<J: Job>(&self, job: J) -> J::Output {
         let (targets, task) = (self.targets, self.targets.task);
         let spreads = self.params.missing == MissingPolicy::Fractional
@@ -114,18 +117,20 @@ impl<'a> Training<'a> {
         );
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
         match (targets.impurity, task.n_classes, task.n_targets) {
-            (Impurity::AbsoluteError, _, 1) => job.run(Medians::new(0)),
-            (Impurity::AbsoluteError, ..) => job.run(MultiOutput::new(each.map(Medians::new))),
-            (_, 0, _) if is_plain => job.run(LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
-            (_, ..=2, _) if is_plain => job.run(LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
-            (_, 2, _) if is_bootstrap => job.run(LabelSum::<Bootstrap>::new(targets, 0, terms)),
-            (_, ..=2, 1) if is_whole => job.run(LabelSum::<WeightedRow>::new(targets, 0, terms)),
-            (_, ..=2, 1) => job.run(LabelSum::<FractionalRow>::new(targets, 0, terms)),
-            (_, 0, _) => job.run(MultiOutput::new(each.map(|target| LabelSum::new(targets, target, terms)))),
-            _ if is_plain => job.run(Classes::<UnitRow<u32>>::new(targets, 0, terms)),
-            _ if is_bootstrap => job.run(Classes::<Bootstrap>::new(targets, 0, terms)),
-            (.., 1) => job.run(Classes::<FractionalRow>::new(targets, 0, terms)),
-            _ => job.run(MultiOutput::new(each.map(|target| Classes::new(targets, target, terms)))),
+            (Impurity::AbsoluteError, _, 1) => job.run(*self, Medians::new(0)),
+            (Impurity::AbsoluteError, ..) => job.run(*self, MultiOutput::new(each.map(Medians::new))),
+            (_, 0, _) if is_plain => job.run(*self, LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
+            (_, ..=2, _) if is_plain => job.run(*self, LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
+            (_, 2, _) if is_bootstrap => job.run(*self, LabelSum::<Bootstrap>::new(targets, 0, terms)),
+            (_, ..=2, 1) if is_whole => job.run(*self, LabelSum::<WeightedRow>::new(targets, 0, terms)),
+            (_, ..=2, 1) => job.run(*self, LabelSum::<FractionalRow>::new(targets, 0, terms)),
+            (_, 0, _) => {
+                job.run(*self, MultiOutput::new(each.map(|target| LabelSum::new(targets, target, terms))))
+            }
+            _ if is_plain => job.run(*self, Classes::<UnitRow<u32>>::new(targets, 0, terms)),
+            _ if is_bootstrap => job.run(*self, Classes::<Bootstrap>::new(targets, 0, terms)),
+            (.., 1) => job.run(*self, Classes::<FractionalRow>::new(targets, 0, terms)),
+            _ => job.run(*self, MultiOutput::new(each.map(|target| Classes::new(targets, target, terms)))),
         }
     }
 }

@@ -27,13 +27,14 @@ struct Reading<'a, C: Criterion> {
     wanted: SmallVec<[Wanted<'a, C>; 2]>,
 }
 
-/// Gives a histogram to each of `columns` whose ranks are bytes. Descents and hessians must have 32 bits.
+/// Gives a histogram to each of `columns` whose ranks are bytes. The samples must be `IS_GRADIENT_PAIR`.
 #[inline]
-pub fn count_bytes<'a, C: Criterion + 'a>(
+pub fn count_gradients<'a, C: Criterion + 'a>(
     columns: impl Iterator<Item = &'a mut Column<C>>,
     features: &[Feature],
     node: &NodeRows<C>,
 ) {
+    debug_assert!(C::Sample::IS_GRADIENT_PAIR);
     let mut readings = SmallVec::<[Reading<C>; MAX_TABLES]>::new();
     for column in columns {
         let feature = &features[column.feature];
@@ -115,9 +116,8 @@ mod tests {
     use crate::data::Dataset;
     use crate::data::rows::Rows;
     use crate::data::table::Table;
-    use crate::histogram::{count_together, histogram};
+    use crate::histogram::histogram;
     use crate::impurity::{Gradient, Gradients, StepRule};
-    use crate::node_index::HistogramRule;
     use crate::util::numeric::Random;
     use crate::util::parallel::INLINE;
 
@@ -134,20 +134,18 @@ mod tests {
         let samples = Vec::from_iter(
             (0..n_rows).map(|_| Gradient::<i32>::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
         );
-        let released = &Default::default();
         let criterion = Gradients {
             samples: &samples,
             descent_scale: 1.0,
             hessian_scale: 1.0,
             rule: StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY },
             row_weight: 1.0,
-            released,
         };
         let rows = Rows::whole((1..n_rows as u32).collect());
         let node = NodeRows { total: criterion.zero(), criterion, rows, samples: samples[1..].to_vec() };
         for (len, step) in (1..=n_values.len()).flat_map(|len| [(len, 1), (len, 2)]) {
             let mut group = Vec::from_iter((0..len).step_by(step).map(Column::new));
-            count_together(&mut group, &data.features, &node, HistogramRule::FASTEST);
+            count_gradients(group.iter_mut(), &data.features, &node);
             for column in &group {
                 let feature = &data.features[column.feature];
                 assert!(

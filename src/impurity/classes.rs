@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, MAX_SIMD_COUNT, PrefixSums, Sample, Scales, Size, Sweep, add};
+use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep, add};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values};
 use crate::params::Impurity;
@@ -59,7 +59,8 @@ impl<'t, S: Sample> Classes<'t, S> {
     }
 }
 
-impl<S: Sample> Criterion for Classes<'_, S> {
+impl<'t, S: Sample> Criterion for Classes<'t, S> {
+    type Response = Targets<'t>;
     type Sample = S;
     type Sweep<'a>
         = ClassSweep<'a, S>
@@ -126,9 +127,10 @@ impl<S: Sample> Criterion for Classes<'_, S> {
     }
 
     #[inline(always)]
-    fn prefix_sums(&self, total: &[S::Cell]) -> Option<PrefixSums> {
-        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_SIMD_COUNT)
-            .then_some(PrefixSums::Counts(self.n_classes))
+    fn counted_classes(&self, total: &[S::Cell]) -> Option<usize> {
+        /// Its square is a whole number that a float holds, with room to spare.
+        const MAX_COUNT: i64 = 1 << 25;
+        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_COUNT).then_some(self.n_classes)
     }
 
     #[inline(always)]

@@ -1,14 +1,12 @@
 //! Second-order boosting: the decrease in a quadratic estimate of the loss.
 
-use std::sync::Mutex;
-
 use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
-use super::{Cell, Criterion, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, Response, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Location, Summary, Targets};
-use crate::model::tree::Stats;
+use crate::model::tree::{Stats, Task, Units};
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -18,6 +16,7 @@ pub struct Gradient<T>([T; 2]);
 impl<T: Cell + Pod> Sample for Gradient<T> {
     type Cell = i64;
     const IS_WEIGHTED: bool = true;
+    const IS_GRADIENT_PAIR: bool = size_of::<T>() == 4;
     const ROW: i64 = 1;
 
     fn new(label: i64, weight: i64, _: f64) -> Self {
@@ -79,8 +78,6 @@ pub struct Gradients<'g, S> {
     pub rule: StepRule,
     /// A typical row's weight, scaled as hessians are.
     pub row_weight: f64,
-    /// Gathers sets of rows that no split parts.
-    pub released: &'g Mutex<Vec<Vec<u32>>>,
 }
 
 /// The weight, in typical rows, added to each level's hessian when levels are put in order. It pulls rare
@@ -103,7 +100,34 @@ impl<S> Gradients<'_, S> {
     }
 }
 
+impl<S: Sample<Cell = i64>> Response for Gradients<'_, S> {
+    fn task(&self) -> Task {
+        Task::NUMBER
+    }
+
+    fn units(&self) -> Units {
+        Units::default()
+    }
+
+    fn summarize(&self, rows: &Rows) -> Summary {
+        self.summary(&self.total(rows.ids.iter().map(|&id| self.samples[id as usize])))
+    }
+
+    fn weight_of(&self, (id, fraction): (u32, f64)) -> f64 {
+        self.samples[id as usize].weight() as f64 / self.hessian_scale * fraction
+    }
+
+    fn targets(&self) -> Option<&Targets<'_>> {
+        None
+    }
+
+    fn of_rows(&self, _: &[u32]) -> Option<Self> {
+        None
+    }
+}
+
 impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
+    type Response = Self;
     type Sample = S;
     type Sweep<'a>
         = GradientSweep<'a, S>
@@ -111,9 +135,8 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
         Self: 'a;
 
     const IS_NARROW: bool = true;
-    const IS_BOOSTING: bool = true;
 
-    fn encode(&mut self, _: &Targets, rows: &Rows, _: &Summary) -> Vec<S> {
+    fn encode(&mut self, _: &Self, rows: &Rows, _: &Summary) -> Vec<S> {
         rows.ids.iter().map(|&id| self.samples[id as usize]).collect()
     }
 
@@ -126,12 +149,13 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
         Scales { weight: self.hessian_scale, cost }
     }
 
-    fn summarize(&self, _: &Targets, total: &[i64], _: &[S]) -> Option<Summary> {
+    fn summarize(&self, _: &Self, total: &[i64], _: &[S]) -> Option<Summary> {
         Some(self.summary(total))
     }
 
-    fn summarize_rows(&self, _: &Targets, rows: &Rows) -> Summary {
-        self.summary(&self.total(rows.ids.iter().map(|&id| self.samples[id as usize])))
+    /// A node's own score sets no bound on those of its branches.
+    fn max_decrease(&self, _: &Stats) -> f64 {
+        f64::INFINITY
     }
 
     fn dispersion(&self, total: &[i64], samples: &[S]) -> f64 {
@@ -146,14 +170,6 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
             f64::from(sums.into_iter().chain(rest.iter().map(square)).sum::<f32>())
         };
         samples.chunks(1 << 12).map(sum_of_run).sum::<f64>() / total[1] as f64
-    }
-
-    fn release(&self, rows: &mut Rows) {
-        if !rows.is_empty()
-            && let Ok(mut released) = self.released.lock()
-        {
-            released.push(std::mem::take(&mut rows.ids));
-        }
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use super::sample::{LEAST_TOTAL, round, scale_for};
-use super::{Cell, Criterion, EntropyTerms, MeanDifferences, PrefixSums, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, EntropyTerms, MeanDifferences, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
 use crate::params::Impurity;
@@ -84,7 +84,8 @@ impl<'t, S: Sample> LabelSum<'t, S> {
     }
 }
 
-impl<S: Sample> Criterion for LabelSum<'_, S> {
+impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
+    type Response = Targets<'t>;
     type Sample = S;
     type Sweep<'a>
         = LabelSumSweep<'a, S>
@@ -190,15 +191,10 @@ impl<S: Sample> Criterion for LabelSum<'_, S> {
     }
 
     #[inline(always)]
-    fn prefix_sums(&self, total: &[S::Cell]) -> Option<PrefixSums> {
-        matches!(self.impurity, Impurity::Gini | Impurity::SquaredError)
-            .then(|| PrefixSums::Sums(self.differences(total)))
-    }
-
-    #[inline(always)]
     fn sweep<'a>(&'a self, first: &'a mut [S::Cell], total: &'a [S::Cell]) -> LabelSumSweep<'a, S> {
         let (differences, sum, size) = (self.differences(total), first[0].into(), self.size(first));
-        let total_score = self.prefix_sums(total).is_none().then(|| self.score(total));
+        let total_score =
+            (!matches!(self.impurity, Impurity::Gini | Impurity::SquaredError)).then(|| self.score(total));
         LabelSumSweep {
             criterion: self,
             sum,
@@ -253,8 +249,7 @@ impl<S: Sample> LabelSumSweep<'_, S> {
                 ((sum - negative) as f64 * total_weight + drift, -negative as f64 * total_weight + drift)
             }
         };
-        let (weights, difference) =
-            self.differences.signed(self.first(), |sum| sum as f64, |weight| weight as f64);
+        let (weights, difference) = self.differences.signed(self.first());
         let (before, first) = (weights[0] * weights[1], self.size.weight + weight);
         let after = first as f64 * (self.differences.total[1] - first) as f64;
         let least = self.best_so_far * if before < after { before } else { after };

@@ -20,32 +20,16 @@ impl MeanDifferences {
     /// The branches' weights, and their product times the gap between the means.
     /// In this form a mirrored column gives the very same numbers.
     #[inline(always)]
-    pub(super) fn signed(
-        self,
-        [sum, weight]: [i64; 2],
-        of_sum: impl Fn(i64) -> f64,
-        of_weight: impl Fn(i64) -> f64,
-    ) -> ([f64; 2], f64) {
-        let first = (of_sum(sum), of_weight(weight));
-        let second = (of_sum(self.total[0] - sum), of_weight(self.total[1] - weight));
+    pub(super) fn signed(self, [sum, weight]: [i64; 2]) -> ([f64; 2], f64) {
+        let first = (sum as f64, weight as f64);
+        let second = ((self.total[0] - sum) as f64, (self.total[1] - weight) as f64);
         ([first.1, second.1], first.0 * second.1 - second.0 * first.1)
-    }
-
-    /// The functions give the floats that a cast would.
-    #[inline(always)]
-    pub fn at_by(
-        self,
-        first: [i64; 2],
-        of_sum: impl Fn(i64) -> f64,
-        of_weight: impl Fn(i64) -> f64,
-    ) -> MeanDifference {
-        let (weights, difference) = self.signed(first, of_sum, of_weight);
-        MeanDifference { weights, squared: difference * difference }
     }
 
     #[inline(always)]
     pub fn at(self, first: [i64; 2]) -> MeanDifference {
-        self.at_by(first, |sum| sum as f64, |weight| weight as f64)
+        let (weights, difference) = self.signed(first);
+        MeanDifference { weights, squared: difference * difference }
     }
 
     /// A bar, as `may_pass` takes it.

@@ -1,5 +1,6 @@
 //! Absolute error about the weighted median.
 
+use std::marker::PhantomData;
 use std::ops::{Add, Sub};
 use std::sync::Arc;
 
@@ -14,13 +15,14 @@ const LEAST_DEVIATION: f64 = (1u64 << 42) as f64;
 
 /// The cells are the weight of each distinct label, and the rows. A sample's label is its cell.
 #[derive(Clone)]
-pub struct Medians {
+pub struct Medians<'t> {
     target: usize,
     /// The distinct labels in ascending order, as `(label - centre) × label_scale`.
     labels: Arc<[i64]>,
     centre: f64,
     label_scale: f64,
     weight_scale: f64,
+    targets: PhantomData<&'t ()>,
 }
 
 /// Some rows' weight, and their sum of weight × label.
@@ -65,9 +67,16 @@ fn halves(weight: i64) -> [i64; 2] {
     [(weight + 1) / 2 - slack, weight / 2 + 1 + slack]
 }
 
-impl Medians {
+impl Medians<'_> {
     pub fn new(target: usize) -> Self {
-        Self { target, labels: Arc::default(), centre: 0.0, label_scale: 1.0, weight_scale: 1.0 }
+        Self {
+            target,
+            labels: Arc::default(),
+            centre: 0.0,
+            label_scale: 1.0,
+            weight_scale: 1.0,
+            targets: PhantomData,
+        }
     }
 
     fn masses(&self, cells: &[i64]) -> impl Iterator<Item = Mass> {
@@ -98,9 +107,13 @@ impl Medians {
     }
 }
 
-impl Criterion for Medians {
+impl<'t> Criterion for Medians<'t> {
+    type Response = Targets<'t>;
     type Sample = FractionalRow;
-    type Sweep<'a> = MedianSweep<'a>;
+    type Sweep<'a>
+        = MedianSweep<'a>
+    where
+        Self: 'a;
 
     fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<FractionalRow> {
         (self.centre, self.weight_scale) =
@@ -178,7 +191,7 @@ impl Criterion for Medians {
 }
 
 pub struct MedianSweep<'a> {
-    criterion: &'a Medians,
+    criterion: &'a Medians<'a>,
     /// A Fenwick tree by label, of the first branch and of all the rows, so a median takes log n steps.
     sums: Vec<[Mass; 2]>,
     wholes: [Mass; 2],
@@ -236,7 +249,7 @@ impl MedianSweep<'_> {
     }
 }
 
-impl Sweep<Medians> for MedianSweep<'_> {
+impl Sweep<Medians<'_>> for MedianSweep<'_> {
     fn push(&mut self, sample: FractionalRow) {
         self.push_weight(sample.label() as usize, sample.weight());
         self.size += sample.size();

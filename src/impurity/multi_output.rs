@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
-use crate::data::targets::{Summary, Targets};
+use crate::data::targets::Summary;
 
 /// The cells are those of each target in turn. A sample's label says where its own labels start.
 #[derive(Clone)]
@@ -58,18 +58,19 @@ impl<C: Criterion<Sample = FractionalRow>> Part<C> {
 }
 
 impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
+    type Response = C::Response;
     type Sample = FractionalRow;
     type Sweep<'a>
         = MultiOutputSweep<'a, C>
     where
         Self: 'a;
 
-    fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<FractionalRow> {
+    fn encode(&mut self, response: &C::Response, rows: &Rows, summary: &Summary) -> Vec<FractionalRow> {
         let mut criteria = Vec::from_iter(self.0.parts.iter().map(|part| part.criterion.clone()));
         let n_targets = criteria.len();
         let (mut labels, mut samples) = (vec![0; rows.len() * n_targets], Vec::new());
         for (target, criterion) in criteria.iter_mut().enumerate() {
-            samples = criterion.encode(targets, rows, summary);
+            samples = criterion.encode(response, rows, summary);
             let slots = labels[target..].iter_mut().step_by(n_targets);
             slots.zip(&samples).for_each(|(slot, sample)| *slot = sample.label());
         }

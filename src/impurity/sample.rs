@@ -20,6 +20,8 @@ pub trait Sample: Pod + Default + Send + Sync {
     const COUNTS_ROWS_APART: bool = Self::IS_WEIGHTED;
     /// Whether weights are whole numbers, held as they are.
     const IS_COUNTED: bool = !Self::IS_WEIGHTED;
+    /// Whether it is a gradient and a hessian of 32 bits each, which `count_gradients` counts faster.
+    const IS_GRADIENT_PAIR: bool = false;
     /// The least that `rows` gives for a whole row.
     const ROW: i64;
 

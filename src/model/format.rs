@@ -4,13 +4,12 @@ mod records;
 #[cfg(test)]
 mod tests;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::error::{Error, Result};
 use crate::model::tree::Tree;
 use crate::util::memory;
-use records::{TreeRecord, TreeSize};
+use records::TreeRecord;
 
 /// Not text in any encoding, and changed by any conversion of line ends.
 const MAGIC: &[u8; 8] = b"\x89rtree\r\n";
@@ -19,8 +18,6 @@ pub const VERSION: u32 = 1;
 const HEADER_LEN: usize = 24;
 /// Deeper than any record nests, and shallow enough to skip unknown fields on a small stack.
 const MAX_NESTING: usize = 32;
-/// A byte of a file can become a number in a list with as much again to spare, and then one in a tree.
-const MAX_BYTES_PER_BYTE: usize = 32;
 
 #[derive(Serialize, Deserialize)]
 struct Body<T> {
@@ -54,13 +51,9 @@ impl TryFrom<TreeRecord> for Read {
 pub fn write<'a>(description: &str, trees: impl IntoIterator<Item = &'a Tree>) -> Result<Vec<u8>> {
     let body = Body { description: description.to_owned(), trees: trees.into_iter().map(Written).collect() };
     // A number takes about as much in the file as in a tree, at the most.
-    let sizes = Vec::from_iter(body.trees.iter().map(|tree| tree.0.n_bytes()));
+    let n_bytes: usize = body.trees.iter().map(|tree| tree.0.n_bytes()).sum();
     let mut file = vec![0; HEADER_LEN];
-    memory::reserve(
-        &mut file,
-        description.len() + sizes.iter().map(|size| size + size / 8 + 512).sum::<usize>(),
-    )?;
-    memory::require_room(2 * sizes.into_iter().max().unwrap_or(0))?;
+    memory::reserve(&mut file, description.len() + n_bytes + n_bytes / 8 + 512 * body.trees.len())?;
     rmp_serde::encode::write_named(&mut file, &body).expect("plain data always encodes");
     Ok(with_header(file))
 }
@@ -82,16 +75,13 @@ fn with_header(mut file: Vec<u8>) -> Vec<u8> {
 /// The description and the trees.
 pub fn read(file: &[u8]) -> Result<(String, Vec<Tree>)> {
     let body = unseal(file).map_err(Error::ModelFile)?;
-    // Few files need the most that they could, so failing that a first pass finds their real size.
-    if memory::require_room(body.len().saturating_mul(MAX_BYTES_PER_BYTE)).is_err() {
-        let sizes = Vec::from_iter(decode::<TreeSize>(body)?.trees.iter().map(TreeSize::n_bytes));
-        memory::require_room(sizes.iter().sum::<usize>() + 3 * sizes.iter().max().unwrap_or(&0))?;
-    }
-    let Body { description, trees } = decode::<Read>(body)?;
+    // Trees take more than their file does.
+    memory::require_room(2 * body.len())?;
+    let Body { description, trees } = decode(body)?;
     Ok((description, trees.into_iter().map(|read| read.0).collect()))
 }
 
-fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<Body<T>> {
+fn decode(body: &[u8]) -> Result<Body<Read>> {
     let mut reader = rmp_serde::Deserializer::from_read_ref(body);
     reader.set_max_depth(MAX_NESTING);
     Body::deserialize(&mut reader)

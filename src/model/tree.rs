@@ -7,8 +7,9 @@ use std::collections::BTreeMap;
 pub use builder::Builder;
 
 use crate::error::{Result, require};
+use crate::model::label;
 use crate::model::rule::{Missing, Route, Rule, Split, Surrogate};
-use crate::util::numeric::{TIE_TOLERANCE, first_largest, scale_by};
+use crate::util::numeric::{TIE_TOLERANCE, scale_by};
 
 /// What the nodes predict.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,15 +75,6 @@ pub struct Tree {
 
 /// A node at which a row ends, and the share of the row that ends there.
 pub type Ending = (usize, f64);
-
-/// About the memory that a tree takes. Rules include surrogates, and levels are those that rules list.
-pub fn n_bytes(n_nodes: usize, n_values: usize, n_rules: usize, n_levels: usize) -> usize {
-    let node = size_of::<Node>() + size_of::<u32>();
-    n_nodes * node
-        + n_values * size_of::<f64>()
-        + n_rules * size_of::<Surrogate>()
-        + n_levels * size_of::<(u32, bool)>()
-}
 
 impl Task {
     pub const NUMBER: Self = Self { n_targets: 1, n_classes: 0 };
@@ -162,14 +154,20 @@ impl Tree {
         self.splits.iter()
     }
 
+    /// About the memory that it takes.
     pub fn n_bytes(&self) -> usize {
-        let rules = self.splits().flat_map(Split::rules).map(|(_, rule)| match rule {
+        let n_levels = |rule: &Rule| match rule {
             Rule::Threshold { .. } => 0,
             Rule::Subset(levels) => levels.len(),
             Rule::Multiway(levels) => levels.len(),
-        });
-        let (n_rules, n_levels) = rules.fold((0, 0), |sums, n_levels| (sums.0 + 1, sums.1 + n_levels));
-        n_bytes(self.nodes.len(), self.values.len(), n_rules, n_levels)
+        };
+        let rules = self.splits().flat_map(Split::rules);
+        let of_rules =
+            rules.map(|(_, rule)| size_of::<Surrogate>() + n_levels(rule) * size_of::<(u32, bool)>());
+        of_rules.sum::<usize>()
+            + size_of_val(&*self.nodes)
+            + size_of_val(&*self.child_ids)
+            + size_of_val(&*self.values)
     }
 
     /// Whether a row can go down several branches.
@@ -245,10 +243,10 @@ impl Tree {
         self.values(id)[..task.width()].iter().map(move |value| value / total)
     }
 
-    /// For each target, the first of the node's heaviest classes.
+    /// For each target, the node's label.
     pub fn majorities(&self, id: usize) -> impl Iterator<Item = usize> {
         let task = self.header.task;
-        self.values(id)[..task.width()].chunks(task.target_width()).map(first_largest)
+        self.values(id)[..task.width()].chunks(task.target_width()).map(label::choose)
     }
 
     /// Each child, with the share of a spread row that enters it.

@@ -9,8 +9,7 @@ use super::walks::{Exit, MAX_WALKS};
 use super::{Predictor, Rest, add};
 use crate::data::table::{Floats, Table};
 use crate::error::{Result, require};
-use crate::util::memory;
-use crate::util::numeric::first_largest;
+use crate::model::label;
 use crate::util::parallel::Workers;
 
 /// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
@@ -43,7 +42,7 @@ impl Predictor {
     pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
-            if let Some(majorities) = self.majorities()? {
+            if let Some(majorities) = self.majorities() {
                 return chunk.each_block(|_, first, exits| {
                     let rows = classes[first..].iter_mut().zip(exits);
                     if are_final(exits) {
@@ -55,9 +54,9 @@ impl Predictor {
                     }
                 });
             }
-            let mut values = memory::filled(0.0, chunk.rows.len() * task.width())?;
+            let mut values = vec![0.0; chunk.rows.len() * task.width()];
             chunk.predict(&mut values)?;
-            let largest = values.chunks(task.target_width()).map(first_largest);
+            let largest = values.chunks(task.target_width()).map(label::choose);
             classes.iter_mut().zip(largest).for_each(|(class, largest)| *class = largest as isize);
             Ok(())
         })
@@ -111,7 +110,7 @@ impl Chunk<'_, '_> {
 
     fn predict(&self, values: &mut [f64]) -> Result<()> {
         let (predictor, model) = (self.predictor, &self.predictor.model);
-        let (width, outputs) = (model.task().width(), predictor.outputs()?);
+        let (width, outputs) = (model.task().width(), predictor.outputs());
         if predictor.is_one_tree() {
             return self.each_rest(|_, at, rest| {
                 predictor.values_of(&outputs[0], rest, self.row(at), &mut values[at * width..][..width])
@@ -154,7 +153,7 @@ impl Chunk<'_, '_> {
     /// Calls `visit` with each tree, the position of each block of rows, and their exits from it.
     #[inline]
     fn each_block(&self, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
-        let source = self.source()?;
+        let source = self.source();
         let mut exits = [Exit::ROOT; MAX_WALKS];
         let n_trees = self.predictor.model.trees().len();
         let turn = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
@@ -173,45 +172,42 @@ impl Chunk<'_, '_> {
         Ok(())
     }
 
-    fn source(&self) -> Result<Source<'_>> {
+    fn source(&self) -> Source<'_> {
         let (predictor, width) = (self.predictor, self.table.n_columns());
         let span = self.rows.start * width..self.rows.end * width;
         if self.rows.len() < MIN_FLAT_ROWS || matches!(self.table, Table::Sparse { .. }) {
-            return Ok(Source::Plain);
+            return Source::Plain;
         }
-        if let Some(quantized) = self.quantized()? {
-            return Ok(quantized);
+        if let Some(quantized) = self.quantized() {
+            return quantized;
         }
-        Ok(match self.table {
+        match self.table {
             Table::F32(matrix) if matrix.is_standard_layout() => Source::F32(
-                predictor.flat_f32()?,
+                predictor.flat_f32(),
                 &matrix.as_slice().expect("the standard layout")[span],
                 width,
             ),
             Table::F64(matrix) if matrix.is_standard_layout() => Source::F64(
-                predictor.flat_f64()?,
+                predictor.flat_f64(),
                 matrix.as_slice().expect("the standard layout")[span].into(),
                 width,
             ),
             _ => {
                 let used = predictor.used_features();
-                Source::F64(predictor.flat_copied()?, self.copy(used)?.into(), used.len().max(1))
+                Source::F64(predictor.flat_copied(), self.copy(used).into(), used.len().max(1))
             }
-        })
+        }
     }
 
     /// The chunk as codes, if the trees are many enough to repay coding it.
-    fn quantized(&self) -> Result<Option<Source<'_>>> {
+    fn quantized(&self) -> Option<Source<'_>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
         // A small tree saves about what one feature costs to code, and a large one half as much.
         let n_small = trees.iter().filter(|tree| is_small(tree)).count();
         let is_repaid =
             self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
-        let Some(quantized) = (if is_repaid { self.predictor.quantized()? } else { None }) else {
-            return Ok(None);
-        };
-        let mut columns =
-            memory::filled([0; MAX_WALKS], self.rows.len().div_ceil(MAX_WALKS) * quantized.width())?;
+        let quantized = is_repaid.then(|| self.predictor.quantized())??;
+        let mut columns = vec![[0; MAX_WALKS]; self.rows.len().div_ceil(MAX_WALKS) * quantized.width()];
         let mut values = [0.0; MAX_WALKS];
         for (block, first) in self.rows.clone().step_by(MAX_WALKS).enumerate() {
             for (slot, &feature) in features.iter().enumerate() {
@@ -219,7 +215,7 @@ impl Chunk<'_, '_> {
                 quantized.code(slot, &values, &mut columns[block * quantized.width()..]);
             }
         }
-        Ok(Some(Source::Quantized(quantized, columns)))
+        Some(Source::Quantized(quantized, columns))
     }
 
     #[inline]
@@ -237,13 +233,13 @@ impl Chunk<'_, '_> {
     }
 
     /// The chunk's values of `features`, row by row.
-    fn copy(&self, features: &[usize]) -> Result<Vec<f64>> {
+    fn copy(&self, features: &[usize]) -> Vec<f64> {
         let width = features.len().max(1);
-        let mut copies = memory::filled(f64::NAN, self.rows.len() * width)?;
+        let mut copies = vec![f64::NAN; self.rows.len() * width];
         for (slot, &feature) in features.iter().enumerate() {
             self.copy_feature(feature, self.rows.clone(), copies[slot..].iter_mut().step_by(width));
         }
-        Ok(copies)
+        copies
     }
 }
 

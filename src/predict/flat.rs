@@ -57,7 +57,7 @@ const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
 
 /// The length of a split's table, or 0 if it has none. There is a byte for every code up to the last level,
 /// so a few high ones do not earn one, unless they stand for many more: boosting lists only one side.
-pub fn n_sides(split: &Split) -> usize {
+fn n_sides(split: &Split) -> usize {
     let Rule::Subset(levels) = &split.rule else { return 0 };
     let last_level = levels.last().map_or(0, |level| level.0 as usize);
     let is_one_sided = || levels.iter().all(|level| level.1 == levels[0].1);
@@ -97,10 +97,6 @@ impl<F: Float> Flat<F> {
             sides: vec![0],
             columns_without_missing_branch: Vec::new(),
         };
-        // Growing these by doubling would take more than the room that was asked for.
-        let all_sides: usize = model.trees().iter().flat_map(|tree| tree.splits()).map(n_sides).sum();
-        flat.sides.reserve_exact(all_sides);
-        flat.lookups.reserve_exact(if all_sides > 0 { n_nodes } else { 0 });
         for tree in model.trees() {
             let places = exits.len() as u32..(exits.len() + tree.nodes().len()) as u32;
             flat.roots.push(places.start);

@@ -207,6 +207,7 @@ impl Vectorized for EveryStep<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::testing::with_each_instruction_set;
     use crate::util::numeric::Random;
 
     #[test]
@@ -221,7 +222,7 @@ mod tests {
         }));
         let sets = &[vec![(0, 0b100), (2, 0b1000)]];
         let kernel = || EveryStep { steps: &steps, sets, columns: &columns };
-        assert_eq!(widest(kernel()), kernel().run());
+        with_each_instruction_set(|_| assert_eq!(widest(kernel()), kernel().run()));
         assert!(kernel().run().iter().all(|place| (7..15).contains(place)));
     }
 }

@@ -39,7 +39,7 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table) {
             assert_eq!(node as usize, predictor.node_of(tree, Err(0), |feature| row[feature]));
         }
         let mut alone = [0.0; 3];
-        predictor.row_values(&row, &mut alone).unwrap();
+        predictor.row_values(&row, &mut alone);
         assert_eq!(values, alone);
     }
 }
@@ -90,7 +90,7 @@ fn quantized_trees_agree_with_the_plain_walk() {
     };
     let trees = (0..16).map(|seed| example.tree(&params(seed)).into()).collect();
     let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-    assert!(predictor.quantized().unwrap().is_some());
+    assert!(predictor.quantized().is_some());
     let rows = awkward_rows(&example, &predictor.model().trees()[15]);
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     assert_as_plain_walk(&predictor, &Table::F32(rows.mapv(|value| value as f32).view()));
@@ -111,7 +111,7 @@ fn quantized_subsets_agree_with_the_plain_walk() {
         let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
         let mut splits = predictor.model().trees().iter().flat_map(|tree| tree.splits());
         assert!(splits.any(|split| matches!(split.rule, Rule::Subset(_))));
-        assert_eq!(predictor.quantized().unwrap().is_some(), is_quantized);
+        assert_eq!(predictor.quantized().is_some(), is_quantized);
         let odd = [f64::NAN, -1.0, n_levels as f64, 1e6];
         let rows = example.matrix.mapv(|value| odd.get(random.below(20)).copied().unwrap_or(value));
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
@@ -137,7 +137,7 @@ fn codes_keep_the_extreme_thresholds_and_both_zeros() {
         builder.finish().into()
     });
     let predictor = Predictor::new(Model::new(trees.collect(), Combination::Mean).unwrap());
-    assert!(predictor.quantized().unwrap().is_some());
+    assert!(predictor.quantized().is_some());
     let rows = Array2::from_shape_fn((600, 6), |(row, _)| values.get(row % 13).copied().unwrap_or(f64::NAN));
     assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
 }
@@ -165,7 +165,7 @@ fn codes_serve_up_to_the_most_thresholds_that_they_can_number() {
     for (n_thresholds, is_quantized) in [(65_535, true), (65_536, false)] {
         let trees = (0..16).map(|at| tree(4096 * at..n_thresholds.min(4096 * (at + 1)))).collect();
         let predictor = Predictor::new(Model::new(trees, Combination::Mean).unwrap());
-        assert_eq!(predictor.quantized().unwrap().is_some(), is_quantized);
+        assert_eq!(predictor.quantized().is_some(), is_quantized);
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()));
     }
 }

@@ -1,6 +1,5 @@
 //! Weakest-link pruning: every subtree that some alpha makes best, found in one pass.
 
-use super::require_room_for_notes;
 use crate::error::Result;
 use crate::model::tree::Tree;
 use crate::util::numeric::Sum;
@@ -41,8 +40,7 @@ impl Stage {
 }
 
 impl Path {
-    pub fn new(tree: &Tree) -> Result<Self> {
-        require_room_for_notes(tree)?;
+    pub fn new(tree: &Tree) -> Self {
         let (nodes, task) = (tree.nodes(), tree.header().task);
         let root_weight = nodes[0].stats.weight;
         let (inner, mut order) = find_alphas(tree);
@@ -81,7 +79,7 @@ impl Path {
                 leaf_from[child as usize] = leaf_from[child as usize].min(leaf_from[id]);
             }
         }
-        Ok(Self { stages, leaf_from })
+        Self { stages, leaf_from }
     }
 
     /// The stage that a positive `alpha` prunes to.
@@ -106,7 +104,7 @@ pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
     if alpha <= 0.0 {
         return Ok(tree);
     }
-    let path = Path::new(&tree)?;
+    let path = Path::new(&tree);
     path.tree_at(&tree, path.stage_at(tree.header().units.kept_impurity(alpha)))
 }
 

@@ -59,7 +59,7 @@ pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers:
             weight: Sum::default(),
             squared_weight: Sum::default(),
         };
-        let (leaf_from, n_stages) = (leaf_from(&tree, path)?, path.stages.len() as u32);
+        let (leaf_from, n_stages) = (leaf_from(&tree, path), path.stages.len() as u32);
         tally.score(&Pruned { training, tree: &tree, leaf_from, n_stages }, fold.test, workers)?;
         Ok(tally)
     })?;
@@ -84,8 +84,8 @@ pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers:
 }
 
 /// For each node of a fold's tree, the first stage of the full tree's `path` at which it is a leaf.
-fn leaf_from(tree: &Tree, path: &Path) -> Result<Vec<u32>> {
-    let own = Path::new(tree)?;
+fn leaf_from(tree: &Tree, path: &Path) -> Vec<u32> {
+    let own = Path::new(tree);
     let mut first_stages = vec![0];
     for (pair, stage) in path.stages.windows(2).zip(0..).skip(1) {
         let alpha = pair[0].alpha.sqrt() * pair[1].alpha.sqrt();
@@ -93,7 +93,7 @@ fn leaf_from(tree: &Tree, path: &Path) -> Result<Vec<u32>> {
         first_stages.extend(reached.map(|_| stage));
     }
     first_stages.resize(own.stages.len(), path.stages.len() as u32 - 1);
-    Ok(own.leaf_from.iter().map(|&stage| first_stages[stage as usize]).collect())
+    own.leaf_from.iter().map(|&stage| first_stages[stage as usize]).collect()
 }
 
 /// A fold's tree, with the first stage at which each node is a leaf.

@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::require_room_for_notes;
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Values};
 use crate::error::Result;
@@ -99,7 +98,6 @@ struct Pruner<'a> {
 
 /// Prunes a tree that `training` grew on all its rows.
 pub fn prune(tree: &Tree, training: &Training, pessimism: Pessimism, workers: &Workers) -> Result<Tree> {
-    require_room_for_notes(tree)?;
     let draft = |id: usize| Draft {
         split: tree.split(id).cloned(),
         children: tree.children(id).iter().map(|&child| child as usize).collect(),

@@ -1,6 +1,6 @@
 //! Pruning against rows that the tree was not grown on.
 
-use super::{loss, require_room_for_notes};
+use super::loss;
 use crate::data::table::Table;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
@@ -17,7 +17,6 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         (task.n_targets, task.has_classes()) == (targets.task.n_targets, targets.task.has_classes()),
         "The labels do not suit the tree.",
     )?;
-    require_room_for_notes(tree)?;
     // For each node, the loss that it would have as a leaf, and the loss of the rows that end in it.
     let mut losses = vec![[Sum::default(); 2]; tree.nodes().len()];
     let mut total_weight = Sum::default();

@@ -7,7 +7,7 @@ use super::arrays::{Rows, TableArrays};
 use super::job::{Job, MIN_SHARED_NANOS};
 use super::settings::{Settings, unknown};
 use super::tree::PyTree;
-use crate::data::{Dataset, step_bytes};
+use crate::data::{Dataset, require_room_to_fit};
 use crate::ensemble::boost::{Booster, Loss, Outcomes, Rates};
 use crate::error::Result;
 use crate::util::parallel::count_threads;
@@ -63,8 +63,8 @@ impl PyBooster {
         let table = arrays.view()?;
         outcomes.check(loss, table.n_rows() * loss.n_scores())?;
         let n_jobs = Some(count_threads(settings.n_jobs) as isize);
-        let mut job = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE);
-        job.cushion_bytes = Some(step_bytes(&table, 1)?);
+        let job = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE);
+        require_room_to_fit(&table, 1)?;
         let (learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight) = rates;
         let rates = Rates { learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight };
         let params = settings.params()?.1;
@@ -72,7 +72,7 @@ impl PyBooster {
             let mut data = Dataset::new(&table, &categorical, workers)?;
             max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
             data.join();
-            Booster::new(data, outcomes, params, loss, rates)
+            Ok(Booster::new(data, outcomes, params, loss, rates))
         })?;
         Ok(Self { booster, loss, n_jobs })
     }
@@ -93,14 +93,11 @@ impl PyBooster {
             (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?, scores.as_slice_mut()?);
         let table = arrays.view()?;
         let nanos = table.n_values() * self.loss.n_scores() * NANOS_PER_VALUE;
-        let mut job = Job::new(rows.0.py(), self.n_jobs, nanos.saturating_mul(count));
-        job.cushion_bytes = Some(step_bytes(&table, self.loss.n_scores().min(count_threads(self.n_jobs)))?);
+        let job = Job::new(rows.0.py(), self.n_jobs, nanos.saturating_mul(count));
         let rounds = job.run(|workers| {
             let alone = workers.alone();
             let workers = if nanos < MIN_SHARED_NANOS { &alone } else { workers };
-            let round = |number| {
-                workers.keeping_awake(|| self.booster.round(number, &table, outcomes, scores, workers))
-            };
+            let round = |number| self.booster.round(number, &table, outcomes, scores, workers);
             (first..).take(count).map(round).collect::<Result<Vec<_>>>()
         })?;
         Ok(rounds.into_iter().flatten().map(PyTree::from).collect())

@@ -7,15 +7,13 @@ use super::arrays::{Array, TableArrays, TargetArrays, zeros};
 use super::job::Job;
 use super::settings::Settings;
 use super::tree::PyTree;
-use crate::data::{Dataset, step_bytes};
+use crate::data::{Dataset, require_room_to_fit};
 use crate::ensemble::forest::{self, BootstrapSampler};
 use crate::error::{Result, require};
 use crate::grow::Training;
-use crate::model::tree::Tree;
-use crate::params::Selection;
-use crate::prune::cost_complexity::{self, Path};
-use crate::prune::cross_validation::{Fold, cross_validate};
-use crate::prune::pessimistic::{self, Pessimism};
+use crate::prune::Pruning;
+use crate::prune::cross_validation::Fold;
+use crate::prune::pessimistic::Pessimism;
 use crate::util::parallel::{Workers, count_threads};
 
 /// About what a fully grown tree takes for each value of the table.
@@ -46,12 +44,10 @@ impl Inputs<'_> {
                 Job::new(table.py(), settings.n_jobs, n_values.saturating_mul(n_trees * NANOS_PER_VALUE));
             job.on_progress = on_progress;
             let n_at_once = if n_trees > 1 { n_trees.min(count_threads(settings.n_jobs)) } else { 1 };
-            job.cushion_bytes = Some(step_bytes(&view, n_at_once)?);
+            require_room_to_fit(&view, n_at_once)?;
             job.run(|workers| {
-                workers.keeping_awake(|| {
-                    let data = Dataset::new(&view, categorical, workers)?;
-                    work(&Training::new(&data, targets, &params)?, workers)
-                })
+                let data = Dataset::new(&view, categorical, workers)?;
+                work(&Training::new(&data, targets, &params)?, workers)
             })
         })
     }
@@ -70,37 +66,12 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    inputs.train(&settings, (1 + folds.len(), 0), None, |training, workers| {
-        let mut tree = training.grow(training.all_rows(), workers)?;
-        if training.params.selection == Selection::C45 {
-            tree = pessimistic::collapse(&tree)?;
-        }
-        if let Some(pessimism) = pessimism {
-            tree = pessimistic::prune(&tree, training, pessimism, workers)?;
-        }
-        if folds.is_empty() {
-            return Ok((cost_complexity::prune(tree, ccp_alpha)?.into(), None));
-        }
-        let (tree, table) = prune_by_folds(&tree, training, &folds, allows_one_error, workers)?;
-        Ok((tree.into(), Some(table)))
-    })
-}
-
-fn prune_by_folds(
-    tree: &Tree,
-    training: &Training,
-    folds: &[Fold],
-    allows_one_error: bool,
-    workers: &Workers,
-) -> Result<(Tree, CvTable)> {
-    let path = Path::new(tree)?;
-    let scores = cross_validate(training, &path, folds, workers)?;
-    let chosen = scores.choose(allows_one_error);
-    let real =
-        |losses: Vec<f64>| losses.into_iter().map(|loss| tree.header().units.real_impurity(loss)).collect();
-    let n_leaves = path.stages.iter().map(|stage| stage.n_leaves).collect();
-    let table = (chosen, path.real_alphas(tree), n_leaves, real(scores.errors), real(scores.standard_errors));
-    Ok((path.tree_at(tree, chosen)?, table))
+    let pruning = Pruning { pessimism, ccp_alpha, folds, allows_one_error };
+    let (tree, table) =
+        inputs.train(&settings, (1 + pruning.folds.len(), 0), None, |training, workers| {
+            pruning.apply(training.grow(training.all_rows(), workers)?, training, workers)
+        })?;
+    Ok((tree.into(), table.map(|it| (it.chosen, it.alphas, it.n_leaves, it.errors, it.standard_errors))))
 }
 
 #[pyfunction]

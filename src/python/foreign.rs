@@ -8,8 +8,7 @@ use super::tree::PyTree;
 use crate::error::{Error, require};
 use crate::model::format;
 use crate::model::rule::{Missing, Rule, Split};
-use crate::model::tree::{self, Builder, Header, Stats, Task, Units};
-use crate::util::memory;
+use crate::model::tree::{Builder, Header, Stats, Task, Units};
 
 /// An entry for each node, in any order but with the root first.
 #[derive(FromPyObject)]
@@ -49,8 +48,6 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
     let [thresholds, margins, rows, weights, impurities] = floats;
 
     let task = Task { n_targets, n_classes: if has_classes { width } else { 0 } };
-    // The tree, its record, and the copy that is made from that.
-    memory::require_room(4 * tree::n_bytes(n_nodes, values.len(), n_nodes / 2, 0))?;
     let mut builder = Builder::new(
         Header {
             task,

@@ -3,7 +3,6 @@
 use pyo3::prelude::*;
 
 use crate::error::Result;
-use crate::util::memory::Cushion;
 use crate::util::parallel::{INLINE, Workers, count_threads};
 
 /// Shorter jobs keep the GIL, which can take milliseconds to win back.
@@ -18,17 +17,15 @@ pub struct Job<'py> {
     nanos: usize,
     /// Called now and then with the number of parts done.
     pub on_progress: Option<Py<PyAny>>,
-    /// The size of its cushion, if it needs one.
-    pub cushion_bytes: Option<usize>,
 }
 
 impl<'py> Job<'py> {
     pub fn new(py: Python<'py>, n_jobs: Option<isize>, nanos: usize) -> Self {
-        Self { py, n_jobs, nanos, on_progress: None, cushion_bytes: None }
+        Self { py, n_jobs, nanos, on_progress: None }
     }
 
     pub fn run<T: Send>(self, work: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
-        let Self { py, n_jobs, nanos, on_progress, cushion_bytes } = self;
+        let Self { py, n_jobs, nanos, on_progress } = self;
         if nanos < MIN_DETACHED_NANOS {
             return Ok(work(&INLINE)?);
         }
@@ -36,8 +33,6 @@ impl<'py> Job<'py> {
             return Ok(py.detach(|| work(&INLINE))?);
         }
         let n_threads = count_threads(n_jobs);
-        // Taken and returned with the GIL held, so that no fork copies its lock while that is held.
-        let cushion = cushion_bytes.map(Cushion::new).transpose()?;
         let mut raised = None;
         let should_stop = |n_done: usize| {
             let report =
@@ -45,7 +40,7 @@ impl<'py> Job<'py> {
             raised = Python::try_attach(|py| py.check_signals().and_then(|()| report(py)).err()).flatten();
             raised.is_some()
         };
-        py.detach(|| Workers::run(n_threads, cushion.as_ref(), should_stop, work))
+        py.detach(|| Workers::run(n_threads, should_stop, work))
             .map_err(|error| raised.unwrap_or_else(|| error.into()))
     }
 }

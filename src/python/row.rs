@@ -13,7 +13,7 @@ use pyo3::{ffi, intern};
 use smallvec::{SmallVec, smallvec};
 
 use super::model::PyModel;
-use crate::error::{Result, require};
+use crate::error::require;
 use crate::predict::Predictor;
 
 /// A row of up to this many values is kept on the stack.
@@ -97,11 +97,11 @@ impl RowPredictor {
     fn predict_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with_values(row, |values| {
             if let Some(labels) = &self.labels {
-                return Ok(labels[self.predictor().row_class(values)?].bind(row.py()).clone());
+                return labels[self.predictor().row_class(values)].bind(row.py()).clone();
             }
             let mut number = [0.0];
-            self.predictor().row_values(values, &mut number)?;
-            Ok(PyFloat::new(row.py(), number[0]).into_any())
+            self.predictor().row_values(values, &mut number);
+            PyFloat::new(row.py(), number[0]).into_any()
         })
     }
 
@@ -123,11 +123,7 @@ impl RowPredictor {
 
     /// Encodes `row`, and gives its values to `answer`.
     #[inline(always)]
-    fn with_values<T>(
-        &self,
-        row: &Bound<'_, PyAny>,
-        answer: impl FnOnce(&[f64]) -> Result<T>,
-    ) -> PyResult<T> {
+    fn with_values<T>(&self, row: &Bound<'_, PyAny>, answer: impl FnOnce(&[f64]) -> T) -> PyResult<T> {
         require(
             self.has_one_target,
             "predict_one and predict_proba_one do not support several targets. Use predict.",
@@ -140,7 +136,7 @@ impl RowPredictor {
         if !self.read_row(row, values)? {
             self.encode_row(row, values)?;
         }
-        Ok(answer(values)?)
+        Ok(answer(values))
     }
 
     /// Whether the row had a plain form, and so has been read.

@@ -76,12 +76,12 @@ impl Settings<'_> {
             min_samples_split: limit(self.min_samples_split),
             min_samples_leaf: limit(self.min_samples_leaf),
             min_weight_fraction_leaf: self.min_weight_fraction_leaf,
-            min_weight_leaf: 0.0,
             max_features: self.max_features.unwrap_or(usize::MAX),
             max_leaf_nodes: self.max_leaf_nodes.unwrap_or(usize::MAX),
             min_impurity_decrease: self.min_impurity_decrease,
             min_gain: self.min_gain,
             seed: self.seed,
+            ..Params::default()
         };
         Ok((impurity, params))
     }

@@ -184,7 +184,7 @@ impl PyTree {
         py: Python<'py>,
     ) -> PyResult<(Array<'py, f64>, Array<'py, f64>, Array<'py, isize>)> {
         let tree = self.tree();
-        let path = py.detach(|| Path::new(tree))?;
+        let path = py.detach(|| Path::new(tree));
         let impurities = path.stages.iter().map(|stage| tree.header().units.real_impurity(stage.impurity));
         let n_leaves = path.stages.iter().map(|stage| stage.n_leaves as isize);
         let alphas = PyArray1::from_vec(py, path.real_alphas(tree));

@@ -35,18 +35,20 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         best_so_far: f64,
         random: Option<Random>,
     ) -> Option<(f64, Division)> {
-        let missing = self.scan.missing.as_ref().map(|missing| (feature.missing_rank, Level::Bin(missing)));
-        let (ranks, levels): (Vec<_>, Vec<_>) = self.scan.levels().into_iter().chain(missing).unzip();
+        let missing = self.values.missing.as_ref().map(|missing| (feature.missing_rank, Level::Bin(missing)));
+        let (ranks, levels): (Vec<_>, Vec<_>) = self.values.levels().into_iter().chain(missing).unzip();
         if levels.len() < 2 {
             return None;
         }
-        if self.search.splitter.params.is_multiway {
+        if self.node.splitter.params.is_multiway {
             let (decrease, weights) = self.multiway(&levels)?;
             return (decrease > best_so_far).then_some((decrease, Division::Multiway { ranks, weights }));
         }
         let Subset { decrease, members, mut weights } = match random {
             Some(random) => self.random_subset(&levels, best_so_far, random),
-            None if C::IS_BOOSTING => self.best_of_trusted(&levels, best_so_far),
+            None if self.node.splitter.params.regularizes_levels => {
+                self.best_regularized(&levels, best_so_far)
+            }
             None => self.best_subset(&levels, best_so_far),
         }?;
         // The first branch is the side that holds the first level.
@@ -62,7 +64,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     /// Loops over levels ask only where each takes long.
     #[inline]
     fn is_cancelled(&self) -> bool {
-        !C::IS_NARROW && self.search.splitter.workers.is_cancelled()
+        !C::IS_NARROW && self.node.splitter.workers.is_cancelled()
     }
 
     fn multiway(&self, levels: &[Level<C>]) -> Option<(f64, Vec<f64>)> {
@@ -74,20 +76,20 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             let size = self.criterion.size(&cells);
             scores.add(self.criterion.score(&cells));
             weights.push(size.weight as f64);
-            n_large += usize::from(size.covers(self.search.least));
+            n_large += usize::from(size.covers(self.node.least));
         }
         (n_large >= 2).then(|| (scores.total() - self.criterion.score(self.scored), weights))
     }
 
     fn best_subset(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let is_few = levels.len() <= MAX_EXHAUSTIVE;
-        let task = self.search.splitter.targets.task;
+        let task = self.node.splitter.task;
         let has_one_order = task.n_targets == 1 && task.n_classes <= 2;
         if is_few && !has_one_order {
             return self.best_of_all(levels, best_so_far);
         }
-        let workers = self.search.splitter.workers;
-        let profiles = Profiles::new(self.criterion, levels, self.search.deviation, workers)?;
+        let workers = self.node.splitter.workers;
+        let profiles = Profiles::new(self.criterion, levels, self.node.deviation, workers)?;
         if has_one_order {
             // With one mean a level, no subset beats the best prefix in the order of the means.
             let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, best_so_far);
@@ -95,7 +97,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             return if is_held_back && is_few { self.best_of_all(levels, best_so_far) } else { best };
         }
         let mut whole = Vec::new();
-        self.criterion.profile(&self.search.node.total, &mut whole);
+        self.criterion.profile(&self.node.node.total, &mut whole);
         let mut leading = Vec::from_iter(0..whole.len());
         if task.has_classes() {
             leading = stable_order(whole.iter().map(|share| -share), 1.0);
@@ -107,10 +109,10 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     /// Boosting fits many trees to the same rows, so it would learn the noise of levels. Rare ones are never
     /// singled out, and the others are tried from each end of their order up to its middle. The best of many
     /// subsets gains something by chance, so its decrease is less a charge for the logarithm of their number.
-    fn best_of_trusted(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
+    fn best_regularized(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let total = self.criterion.size(self.scored);
         let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
-        let mut order = Profiles::new(self.criterion, levels, 0.0, self.search.splitter.workers)?.order_by(0);
+        let mut order = Profiles::new(self.criterion, levels, 0.0, self.node.splitter.workers)?.order_by(0);
         order.retain(|&level| {
             let size = levels[level].size(self.criterion);
             size.weight as f64 >= least_weight || size.rows >= ALWAYS_TRUSTED_ROWS
@@ -120,11 +122,11 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             *log_count += ((order.len() - len) as f64 / (len + 1) as f64).ln();
             Some(*log_count)
         }));
-        let node = self.search.node;
+        let node = self.node.node;
         let dispersion = || self.criterion.dispersion(&node.total, &node.samples);
         let charge = |len: usize| match log_counts[len - 1] {
             ..=0.0 => 0.0,
-            log_count => CHARGE * log_count * self.search.dispersion.get_or_init(dispersion),
+            log_count => CHARGE * log_count * self.node.dispersion.get_or_init(dispersion),
         };
         let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
         self.best_prefix_among(levels, ends.into_iter(), charge, best_so_far)
@@ -136,13 +138,13 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let mut first = self.criterion.zero();
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
         members.iter().for_each(|&member| levels[member].push_to(&mut sweep));
-        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.search.least)?;
+        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.node.least)?;
         Some(Subset { decrease: sweep.decrease(), members, weights })
             .filter(|subset| subset.decrease > best_so_far)
     }
 
     fn bar_after(&self, best: &Option<Subset>, best_so_far: f64) -> f64 {
-        best.as_ref().map_or(best_so_far, |best| best.decrease + self.search.tolerance)
+        best.as_ref().map_or(best_so_far, |best| best.decrease + self.node.tolerance)
     }
 
     fn best_prefix_among(
@@ -174,9 +176,9 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             levels[order[len - 1]].push_to(&mut sweep);
             let decrease = sweep.decrease();
             let decrease = if decrease > best_so_far { decrease - charge(len) } else { decrease };
-            match admitted(sweep.first_size(), total, self.search.least) {
+            match admitted(sweep.first_size(), total, self.node.least) {
                 Some(weights) if decrease > best_so_far => {
-                    (best, best_so_far) = (Some((decrease, len, weights)), decrease + self.search.tolerance)
+                    (best, best_so_far) = (Some((decrease, len, weights)), decrease + self.node.tolerance)
                 }
                 Some(_) => {}
                 None => forbidden = forbidden.max(decrease),
@@ -206,10 +208,10 @@ impl<C: Criterion> FeatureSearch<'_, C> {
                 subtract(&mut inside, cleared);
                 add(&mut outside, cleared);
             }
-            let Some(weights) = admitted(criterion.size(&inside), total, self.search.least) else { continue };
+            let Some(weights) = admitted(criterion.size(&inside), total, self.node.least) else { continue };
             let decrease = criterion.score(&inside) + criterion.score(&outside) - total_score;
             if decrease > best_so_far {
-                (best, best_so_far) = (Some((decrease, mask, weights)), decrease + self.search.tolerance);
+                (best, best_so_far) = (Some((decrease, mask, weights)), decrease + self.node.tolerance);
             }
         }
         let members = |mask: u32| (0..levels.len()).filter(|level| mask >> level & 1 == 1).collect();

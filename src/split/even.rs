@@ -23,7 +23,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     /// The first values against the others and any missing ones, if there are many and that is admissible.
     #[cold]
     pub(super) fn even_split(&self, feature: &Feature) -> Option<(f64, Division)> {
-        let (mut ranks, levels): (Vec<_>, Vec<_>) = self.scan.levels().into_iter().unzip();
+        let (mut ranks, levels): (Vec<_>, Vec<_>) = self.values.levels().into_iter().unzip();
         if levels.len() <= MAX_PEELED {
             return None;
         }
@@ -32,13 +32,13 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         ));
         let mut first = self.criterion.zero();
         levels[..len].iter().for_each(|level| level.add_to(&mut first));
-        let has_missing = self.scan.missing.is_some();
+        let has_missing = self.values.missing.is_some();
         if !feature.is_categorical {
             let at = CutAt::Between([ranks[len - 1], ranks[len]], None);
             return self.single_cut(first, at, has_missing.then_some(1));
         }
         let weights =
-            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node.least)?;
         ranks.extend(has_missing.then_some(feature.missing_rank));
         let sides = ranks.into_iter().enumerate().map(|(at, rank)| (rank, at >= len)).collect();
         let decrease = self.criterion.sweep(&mut first, self.scored).decrease();

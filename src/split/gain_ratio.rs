@@ -56,7 +56,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
     }
 
     fn has_many_levels(&self, feature: &Feature) -> bool {
-        let many = C45_MANY_LEVELS * self.splitter.targets.units.real_weight(self.splitter.root_weight);
+        let many = C45_MANY_LEVELS * self.splitter.units.real_weight(self.splitter.root_weight);
         feature.is_categorical && f64::from(feature.missing_rank) >= many - COUNT_TOLERANCE
     }
 }

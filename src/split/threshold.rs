@@ -1,15 +1,16 @@
-//! The best cut of a numeric feature.
+//! The best threshold of a numeric feature. The submodules are the kernels, and `strategy` chooses among them.
 
 pub mod all_pairs;
 mod buckets;
 mod random;
-pub mod scalar_scan;
-pub mod simd_scan;
+mod scalar_scan;
+mod simd_scan;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::strategy::Scan;
 use super::{CutAt, Division, FeatureSearch, Sides, admitted, at_least, difference};
-use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, Sweep};
+use crate::impurity::{CellOf, Cells, Criterion, Size, Sweep};
 use crate::params::{COUNT_TOLERANCE, Selection};
 use crate::util::numeric::TIE_TOLERANCE;
 
@@ -32,44 +33,41 @@ impl Cut {
 impl<C: Criterion> FeatureSearch<'_, C> {
     #[inline]
     pub(super) fn best_threshold(&self, best_so_far: f64) -> Option<(f64, Division)> {
-        match &self.scan.missing {
+        match &self.values.missing {
             Some(missing) => self.best_with_missing(missing, best_so_far),
-            None if self.search.splitter.params.selection == Selection::C45 => self.best_for_c45(),
-            None => Some(self.best_cut(None, self.search.least, best_so_far)?.with_missing(None)),
+            None if self.node.splitter.params.selection == Selection::C45 => self.best_for_c45(),
+            None => Some(self.best_cut(None, self.node.least, best_so_far)?.with_missing(None)),
         }
     }
 
     /// The best cut of a scan that starts after the rows of `first`.
     pub(super) fn best_after(&self, first: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
-        Some(self.best_cut(Some(first), self.search.least, best_so_far)?.with_missing(None))
+        Some(self.best_cut(Some(first), self.node.least, best_so_far)?.with_missing(None))
     }
 
     /// The lowest of the best cuts above `best_so_far`, the rows of `first` being in the first branch throughout.
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, best_so_far: f64) -> Option<Cut> {
-        let (criterion, tolerance) = (self.criterion, self.search.tolerance);
+        let (criterion, tolerance) = (self.criterion, self.node.tolerance);
         // Roomier than `Cells`, so that a dozen classes cost no allocation for each feature.
         let mut first: SmallVec<[_; 16]> = first.map_or_else(
             || smallvec![Default::default(); criterion.width()],
             |cells| SmallVec::from_slice(cells),
         );
-        if let Some(prefix_sums) = criterion.prefix_sums(self.scored)
-            && self.admits_every_cut(least)
-            && let Ok(best) =
-                self.scan.simd_scan(prefix_sums, &mut first, self.scored, (best_so_far, tolerance))
-        {
-            let (best, neighbours) = best?;
-            return Some(Cut {
-                decrease: best.decrease,
-                neighbours,
-                sides: Sides { weights: best.weights, middle: None },
-            });
+        if let Scan::Simd(n_classes) = self.node.strategy.scan(self, least) {
+            return simd_scan::best_cut(
+                &self.values,
+                &mut first[..n_classes],
+                self.scored,
+                best_so_far,
+                tolerance,
+            );
         }
         let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);
         let (mut best, mut best_so_far) = (None, best_so_far);
         sweep.set_best_so_far(best_so_far);
-        self.scan.sweep_cuts(sweep, |sweep, neighbours| {
+        scalar_scan::for_each_cut(&self.values, sweep, |sweep, neighbours| {
             let Some(weights) = admitted(sweep.first_size(), total, least) else { return };
             let decrease = sweep.decrease();
             if decrease > best_so_far
@@ -83,13 +81,6 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         best
     }
 
-    #[inline(always)]
-    fn admits_every_cut(&self, least: Size) -> bool {
-        Size { rows: C::Sample::ROW, weight: 1 }.covers(least)
-            && self.search.node.rows.are_whole()
-            && (self.direction == 0 && self.scan.missing.is_none())
-    }
-
     /// `None` if the branches' predictions break the feature's monotonic constraint.
     #[inline(always)]
     fn sides(&self, sweep: &impl Sweep<C>, weights: [f64; 2]) -> Option<Sides> {
@@ -98,8 +89,8 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         }
         let [first, second] = sweep.predictions()?;
         let (low, high) = if self.direction > 0 { (first, second) } else { (second, first) };
-        let [least, most] = self.search.context.constraints.bounds();
-        let tie = TIE_TOLERANCE * self.search.deviation + 2.0 * f64::EPSILON * low.abs();
+        let [least, most] = self.node.context.constraints.bounds();
+        let tie = TIE_TOLERANCE * self.node.deviation + 2.0 * f64::EPSILON * low.abs();
         (low <= high + tie && low >= least - tie && high <= most + tie)
             .then_some(Sides { weights, middle: Some(low.midpoint(high)) })
     }
@@ -112,7 +103,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         missing_branch: Option<u32>,
     ) -> Option<(f64, Division)> {
         let weights =
-            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.search.least)?;
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node.least)?;
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
         let sides = match at {
             // Missing values have no place in a monotonic order.
@@ -124,7 +115,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
 
     /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.
     fn best_with_missing(&self, missing: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
-        let (least, tolerance) = (self.search.least, self.search.tolerance);
+        let (least, tolerance) = (self.node.least, self.node.tolerance);
         let second = self.best_cut(None, least, best_so_far);
         let first = self.best_cut(
             Some(missing),
@@ -148,12 +139,12 @@ impl<C: Criterion> FeatureSearch<'_, C> {
 
     /// C4.5 asks more of each side in a large node, and charges a feature for the cuts that it could try.
     fn best_for_c45(&self) -> Option<(f64, Division)> {
-        let (splitter, tolerance) = (self.search.splitter, self.search.tolerance);
+        let (splitter, tolerance) = (self.node.splitter, self.node.tolerance);
         let criterion = self.criterion;
         let row = splitter.weight_of_count(1.0) * criterion.scales().weight;
         let total = criterion.size(self.scored);
         let wanted = 0.1 * total.weight as f64 / splitter.n_classes as f64;
-        let mut least = self.search.least;
+        let mut least = self.node.least;
         if wanted > least.weight as f64 + 2.0 * COUNT_TOLERANCE * row {
             least.weight = at_least(wanted.min(25.0 * row) - COUNT_TOLERANCE * row);
         }
@@ -162,7 +153,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let (mut first, mut n_cuts) = (criterion.zero(), 0u32);
         let mut sweep = criterion.sweep(&mut first, self.scored);
         sweep.set_best_so_far(f64::NEG_INFINITY);
-        self.scan.sweep_cuts(sweep, |sweep, _| {
+        scalar_scan::for_each_cut(&self.values, sweep, |sweep, _| {
             n_cuts += u32::from(admitted(sweep.first_size(), total, least).is_some());
         });
         cut.decrease -= f64::from(n_cuts).log2() * row;

@@ -2,22 +2,17 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rayon::prelude::*;
-use rayon::{Scope, ThreadPool, ThreadPoolBuilder, Yield};
+use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{Error, Result};
-use crate::util::memory::{self, Cushion};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// The longest that an idle thread is kept from sleeping.
-const MAX_AWAKE: Duration = Duration::from_micros(500);
 /// Enough pieces of a list to keep every thread busy to the end.
 const MAX_BATCHES: usize = 256;
 const MAX_IDLE_POOLS: usize = 4;
-/// A stack of the default size, and room to start.
-const THREAD_BYTES: usize = 3 << 20;
 
 /// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
 /// prediction never queues behind another caller's fit.
@@ -42,7 +37,6 @@ pub struct Workers {
 struct Signals {
     is_cancelled: AtomicBool,
     n_done: AtomicUsize,
-    has_cushion: bool,
 }
 
 /// For work that is too short to share or to interrupt.
@@ -50,14 +44,13 @@ pub static INLINE: Workers = Workers { is_parallel: false, signals: None };
 
 impl Workers {
     /// Runs `job` on `n_threads` threads. The calling thread waits, and now and then asks `should_stop`,
-    /// telling it how many parts are done. A job with a `cushion` stops once that is spent.
+    /// telling it how many parts are done.
     pub fn run<T: Send>(
         n_threads: usize,
-        cushion: Option<&Cushion>,
         mut should_stop: impl FnMut(usize) -> bool,
         job: impl FnOnce(&Workers) -> Result<T> + Send,
     ) -> Result<T> {
-        let signals = Arc::new(Signals { has_cushion: cushion.is_some(), ..Signals::default() });
+        let signals = Arc::new(Signals::default());
         let workers = &Self { is_parallel: n_threads > 1, signals: Some(Arc::clone(&signals)) };
         let pool = take_pool(n_threads.max(1))?;
         let (sender, receiver) = mpsc::sync_channel(1);
@@ -80,14 +73,10 @@ impl Workers {
         outcome
     }
 
-    /// Fails once the job has been cancelled, or memory has run out.
+    /// Fails once the job has been cancelled.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        match &self.signals {
-            Some(signals) if signals.is_cancelled.load(Ordering::Relaxed) => Err(Error::Interrupted),
-            Some(signals) if signals.has_cushion => memory::check(),
-            _ => Ok(()),
-        }
+        if self.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
     /// For work that cannot fail. It may then give up with any result, since that is discarded.
@@ -129,32 +118,6 @@ impl Workers {
             results.push(checked(item)?);
         }
         Ok(results)
-    }
-
-    /// Runs `job` while the other threads look for work instead of sleeping. Waking one can take as long
-    /// as a small task does.
-    pub fn keeping_awake<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
-        if !self.is_parallel {
-            return job();
-        }
-        let (is_done, owner) = (AtomicBool::new(false), rayon::current_thread_index());
-        rayon::scope(|scope| {
-            scope.spawn_broadcast(|_, thread| {
-                let mut last_task = Instant::now();
-                while Some(thread.index()) != owner
-                    && !is_done.load(Ordering::Relaxed)
-                    && last_task.elapsed() < MAX_AWAKE
-                {
-                    match rayon::yield_now() {
-                        Some(Yield::Executed) => last_task = Instant::now(),
-                        _ => std::thread::yield_now(),
-                    }
-                }
-            });
-            let result = job();
-            is_done.store(true, Ordering::Relaxed);
-            result
-        })
     }
 
     /// Runs `first`, and `work` on every task that either of them hands off.
@@ -225,7 +188,6 @@ fn take_pool(n_threads: usize) -> Result<ThreadPool> {
             return Ok(idle.remove(index).1);
         }
     }
-    memory::require_room(n_threads * THREAD_BYTES)?;
     let builder =
         ThreadPoolBuilder::new().num_threads(n_threads).thread_name(|index| format!("rtree-{index}"));
     builder.build().map_err(|error| Error::Threads(error.to_string()))
@@ -246,7 +208,7 @@ mod tests {
 
     #[test]
     fn map_keeps_the_order() {
-        let squares = Workers::run(3, None, |_| false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
+        let squares = Workers::run(3, |_| false, |workers| workers.map(0..100, |n| Ok(n * n))).unwrap();
         assert_eq!(squares, Vec::from_iter((0..100).map(|n| n * n)));
     }
 
@@ -257,6 +219,6 @@ mod tests {
                 workers.check()?;
             }
         };
-        assert!(matches!(Workers::run(1, None, |_| true, endless), Err(Error::Interrupted)));
+        assert!(matches!(Workers::run(1, |_| true, endless), Err(Error::Interrupted)));
     }
 }

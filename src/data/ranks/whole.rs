@@ -49,8 +49,10 @@ mod tests {
         let mut column = Vec::from_iter((0..3000).map(|row| (row * 7 % 300 - 100) as f32));
         column[1000] = f32::NAN;
         let portable = Numbering { column: &column, max_len: 301 }.run().unwrap();
-        let wide = number(&column, 301).unwrap();
-        assert!(wide.0 == portable.0 && wide.1[1..] == portable.1[1..]);
+        crate::testing::with_each_instruction_set(|_| {
+            let wide = number(&column, 301).unwrap();
+            assert!(wide.0 == portable.0 && wide.1[1..] == portable.1[1..]);
+        });
         assert!(number(&column, 300).is_none());
     }
 }

@@ -2,11 +2,10 @@
 //!
 //! Nodes are in preorder and carry no links, so no file can describe a cycle or a dangling child.
 
-use serde::de::{IgnoredAny, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::rule::{Missing, Rule, Split, Surrogate, Surrogates};
-use crate::model::tree::{self, Builder, Header, Stats, Task, Tree, Units};
+use crate::model::tree::{Builder, Header, Stats, Task, Tree, Units};
 
 /// The reason, if it fails.
 type Checked<T> = Result<T, &'static str>;
@@ -66,56 +65,6 @@ enum MissingRecord {
     Route(i64),
     /// The fallback, and each surrogate's branches and agreement.
     Surrogates(u32, Vec<(Vec<u32>, Number)>),
-}
-
-/// The lengths of a `TreeRecord`'s lists. Items that are ignored take no memory.
-#[derive(Deserialize)]
-pub struct TreeSize {
-    is_split: Vec<IgnoredAny>,
-    values: Vec<IgnoredAny>,
-    #[serde(default)]
-    unconstrained: Vec<IgnoredAny>,
-    rules: RulesSize,
-}
-
-#[derive(Deserialize)]
-struct RulesSize {
-    kinds: Vec<IgnoredAny>,
-    subsets: TotalLength,
-    multiways: TotalLength,
-}
-
-/// The number of items in a list of lists. It is read when memory is short, so it keeps nothing for each.
-struct TotalLength(usize);
-
-impl<'de> Deserialize<'de> for TotalLength {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_seq(Self(0))
-    }
-}
-
-impl<'de> Visitor<'de> for TotalLength {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
-        formatter.write_str("a list of lists")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut lists: A) -> Result<Self, A::Error> {
-        while let Some(list) = lists.next_element::<Vec<IgnoredAny>>()? {
-            self.0 += list.len();
-        }
-        Ok(self)
-    }
-}
-
-impl TreeSize {
-    /// As `Tree::n_bytes`.
-    pub fn n_bytes(&self) -> usize {
-        let RulesSize { kinds, subsets, multiways } = &self.rules;
-        let n_values = self.values.len() + self.unconstrained.len();
-        tree::n_bytes(self.is_split.len(), n_values, kinds.len(), subsets.0 + multiways.0)
-    }
 }
 
 const STOP: i64 = -1;

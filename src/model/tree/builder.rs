@@ -74,13 +74,12 @@ impl Builder {
     }
 
     /// The tree whose root is in the first of `parts`.
-    pub fn join(mut parts: Vec<Self>) -> Result<Tree> {
+    pub fn join(mut parts: Vec<Self>) -> Tree {
         if parts.len() == 1 {
-            return Ok(parts.remove(0).finish());
+            return parts.remove(0).finish();
         }
         assert!(parts.iter().all(Self::is_complete));
         let (header, n_nodes) = (parts[0].tree.header, parts.iter().map(|it| it.tree.nodes.len()).sum());
-        memory::require_room(super::n_bytes(n_nodes, n_nodes * header.values_per_node(), n_nodes / 2, 0))?;
         let (mut whole, width) =
             (Self { n_vacancies: 0, ..Self::new(header, n_nodes) }, header.values_per_node());
         let mut start_on = |part: usize| {
@@ -104,7 +103,7 @@ impl Builder {
                 None => drop(reading.pop()),
             }
         }
-        Ok(whole.finish())
+        whole.finish()
     }
 
     pub fn finish(self) -> Tree {

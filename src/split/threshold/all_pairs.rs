@@ -1,7 +1,7 @@
-//! Finding the best splits among a few rows without sorting them.
+//! The all-pairs kernel: the best split of a few rows, without sorting them.
 //!
-//! Most splits of a fully grown tree are at nodes of a few rows, where sorting and mispredicted branches
-//! cost more than comparing every row with every other, for a vector of features at once.
+//! Most splits of a fully grown tree are at nodes of a few rows. There, sorting and mispredicted branches cost
+//! more than taking each row as a cut and comparing every other row with it, for four features at once in SIMD.
 
 mod terms;
 
@@ -9,51 +9,33 @@ use std::hint::{black_box, select_unpredictable};
 use std::marker::PhantomData;
 
 use crate::data::rows::Rows;
-use crate::data::targets::Summary;
-use crate::data::{Feature, with_ranks};
+use crate::data::targets::{Summary, Targets};
+use crate::data::with_ranks;
 use crate::model::rule::Split;
-use crate::params::{Impurity, Interactions, MissingPolicy, Selection};
 use crate::split::even::{MAX_PEELED, nearest_half};
 use crate::split::{CutAt, Division, NodeContext, Sides, Splitter, shuffled};
 use crate::util::numeric::{exponent, power_of_two};
-use crate::util::simd::{Vectorized, widest};
+use crate::util::simd::{Vectorized, note_run, widest};
 use terms::{Centred, MAX_PACKED_WEIGHT, N_CUTS, Packed, Separate, Terms};
 
 /// Some of the loaded rows, a bit for each.
 pub type RowSet = u64;
 
-pub const MAX_ALL_PAIRS_ROWS: usize = 48;
+pub const MAX_ROWS: usize = 48;
 /// Each target costs an addition for every pair of rows, and registers to hold its sums.
-const MAX_TARGETS: usize = 4;
+pub const MAX_TARGETS: usize = 4;
 /// Where a row has less of the weight than this, rounding in floats could reach the tie tolerance.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
 const LANES: usize = 4;
 
 /// A number for each feature of a group.
 type Lanes = [f64; LANES];
-type ByRow<T> = [T; MAX_ALL_PAIRS_ROWS];
-
-impl Splitter<'_> {
-    /// Whether every cut is admissible and worth making, and its decrease is one in the labels' variance.
-    pub fn allows_glances(&self) -> bool {
-        let (params, task) = (self.params, self.targets.task);
-        let is_plain = |feature: &Feature| {
-            !feature.is_categorical && !feature.has_missing && feature.zero_rank().is_none()
-        };
-        matches!(self.targets.impurity, Impurity::Gini | Impurity::SquaredError)
-            && (task.n_classes <= 2 && task.n_targets <= MAX_TARGETS)
-            && (params.selection, params.draws_splits, params.monotonic.len()) == (Selection::Gain, false, 0)
-            && (params.min_impurity_decrease, params.min_gain, self.min_weight) == (0.0, 0.0, 0.0)
-            && self.min_rows <= 1.0
-            && params.interactions == Interactions::Any
-            && !matches!(params.missing, MissingPolicy::Surrogate(1..))
-            && self.data.features.iter().all(is_plain)
-    }
-}
+type ByRow<T> = [T; MAX_ROWS];
 
 /// The search within one tiny node's rows, for that node and every node below it.
 pub struct AllPairs<'a> {
     splitter: &'a Splitter<'a>,
+    targets: &'a Targets<'a>,
     ids: Vec<u32>,
     /// The features being compared and, for each group of them in turn, each loaded row's ranks.
     features: Vec<usize>,
@@ -79,9 +61,10 @@ struct Margins {
 }
 
 impl<'a> AllPairs<'a> {
-    pub fn new(splitter: &'a Splitter<'a>) -> Self {
+    pub fn new(splitter: &'a Splitter<'a>, targets: &'a Targets<'a>) -> Self {
         Self {
             splitter,
+            targets,
             ids: Vec::new(),
             features: Vec::new(),
             ranks: Vec::new(),
@@ -104,7 +87,7 @@ impl<'a> AllPairs<'a> {
     ) -> Option<RowSet> {
         // A subnormal weight counts for more in `weight` than it is, so the shares would not add up to 1.
         let least = (MIN_WEIGHT_SHARE * weight).max(f64::MIN_POSITIVE);
-        let targets = self.splitter.targets;
+        let targets = self.targets;
         self.weights.iter_mut().zip(&rows.ids).for_each(|(weight, &id)| *weight = targets.weight(id));
         if self.weights[..rows.len()].iter().any(|&weight| weight < least) {
             return None;
@@ -157,24 +140,23 @@ impl<'a> AllPairs<'a> {
     #[inline]
     pub fn best(&mut self, summary: &Summary, context: &NodeContext) -> Option<(Split, RowSet)> {
         let splitter = self.splitter;
-        if splitter.draws_features() {
+        if splitter.strategy.draws_features() {
             let mut draws = shuffled(splitter.data.features.len(), context.random);
             self.gather(draws.by_ref().take(splitter.params.max_features));
             while self.features.is_empty() {
                 self.gather([draws.next()?].into_iter());
             }
         }
-        let (index, low, gains) = match self.positions[..] {
-            [a, b] => self.parting(a, b).map(|(index, low)| (index, low, true))?,
-            _ => match splitter.targets.task.n_targets {
-                1 if splitter.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
-                    widest(self.search::<Packed>(summary))?
-                }
-                1 => widest(self.search::<Separate<1>>(summary))?,
-                2 => widest(self.search::<Separate<2>>(summary))?,
-                3 => widest(self.search::<Separate<3>>(summary))?,
-                _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
-            },
+        note_run("all pairs");
+        let (index, low, gains) = match self.targets.task.n_targets {
+            1 if self.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
+                note_run("packed sums");
+                widest(self.search::<Packed>(summary))?
+            }
+            1 => widest(self.search::<Separate<1>>(summary))?,
+            2 => widest(self.search::<Separate<2>>(summary))?,
+            3 => widest(self.search::<Separate<3>>(summary))?,
+            _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
         };
         let low = if gains { low } else { self.middle_rank(index).unwrap_or(low) };
         Some(self.cut(index, low, summary.stats.weight))
@@ -195,16 +177,6 @@ impl<'a> AllPairs<'a> {
         (ranks.len() > MAX_PEELED).then(|| ranks[nearest_half(&weights) - 1])
     }
 
-    /// Any cut between two rows leaves pure branches, so the first feature that has one wins.
-    #[inline]
-    fn parting(&self, a: usize, b: usize) -> Option<(usize, f64)> {
-        groups(&self.ranks, self.ids.len()).enumerate().find_map(|(group, ranks)| {
-            let differs = |lanes, lane: usize| lanes | u32::from(ranks[a][lane] != ranks[b][lane]) << lane;
-            let lane = (0..LANES).fold(0, differs).trailing_zeros() as usize;
-            (lane < LANES).then(|| (group * LANES + lane, least_if(true, ranks[a][lane], ranks[b][lane])))
-        })
-    }
-
     fn search<'g, T>(&'g mut self, summary: &'g Summary) -> Best<'g, 'a, T> {
         Best(self, summary, PhantomData)
     }
@@ -212,7 +184,7 @@ impl<'a> AllPairs<'a> {
     /// Sets `centred`, in a unit that also keeps squares in range.
     #[inline(always)]
     fn centre(&mut self, summary: &Summary, n_targets: usize) -> Margins {
-        let (stats, task) = (&summary.stats, self.splitter.targets.task);
+        let (stats, task) = (&summary.stats, self.targets.task);
         let (Centred { shares, labels: centred, .. }, per_weight) = (&mut self.centred, 1.0 / stats.weight);
         let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
         for target in 0..n_targets {
@@ -328,59 +300,4 @@ fn least_if(counts: bool, least: f64, rank: f64) -> f64 {
 #[inline(always)]
 fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::node_index::HistogramRule;
-    use crate::params::Params;
-    use crate::testing::Example;
-
-    /// Once with the widest vectors, and once with none.
-    macro_rules! assert_runs_alike {
-        ($all_pairs:ident, $summary:ident, $terms:ty) => {
-            let decreases = |all_pairs: &AllPairs| {
-                all_pairs.decreases.map(|decreases| decreases[..all_pairs.positions.len()].to_vec())
-            };
-            let wide = (widest($all_pairs.search::<$terms>($summary)).unwrap(), decreases(&$all_pairs));
-            assert_eq!(wide, ($all_pairs.search::<$terms>($summary).run().unwrap(), decreases(&$all_pairs)));
-        };
-    }
-
-    #[test]
-    fn wide_vectors_give_the_portable_result() {
-        let example = |is_weighted| Example::new(100, (Impurity::SquaredError, 0), is_weighted, 0).plain();
-        let params = &Params::default();
-        for example in [example(false), example(true), example(true).with_two_targets()] {
-            example.train(params, |training| {
-                let (data, targets, histograms) = (training.data, training.targets, HistogramRule::FASTEST);
-                let splitter = Splitter {
-                    data,
-                    targets,
-                    params,
-                    workers: &crate::util::parallel::INLINE,
-                    histograms,
-                    min_rows: 1.0,
-                    min_weight: 0.0,
-                    root_weight: 1.0,
-                    n_root_rows: data.n_rows,
-                    n_classes: 0,
-                };
-                for len in 3..=MAX_ALL_PAIRS_ROWS as u32 {
-                    let (rows, mut all_pairs) =
-                        (Rows::whole((len..2 * len).collect()), AllPairs::new(&splitter));
-                    let summary = &targets.summarize(&rows);
-                    all_pairs.load(&rows, summary.stats.weight, 0..data.features.len()).unwrap();
-                    if targets.counts_rows() {
-                        assert_runs_alike!(all_pairs, summary, Packed);
-                    } else if targets.task.n_targets == 1 {
-                        assert_runs_alike!(all_pairs, summary, Separate<1>);
-                    } else {
-                        assert_runs_alike!(all_pairs, summary, Separate<2>);
-                    }
-                }
-            });
-        }
-    }
 }

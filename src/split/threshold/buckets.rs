@@ -1,63 +1,43 @@
-//! The exact best cut of a many-valued feature at a large node, without keeping its rows in order.
+//! Branch and bound over buckets: the exact best cut of a many-valued feature at a large node, without sorting.
 //!
-//! Cuts between buckets give a decrease that the best split must reach. Few buckets could hold a cut that does,
-//! and only their rows are sorted.
+//! The feature's values are counted in 256 buckets. The best cut between buckets, over all features, is a lower
+//! bound on the best split. Few buckets could hold a cut that reaches it, and only their rows are sorted.
 
 use crate::data::{Feature, N_BUCKETS};
 use crate::error::Result;
 use crate::histogram::{count_buckets, group_len};
 use crate::impurity::{CellOf, Criterion, Sweep, add};
 use crate::node_index::{Column, NodeIndex, sorted_within};
-use crate::params::{MissingPolicy, Selection};
+use crate::split::strategy::IndexKind;
 use crate::split::values::SortedValues;
-use crate::split::{Division, FeatureSearch, NodeSearch, Splitter, admitted};
+use crate::split::{Division, FeatureSearch, NodeSearch, admitted};
 use crate::util::parallel::Workers;
+use crate::util::simd::note_run;
 use crate::util::sort::Entry;
 
-/// Bars are lowered by this share, so that neither rounding nor a run of ties hides a cut.
+/// Bounds are lowered by this share, so that neither rounding nor a run of ties hides a cut.
 const MARGIN: f64 = 1e-6;
-
-impl Splitter<'_> {
-    /// Whether the search needs only the feature's best cut, and any large enough is admissible.
-    fn may_bucket(&self, index: usize) -> bool {
-        let (params, feature) = (self.params, &self.data.features[index]);
-        (params.selection, params.draws_splits, params.direction(index)) == (Selection::Gain, false, 0)
-            && !matches!(params.missing, MissingPolicy::Surrogate(1..))
-            && (feature.n_ranks() > N_BUCKETS && feature.zero_rank().is_none())
-            && !(feature.is_categorical || feature.has_missing)
-    }
-}
 
 impl<C: Criterion> NodeSearch<'_, C> {
     fn lowered(&self, best_so_far: f64) -> f64 {
         best_so_far * (1.0 - MARGIN) - self.tolerance
     }
 
-    /// Gives buckets to the columns that they suit, and returns a bar that the best split is sure to pass.
+    /// Gives buckets to the columns that they suit, and returns a decrease that the best split is sure to beat.
     #[inline]
-    pub(in crate::split) fn floor(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
-        let (splitter, node, rule) = (self.splitter, self.node, self.histograms);
-        if !C::HAS_BOUNDS || node.rows.len() < rule.min_bucketed_rows {
+    pub(in crate::split) fn lower_bound(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
+        let (splitter, node) = (self.splitter, self.node);
+        if !(C::HAS_BOUNDS && self.strategy.may_have_buckets) {
             return Ok(f64::NEG_INFINITY);
         }
         let suits = |column: &&mut Column<C>| match column.index {
-            NodeIndex::Absent => {
-                splitter.may_bucket(column.feature)
-                    && !rule.applies(
-                        &node.criterion,
-                        &splitter.data.features[column.feature],
-                        node.rows.len(),
-                    )
-            }
+            NodeIndex::Absent => self.index_kind(column.feature) == IndexKind::Buckets,
             _ => matches!(column.index, NodeIndex::Buckets(_)),
         };
         let mut suited = Vec::from_iter(columns.iter_mut().filter(suits));
         let len = group_len(suited.len(), workers.n_threads());
         let decreases = workers.map(suited.chunks_mut(len), |group| {
-            let absent = group
-                .iter_mut()
-                .map(|column| &mut **column)
-                .filter(|it| matches!(it.index, NodeIndex::Absent));
+            let absent = group.iter_mut().map(|column| &mut **column).filter(|it| it.is_absent());
             count_buckets(absent, &splitter.data.features, node);
             Ok(group.iter().fold(0.0, |largest, column| match &column.index {
                 NodeIndex::Buckets(bins) => self.best_between(bins).max(largest),
@@ -118,6 +98,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         is_candidate: &[bool; N_BUCKETS],
         mut best_so_far: f64,
     ) -> Option<(f64, Division)> {
+        note_run("buckets");
         let (node, criterion) = (self.node, &self.node.criterion);
         let entries =
             is_candidate.contains(&true).then(|| sorted_within(feature, &node.rows.ids, is_candidate))?;
@@ -134,8 +115,8 @@ impl<C: Criterion> NodeSearch<'_, C> {
             let run = left.split_off(..left.partition_point(|entry| bucket_of(entry) < end))?;
             (n_added..start).flat_map(bucket).for_each(|half| add(&mut first, half));
             n_added = start;
-            let scan = SortedValues::of_sorted(run, feature, node);
-            let search = FeatureSearch { search: self, criterion, direction: 0, scan, scored: &node.total };
+            let values = SortedValues::of_sorted(run, feature, node);
+            let search = FeatureSearch { node: self, criterion, direction: 0, values, scored: &node.total };
             if let Some(found) = search.best_after(&first, best_so_far) {
                 best_so_far = found.0 + self.tolerance;
                 best = Some(found);

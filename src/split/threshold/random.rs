@@ -11,17 +11,17 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         feature: &Feature,
         mut random: Random,
     ) -> Option<(f64, Division)> {
-        let [lowest, highest] = self.scan.extremes();
+        let [lowest, highest] = self.values.extremes();
         if lowest == highest {
-            return self.known_from_missing(self.scan.missing.as_ref()?);
+            return self.known_from_missing(self.values.missing.as_ref()?);
         }
         let [low, high] = [lowest, highest].map(|rank| feature.value_of_rank(rank));
         let share = random.fraction();
         let drawn = low.max(f64::MIN) * (1.0 - share) + high.min(f64::MAX) * share;
         let at = if (low..high).contains(&drawn) { drawn } else { low };
 
-        let (mut first, neighbours) = self.scan.below(feature.n_ranks_up_to(at));
-        let missing_branch = self.scan.missing.as_ref().map(|missing| {
+        let (mut first, neighbours) = self.values.below(feature.n_ranks_up_to(at));
+        let missing_branch = self.values.missing.as_ref().map(|missing| {
             let branch = random.below(2) as u32;
             if branch == 0 {
                 add(&mut first, missing);

@@ -1,6 +1,9 @@
-//! The inner loops of the split search: moving a sweep on to the next cut that may pass the best so far.
+//! The scalar scan: moves rows or bins to the first branch one by one, and stops at each cut that may beat the
+//! best so far. It serves every criterion and option, and the other kernels are tested against it.
 
 use crate::impurity::{CellOf, Criterion, Sweep};
+use crate::split::values::{Known, SortedValues};
+use crate::util::simd::note_run;
 use crate::util::sort::Entry;
 
 /// Rows that are ruled out together. Larger blocks give looser bounds.
@@ -11,8 +14,29 @@ const MIN_SKIPPING_ROWS: usize = 2 * BLOCK;
 /// The rank and the statistic of a sparse feature's zeros, and the entries after them.
 type Zeros<'a, C> = (u32, &'a [CellOf<C>], &'a [Entry]);
 
+/// Calls `at_cut` with the ranks on either side of each cut that may beat the sweep's best so far.
+/// All of it is inlined, since a sweep whose address is passed on cannot stay in registers.
+#[inline(always)]
+pub fn for_each_cut<C: Criterion, S: Sweep<C>>(
+    values: &SortedValues<C>,
+    mut sweep: S,
+    mut at_cut: impl FnMut(&mut S, [u32; 2]),
+) {
+    let rows = |entries, then| Remaining::Rows { entries, n_unskippable: 0, then };
+    let (mut remaining, samples) = match values.known {
+        Known::Histogram(bins) => (Remaining::Bins { bins, rank: 0 }, &[][..]),
+        Known::Sorted(entries, node) => (rows(entries, None), &node.samples[..]),
+        Known::Sparse([negative, positive], node, rank, ref zeros) => {
+            (rows(negative, Some((rank, &zeros[..], positive))), &node.samples[..])
+        }
+    };
+    while let Some(neighbours) = remaining.next_cut(values.criterion, samples, &mut sweep) {
+        at_cut(&mut sweep, neighbours);
+    }
+}
+
 /// What a sweep has still to push.
-pub enum ScalarScan<'a, C: Criterion> {
+enum Remaining<'a, C: Criterion> {
     /// `rank` is that of the first bin.
     Bins { bins: &'a [CellOf<C>], rank: u32 },
     Rows {
@@ -23,10 +47,10 @@ pub enum ScalarScan<'a, C: Criterion> {
     },
 }
 
-impl<C: Criterion> ScalarScan<'_, C> {
+impl<C: Criterion> Remaining<'_, C> {
     /// The ranks on either side of the next cut that may pass.
     #[inline(always)]
-    pub fn next_cut(
+    fn next_cut(
         &mut self,
         criterion: &C,
         samples: &[C::Sample],
@@ -68,6 +92,7 @@ fn next_among_rows<C: Criterion>(
             while entries.len() >= MIN_SKIPPING_ROWS
                 && sweep.skip(entries[..BLOCK].iter().map(|entry| samples[entry.row()]))
             {
+                note_run("skipping blocks");
                 *entries = &entries[BLOCK..];
             }
             *n_unskippable = if entries.len() >= MIN_SKIPPING_ROWS { BLOCK } else { entries.len() - 1 };

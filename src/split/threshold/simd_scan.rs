@@ -1,113 +1,122 @@
-//! Finding the best cut a block of cuts at a time, in vectors, where each decrease follows from running sums.
+//! The SIMD scan, for Gini among more than two classes whose weights are counts.
 //!
-//! A sweep stops at every cut that beats those before it, and mispredicts a branch each time. This stops
-//! only near a block's best.
-
-mod counts;
-mod sums;
-#[cfg(test)]
-mod tests;
+//! A cut's decrease follows from three prefix sums: of the first branch's class counts, of their squares, and of
+//! their products with the node's counts. All are exact. This takes them for a block of cuts, and then scores
+//! the block in vectors. The scalar scan instead mispredicts a branch at each cut that beats those before it.
 
 use std::ops::Range;
 
-pub use counts::{Bins, Counts, FEW, FewRows, Rows};
-pub use sums::Sums;
-
-use crate::impurity::{MeanDifference, MeanDifferences};
-use crate::util::simd::{Vectorized, widest};
+use super::Cut;
+use crate::impurity::{Cell, CellOf, Criterion, MeanDifference, MeanDifferences, Sample};
+use crate::split::Sides;
+use crate::split::values::{Known, SortedValues};
+use crate::util::batched_loads::batched;
+use crate::util::simd::{Vectorized, note_run, widest};
 use crate::util::sort::Entry;
 
 const LANES: usize = 8;
 const BLOCK: usize = 64;
 
-/// `N` running sums after each step of a block, with room for spare lanes.
-type Block<const N: usize> = [[i64; BLOCK + LANES]; N];
+/// The three prefix sums after each step of a block, with room for spare lanes.
+type Block = [[i64; BLOCK + LANES]; 3];
 
-/// Rows or bins, which move to the first branch one at a time.
-pub trait Steps<const N: usize> {
-    fn take(&mut self, steps: Range<usize>, block: &mut Block<N>);
-    /// Sums of 0 are those of an empty first branch.
-    fn at(&self, sums: [i64; N]) -> MeanDifference;
-    /// As in `MeanDifferences`.
-    fn per_decrease(&self) -> f64;
+/// The first of the best cuts above `best_so_far`. `first` holds a zero for each class.
+#[inline(always)]
+pub(super) fn best_cut<C: Criterion>(
+    values: &SortedValues<C>,
+    first: &mut [CellOf<C>],
+    total: &[CellOf<C>],
+    best_so_far: f64,
+    tolerance: f64,
+) -> Option<Cut> {
+    let (criterion, total) = (values.criterion, &total[..first.len()]);
+    let (best, neighbours) = match values.known {
+        Known::Histogram(bins) => {
+            note_run("SIMD scan of a histogram");
+            let width = criterion.width();
+            let (steps, n_steps) = (Bins(bins, width), bins.len() / width);
+            let best = widest(Scan { steps, n_steps, entries: &[], first, total, best_so_far, tolerance })?;
+            let next = (best.step + 1..n_steps).find(|&at| criterion.size(&bins[at * width..]).weight > 0)?;
+            (best, [best.step as u32, next as u32])
+        }
+        Known::Sorted(entries, node) => {
+            note_run("SIMD scan of sorted rows");
+            let (steps, n_steps) = (Rows(entries, &node.samples), entries.len() - 1);
+            let best = widest(Scan { steps, n_steps, entries, first, total, best_so_far, tolerance })?;
+            (best, [entries[best.step].key(), entries[best.step + 1].key()])
+        }
+        Known::Sparse(..) => unreachable!("the strategy gives these to the scalar scan"),
+    };
+    Some(Cut { decrease: best.decrease, neighbours, sides: Sides { weights: best.weights, middle: None } })
 }
 
-#[derive(Clone, Copy)]
-pub struct SimdScan<'a> {
-    pub n_steps: usize,
-    /// If the steps are rows, their ranks and the next one, since no cut lies between equals.
-    pub entries: &'a [Entry],
-    pub best_so_far: f64,
-    /// The tie tolerance, which the earlier cut wins.
-    pub tolerance: f64,
+struct Scan<'a, T, S> {
+    steps: S,
+    n_steps: usize,
+    /// If the steps are rows, their ranks and the next one, since no cut lies between equal values.
+    entries: &'a [Entry],
+    /// Each class's count, in the first branch so far and in the node.
+    first: &'a mut [T],
+    total: &'a [T],
+    best_so_far: f64,
+    tolerance: f64,
 }
 
 /// The best cut follows this step.
-#[derive(Debug, PartialEq)]
-pub struct BestCut {
-    pub step: usize,
-    pub decrease: f64,
-    pub weights: [f64; 2],
+#[derive(Clone, Copy)]
+struct Best {
+    step: usize,
+    decrease: f64,
+    weights: [f64; 2],
 }
 
-impl SimdScan<'_> {
-    #[inline(always)]
-    pub fn over<const N: usize>(self, steps: impl Steps<N>) -> Option<BestCut> {
-        widest(Pass(self, steps))
-    }
-}
-
-struct Pass<'a, S, const N: usize>(SimdScan<'a>, S);
-
-impl<S: Steps<N>, const N: usize> Vectorized for Pass<'_, S, N> {
-    type Output = Option<BestCut>;
+impl<T: Cell, S: Steps<T>> Vectorized for Scan<'_, T, S> {
+    type Output = Option<Best>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let Self(SimdScan { n_steps, entries, mut best_so_far, tolerance }, mut steps) = self;
-        let (mut block, mut decreases, mut best) = ([[0; _]; N], [0.0; BLOCK], None);
-        let (mut passes, per_decrease) = ([0; BLOCK], steps.per_decrease());
+        let Self { steps, n_steps, entries, first, total, mut best_so_far, tolerance } = self;
+        let add = |sums: [i64; 2], &cell| [sums[0] + count(cell), sums[1] + count(cell).pow(2)];
+        let node = total.iter().fold([0; 2], add).map(|sum| sum as f64);
+        let (mut block, mut decreases, mut passes, mut best) = ([[0; _]; 3], [0.0; BLOCK], [0; BLOCK], None);
         for start in (0..n_steps).step_by(BLOCK) {
             let len = BLOCK.min(n_steps - start);
-            steps.take(start..start + len, &mut block);
+            steps.prefix_sums(start..start + len, first, total, &mut block);
             // Spare lanes have an empty branch, and so no cut.
             for sums in &mut block {
                 sums[len..][..LANES].copy_from_slice(&[0; LANES]);
             }
             let (len, limit) =
-                (len.next_multiple_of(LANES).min(BLOCK), MeanDifferences::limit(best_so_far, per_decrease));
+                (len.next_multiple_of(LANES).min(BLOCK), MeanDifferences::limit(best_so_far, node[0]));
             // Unless all have one length and the results are stored, the compiler leaves much to scalar code.
             let (block, decreases) = (block.each_ref().map(|sums| &sums[..len]), &mut decreases[..len]);
-            let sums = |at: usize| std::array::from_fn(|sum| block[sum][at]);
+            let cut = |at: usize| difference(std::array::from_fn(|sum| block[sum][at]), node);
             for (at, passes) in (0..len).zip(&mut passes[..len]) {
-                *passes = u64::from(steps.at(sums(at)).may_pass(limit)).wrapping_neg();
+                *passes = u64::from(cut(at).may_pass(limit)).wrapping_neg();
             }
-            // Any left from the block before cost only time.
+            // Flags left from the block before cost only time.
             if passes.iter().fold(0, |any, passes| any | passes) == 0 {
                 continue;
             }
             for (at, (decrease, &passes)) in (0..len).zip(decreases.iter_mut().zip(&passes[..len])) {
-                let cut_decrease = steps.at(sums(at)).decrease(per_decrease);
+                let cut_decrease = cut(at).decrease(node[0]);
                 *decrease = if passes != 0 { cut_decrease } else { -1.0 };
             }
             for (decrease, pair) in decreases.iter_mut().zip(entries.get(start..).unwrap_or(&[]).windows(2)) {
                 *decrease = if pair[0].key() == pair[1].key() { -1.0 } else { *decrease };
             }
-            // No decrease is negative, so their bits are in their order.
+            // Floats that are not negative are in the order of their bits.
             let largest =
                 decreases.iter().fold(0, |largest, decrease| largest.max(decrease.to_bits() as i64));
             // Even a chain of ties through the whole block could not let a cut below this matter.
             let least = (f64::from_bits(largest as u64) - (BLOCK + 1) as f64 * tolerance).max(0.0);
-            let mut near = decreases
-                .iter()
-                .enumerate()
-                .fold(0, |near, (at, &decrease)| near | u64::from(decrease >= least) << at);
+            let flags = decreases.iter().enumerate();
+            let mut near = flags.fold(0, |near, (at, &decrease)| near | u64::from(decrease >= least) << at);
             while near != 0 {
                 let at = near.trailing_zeros() as usize;
                 near &= near - 1;
                 if decreases[at] > best_so_far {
-                    let weights = steps.at(sums(at)).weights;
-                    best = Some(BestCut { step: start + at, decrease: decreases[at], weights });
+                    best = Some(Best { step: start + at, decrease: decreases[at], weights: cut(at).weights });
                     best_so_far = decreases[at] + tolerance;
                 }
             }
@@ -116,28 +125,80 @@ impl<S: Steps<N>, const N: usize> Vectorized for Pass<'_, S, N> {
     }
 }
 
-/// Fills the start of a block with the sums that `add` gives for what `read` makes of each item.
+/// The squared difference of the branches' shares, summed over the classes. `node` is its weight and the sum of
+/// its squared counts. In this form a mirrored column gives the same number.
 #[inline(always)]
-#[expect(clippy::needless_range_loop, reason = "the ranges show the compiler that writes are in bounds")]
-fn fill<const N: usize, A, T: Copy>(
-    block: &mut Block<N>,
-    items: &[A],
-    read: impl Fn(&A) -> T,
-    mut add: impl FnMut(T) -> [i64; N],
-) {
-    // The loop itself costs as much as a step, and reads must come before writes, as in `batched_loads`.
-    const BATCH: usize = 4;
-    let mut put = |at: usize, step| block.iter_mut().zip(add(step)).for_each(|(sums, sum)| sums[at] = sum);
-    let (groups, rest) = items.as_chunks::<BATCH>();
-    let n_groups = groups.len().min(BLOCK / BATCH);
-    for group in 0..n_groups {
-        let [a, b, c, d] = &groups[group];
-        let steps = [read(a), read(b), read(c), read(d)];
-        for lane in 0..BATCH {
-            put(group * BATCH + lane, steps[lane]);
+fn difference(prefix_sums: [i64; 3], node: [f64; 2]) -> MeanDifference {
+    let [first, first_squares, products] = prefix_sums.map(small_to_float);
+    let (second, crossed) = (node[0] - first, products - first_squares);
+    let second_squares = node[1] - products - crossed;
+    let squared = first_squares * (second * second) + second_squares * (first * first)
+        - 2.0 * crossed * (first * second);
+    MeanDifference { weights: [first, second], squared: if squared > 0.0 { squared } else { 0.0 } }
+}
+
+/// Rows or bins, which move to the first branch one at a time.
+trait Steps<T> {
+    fn prefix_sums(&self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block);
+}
+
+/// Bins of so many cells each.
+struct Bins<'a, T>(&'a [T], usize);
+struct Rows<'a, S>(&'a [Entry], &'a [S]);
+
+impl<T: Cell> Steps<T> for Bins<'_, T> {
+    #[inline(always)]
+    fn prefix_sums(&self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block) {
+        let Self(bins, width) = *self;
+        let (bins, mut counts) = (&bins[steps.start * width..steps.end * width], [T::default(); BLOCK]);
+        *block = [[0; _]; _];
+        let [weights, squares, products] = block;
+        for (class, (first, &total)) in first.iter_mut().zip(total).enumerate().take(width) {
+            // Deep in a tree, many classes are absent.
+            if count(total) == 0 {
+                continue;
+            }
+            let mut running = *first;
+            for (count, bin) in counts.iter_mut().zip(bins.chunks_exact(width)) {
+                running += bin[class];
+                *count = running;
+            }
+            *first = running;
+            for at in 0..BLOCK {
+                weights[at] += count(counts[at]);
+                squares[at] += count(counts[at]).pow(2);
+                products[at] += count(counts[at]) * count(total);
+            }
         }
     }
-    rest.iter().zip(n_groups * BATCH..).for_each(|(item, at)| put(at, read(item)));
+}
+
+impl<S: Sample> Steps<S::Cell> for Rows<'_, S> {
+    /// Not inlined, since it has no use for vectors and needs every register.
+    #[inline(never)]
+    fn prefix_sums(&self, steps: Range<usize>, first: &mut [S::Cell], total: &[S::Cell], block: &mut Block) {
+        let (&Self(entries, samples), total) = (self, &total[..first.len()]);
+        // Only the last block is not full.
+        let (mut sums, mut at) = (block.each_ref().map(|sums| sums[BLOCK - 1]), 0);
+        batched::<4, _, _>(
+            &entries[steps],
+            |entry| samples[entry.row()],
+            |sample| {
+                let (class, weight) = (sample.label() as usize, sample.weight());
+                let added =
+                    [weight, weight * (2 * count(first[class]) + weight), weight * count(total[class])];
+                first[class] += Cell::narrow(weight);
+                sums = [sums[0] + added[0], sums[1] + added[1], sums[2] + added[2]];
+                block.iter_mut().zip(sums).for_each(|(block, sum)| block[at % BLOCK] = sum);
+                at += 1;
+            },
+        );
+    }
+}
+
+/// Counts fit 32 bits, which vectors multiply in one instruction.
+fn count(cell: impl Cell) -> i64 {
+    i64::from(cell.into() as u32)
 }
 
 /// As a cast, which AVX2 has for no vector. The integer must be below 2^51 in size.
@@ -147,12 +208,14 @@ fn small_to_float(integer: i64) -> f64 {
     f64::from_bits(OFFSET.to_bits().wrapping_add_signed(integer)) - OFFSET
 }
 
-/// The same for any integer. Both halves are exact, so their sum is rounded as the cast is.
-#[inline(always)]
-fn to_float(integer: i64) -> f64 {
-    const LOW: f64 = (1u64 << 52) as f64;
-    const HIGH: f64 = (1u128 << 84 | 1 << 63) as f64;
-    let bits = integer as u64;
-    let high = f64::from_bits(HIGH.to_bits() ^ (bits >> 32)) - (HIGH + LOW);
-    high + f64::from_bits(LOW.to_bits() | u64::from(bits as u32))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_sums_become_the_floats_that_a_cast_gives() {
+        for integer in [0, 1, -1, 1 << 50, (1 << 51) - 1, 1 - (1 << 51)] {
+            assert_eq!(small_to_float(integer), integer as f64);
+        }
+    }
 }

@@ -1,0 +1,131 @@
+//! A split as the search finds it, in ranks, and its translation into values for the tree.
+
+use super::Splitter;
+use crate::data::Feature;
+use crate::model::rule::{Missing, Rule, Split};
+use crate::params::{MissingPolicy, Selection};
+use crate::util::numeric::{first_largest, midpoint};
+
+/// The best split of one feature.
+pub struct Candidate {
+    pub feature: usize,
+    /// The decrease in weight × impurity, in the node's encoding.
+    pub decrease: f64,
+    pub(super) division: Division,
+}
+
+/// How a candidate divides the ranks, and the weight that it scored in each branch.
+pub(super) enum Division {
+    /// `missing_branch` is `None` if no missing row was scored.
+    Cut {
+        at: CutAt,
+        missing_branch: Option<u32>,
+        sides: Sides,
+    },
+    /// Each rank with whether it takes the second branch.
+    Subset {
+        sides: Vec<(u32, bool)>,
+        weights: [f64; 2],
+    },
+    Multiway {
+        ranks: Vec<u32>,
+        weights: Vec<f64>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum CutAt {
+    /// The ranks on either side, and the threshold if it was drawn.
+    Between([u32; 2], Option<f64>),
+    /// Known values against missing ones.
+    End,
+}
+
+/// The two branches of an admissible cut.
+#[derive(Clone, Copy)]
+pub(super) struct Sides {
+    pub weights: [f64; 2],
+    /// Under a monotonic constraint, the prediction that neither branch's subtree may cross.
+    pub middle: Option<f64>,
+}
+
+impl Candidate {
+    /// The weight scored in each branch, encoded.
+    pub fn weights(&self) -> &[f64] {
+        self.division.weights()
+    }
+
+    /// For a cut between two values, the ranks below it. The node has none between those two.
+    pub fn n_first_ranks(&self) -> Option<u32> {
+        match self.division {
+            Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(low + 1),
+            _ => None,
+        }
+    }
+
+    pub fn split(&self, splitter: &Splitter) -> Split {
+        splitter.split(self.feature, &self.division)
+    }
+}
+
+impl Division {
+    fn weights(&self) -> &[f64] {
+        match self {
+            Self::Cut { sides, .. } => &sides.weights,
+            Self::Subset { weights, .. } => weights,
+            Self::Multiway { weights, .. } => weights,
+        }
+    }
+}
+
+impl Splitter<'_> {
+    /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
+    ///
+    /// This is where training decides the route of missing values.
+    #[inline]
+    pub(super) fn split(&self, number: usize, division: &Division) -> Split {
+        let params = self.params;
+        let feature = &self.data.features[number];
+        let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
+        let (rule, scored_branch) = match division {
+            Division::Cut { at, missing_branch, .. } => {
+                let rule = match *at {
+                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
+                    CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
+                        threshold_at_value(feature, ranks)
+                    }
+                    CutAt::Between(ranks, drawn) => threshold_between(feature, ranks, drawn),
+                };
+                (rule, *missing_branch)
+            }
+            Division::Subset { sides, .. } => (
+                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
+                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
+            ),
+            Division::Multiway { ranks, .. } => (
+                Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
+                ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),
+            ),
+        };
+        let missing = match (params.missing, scored_branch) {
+            (_, Some(branch)) => Missing::Branch(branch),
+            (MissingPolicy::Fractional, _) => Missing::Spread,
+            (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
+            _ => Missing::Branch(first_largest(division.weights()) as u32),
+        };
+        Split { feature: number as u32, rule, missing }
+    }
+}
+
+pub(super) fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Option<f64>) -> Rule {
+    let [low, high] = feature.neighbours(ranks);
+    let at = drawn.unwrap_or_else(|| midpoint(low, high));
+    let margin = if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 };
+    Rule::Threshold { at, margin }
+}
+
+/// C4.5 cuts at a value of the training column.
+fn threshold_at_value(feature: &Feature, ranks: [u32; 2]) -> Rule {
+    let [low, high] = feature.neighbours(ranks);
+    Rule::Threshold { at: feature.value_of_rank(feature.n_ranks_up_to(midpoint(low, high)) - 1), margin: 0.0 }
+}

@@ -1,0 +1,179 @@
+//! Each kernel, forced to run under each instruction set, must grow the tree that the scalar scan does.
+
+use std::collections::BTreeSet;
+
+use super::*;
+use crate::grow::Training;
+use crate::model::tree::Tree;
+use crate::params::RowLimit;
+use crate::testing::{Example, mixed_cases, traced, with_each_instruction_set};
+use crate::util::numeric::TIE_TOLERANCE;
+use crate::util::parallel::INLINE;
+
+/// The scalar scan of sorted rows, and nothing else.
+const SCALAR: Tuning = Tuning {
+    max_cells_per_row: 0,
+    min_bucketed_rows: usize::MAX,
+    max_all_pairs_rows: 0,
+    uses_simd_scan: false,
+    min_compact_rows: usize::MAX,
+    ..Tuning::FASTEST
+};
+const ALL_PAIRS: Tuning = Tuning { max_all_pairs_rows: all_pairs::MAX_ROWS, ..SCALAR };
+const BUCKETS: Tuning = Tuning { min_bucketed_rows: 60, ..SCALAR };
+
+const GINI: (Impurity, usize) = (Impurity::Gini, 2);
+const SQUARED: (Impurity, usize) = (Impurity::SquaredError, 0);
+const ONE_SUM: [(Impurity, usize); 4] = [GINI, (Impurity::Entropy, 2), SQUARED, (Impurity::Poisson, 0)];
+
+/// The tree, and the kernels that grew it.
+fn grown(example: &Example, params: &Params, tuning: &Tuning) -> (Tree, BTreeSet<&'static str>) {
+    let (tree, ran) = example
+        .train(params, |it| traced(|| Training { tuning, ..it }.grow(it.all_rows(), &INLINE).unwrap()));
+    // In a node as pure as this, every cut is within a few ties of the best.
+    (tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * TIE_TOLERANCE).unwrap(), ran)
+}
+
+/// Also asserts that `kernels` ran, and did not run for the scalar scan.
+fn assert_as_scalar(example: &Example, params: &Params, tuning: Tuning, kernels: &[&str]) {
+    let (expected, ran) = grown(example, params, &SCALAR);
+    assert!(expected.nodes().len() > 20 && !kernels.iter().any(|kernel| ran.contains(kernel)), "{ran:?}");
+    let is_vectorized = kernels.iter().any(|kernel| kernel.starts_with("SIMD") || *kernel == "all pairs");
+    with_each_instruction_set(|set| {
+        let (tree, ran) = grown(example, params, &tuning);
+        assert!(kernels.iter().all(|kernel| ran.contains(kernel)), "{ran:?} {params:?}");
+        assert_eq!(ran.contains(format!("{set:?}").as_str()), is_vectorized, "{ran:?}");
+        assert!(tree == expected, "{set:?} {params:?}");
+    });
+}
+
+#[test]
+fn histograms() {
+    for (example, params) in mixed_cases() {
+        assert_as_scalar(&example, &params, Tuning { max_cells_per_row: 2, ..SCALAR }, &["histogram"]);
+    }
+}
+
+/// The scalar scan skips blocks of sorted rows, but never bins.
+#[test]
+fn skipping_blocks() {
+    for (example, params) in mixed_cases() {
+        let only_histograms = Tuning { max_cells_per_row: usize::MAX, ..SCALAR };
+        let [with, without] = [SCALAR, only_histograms].map(|it| grown(&example, &params, &it));
+        assert!(with.1.contains("skipping blocks") && !without.1.contains("skipping blocks"), "{params:?}");
+        assert!(with.0 == without.0, "{params:?}");
+    }
+}
+
+#[test]
+fn simd_scan() {
+    let example = |n_classes| Example::new(1500, (Impurity::Gini, n_classes), false, 0);
+    let indexes = [(0, "SIMD scan of sorted rows"), (usize::MAX, "SIMD scan of a histogram")];
+    for (example, missing) in [
+        (example(3).plain(), MissingPolicy::Separate),
+        (example(5).bootstrapped(3), MissingPolicy::Separate),
+        (example(5), MissingPolicy::Surrogate(2)),
+    ] {
+        for (max_cells_per_row, kernel) in indexes {
+            let tuning = Tuning { uses_simd_scan: true, max_cells_per_row, ..SCALAR };
+            assert_as_scalar(
+                &example,
+                &Params { missing, max_depth: 8, ..Params::default() },
+                tuning,
+                &[kernel],
+            );
+        }
+    }
+}
+
+#[test]
+fn all_pairs() {
+    for (criterion, seed) in [GINI, SQUARED].into_iter().zip(0..) {
+        let example = |is_weighted| Example::new(1000, criterion, is_weighted, seed).plain();
+        for (example, max_features, kernels) in [
+            (example(false), 13, &["all pairs", "packed sums"][..]),
+            (example(true), 13, &["all pairs"]),
+            (example(false), 2, &["all pairs"]),
+            (example(true).with_two_targets(), 9, &["all pairs"]),
+            (example(false).bootstrapped(3), 4, &["all pairs", "packed sums"]),
+            // Some small nodes then have more draws than a byte counts.
+            (example(false).bootstrapped(20), 13, &["all pairs"]),
+        ] {
+            assert_as_scalar(&example, &Params { max_features, ..Params::default() }, ALL_PAIRS, kernels);
+        }
+    }
+}
+
+#[test]
+fn buckets() {
+    let settings = [
+        Params { max_depth: 7, ..Params::default() },
+        Params { max_features: 2, ..Params::default() },
+        Params { min_samples_leaf: RowLimit::Count(40.0), ..Params::default() },
+        Params { max_leaf_nodes: 40, ..Params::default() },
+        Params { missing: MissingPolicy::Fractional, max_depth: 6, ..Params::default() },
+    ];
+    for (seed, criterion) in (0..).zip(ONE_SUM) {
+        for (params, is_weighted) in settings.iter().flat_map(|params| [(params, false), (params, true)]) {
+            let example = Example::new(1500, criterion, is_weighted, seed);
+            let example = if params.missing == MissingPolicy::Separate { example.plain() } else { example };
+            assert_as_scalar(&example, params, BUCKETS, &["buckets"]);
+        }
+    }
+}
+
+#[test]
+fn compact_rows() {
+    let plain = |criterion| Example::new(1500, criterion, false, 0).plain();
+    let others = [
+        (plain(GINI).bootstrapped(3), Params { max_features: 3, ..Params::default() }),
+        (plain((Impurity::Gini, 5)).with_two_targets(), Params::default()),
+        (plain(SQUARED), Params { draws_splits: true, ..Params::default() }),
+        (plain(SQUARED), Params { monotonic: vec![1; 13], ..Params::default() }),
+        (plain((Impurity::AbsoluteError, 0)), Params { min_impurity_decrease: 1e-4, ..Params::default() }),
+        (plain((Impurity::Entropy, 5)), Params { selection: Selection::C45, ..Params::default() }),
+    ];
+    let deeper =
+        mixed_cases().step_by(5).map(|(example, params)| (example, Params { max_depth: 13, ..params }));
+    let tuning = Tuning { min_compact_rows: 10, min_uncached_values: 0, max_cells_per_row: 2, ..SCALAR };
+    for (example, params) in deeper.chain(others) {
+        assert_as_scalar(&example, &params, tuning, &["compact rows"]);
+    }
+}
+
+#[test]
+fn extreme_weights() {
+    // Weights by a row's first value, from 0 to 1, and whether its label is high.
+    let weighings: [fn(f64, bool) -> f64; 5] = [
+        |at, _| if at > 0.5 { 1e-13 } else { 1.0 },
+        |at, _| if at < 0.5 { 1e-13 } else { 1.0 },
+        |_, is_high| if is_high { 1e-8 } else { 1.0 },
+        |_, is_high| if is_high { 1.0 } else { 1e-8 },
+        |at, _| (-750.0 * at).exp(),
+    ];
+    let fastest = Tuning { min_bucketed_rows: 60, ..Tuning::FASTEST };
+    for (seed, criterion) in (0..).zip(ONE_SUM) {
+        for (number, weigh) in weighings.into_iter().enumerate() {
+            let example = Example::new(1500, criterion, false, seed).plain().weighed(weigh);
+            let [with, without] = [fastest, SCALAR].map(|it| grown(&example, &Params::default(), &it).0);
+            assert!(with.nodes().len() > 20 && with == without, "{criterion:?} {number}");
+        }
+    }
+}
+
+#[test]
+fn options_that_all_pairs_cannot_honour_rule_it_out() {
+    let example = Example::new(300, SQUARED, false, 0).plain();
+    for params in [
+        Params { min_samples_leaf: RowLimit::Count(2.0), ..Params::default() },
+        Params { min_weight_fraction_leaf: 0.01, ..Params::default() },
+        Params { min_impurity_decrease: 1e-4, ..Params::default() },
+        Params { monotonic: vec![1; 13], ..Params::default() },
+        Params { interactions: Interactions::AtMost(2), ..Params::default() },
+        Params { draws_splits: true, ..Params::default() },
+        Params { missing: MissingPolicy::Surrogate(1), ..Params::default() },
+        Params { max_leaf_nodes: 100, ..Params::default() },
+    ] {
+        assert_as_scalar(&example, &params, ALL_PAIRS, &[]);
+    }
+}
