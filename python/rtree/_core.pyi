@@ -3,10 +3,10 @@ from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
-from ._boosting.options import Rates
+from ._estimators.boosting.parameters import Rates
+from ._estimators.training_data import Settings, Targets
 from ._input.encoder import Encoder
 from ._input.schema import Array, Table
-from ._training import Settings, Targets
 
 __all__ = [
     "Booster",

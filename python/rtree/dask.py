@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from . import _core
-from ._fitted import Fitted
 from ._input.schema import Array
 from ._input.sources import open_table
 from ._input.values import is_a, kind_of
+from ._model.fitted import Fitted
 from .serving import Predictor
 
 if TYPE_CHECKING:
-    from ._forest.base import Forest, Plan
+    from ._estimators.forest.base import Forest, Plan
 
 __all__ = ["fit", "predict"]
 
@@ -37,7 +37,7 @@ def fit(forest: _Forest, X: object, y: object, client: Any = None) -> _Forest:
     Every tree needs the whole table, so it must fit in memory here and on each worker. `client` is a
     `distributed.Client`, by default the current one.
     """
-    from ._forest.base import Forest  # late, so that workers never import scikit-learn
+    from ._estimators.forest.base import Forest  # late, so that workers never import scikit-learn
 
     if not isinstance(forest, Forest):
         raise TypeError(f"forest must be a random forest from rtree, got {_kind(forest)}.")

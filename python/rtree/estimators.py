@@ -5,16 +5,22 @@ from statistics import NormalDist
 from typing import Any, TypeAlias
 
 from . import _checks
-from ._base import Regressor
-from ._boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from ._cart import Cart
+from ._estimators.base import Regressor
+from ._estimators.boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from ._estimators.cart import Cart
+from ._estimators.forest.estimators import RandomForestClassifier, RandomForestRegressor
+from ._estimators.information_gain import information_gain
+from ._estimators.single_tree import TreeClassifier
+from ._estimators.sklearn_base import NotFittedError
+from ._estimators.training_data import (
+    CLASS_CRITERIA,
+    NUMBER_CRITERIA,
+    Settings,
+    TrainingData,
+    read_training_data,
+)
 from ._export.sklearn_style import export_text, plot_tree
-from ._forest.estimators import RandomForestClassifier, RandomForestRegressor
-from ._from_sklearn import from_sklearn
-from ._information_gain import information_gain
-from ._single_tree import TreeClassifier
-from ._sklearn import NotFittedError
-from ._training import CLASS_CRITERIA, NUMBER_CRITERIA, Settings, TrainingData, read_training_data
+from ._interop.from_sklearn import from_sklearn
 
 __all__ = [
     "C45Classifier",

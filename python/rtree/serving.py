@@ -4,12 +4,13 @@ import os
 import sys
 from typing import Any, NoReturn, Self
 
-from . import _core, _model_file
+from . import _core
 from ._files import read_file
-from ._fitted import Fitted
 from ._input.schema import Array
 from ._input.values import LARGEST_EXACT_INTEGER, NUMERIC
-from ._model_file import ModelFileError
+from ._model import model_file
+from ._model.fitted import Fitted
+from ._model.model_file import ModelFileError
 
 __all__ = ["ModelFileError", "Predictor", "load"]
 
@@ -43,7 +44,7 @@ class Predictor(_core.RowPredictor):
     @classmethod
     def from_bytes(cls, data: bytes | bytearray | memoryview) -> Self:
         """Read what `to_bytes` gave."""
-        return cls(_model_file.decode(data)[0])
+        return cls(model_file.decode(data)[0])
 
     @property
     def classes(self) -> tuple[Any, ...] | None:
@@ -100,7 +101,7 @@ def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, di
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to this file. Loading runs no code from it."""
-    fitted, parameters = _model_file.decode(read_file(path))
+    fitted, parameters = model_file.decode(read_file(path))
     from . import estimators
 
     model = getattr(estimators, fitted.record.estimator)()

@@ -7,8 +7,8 @@ from .._checks import count_or_none
 from . import palette
 from .conditions import UNSEEN_NOTE, Visit, column_name, edge_phrase, visits_below
 from .description import Description, Split
-from .summary import by_class, constraint_text, hidden_text, prediction_text, value_number
-from .wording import amount, counted, percent, value_text
+from .formatting import amount, counted, percent, value_text
+from .node_text import by_class, constraint_text, hidden_text, prediction_text, value_number
 
 # What a picture shows when no depth is given.
 _MOST_ENDS = 32

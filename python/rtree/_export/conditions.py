@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .._input.schema import Column
 from .description import Branch, Cut, Description, Test
+from .formatting import level_list, percent, printable
 from .thresholds import printed
-from .wording import level_list, percent, printable
 
 UNSEEN_NOTE = "A level never seen in fit counts as missing, as does one that no branch of a split covers."
 

@@ -7,7 +7,7 @@ from . import palette
 from .chart import Card, Chart, make_chart
 from .description import Description
 from .layout import body_lines, edge_lines, title_lines
-from .measure import shortened
+from .text_width import shortened
 
 _BAR_WIDTH = 100
 _WIDEST_KEY = 60  # in font sizes; Graphviz refuses a text of more than 16,384 bytes

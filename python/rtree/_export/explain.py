@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import Model
-from .._fitted import Fitted
 from .._input.levels import plain_values
 from .._input.schema import UNSEEN
 from .._input.sources import Source, is_frame, open_table
 from .._input.tables import column_of
+from .._model.fitted import Fitted
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
-from .summary import outcome_text, value_number
+from .formatting import number_text, percent, value_text
+from .node_text import outcome_text, value_number
 from .thresholds import printed
-from .wording import number_text, percent, value_text
 
 _DEEPEST_INDENT = 20
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from .chart import Card, legible_depth, make_chart
 from .description import Description
+from .formatting import amount, percent, rounded
 from .layout import edge_lines
-from .summary import by_class, constraint_text, prediction_text
+from .node_text import by_class, constraint_text, prediction_text
 from .surrogates import adjusted_agreement, ways
-from .wording import amount, percent, rounded
 
 _MOST_CLASSES = 50
 _OPEN_DEPTH = 3

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import palette
 from .chart import Card, Chart
-from .measure import text_width, wrap
+from .text_width import text_width, wrap
 
 _TITLE, _TEXT, _SMALL = 13.0, 11.0, 10.0
 _LEADING = 1.3

@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .._files import write_atomically
-from .._fitted import Fitted
+from .._model.fitted import Fitted
 from .as_dict import to_dict
 from .description import Description
 from .dot import to_dot

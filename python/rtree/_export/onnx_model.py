@@ -8,13 +8,13 @@ import numpy as np
 
 from .._checks import refusal
 from .._core import Tree, __version__
-from .._fitted import Fitted
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
+from .._model.fitted import Fitted
 from .description import TIED, Description
-from .inputs import value_kind
 from .onnx_nodes import FIRST_CODE, Ensemble
 from .statistics import Statistics
+from .value_kinds import value_kind
 
 if TYPE_CHECKING:
     from onnx import ModelProto

@@ -7,7 +7,7 @@ from datetime import date, datetime, time, timedelta
 
 from .._input.values import as_number, plain_text
 from .description import TIED, Branch, Description, Test
-from .inputs import value_kind
+from .value_kinds import value_kind
 
 _READ = '''
 def _read(row, name, convert):

@@ -5,8 +5,8 @@ from typing import Any
 
 from .conditions import phrase, walk
 from .description import Description
-from .summary import constraint_text, prediction_text, size_text
-from .wording import counted, percent
+from .formatting import counted, percent
+from .node_text import constraint_text, prediction_text, size_text
 
 
 @dataclass(frozen=True, repr=False)

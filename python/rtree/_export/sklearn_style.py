@@ -8,8 +8,8 @@ from .chart import Style, make_chart
 from .description import Description
 from .layout import Drawing, Text, lay_out
 from .methods import describe_model
+from .node_text import prediction_text
 from .palette import LINE
-from .summary import prediction_text
 from .text import indented
 
 if TYPE_CHECKING:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from .._input.messages import KIND_WORDS, listing
 from .._input.values import as_number
 from .description import Branch, Cut, Description, Test
-from .inputs import value_kind
 from .sql_dialects import Dialect
+from .value_kinds import value_kind
 
 _MOST_ARGUMENTS = 100  # SQLite allows a function 127
 

@@ -7,8 +7,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._core import Tree
-from .._fitted import Fitted
 from .._input.schema import Array
+from .._model.fitted import Fitted
 
 
 class Statistics:

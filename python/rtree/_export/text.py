@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from .conditions import UNSEEN_NOTE, edge_phrase, walk
 from .description import Description
-from .summary import hidden_text, outcome_text
+from .node_text import hidden_text, outcome_text
 from .surrogates import footnotes
 
 # Past this a line states its depth, or the indents of a long chain would come to megabytes.

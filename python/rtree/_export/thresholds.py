@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from .._input.values import NUMERIC
 from .description import Cut
-from .wording import number_text
+from .formatting import number_text
 
 # The margin is only as precise as a float32, and a number at its very edge reads as a training value.
 _SAFE = 0.99

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
+from .column_matching import locate
 from .columns import (
     Form,
     as_floats,
@@ -18,7 +19,6 @@ from .columns import (
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .intervals import respell_intervals
 from .levels import level_key, level_lookup, plain_values, spread_codes
-from .matching import locate
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_row, open_table

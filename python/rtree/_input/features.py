@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .categorical_features import listed_columns
 from .column_labels import is_default, label_texts
 from .columns import (
     Coded,
@@ -10,12 +11,11 @@ from .columns import (
     missing_rows,
     show_culprit,
 )
-from .doubts import doubt_levels, doubt_measurements, doubt_numbers, doubt_times, has_large_integers
+from .data_warnings import doubt_levels, doubt_measurements, doubt_numbers, doubt_times, has_large_integers
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
 from .schema import Array, Column, Schema, SparseTable, Table
-from .selection import listed_columns
 from .sources import Source, open_table
 from .sparse import columns_where
 from .values import LARGEST_EXACT_INTEGER

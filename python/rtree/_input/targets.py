@@ -17,7 +17,7 @@ from .columns import (
     show_culprit,
     show_row,
 )
-from .doubts import doubt_classes, doubt_times
+from .data_warnings import doubt_classes, doubt_times
 from .levels import distinct_numbers, plain_values, sort_levels
 from .messages import KIND_WORDS, show
 from .schema import Array

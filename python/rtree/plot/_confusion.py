@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .._evaluate.report_layout import amount, label_names
+from .._evaluate.reports import ClassificationReport
 from .._input.schema import Array
-from .._report_layout import amount, label_names
-from .._reports import ClassificationReport
 from ._canvas import LITERAL, axes_or_new
 
 if TYPE_CHECKING:

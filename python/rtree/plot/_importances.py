@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._base import Estimator
-from .._export.measure import shortened
-from .._export.wording import percent, printable
+from .._estimators.base import Estimator
+from .._export.formatting import percent, printable
+from .._export.text_width import shortened
 from ._canvas import BLUE, LITERAL, axes_or_new
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._cart import Cart
+from .._estimators.cart import Cart
 from .._input.schema import Array
 from ._canvas import BLUE, VERMILION, axes_or_new
 

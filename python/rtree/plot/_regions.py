@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .._estimators.single_tree import SingleTree
+from .._evaluate.held_out import read_held_out
 from .._export import palette
 from .._export.conditions import EVERYTHING, Condition, column_name, walk
 from .._export.description import Description
-from .._export.measure import shortened
+from .._export.formatting import number_text, value_text
 from .._export.methods import describe_model
-from .._export.wording import number_text, value_text
-from .._held_out import read_held_out
+from .._export.text_width import shortened
 from .._input.encoder import Encoder
 from .._input.messages import listing
 from .._input.schema import Array, Column
-from .._single_tree import SingleTree
 from ._canvas import LITERAL, axes_or_new
 
 if TYPE_CHECKING:

@@ -1,0 +1,221 @@
+"""What every estimator does: fit, predict, score, and be saved."""
+
+from abc import ABCMeta, abstractmethod
+from os import PathLike
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from .. import _checks
+from .._evaluate.held_out import read_held_out
+from .._evaluate.reports import ClassificationReport, RegressionReport, accuracy_score
+from .._export.onnx_model import to_onnx
+from .._files import write_atomically
+from .._input.schema import Array
+from .._model import model_file
+from .._model.fitted import UNKNOWN_POLICIES, Fitted
+from ..serving import Predictor
+from .sklearn_base import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
+from .tree_parameters import Growth
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+
+class Estimator(BaseEstimator, metaclass=ABCMeta):
+    _TAKES_SPARSE: ClassVar[bool] = True
+
+    handle_unknown: str
+    n_jobs: int | None
+
+    # Replaced in one step, so that a fit that fails leaves the earlier one whole.
+    _state: Fitted | None = None
+
+    @abstractmethod
+    def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
+        """Learn to predict `y` from `X`."""
+
+    def _unknown_policy(self) -> str:
+        return _checks.choice("handle_unknown", self.handle_unknown, UNKNOWN_POLICIES)
+
+    @classmethod
+    def _own_class(cls) -> type:
+        """This package's class, even for a user's subclass of it."""
+        return next(base for base in cls.__mro__ if base.__module__ == "rtree.estimators")
+
+    def _copy_with(self, **attributes: object) -> Self:
+        """A shallow copy. `copy.copy` would encode the trees and decode them again."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **attributes)
+        return copy
+
+    @property
+    def _fitted(self) -> Fitted:
+        fitted = self._state
+        if fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        if self.handle_unknown != fitted.record.handle_unknown:  # which needs no new fit
+            record = fitted.record._replace(handle_unknown=self._unknown_policy())
+            fitted = self._state = Fitted(fitted.trees, fitted.schema, fitted.target_classes, record)
+        return fitted
+
+    def predict(self, X: object) -> Array:
+        """The label or the number for each row."""
+        return self._fitted.predict(X, _checks.job_count(self.n_jobs))
+
+    def _nodes_of(self, X: object) -> Array:
+        """Flat: for each row, the node at which it ends in each tree."""
+        fitted = self._fitted
+        return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
+
+    def predictor(self) -> Predictor:
+        """The model in the form for serving: immutable, and fast on single rows."""
+        return Predictor(self._fitted)
+
+    def to_bytes(self) -> bytes:
+        """The content of the model file."""
+        fitted = self._fitted
+        parameters = {name: getattr(self, name) for name in parameter_defaults(self._own_class())}
+        return model_file.encode(fitted, parameters)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model file, for `rtree.load` or `Predictor.load`. Any earlier file survives a failure."""
+        write_atomically(path, self.to_bytes())
+
+    def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
+        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
+        return to_onnx(self._fitted, missing_text)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self._fitted.schema.n_features
+
+    @property
+    def n_outputs_(self) -> int:
+        return self._fitted.n_outputs
+
+    @property
+    def feature_names_in_(self) -> Array:
+        names = self._fitted.schema.names
+        if names is None:
+            raise AttributeError("There is no feature_names_in_, because X had no column names in fit.")
+        return np.array(names, object)
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each column's share of the total fall in weight times impurity."""
+        return self._fitted.model.importances()
+
+    @property
+    def used_features_(self) -> Array:
+        """The indices of the columns that a split or a surrogate tests."""
+        return np.array(self._fitted.model.used_features(), np.intp)
+
+    @property
+    def is_categorical_(self) -> Array:
+        return np.array([levels is not None for levels in self.categories_])
+
+    @property
+    def categories_(self) -> list[Array | None]:
+        """For each column its sorted levels, or None if it is numeric."""
+        columns = map(self._fitted.schema.column, range(self.n_features_in_))
+        return [np.array(column.levels, object) if column.kind == "category" else None for column in columns]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]  # only scikit-learn calls this
+        tags.input_tags.allow_nan = getattr(self, "missing", None) != "error"
+        tags.input_tags.string = True
+        tags.input_tags.sparse = self._TAKES_SPARSE
+        tags.target_tags.multi_output = isinstance(self, Growth)
+        return tags
+
+    def _more_tags(self) -> dict[str, Any]:
+        """The same tags, as scikit-learn reads them before 1.6."""
+        return {
+            "allow_nan": getattr(self, "missing", None) != "error",
+            "X_types": ["2darray", "string", *(["sparse"] if self._TAKES_SPARSE else [])],
+            "multioutput": isinstance(self, Growth),
+            "multilabel": isinstance(self, Growth) and isinstance(self, Classifier),
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if self._state is not None:
+            state["_state"] = self._state.to_pickled()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickle has no value for a parameter that is newer than it.
+        vars(self).update(parameter_defaults(self._own_class()), **state)
+        if "_state" in state:
+            self._state = Fitted.from_pickled(state["_state"])
+
+
+class Classifier(ClassifierMixin, Estimator):
+    @property
+    def classes_(self) -> Any:
+        """The sorted labels. With several targets, a list of such arrays."""
+        each = [classes.copy() for classes in self._fitted.target_classes]
+        return each if len(each) > 1 else each[0]
+
+    @property
+    def n_classes_(self) -> Any:
+        counts = list(map(len, self._fitted.target_classes))
+        return np.array(counts) if len(counts) > 1 else counts[0]
+
+    def predict_proba(self, X: object) -> Any:
+        """Each row's class probabilities, in the order of `classes_`. A list, with several targets."""
+        return self._fitted.predict_proba(X, _checks.job_count(self.n_jobs))
+
+    def predict_log_proba(self, X: object) -> Any:
+        """The natural logarithm of `predict_proba`."""
+        shares = self.predict_proba(X)
+        with np.errstate(divide="ignore"):
+            return list(map(np.log, shares)) if isinstance(shares, list) else np.log(shares)
+
+    def score(self, X: object, y: object, sample_weight: object = None) -> float:
+        """The accuracy. With several targets, a row counts only if all of them are right."""
+        fitted = self._fitted
+        rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
+        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
+        if codes.ndim == 1:
+            return accuracy_score(codes, predicted, weights)
+        is_right = (codes == predicted.reshape(codes.shape)).all(axis=1)
+        return accuracy_score(is_right, np.ones_like(is_right), weights)
+
+    def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
+        """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
+        fitted = self._fitted
+        fitted.require_one_target("evaluate")
+        rows, (codes, _, weights), new_labels = read_held_out(fitted, X, y, sample_weight)
+        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
+        assert new_labels is not None
+        return ClassificationReport(self.classes_, new_labels, codes, predicted, weights)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = tags.target_tags.multi_output
+        return tags
+
+
+class Regressor(RegressorMixin, Estimator):
+    def score(self, X: object, y: object, sample_weight: object = None) -> float:
+        """R squared. With several targets, the mean of theirs."""
+        reports = self._reports(X, y, sample_weight)
+        return sum(report.r2 for report in reports) / len(reports)
+
+    def evaluate(self, X: object, y: object, sample_weight: object = None) -> RegressionReport:
+        """The root mean squared error, mean absolute error and R squared on these rows."""
+        self._fitted.require_one_target("evaluate")
+        return self._reports(X, y, sample_weight)[0]
+
+    def _reports(self, X: object, y: object, sample_weight: object) -> list[RegressionReport]:
+        """One for each target."""
+        fitted = self._fitted
+        rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
+        predicted = fitted.model.values_of(rows, _checks.job_count(self.n_jobs))
+        actual, claimed = (each.reshape(-1, fitted.n_outputs).T for each in (numbers, predicted))
+        return [RegressionReport(a, b, weights) for a, b in zip(actual, claimed, strict=True)]

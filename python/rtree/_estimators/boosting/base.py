@@ -1,0 +1,149 @@
+"""What the boosted classifier and regressor share."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+
+from ... import _checks
+from ..._input.encoder import whole_encoder
+from ..._input.schema import Array
+from ..._input.targets import read_weights
+from ..._model.fitted import FitRecord, Fitted
+from ..._warnings import DataWarning, warn
+from .. import warm_start
+from ..base import Estimator
+from ..training_data import TrainingData, check_counts, read_training_data
+from .datasets import Part, check_range, check_total, hold_out, training_part, validation_part
+from .parameters import LOSSES_OF_POSITIVE_MEANS, Options, Plan
+from .raw_scores import boosting_of, predictions, staged_scores
+from .rounds import Rounds, history
+
+_LEAST_HESSIAN = 0.001  # of a branch, as in the core
+
+
+class Boosting(Options, Estimator):
+    def fit(
+        self,
+        X: object,
+        y: object,
+        sample_weight: object = None,
+        *,
+        X_val: object = None,
+        y_val: object = None,
+        sample_weight_val: object = None,
+    ) -> Self:
+        """Learn to predict `y` from `X`. Early stopping watches `X_val` and `y_val`, if they are given."""
+        has_validation = any(each is not None for each in (X_val, y_val, sample_weight_val))
+        if has_validation and (X_val is None or y_val is None):
+            absent = "X_val" if X_val is None else "y_val"
+            raise ValueError(f"Validation needs both X_val and y_val, but {absent} was not provided.")
+        name, handle_unknown = self._own_class().__name__, self._unknown_policy()
+        earlier = self._state if _checks.flag("warm_start", self.warm_start) else None
+        data = self._read(X, y, sample_weight, earlier)
+        plan = self._plan(data, has_validation, None if earlier is None else earlier.record.seed)
+        if earlier is not None:
+            _check_warm_start(earlier, plan)
+
+        train, validation, seed = training_part(data, X), None, plan.settings.seed
+        if has_validation:
+            encoder = whole_encoder(data.schema, handle_unknown, name)
+            validation = validation_part(data, encoder, X_val, y_val, sample_weight_val)
+            check_range(validation.labels, self.loss, "y_val")
+        elif plan.stopping is not None and plan.stopping.held_out is not None:
+            train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
+        record = FitRecord(name, "separate", handle_unknown, plan.settings.max_features or 1, seed=seed)
+        fitted = Rounds(plan, data, record, (train, validation), earlier).run(self)
+        _warn_if_constant(fitted, plan, train)
+        self._state = fitted
+        return self
+
+    def _read(self, X: object, y: object, sample_weight: object, earlier: Fitted | None) -> TrainingData:
+        loss, class_weight = (
+            _checks.choice("loss", self.loss, self._LOSSES),
+            getattr(self, "class_weight", None),
+        )
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=loss == "log_loss",
+            class_weight=class_weight,
+            categorical_features=self.categorical_features,
+            one_target=self._own_class().__name__,
+            earlier=earlier,
+        )
+        if class_weight is not None:  # which rescales weights that would overflow
+            check_total(read_weights(sample_weight, len(data.targets.labels)), "sample_weight")
+        check_total(data.targets.weights, "sample_weight" if class_weight is None else "class_weight")
+        check_range(data.targets.labels, loss, "y")
+        if loss in LOSSES_OF_POSITIVE_MEANS:
+            check_counts(data, f"loss={loss!r}")
+        return data
+
+    def staged_predict(self, X: object) -> Iterator[Array]:
+        """What `predict` gives after each round."""
+        fitted = self._fitted
+        return (predictions(fitted, s) for s in staged_scores(fitted, X, _checks.job_count(self.n_jobs)))
+
+    def apply(self, X: object) -> Array:
+        """The leaf of each row in each round. A classifier has a third axis, for the trees of a round."""
+        nodes = self._nodes_of(X)
+        if self._fitted.classes is None:
+            return nodes.reshape(-1, self.n_iter_)
+        return nodes.reshape(-1, self.n_iter_, self.n_trees_per_iteration_)
+
+    @property
+    def n_iter_(self) -> int:
+        """The number of rounds."""
+        return len(self._fitted.trees) // self.n_trees_per_iteration_
+
+    @property
+    def n_trees_per_iteration_(self) -> int:
+        """One for each class if there are more than two, or else 1."""
+        return len(boosting_of(self._fitted)[0])
+
+    @property
+    def do_early_stopping_(self) -> bool:
+        return bool(history(self._fitted, "early_stopping").any())
+
+    @property
+    def train_score_(self) -> Array:
+        """The score before the first round and after each. Empty without early stopping."""
+        return history(self._fitted, "train_score")
+
+    @property
+    def validation_score_(self) -> Array:
+        """As `train_score_`, on the validation rows. Empty if there were none."""
+        return history(self._fitted, "validation_score")
+
+    def get_metadata_routing(self) -> Any:
+        """As in scikit-learn, whose pipelines may hand `fit` the validation rows unasked."""
+        requests = super().get_metadata_routing()  # type: ignore[misc]  # only scikit-learn calls this
+        if hasattr(requests.fit, "add_auto_request"):  # since 1.10
+            requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
+        return requests
+
+
+def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
+    baseline, link = boosting_of(earlier)
+    if plan.link != link:
+        raise warm_start.refusal(f"loss={plan.loss[0]!r} has scores on another scale than the earlier loss")
+    if plan.max_iter < (n_iter := len(earlier.trees) // len(baseline)):
+        raise ValueError(
+            f"max_iter={plan.max_iter} must be larger than or equal to n_iter_={n_iter} when warm_start=True."
+        )
+
+
+def _warn_if_constant(fitted: Fitted, plan: Plan, train: Part) -> None:
+    """Where the least hessian, which the user did not choose, may be what refused every split."""
+    if plan.rates.min_child_weight or fitted.model.used_features() or np.ptp(train.labels) == 0:
+        return
+    weights = np.ones(len(train.labels)) if train.weights is None else train.weights
+    hessian_of_lightest = fitted.trees[0].weights()[0] * (weights.min() / weights.sum())
+    if hessian_of_lightest * plan.settings.min_samples_leaf[0] < _LEAST_HESSIAN:
+        warn(
+            "Boosting made no split, so it predicts the same for every row. A branch needs a hessian of "
+            f"{_LEAST_HESSIAN}, and these rows have little. Scale up sample_weight, which counts rows.",
+            DataWarning,
+        )

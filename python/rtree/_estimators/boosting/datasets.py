@@ -1,0 +1,129 @@
+"""The rows that boosting trains on, and those that it is validated on."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._input.encoder import Encoder
+from ..._input.labels import match_labels
+from ..._input.messages import listing
+from ..._input.schema import Array, Table
+from ..._input.tables import rows_where
+from ..._input.targets import read_labels, read_numbers, read_weights
+from ..training_data import TrainingData
+from .parameters import LOSSES_OF_POSITIVE_MEANS
+
+_MOST_WEIGHT = 1e18
+
+
+class Part(NamedTuple):
+    table: Table
+    labels: Array  # numbers or class codes, as float64
+    weights: Array | None
+    source: object  # the caller's table
+    positions: Array | None  # where these rows are in it, unless they are all of it
+
+    @property
+    def rows(self) -> tuple[Table, int]:
+        return self.table, len(self.labels)
+
+    @property
+    def outcomes(self) -> tuple[Array, Array | None]:
+        return self.labels, self.weights
+
+    def take(self, chosen: Array) -> "Part":
+        """`chosen` has a flag for each row."""
+        weights = self.weights
+        return Part(
+            rows_where(self.table, chosen),
+            self.labels[chosen],
+            None if weights is None else weights[chosen],
+            self.source,
+            np.flatnonzero(chosen) if self.positions is None else self.positions[chosen],
+        )
+
+
+def check_total(weights: Array | None, name: str) -> None:
+    with np.errstate(over="ignore"):
+        total = 0.0 if weights is None else float(weights.sum())
+    if total > _MOST_WEIGHT:
+        raise ValueError(
+            f"In boosting, weights count rows, and their total must be at most {_MOST_WEIGHT:g}, but "
+            f"{name} gives {total:g}. Scale it down."
+        )
+
+
+def check_range(labels: Array, loss: str, name: str) -> None:
+    if loss not in LOSSES_OF_POSITIVE_MEANS:
+        return
+    fault, is_faulty = ("zero or negative", labels <= 0) if loss == "gamma" else ("negative", labels < 0)
+    if is_faulty.any():
+        row = is_faulty.argmax()
+        raise ValueError(
+            f"Some value(s) of {name} are {fault}, which loss={loss!r} does not allow: "
+            f"{labels[row]} in row {row}."
+        )
+
+
+def training_part(data: TrainingData, X: object) -> Part:
+    labels, _, weights = data.targets
+    part = Part(data.table, labels.astype(np.float64, copy=False), weights, X, None)
+    # Even a row without weight would move the edges of the bins.
+    return part if weights is None or weights.all() else part.take(weights > 0)
+
+
+def validation_part(data: TrainingData, encoder: Encoder, X: object, y: object, weights: object) -> Part:
+    try:
+        table, n_rows = encoder.encode(X)
+        if not n_rows:
+            raise ValueError("X has no rows.")
+        labels = _codes(data.target_classes[0], y, n_rows) if data.target_classes else read_numbers(y, n_rows)
+        part = Part(table, labels, read_weights(weights, n_rows), X, None)
+    except ValueError as error:
+        raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from None
+    check_total(part.weights, "sample_weight_val")
+    return part
+
+
+def _codes(classes: Array, y: object, n_rows: int) -> Array:
+    codes, _, new_labels = match_labels(classes, *read_labels(y, n_rows), "y")
+    if len(new_labels):
+        raise ValueError(f"y has labels that the training rows lack: {listing(new_labels.tolist())}.")
+    return codes.astype(np.float64)
+
+
+def hold_out(part: Part, amount: float, loss: str, seed: int) -> tuple[Part, Part]:
+    """The rows to train on, and those held out: `amount` is their number if an int, or else their share."""
+    is_held = _held_rows(part, amount, loss == "log_loss", seed)
+    if loss in LOSSES_OF_POSITIVE_MEANS and not part.labels[~is_held].any():  # a mean of 0 has no logarithm
+        is_held = _held_rows(part._replace(labels=np.sign(part.labels)), amount, True, seed)
+    return part.take(~is_held), part.take(is_held)
+
+
+def _held_rows(part: Part, amount: float, has_classes: bool, seed: int) -> Array:
+    n_rows = len(part.labels)
+    n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
+    order = shuffled(part, has_classes, seed)
+    # A class keeps a row to train on, however rare it is.
+    spare = order[1:][np.diff(part.labels[order]) == 0] if has_classes else order[1:]
+    if n_held > len(spare):
+        raise ValueError(
+            f"validation_fraction={amount} holds out {n_held} of {n_rows} sample(s), which leaves too few to "
+            "train on. Lower it, or set early_stopping=False."
+        )
+    return spread(spare, n_held, n_rows)
+
+
+def shuffled(part: Part, has_classes: bool, seed: int) -> Array:
+    """Row numbers in a random order, class by class."""
+    # RandomState, because numpy promises never to change its stream.
+    order = np.random.RandomState(seed).permutation(len(part.labels))
+    return order[np.argsort(part.labels[order], kind="stable")] if has_classes else order
+
+
+def spread(order: Array, count: int, n_rows: int) -> Array:
+    """Flags the rows at `count` evenly spaced places in `order`, so that each class gives its share."""
+    flags = np.zeros(n_rows, bool)
+    flags[order[(2 * np.arange(count, dtype=np.int64) + 1) * len(order) // (2 * count)]] = True
+    return flags

@@ -1,0 +1,189 @@
+"""The boosted estimators, which `rtree.estimators` makes public."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ... import _checks
+from ..._input.schema import Array
+from ..base import Classifier, Regressor
+from .base import Boosting
+from .parameters import Scoring
+from .raw_scores import boosting_of, decisions, probabilities, raw_scores, staged_scores
+
+
+class HistGradientBoostingClassifier(Classifier, Boosting):
+    """Second-order gradient boosting for classes.
+
+    Parameters
+    ----------
+    loss : "log_loss"
+    learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization, max_features,
+    monotonic_cst, warm_start, early_stopping, scoring, validation_fraction, n_iter_no_change, tol,
+    random_state, class_weight
+        As in scikit-learn.
+    max_bins : int or None
+        The most quantile bins of a numeric column, from 2 up. None tries every cut. Levels have no cap.
+    categorical_features : "from_dtype", None, or names, indices or a mask
+        "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
+    interaction_cst : None, "pairwise", "no_interactions", or groups of column names or indices
+        The columns on a path from the root stay within one group. Unlisted columns make one more.
+    verbose : int
+        Above 0, shows a progress bar.
+    subsample : float
+        The chance that a row takes part in a round.
+    max_delta_step : "auto" or float
+        The largest step of a leaf, before `learning_rate`. 0 is no limit. "auto" is 5 for losses on a log
+        scale, and also shortens a round that would raise the training loss.
+    min_child_weight : "auto" or float
+        The least hessian in a branch, which is never below 0.001. Under "auto", log loss also shortens
+        the step of a leaf whose hessian is that of a few rows or less.
+    handle_unknown : "warn", "ignore" or "error"
+        What to say of a level that `fit` never saw.
+    n_jobs : int or None
+        The most threads. None is every available core. It never changes a result.
+    """
+
+    __module__ = "rtree.estimators"
+    _LOSSES = ("log_loss",)
+
+    def __init__(
+        self,
+        *,
+        loss: str = "log_loss",
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int | None = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: bool | str = "auto",
+        scoring: Scoring = "loss",
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        verbose: int = 0,
+        random_state: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        subsample: float = 1.0,
+        max_delta_step: float | str = "auto",
+        min_child_weight: float | str = "auto",
+        handle_unknown: str = "warn",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.warm_start = warm_start
+        self.early_stopping = early_stopping
+        self.scoring = scoring
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.class_weight = class_weight
+        self.subsample = subsample
+        self.max_delta_step = max_delta_step
+        self.min_child_weight = min_child_weight
+        self.handle_unknown = handle_unknown
+        self.n_jobs = n_jobs
+
+    def decision_function(self, X: object) -> Array:
+        """The raw scores: the second class's log odds, or with more classes a column for each."""
+        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
+        return decisions(raw_scores(fitted.trees, boosting_of(fitted)[0], fitted.encoder.encode(X), n_jobs))
+
+    def staged_decision_function(self, X: object) -> Iterator[Array]:
+        """What `decision_function` gives after each round."""
+        return map(decisions, staged_scores(self._fitted, X, _checks.job_count(self.n_jobs)))
+
+    def staged_predict_proba(self, X: object) -> Iterator[Array]:
+        """What `predict_proba` gives after each round."""
+        fitted = self._fitted
+        return (probabilities(fitted, s) for s in staged_scores(fitted, X, _checks.job_count(self.n_jobs)))
+
+
+class HistGradientBoostingRegressor(Regressor, Boosting):
+    """Second-order gradient boosting for numbers.
+
+    `loss` is "squared_error", "absolute_error", "poisson", "gamma", "quantile" with `quantile` between 0 and
+    1, or "tweedie" with `tweedie_variance_power` between 1 and 2. The other parameters are those of
+    `HistGradientBoostingClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+    _LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "tweedie", "quantile")
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        tweedie_variance_power: float = 1.5,
+        learning_rate: float = 0.1,
+        max_iter: int = 100,
+        max_leaf_nodes: int | None = 31,
+        max_depth: int | None = None,
+        min_samples_leaf: int = 20,
+        l2_regularization: float = 0.0,
+        max_features: float = 1.0,
+        max_bins: int | None = 255,
+        categorical_features: Any = "from_dtype",
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        warm_start: bool = False,
+        early_stopping: bool | str = "auto",
+        scoring: Scoring = "loss",
+        validation_fraction: float | None = 0.1,
+        n_iter_no_change: int = 10,
+        tol: float = 1e-7,
+        verbose: int = 0,
+        random_state: Any = None,
+        subsample: float = 1.0,
+        max_delta_step: float | str = "auto",
+        min_child_weight: float | str = "auto",
+        handle_unknown: str = "warn",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.quantile = quantile
+        self.tweedie_variance_power = tweedie_variance_power
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.max_leaf_nodes = max_leaf_nodes
+        self.max_depth = max_depth
+        self.min_samples_leaf = min_samples_leaf
+        self.l2_regularization = l2_regularization
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.warm_start = warm_start
+        self.early_stopping = early_stopping
+        self.scoring = scoring
+        self.validation_fraction = validation_fraction
+        self.n_iter_no_change = n_iter_no_change
+        self.tol = tol
+        self.verbose = verbose
+        self.random_state = random_state
+        self.subsample = subsample
+        self.max_delta_step = max_delta_step
+        self.min_child_weight = min_child_weight
+        self.handle_unknown = handle_unknown
+        self.n_jobs = n_jobs

@@ -1,0 +1,165 @@
+"""Boosting's parameters, and their checks."""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ... import _checks
+from ..monotonic import read_constraints
+from ..training_data import Settings, TrainingData
+from .interactions import read_interactions
+
+Scoring: TypeAlias = str | Callable[..., float] | None
+
+LOSSES_OF_POSITIVE_MEANS = ("poisson", "gamma", "tweedie")
+
+
+class Stopping(NamedTuple):
+    scoring: Scoring
+    held_out: float | None  # a share of the rows as a float, or their number as an int
+    patience: int
+    tolerance: float
+
+
+class Rates(NamedTuple):
+    learning_rate: float
+    l2_penalty: float
+    subsample: float
+    max_delta_step: float | None  # None is "auto"
+    min_child_weight: float | None
+
+
+class Plan(NamedTuple):
+    """The checked parameters."""
+
+    loss: tuple[str, float]  # with its quantile, its power or its number of classes
+    link: str
+    rates: Rates
+    max_iter: int
+    max_bins: int | None
+    settings: Settings
+    stopping: Stopping | None
+    verbose: object  # which the progress bar checks
+
+
+class Options:
+    _LOSSES: ClassVar[tuple[str, ...]]
+
+    loss: str
+    learning_rate: float
+    max_iter: int
+    max_leaf_nodes: int | None
+    max_depth: int | None
+    min_samples_leaf: int
+    l2_regularization: float
+    max_features: float
+    max_bins: int | None
+    categorical_features: Any
+    monotonic_cst: Any
+    interaction_cst: Any
+    warm_start: bool
+    early_stopping: bool | str
+    scoring: Scoring
+    validation_fraction: float | None
+    n_iter_no_change: int
+    tol: float
+    verbose: int
+    random_state: Any
+    subsample: float
+    max_delta_step: float | str
+    min_child_weight: float | str
+    n_jobs: int | None
+
+    def _plan(self, data: TrainingData, has_validation: bool, earlier_seed: int | None) -> Plan:
+        (loss, link), rates = self._loss_and_link(data.targets.n_classes), self._rates()
+        if not _checks.is_share(self.max_features):
+            raise _checks.refusal(
+                "max_features", self.max_features, "a share of the columns above 0.0 and up to 1.0"
+            )
+        stopping = self._stopping(len(data.targets.labels), has_validation)
+        seed = _checks.seed(self.random_state) if earlier_seed is None else earlier_seed
+        if seed is None:
+            is_random = stopping is not None or self.subsample < 1 or self.max_features < 1
+            seed = _checks.fresh_seed() if is_random else 0
+        settings = Settings(
+            "squared_error",
+            monotonic=read_constraints(self.monotonic_cst, data),
+            interactions=read_interactions(self.interaction_cst, data.schema),
+            max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
+            min_samples_leaf=(_checks.count("min_samples_leaf", self.min_samples_leaf, 1), False),
+            max_features=math.ceil(self.max_features * data.schema.n_features),
+            max_leaf_nodes=_checks.count_or_none("max_leaf_nodes", self.max_leaf_nodes, 2),
+            seed=seed,
+            n_jobs=_checks.job_count(self.n_jobs),
+        )
+        return Plan(
+            loss,
+            link,
+            rates,
+            _checks.count("max_iter", self.max_iter, 1),
+            _checks.count_or_none("max_bins", self.max_bins, 2),
+            settings,
+            stopping,
+            self.verbose,
+        )
+
+    def _rates(self) -> Rates:
+        if not (_checks.is_number(self.learning_rate) and 0 < self.learning_rate < math.inf):
+            raise _checks.refusal("learning_rate", self.learning_rate, "a finite number above 0")
+        if not (_checks.is_number(self.l2_regularization) and 0 <= self.l2_regularization < math.inf):
+            raise _checks.refusal("l2_regularization", self.l2_regularization, "finite and at least 0")
+        if not (_checks.is_number(self.subsample) and 0 < self.subsample <= 1):
+            raise _checks.refusal("subsample", self.subsample, "a share of the rows above 0 and up to 1")
+        return Rates(
+            float(self.learning_rate),
+            float(self.l2_regularization),
+            float(self.subsample),
+            _safeguard("max_delta_step", self.max_delta_step),
+            _safeguard("min_child_weight", self.min_child_weight),
+        )
+
+    def _loss_and_link(self, n_classes: int) -> tuple[tuple[str, float], str]:
+        name = _checks.choice("loss", self.loss, self._LOSSES)
+        if n_classes:
+            return (name, n_classes), "sigmoid" if n_classes == 2 else "softmax"
+        quantile = getattr(self, "quantile", None)
+        if name == "quantile" and not (_checks.is_number(quantile) and 0 < quantile < 1):
+            raise _checks.refusal("quantile", quantile, "above 0 and below 1 when loss='quantile'")
+        share = 0.0 if quantile is None else _checks.amount("quantile", quantile, 1, " or None")
+        power = getattr(self, "tweedie_variance_power", None)
+        if not (_checks.is_number(power) and 1 < power < 2):
+            raise _checks.refusal("tweedie_variance_power", power, "above 1 and below 2")
+        link = "exp" if name in LOSSES_OF_POSITIVE_MEANS else "identity"
+        return (name, float(power) if name == "tweedie" else share), link
+
+    def _stopping(self, n_rows: int, has_validation: bool) -> Stopping | None:
+        scoring, held_out = self.scoring, self.validation_fraction
+        if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+            raise _checks.refusal("scoring", scoring, "'loss', the name of a scorer, a callable or None")
+        if _checks.is_share(held_out) and held_out < 1:
+            held_out = float(held_out)
+        elif held_out is not None:
+            others = ", a share of the rows above 0.0 and below 1.0, or None"
+            held_out = _checks.count("validation_fraction", held_out, 1, others)
+        patience = _checks.count("n_iter_no_change", self.n_iter_no_change, 1)
+        stopping = Stopping(scoring, held_out, patience, _checks.amount("tol", self.tol))
+        if isinstance(self.early_stopping, str) and self.early_stopping == "auto":
+            return stopping if has_validation or n_rows > 10_000 else None
+        if not isinstance(self.early_stopping, bool | np.bool_):
+            raise _checks.refusal("early_stopping", self.early_stopping, "'auto', True or False")
+        if has_validation and not self.early_stopping:
+            raise ValueError(
+                "X_val and y_val are only used for early stopping, but early_stopping is False. "
+                "Set it to 'auto' or True."
+            )
+        return stopping if self.early_stopping else None
+
+
+def _safeguard(name: str, value: object) -> float | None:
+    if isinstance(value, str) and value == "auto":
+        return None
+    if _checks.is_number(value) and 0 <= value < math.inf:
+        return float(value)
+    raise _checks.refusal(name, value, "'auto', or a finite number of at least 0")

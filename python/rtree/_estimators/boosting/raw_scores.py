@@ -1,0 +1,58 @@
+"""Raw scores, which have a column for each tree of a round, and the predictions that they stand for."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ... import _core
+from ..._export.description import TIED
+from ..._input.schema import Array, Table
+from ..._model.fitted import Fitted
+
+
+def boosting_of(fitted: Fitted) -> tuple[list[float], str]:
+    """The baseline and the link."""
+    assert fitted.record.boosting is not None
+    return fitted.record.boosting
+
+
+def raw_scores(
+    trees: Sequence[_core.Tree], baseline: Sequence[float], rows: tuple[Table, int], n_jobs: int | None
+) -> Array:
+    if not trees:
+        return np.tile(np.array(baseline, np.float64), (rows[1], 1))
+    return _core.Model(trees, (baseline, "identity")).values_of(rows, n_jobs).reshape(-1, len(baseline))
+
+
+def staged_scores(fitted: Fitted, X: object, n_jobs: int | None) -> Iterator[Array]:
+    baseline, _ = boosting_of(fitted)
+    rows, width = fitted.encoder.encode(X), len(baseline)
+    scores = raw_scores((), baseline, rows, n_jobs)
+    for start in range(0, len(fitted.trees), width):
+        scores += raw_scores(fitted.trees[start : start + width], [0.0] * width, rows, n_jobs)
+        yield scores.copy()
+
+
+def decisions(scores: Array) -> Array:
+    return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+def probabilities(fitted: Fitted, scores: Array) -> Array:
+    if boosting_of(fitted)[1] == "sigmoid":
+        scores = np.column_stack([np.zeros(len(scores)), scores])
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares: Array = powers / powers.sum(axis=1, keepdims=True)
+    return shares
+
+
+def class_codes(fitted: Fitted, scores: Array) -> Array:
+    shares = probabilities(fitted, scores)
+    # As in the core, the first class wins a tie that only rounding breaks.
+    codes: Array = (shares >= shares.max(axis=1, keepdims=True) * TIED).argmax(axis=1)
+    return codes
+
+
+def predictions(fitted: Fitted, scores: Array) -> Array:
+    if fitted.classes is not None:
+        return fitted.classes.take(class_codes(fitted, scores))
+    return np.exp(scores[:, 0]) if boosting_of(fitted)[1] == "exp" else scores[:, 0]

@@ -1,0 +1,62 @@
+"""What the CART classifier and regressor share: pruning by cost and complexity."""
+
+from copy import deepcopy
+from typing import Any
+
+from .. import _checks, _core
+from .._input.schema import Array
+from .cv_folds import checked_cv, make_folds
+from .single_tree import SingleTree
+from .training_data import Settings, TrainingData
+from .tree_parameters import Growth
+
+
+class PruningPath(dict[str, Array]):
+    """`ccp_alphas`, `impurities` and `n_leaves`, as attributes or by key."""
+
+    def __getattr__(self, name: str) -> Array:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
+
+
+class Cart(Growth, SingleTree):
+    _BALANCES_WEIGHTS = False
+
+    ccp_alpha: float | str
+    cv: Any
+
+    @property
+    def ccp_alpha_(self) -> float:
+        """The alpha that the tree was pruned with."""
+        return self._fitted.record.ccp_alpha
+
+    @property
+    def cv_table_(self) -> dict[str, Array]:
+        """For each tree on the pruning path: `alpha`, `n_leaves`, `cv_error` and `cv_se`."""
+        table = self._fitted.record.cv_table
+        if table is None:
+            raise AttributeError("There is no cv_table_ unless ccp_alpha is 'cv' or '1se' in fit.")
+        return {name: column.copy() for name, column in table.items()}
+
+    def cost_complexity_pruning_path(self, X: object, y: object, sample_weight: object = None) -> PruningPath:
+        """Every tree that some `ccp_alpha` gives on this data. The estimator is left as it was."""
+        # With its own RandomState, so that the next fit draws the same seed and lies on this path.
+        twin = self._copy_with(random_state=deepcopy(self.random_state))
+        data, settings = twin._prepare_growth(X, y, sample_weight)
+        tree, _ = _core.fit(data.inputs, settings)
+        return PruningPath(zip(("ccp_alphas", "impurities", "n_leaves"), tree.pruning_path(), strict=True))
+
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        alpha, cv = self.ccp_alpha, checked_cv(self.cv)
+        if not (isinstance(alpha, str) and alpha in ("cv", "1se")):
+            alpha = _checks.amount("ccp_alpha", alpha, alternatives=", 'cv' or '1se'")
+        data, settings = self._prepare_growth(X, y, sample_weight)
+        if isinstance(alpha, float):
+            return data, settings._replace(ccp_alpha=alpha) if alpha else settings
+        folds = make_folds(cv, X, y, data.targets, 0 if self.random_state is None else settings.seed)
+        return data, settings._replace(folds=folds, allows_one_error=alpha == "1se")
+
+    def _prepare_growth(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        data = self._read(X, y, sample_weight, getattr(self, "class_weight", None))
+        return data, self._settings(data)

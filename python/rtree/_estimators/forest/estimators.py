@@ -1,0 +1,174 @@
+"""The random forests and their parameters. Their public home is `rtree.estimators`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..._input.schema import Array
+from ..base import Classifier, Regressor
+from ..training_data import CLASS_CRITERIA, NUMBER_CRITERIA
+from .base import Forest
+from .out_of_bag import Metric
+
+
+class RandomForestClassifier(Classifier, Forest):
+    """Exact CART trees on bootstrap samples, whose class probabilities are averaged.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of trees.
+    bootstrap : bool
+        Whether each tree draws its rows, with replacement and in proportion to their weights.
+    max_samples : int, float or None
+        How many it draws: a number, a share of the total weight, or as many as there are rows.
+    oob_score : bool or function of (y_true, y_pred)
+        Whether to score each row by the trees that did not draw it. A function replaces the accuracy, and
+        is given classes as their positions in `classes_`.
+    warm_start : bool
+        Whether `fit` keeps the trees that there are and adds the rest. The columns, levels and classes must
+        stay the same.
+    class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
+        Multiplies the rows' weights. "balanced_subsample" evens out the classes of each tree's own sample.
+    verbose : int
+        Above 0, `fit` shows a progress bar, which needs tqdm.
+    random_state : int, RandomState or None
+        Tree i depends only on the data, this seed and i. None draws a seed.
+    ccp_alpha : number
+        The price of a leaf in each tree's cost-complexity pruning.
+
+    The other parameters are those of `DecisionTreeClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+    _CRITERIA = CLASS_CRITERIA
+    _TREE = "DecisionTreeClassifier"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | Metric = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        class_weight: Mapping[Any, float] | list[Mapping[Any, float]] | str | None = None,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        categorical_split: str = "subset",
+        missing: str = "separate",
+        max_surrogates: int = 5,
+        handle_unknown: str = "warn",
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.bootstrap = bootstrap
+        self.oob_score = oob_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.class_weight = class_weight
+        self.ccp_alpha = ccp_alpha
+        self.max_samples = max_samples
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.categorical_split = categorical_split
+        self.missing = missing
+        self.max_surrogates = max_surrogates
+        self.handle_unknown = handle_unknown
+
+    @property
+    def oob_decision_function_(self) -> Array:
+        """Rows x classes (x targets, if several): the probabilities from trees that did not draw the row."""
+        return self._out_of_bag("oob_values", "oob_decision_function_")
+
+
+class RandomForestRegressor(Regressor, Forest):
+    """Exact CART trees on bootstrap samples, whose numbers are averaged.
+
+    `criterion` is that of `DecisionTreeRegressor`, and the out-of-bag score is R squared. The other
+    parameters are those of `RandomForestClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+    _CRITERIA = NUMBER_CRITERIA
+    _TREE = "DecisionTreeRegressor"
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        bootstrap: bool = True,
+        oob_score: bool | Metric = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+        warm_start: bool = False,
+        ccp_alpha: float = 0.0,
+        max_samples: float | None = None,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        categorical_split: str = "subset",
+        missing: str = "separate",
+        max_surrogates: int = 5,
+        handle_unknown: str = "warn",
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.bootstrap = bootstrap
+        self.oob_score = oob_score
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.warm_start = warm_start
+        self.ccp_alpha = ccp_alpha
+        self.max_samples = max_samples
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.categorical_split = categorical_split
+        self.missing = missing
+        self.max_surrogates = max_surrogates
+        self.handle_unknown = handle_unknown
+
+    @property
+    def oob_prediction_(self) -> Array:
+        """For each training row, the mean of the trees that did not draw it."""
+        return self._out_of_bag("oob_values", "oob_prediction_")

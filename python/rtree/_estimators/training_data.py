@@ -1,0 +1,153 @@
+"""What the core is given to fit: the encoded data, and checked settings."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._input.class_weights import weigh_targets
+from .._input.features import learn
+from .._input.schema import Array, Schema, Table
+from .._input.tables import count_rows, rows_where
+from .._input.targets import read_labels, read_numbers, read_weights, split_targets
+from .._model.fitted import Fitted
+from .._warnings import warn
+from . import warm_start
+from .sklearn_base import DataConversionWarning
+
+Fold: TypeAlias = tuple[Array, Array]
+
+CLASS_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "gain_ratio": "gain_ratio"}
+NUMBER_CRITERIA = dict.fromkeys(["squared_error", "mse", "friedman_mse"], "squared_error") | {
+    name: name for name in ("absolute_error", "poisson")
+}
+
+
+class Settings(NamedTuple):
+    """The grower's settings. The defaults grow a whole CART tree."""
+
+    criterion: str
+    missing: str = "separate"
+    max_surrogates: int = 0
+    is_multiway: bool = False
+    draws_splits: bool = False
+    monotonic: Sequence[int] = ()
+    interactions: int | list[list[int]] | None = None  # the most columns on a path, or their groups
+    max_depth: int | None = None
+    min_samples_split: tuple[float, bool] = (2, False)
+    min_samples_leaf: tuple[float, bool] = (1, False)
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    min_gain: float = 0.0
+    seed: int = 0
+    ccp_alpha: float = 0.0
+    folds: Sequence[Fold] = ()  # if there are any, they choose the alpha
+    allows_one_error: bool = False
+    pessimism: tuple[float, float, bool] | None = None  # the confidence, its z, and whether to raise subtrees
+    n_jobs: int | None = None
+
+
+class Targets(NamedTuple):
+    labels: Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
+    n_classes: int  # the most that a target has, or 0 for numbers
+    weights: Array | None
+
+
+class TrainingData(NamedTuple):
+    schema: Schema
+    table: Table
+    target_classes: list[Array]  # empty for numbers
+    targets: Targets
+
+    @property
+    def categorical(self) -> list[int]:
+        return [index for index, column in self.schema.special.items() if column.kind == "category"]
+
+    @property
+    def inputs(self) -> tuple[Table, list[int], Targets]:
+        return self.table, self.categorical, self.targets
+
+    def without_weightless_rows(self) -> "TrainingData":
+        labels, n_classes, weights = self.targets
+        if weights is None or weights.all():
+            return self
+        kept = weights > 0
+        targets = Targets(labels[kept], n_classes, weights[kept])
+        return self._replace(table=rows_where(self.table, kept), targets=targets)
+
+
+def read_training_data(
+    X: object,
+    y: object,
+    sample_weight: object,
+    *,
+    has_classes: bool,
+    class_weight: object = None,
+    categorical_features: object = "from_dtype",
+    all_categorical: bool = False,
+    refuse_missing: bool = False,
+    one_target: str | None = None,
+    balances_weights: bool = False,
+    earlier: Fitted | None = None,
+) -> TrainingData:
+    """`one_target` is the name of a caller that takes only one, and so refuses several.
+
+    `class_weight="balanced"` counts rows, as scikit-learn's trees and boosting do. With `balances_weights`
+    it counts their weights, as its forests do. The data has the columns and classes of any `earlier` fit.
+    """
+    schema, table = learn(
+        X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
+    )
+    n_rows, columns = count_rows(table), split_targets(y)
+    if columns is None:
+        columns = [(y, "y")]
+    elif one_target is not None:
+        _require_one_target(one_target, len(columns))
+    if earlier is not None:
+        warm_start.check_targets(earlier, len(columns))
+        schema, table = warm_start.merge_columns(earlier, X, schema, table)
+    if not has_classes:
+        numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
+        return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
+    labels = [read_labels(column, n_rows, name, warns=True) for column, name in columns]
+    if earlier is not None:
+        labels = [
+            (classes, warm_start.earlier_codes(classes, *own, name))
+            for classes, own, (_, name) in zip(earlier.target_classes, labels, columns, strict=True)
+        ]
+    classes, each_codes = zip(*labels, strict=True)
+    codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
+    weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
+    return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Each target's labels, laid out as in `Targets`."""
+    return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
+
+
+def _require_one_target(caller: str, n_columns: int) -> None:
+    if n_columns > 1:
+        raise ValueError(
+            f"{caller} does not support several targets (multi-output): y should be a 1d array, but has "
+            f"{n_columns} columns. Take one target at a time."
+        )
+    warn(
+        "A column-vector y was passed when a 1d array was expected. Give y the shape (n_samples,), for "
+        "example with ravel().",
+        DataConversionWarning,
+    )
+
+
+def check_counts(data: TrainingData, setting: str) -> None:
+    """Poisson needs targets that could be counts, and a mean above zero."""
+    labels, _, weights = data.targets
+    if labels.min() < 0:
+        raise ValueError(
+            f"Some value(s) of y are negative, which {setting} does not allow for Poisson counts: "
+            f"{labels[labels < 0][0]} in row {np.nonzero(labels < 0)[0][0]}."
+        )
+    if not (labels if weights is None else labels[weights > 0]).any(axis=0).all():
+        raise ValueError(f"Sum of y is not positive, which {setting} needs for the mean of every target.")

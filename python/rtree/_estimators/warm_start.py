@@ -1,0 +1,109 @@
+"""`warm_start`: old and new trees must mean the same by every column, level and class."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .. import _core
+from .._input.columns import read_objects
+from .._input.encoder import whole_encoder
+from .._input.floats import column_title
+from .._input.labels import match_labels
+from .._input.levels import learn_levels, level_key, level_lookup, spread_codes
+from .._input.messages import listing
+from .._input.schema import NUMBER, UNSEEN, Array, Column, Schema, SparseTable, Table
+from .._input.sources import open_table
+from .._input.tables import column_of
+from .._input.values import family
+from .._model.fitted import Fitted
+
+
+def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> tuple[Schema, Table]:
+    """The earlier columns with the new levels of X, and X in their codes. `own` is what X alone gave."""
+    before = earlier.schema
+    if own == before:
+        return own, own_table
+    if own.n_features != before.n_features:
+        raise refusal(f"X has {own.n_features} features, and had {before.n_features}")
+    encoder = whole_encoder(before, "ignore", earlier.record.estimator)
+    try:
+        source = open_table(X)
+        positions, (table, _) = encoder.locate(source), encoder.encode(X)
+    except ValueError as error:
+        raise refusal(str(error).removesuffix(".")) from None
+
+    special, codes = dict(before.special), {}
+    for index, position in enumerate(positions):
+        old, new = before.column(index), own.column(position)
+        if old.kind == "category":
+            where = column_title(before, index)
+            levels = learn_levels(source.read(position, where), where)
+            special[index], codes[index] = _merge_levels((old, column_of(table, index)), levels, where)
+        elif old.kind == new.kind or np.isnan(column_of(own_table, position)).all():
+            continue  # a column without values has no kind of its own
+        elif new.kind == "category":
+            raise refusal(f"column {before.name(index)!r} is categorical in only one of the two fits")
+        else:
+            special[index] = Column(family(old.kind))
+
+    if isinstance(own_table, SparseTable):  # the encoder's is compressed for prediction
+        table = own_table._replace(overrides=list(codes.items()))
+    elif codes:
+        table = [codes.get(index, column_of(table, index)) for index in range(before.n_features)]
+    return before._replace(special={at: each for at, each in special.items() if each != NUMBER}), table
+
+
+def _merge_levels(
+    before: tuple[Column, Array], now: tuple[Column, Array], where: str
+) -> tuple[Column, Array]:
+    """Each is a column, with the rows' codes in it. The result has the levels of both."""
+    (old, old_codes), (new, new_codes) = before, now
+    is_unseen = old_codes == UNSEEN
+    if not is_unseen.any():
+        return old, old_codes
+    gained, places = np.unique(new_codes[is_unseen].astype(np.intp), return_inverse=True)
+    levels = [*old.levels, *(new.levels[code] for code in gained)]
+    merged, merged_codes = learn_levels(read_objects(levels, where), where)
+    positions = np.nan_to_num(old_codes, nan=-1).astype(np.intp)
+    positions[is_unseen] = len(old.levels) + places
+    if merged.levels == new.levels:  # only then is it known how new levels rank among the old
+        merged = merged._replace(order=new.order)
+    return merged, spread_codes(merged_codes.tolist(), positions, len(merged.levels))
+
+
+def check_targets(earlier: Fitted, n_targets: int) -> None:
+    if n_targets != earlier.n_outputs:
+        raise refusal(f"y has {n_targets} column(s), and had {earlier.n_outputs}")
+
+
+def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: str) -> Array:
+    """The rows' codes among the earlier classes, of which they may lack some."""
+    try:
+        codes, _, gained = match_labels(earlier_classes, classes, codes, name)
+    except ValueError as error:
+        raise refusal(f"the classes differ, since {str(error).removesuffix('.')}") from None
+    if len(gained):
+        had = listing(earlier_classes.tolist())
+        raise refusal(f"{name} has the new classes {listing(gained.tolist())}, and had {had}")
+    return codes
+
+
+def kept_trees(earlier: Fitted, schema: Schema) -> Sequence[_core.Tree]:
+    """The earlier trees, for the columns that `merge_columns` gave. They name none of the new levels."""
+    features = {
+        index: _codes_among(schema.column(index), old)
+        for index, old in earlier.schema.special.items()
+        if len(schema.column(index).levels) > len(old.levels)
+    }
+    return [tree.recoded(features) for tree in earlier.trees] if features else earlier.trees
+
+
+def _codes_among(merged: Column, old: Column) -> list[int]:
+    lookup = level_lookup(merged.levels)
+    return [lookup[level_key(level)] for level in old.levels]
+
+
+def refusal(reason: str) -> ValueError:
+    return ValueError(
+        f"warm_start cannot continue the earlier fit: {reason}. Set warm_start=False to start anew."
+    )

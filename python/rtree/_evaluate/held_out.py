@@ -1,0 +1,34 @@
+"""Labels and weights for rows that a fitted model is scored on."""
+
+from typing import NamedTuple
+
+from .._estimators.training_data import Targets, side_by_side
+from .._input.labels import match_labels
+from .._input.schema import Array, Table
+from .._input.targets import read_labels, read_numbers, read_weights, split_targets
+from .._model.fitted import Fitted
+
+
+class HeldOut(NamedTuple):
+    rows: tuple[Table, int]
+    targets: Targets  # a label that fit never saw has a code past the fitted classes
+    new_labels: Array | None  # those labels of the first target, in the order of their codes
+
+
+def read_held_out(fitted: Fitted, X: object, y: object, sample_weight: object) -> HeldOut:
+    rows = _, n_rows = fitted.encoder.encode(X)
+    if not n_rows:
+        raise ValueError("X has no rows to score.")
+    columns = split_targets(y) or [(y, "y")]
+    if len(columns) != fitted.n_outputs:
+        raise ValueError(f"y has {len(columns)} column(s), but had {fitted.n_outputs} in fit.")
+    if not fitted.target_classes:
+        numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
+        return HeldOut(rows, Targets(numbers, 0, read_weights(sample_weight, n_rows)), None)
+    matched = [
+        match_labels(classes, *read_labels(column, n_rows, name), name)
+        for classes, (column, name) in zip(fitted.target_classes, columns, strict=True)
+    ]
+    codes, counts, new_labels = zip(*matched, strict=True)
+    targets = Targets(side_by_side(codes), max(counts), read_weights(sample_weight, n_rows))
+    return HeldOut(rows, targets, new_labels[0])

@@ -1,0 +1,220 @@
+"""What `evaluate` gives."""
+
+import math
+from abc import ABC, abstractmethod
+from functools import cached_property
+
+import numpy as np
+
+from .._input.labels import label_key
+from .._input.schema import Array
+from .._input.values import kind_of
+from .report_layout import Block, Grid, amount, as_html, as_text, label_names, text_width
+
+_Z = 1.959963984540054  # the normal quantile at 0.975
+_WIDEST_TEXT = 100
+_MOST_IN_MATRIX = 20
+_MOST_CLASSES_LISTED = 40
+_LONGEST_RANKING = 15
+
+
+def _shares(weights: Array | None) -> Array | None:
+    """Weights scaled so that their sum cannot overflow."""
+    return None if weights is None else weights / weights.max()
+
+
+def accuracy_score(codes: Array, predicted: Array, weights: Array | None) -> float:
+    return float(np.average(codes == predicted, weights=_shares(weights)))
+
+
+class _Report(ABC):
+    def __init__(self, n_rows: int, weights: Array | None) -> None:
+        self._n_rows = n_rows if weights is None else int(np.count_nonzero(weights))
+        self._is_weighted = weights is not None
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def _rows_in_words(self) -> str:
+        return f"{self._n_rows:,} {'weighted ' * self._is_weighted}row{'s' * (self._n_rows != 1)}"
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+
+class ClassificationReport(_Report):
+    """How a classifier did on some rows.
+
+    `labels` holds the fitted classes and any other label of these rows, sorted. `precision`, `recall` and
+    `f1` have an entry for each, which is 0 where it would be 0/0. `accuracy_interval` is Wilson's at 95%,
+    for the effective number of rows.
+    """
+
+    def __init__(
+        self, classes: Array, new_labels: Array, codes: Array, predicted: Array, weights: Array | None
+    ) -> None:
+        super().__init__(len(codes), weights)
+        self.accuracy = accuracy_score(codes, predicted, weights)
+        shares = _shares(weights)
+        n_effective = len(codes) if shares is None else float(shares.sum() ** 2 / np.square(shares).sum())
+        self.accuracy_interval = _wilson(self.accuracy, n_effective)
+
+        self.labels, positions = _merge_labels(classes, new_labels)
+        n_labels = len(self.labels)
+        self._unseen = positions[len(classes) :]
+        # Only the cells that rows fall in, since the whole matrix is quadratic in the labels.
+        cells, cell_of = np.unique(positions[codes] * n_labels + positions[predicted], return_inverse=True)
+        self._true, self._predicted = np.divmod(cells, n_labels)
+        self._amounts = np.bincount(cell_of, weights)
+
+        # Scaled no more than the sums need, so that a very light class keeps its figures.
+        sums = self._amounts
+        if weights is not None and weights.max() > 2.0**960:
+            sums = np.bincount(cell_of, weights * 2.0**-64)
+        right = np.bincount(self._true, sums * (self._true == self._predicted), n_labels)
+        actual, claimed = (np.bincount(side, sums, n_labels) for side in (self._true, self._predicted))
+        self.precision = _ratio(right, claimed)
+        self.recall = _ratio(right, actual)
+        self.f1 = _ratio(2 * right, actual + claimed)
+        self._shares_of_true = _ratio(sums, actual[self._true])
+
+    @cached_property
+    def confusion_matrix(self) -> Array:
+        """Counts, or sums of weights: a row for each true label and a column for each predicted one."""
+        return self._spread(self._amounts)
+
+    def _spread(self, cells: Array) -> Array:
+        matrix = np.zeros((len(self.labels),) * 2, cells.dtype)
+        matrix[self._true, self._predicted] = cells
+        return matrix
+
+    def _blocks(self) -> list[Block]:
+        names = label_names(self.labels)
+        low, high = self.accuracy_interval
+        blocks: list[Block] = [
+            f"Accuracy {self.accuracy:.4f} (95% interval {low:.4f} to {high:.4f}) on {self._rows_in_words()}",
+            self._matrix_grid(names) or self._mistakes_grid(names),
+            self._classes_grid(names),
+        ]
+        if len(self._unseen):
+            shown = ", ".join(names[position] for position in self._unseen[:3])
+            rest = f" and {len(self._unseen) - 3:,} more" if len(self._unseen) > 3 else ""
+            blocks.append(f"Not seen in fit: {shown}{rest}")
+        return blocks
+
+    def _matrix_grid(self, names: list[str]) -> Grid | None:
+        """None if it would be too large to read."""
+        if len(names) > _MOST_IN_MATRIX:
+            return None
+        cells = [list(map(amount, row)) for row in self.confusion_matrix.tolist()]
+        numbers = [f"[{position}]" for position in range(len(names))]
+        numbered = [f"{number} {name}" for number, name in zip(numbers, names, strict=True)]
+        for top, side in ((names, names), (numbers, numbered)):
+            rows = [[name, *row] for name, row in zip(side, cells, strict=True)]
+            grid = Grid("Confusion matrix (rows true, columns predicted)", ["", *top], rows)
+            if text_width(grid) <= _WIDEST_TEXT:
+                return grid
+        return None
+
+    def _mistakes_grid(self, names: list[str]) -> Block:
+        wrong = np.flatnonzero((self._true != self._predicted) & (self._amounts > 0))
+        if not wrong.size:
+            return "No row is misclassified."
+        rows = [
+            [names[self._true[cell]], names[self._predicted[cell]], amount(self._amounts[cell])]
+            for cell in wrong[_largest(self._amounts[wrong])]
+        ]
+        title = f"Commonest mistakes ({len(rows)} of {len(wrong):,}; confusion_matrix has them all)"
+        return Grid(title, ["true", "predicted", self._unit()], rows, n_names=2)
+
+    def _classes_grid(self, names: list[str]) -> Grid:
+        title, shown = "By class", np.arange(len(names))
+        if len(names) > _MOST_CLASSES_LISTED:
+            missed = np.where(self._true == self._predicted, 0, self._amounts)
+            shown = _largest(np.bincount(self._true, missed, len(names)))
+            title = f"Classes most often missed ({len(shown)} of {len(names):,})"
+        support = np.bincount(self._true, self._amounts, len(names))
+        figures = (self.precision, self.recall, self.f1)
+        rows = [[names[k], *(f"{figure[k]:.4f}" for figure in figures), amount(support[k])] for k in shown]
+        return Grid(title, ["", "precision", "recall", "f1", self._unit()], rows)
+
+    def _unit(self) -> str:
+        return "weight" if self._is_weighted else "rows"
+
+
+def _largest(amounts: Array) -> Array:
+    return np.argsort(-amounts, kind="stable")[:_LONGEST_RANKING]
+
+
+def _ratio(part: Array, whole: Array) -> Array:
+    ratio: Array = np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0)
+    return ratio
+
+
+def _wilson(share: float, n: float) -> tuple[float, float]:
+    pull = _Z**2 / n
+    centre = (share + pull / 2) / (1 + pull)
+    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    # At 0 and 1, rounding could leave the share outside.
+    return min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share)
+
+
+def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
+    """All the labels sorted, and the position of each code among them."""
+    if not len(new_labels):
+        return classes, np.arange(len(classes))
+    parts = (classes, new_labels)
+    if classes.dtype.kind == new_labels.dtype.kind:
+        labels = np.concatenate(parts)
+    else:  # numpy's common type could round integers, as `tolist` could turn dates into them
+        each = (label for part in parts for label in (part if part.dtype.kind in "Mm" else part.tolist()))
+        labels = np.fromiter(each, object)
+    kind = kind_of(classes[0]) or "text"
+    order = np.argsort(np.array([label_key(label, kind) for label in labels], object))
+    return labels[order], np.argsort(order)
+
+
+class RegressionReport(_Report):
+    """How a regressor did on some rows: `rmse`, `mae` and `r2`.
+
+    As in scikit-learn, `r2` is NaN for one row, and for a constant target is 1 if it is met and else 0.
+    """
+
+    def __init__(self, numbers: Array, predicted: Array, weights: Array | None) -> None:
+        super().__init__(len(numbers), weights)
+        is_one_row = len(numbers) == 1
+        shares = _shares(weights)
+        if shares is not None:
+            present = shares > 0
+            numbers, predicted, shares = numbers[present], predicted[present], shares[present]
+        errors, error_power = _differences(numbers, predicted)
+        # From one of the targets, so that a constant target has no spread at all.
+        offsets, offset_power = _differences(numbers, numbers[0 if shares is None else shares.argmax()])
+        square = np.average(np.square(errors), weights=shares)
+        spread = np.average(np.square(offsets - np.average(offsets, weights=shares)), weights=shares)
+        with np.errstate(over="ignore"):
+            self.rmse = float(np.ldexp(np.sqrt(square), error_power))
+            self.mae = float(np.ldexp(np.average(np.abs(errors), weights=shares), error_power))
+            if spread:
+                self.r2 = float(1 - np.ldexp(square / spread, 2 * (error_power - offset_power)))
+            else:
+                self.r2 = math.nan if is_one_row else float(square == 0)
+
+    def _blocks(self) -> list[Block]:
+        r2 = amount(self.r2) if self.r2 < -1000 else f"{self.r2:.4f}"
+        figures = [amount(self.rmse), amount(self.mae), r2]
+        return [Grid(f"Errors on {self._rows_in_words()}", ["RMSE", "MAE", "R2"], [figures], n_names=0)]
+
+
+def _differences(first: Array, second: Array) -> tuple[Array, int]:
+    """`first - second` as numbers below 1, which are safe to square, and the power of two that they lack."""
+    with np.errstate(over="ignore"):
+        differences = first - second
+    is_halved = bool(np.isinf(differences).any())
+    if is_halved:
+        differences = first / 2 - second / 2
+    _, power = math.frexp(np.abs(differences).max())
+    return np.ldexp(differences, -power), power + is_halved

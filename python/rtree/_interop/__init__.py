@@ -1,0 +1,1 @@
+"""Models of other libraries converted to ours, with one module for each library."""

@@ -1,0 +1,1 @@
+"""A fitted model, its file format and its `Predictor`. Nothing here imports scikit-learn."""

@@ -1,0 +1,153 @@
+"""Everything that `fit` learned. Estimators and predictors both hold one, and never change it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._input.encoder import Encoder
+from .._input.schema import NUMBER, Array, Column, Schema
+from .tree_view import TreeView
+
+MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
+UNKNOWN_POLICIES = ("warn", "ignore", "error")
+
+
+class FitRecord(NamedTuple):
+    """How the model was fitted, where later changes to the parameters must not count."""
+
+    estimator: str
+    missing: str
+    handle_unknown: str
+    max_features: int
+    ccp_alpha: float = 0.0
+    cv_table: dict[str, Array] | None = None
+    seed: int | None = None
+    n_folds: int | None = None
+    boosting: tuple[list[float], str] | None = None  # the baseline and the link; otherwise trees are averaged
+    details: dict[str, Array] | None = None  # an ensemble's other results, as int64 or float64 arrays
+
+
+class Fitted:
+    def __init__(
+        self, trees: Sequence[_core.Tree], schema: Schema, target_classes: Sequence[Array], record: FitRecord
+    ) -> None:
+        """`target_classes` has the sorted classes of each target, and is empty for numbers."""
+        self.trees = tuple(trees)
+        self.schema = schema
+        self.target_classes = tuple(target_classes)
+        self.record = record
+        self.model = _core.Model(self.trees, record.boosting)
+        self.n_outputs = self.trees[0].n_outputs
+
+    @property
+    def tree(self) -> _core.Tree:
+        """For a model of one tree."""
+        (tree,) = self.trees
+        return tree
+
+    @property
+    def classes(self) -> Array | None:
+        """For a model of one target: its classes, or None for numbers."""
+        return self.target_classes[0] if self.target_classes else None
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        record = self.record
+        encoder = Encoder(
+            self.schema,
+            self.model.used_features(),
+            handle_unknown=record.handle_unknown,
+            refuse_missing=record.missing == "error",
+            owner=record.estimator,
+        )
+        shared: Encoder = vars(self).setdefault("encoder", encoder)  # even by threads that race here
+        return shared
+
+    @cached_property
+    def view(self) -> TreeView:
+        n_classes = list(map(len, self.target_classes))
+        return TreeView(self.tree, self.schema.n_features, n_classes, self.record.missing)
+
+    @cached_property
+    def _are_labels_codes(self) -> bool:
+        classes = self.target_classes[0]
+        return classes.dtype == np.intp and np.array_equal(classes, np.arange(len(classes)))
+
+    def with_tree(self, tree: _core.Tree) -> "Fitted":
+        return Fitted([tree], self.schema, self.target_classes, self.record)
+
+    def require_one_target(self, action: str) -> None:
+        if self.n_outputs > 1:
+            raise ValueError(
+                f"{action} does not support several targets (multi-output), and this model has "
+                f"{self.n_outputs}. Fit a model for each target."
+            )
+
+    def predict(self, X: object, n_jobs: int | None) -> Array:
+        rows = self.encoder.encode(X)
+        if not self.target_classes:
+            numbers = self.model.values_of(rows, n_jobs)
+            return numbers if self.n_outputs == 1 else numbers.reshape(-1, self.n_outputs)
+        codes = self.model.classes_of(rows, n_jobs)
+        if self.n_outputs == 1:
+            return codes if self._are_labels_codes else self.target_classes[0].take(codes)
+        columns = [each.take(codes[at :: self.n_outputs]) for at, each in enumerate(self.target_classes)]
+        if len({column.dtype.kind for column in columns}) > 1:  # or numpy would turn numbers into text
+            columns = [column.astype(object) for column in columns]
+        return np.column_stack(columns)
+
+    def predict_proba(self, X: object, n_jobs: int | None) -> Any:
+        """An array, or with several targets a list of them."""
+        if not self.target_classes:
+            raise TypeError("A regressor has no probabilities. Use predict.")
+        shares = self.model.values_of(self.encoder.encode(X), n_jobs)
+        if self.n_outputs == 1:
+            return shares.reshape(-1, len(self.target_classes[0]))
+        shares = shares.reshape(-1, self.n_outputs, max(map(len, self.target_classes)))
+        return [shares[:, at, : len(each)].copy() for at, each in enumerate(self.target_classes)]
+
+    def labels(self) -> list[Any] | None:
+        """The classes as plain Python values, where those can hold them."""
+        classes = self.classes
+        if classes is None:
+            return None
+        if classes.dtype.kind in "Mm" and isinstance(classes[0].item(), int):  # Python has no such unit
+            in_microseconds = classes.astype(f"{classes.dtype.kind}8[us]")
+            return list(in_microseconds.tolist() if (in_microseconds == classes).all() else classes)
+        labels: list[Any] = classes.tolist()
+        return labels
+
+    def facts(self) -> dict[str, Any]:
+        """All but the trees, in no class of this package, so that saved models outlive its layout."""
+        columns = (self.schema.column(index) for index in range(self.schema.n_features))
+        return {
+            **self.record._asdict(),
+            "names": self.schema.names,
+            "labels": self.schema.labels,
+            "columns": [None if column == NUMBER else tuple(column) for column in columns],
+            "classes": list(self.target_classes) if len(self.target_classes) > 1 else self.classes,
+        }
+
+    @classmethod
+    def from_facts(cls, facts: dict[str, Any], trees: Sequence[_core.Tree]) -> "Fitted":
+        classes, special = facts["classes"], {}
+        for index, column in enumerate(facts["columns"]):
+            if column is not None:
+                kind, levels, order = column
+                special[index] = Column(kind, tuple(levels), None if order is None else tuple(order))
+        names, labels = (
+            None if each is None else tuple(each) for each in (facts["names"], facts.get("labels"))
+        )
+        schema = Schema(len(facts["columns"]), names, special, labels)
+        record = FitRecord(**{name: facts[name] for name in FitRecord._fields if name in facts})
+        return cls(trees, schema, [classes] if isinstance(classes, np.ndarray) else classes or [], record)
+
+    def to_pickled(self) -> dict[str, Any]:
+        return {**self.facts(), "trees": _core.write_model("", self.trees)}
+
+    @classmethod
+    def from_pickled(cls, state: dict[str, Any]) -> "Fitted":
+        return cls.from_facts(state, _core.read_model(state["trees"])[1])

@@ -1,0 +1,172 @@
+"""The description inside a model file. See docs/model-file.md."""
+
+import json
+from collections.abc import Callable, Collection
+from itertools import pairwise
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._input.messages import KIND_WORDS, show
+from .._input.schema import Array, Column
+from .._input.values import kind_of
+from .fitted import MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
+from .json_values import (
+    array_from_json,
+    array_to_json,
+    classes_from_json,
+    classes_to_json,
+    from_json,
+    to_json,
+)
+
+# How each estimator combines its trees. It has classes if its name says so.
+_KINDS = {
+    "DecisionTreeClassifier": "tree",
+    "DecisionTreeRegressor": "tree",
+    "ID3Classifier": "tree",
+    "C45Classifier": "tree",
+    "RandomForestClassifier": "forest",
+    "RandomForestRegressor": "forest",
+    "HistGradientBoostingClassifier": "boosting",
+    "HistGradientBoostingRegressor": "boosting",
+}
+_NOT_SAVED = ("n_jobs", "verbose")
+_CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
+
+
+class ModelFileError(ValueError):
+    """A model file is empty, truncated, corrupt, of another kind, or from a newer format."""
+
+    __module__ = "rtree.serving"
+
+
+def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
+    record, facts = fitted.record, fitted.facts()
+    parameters = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
+    if isinstance(parameters.get("random_state"), np.random.RandomState):
+        parameters["random_state"] = record.seed
+    if "cv" in parameters and not isinstance(parameters["cv"], Integral):
+        parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
+    # The file holds no code.
+    if callable(parameters.get("oob_score")):
+        parameters["oob_score"] = True
+    if callable(parameters.get("scoring")):
+        parameters["scoring"] = "loss"
+    classes, details = facts.pop("classes"), facts.pop("details")
+    description = {name: to_json(value, f"The model's {name}") for name, value in facts.items()}
+    description["classes"] = _for_each_target(classes_to_json, classes)
+    description["details"] = details and {name: array_to_json(array) for name, array in details.items()}
+    description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
+    return _core.write_model(json.dumps(description, allow_nan=False, separators=(",", ":")), fitted.trees)
+
+
+def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
+    """Classes are None, those of one target, or a list for several."""
+    if isinstance(classes, list):
+        return list(map(convert, classes))
+    return None if classes is None else convert(classes)
+
+
+def _count_folds(cv: Any) -> int:
+    """For folds that the fit had no use for."""
+    if isinstance(cv, Collection):
+        return len(cv)
+    try:
+        return int(cv.get_n_splits())
+    except (AttributeError, TypeError, ValueError):  # a generator, or a splitter that needs the data
+        return 10
+
+
+def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]]:
+    """The model and its parameters."""
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"Expected the bytes of a model file, got {show(data)}. For a path, use load.")
+    text, trees = _core.read_model(bytes(data))
+    try:
+        description = json.loads(text)
+        if description["estimator"] not in _KINDS:
+            raise ModelFileError(
+                f"The model file holds a {show(description['estimator'])}, which this rtree does not have. "
+                "Upgrade rtree-learn."
+            )
+        facts = {name: from_json(description[name]) for name in ("names", "columns", "ccp_alpha", "cv_table")}
+        if facts["cv_table"] is not None:
+            facts["cv_table"] = _read_cv_table(facts["cv_table"])
+        facts["classes"] = _for_each_target(classes_from_json, description["classes"])
+        if (details := description.get("details")) is not None:
+            facts["details"] = {name: array_from_json(array) for name, array in details.items()}
+        if (boosting := description.get("boosting")) is not None:
+            facts["boosting"] = tuple(boosting)
+        fitted = Fitted.from_facts(description | facts, trees)
+        _check(fitted)
+        parameters = description["parameters"].items()
+        return fitted, {name: from_json(value) for name, value in parameters if name not in _NOT_SAVED}
+    except ModelFileError:
+        raise
+    # Whatever a description of the wrong shape trips over.
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise ModelFileError(f"The model file is malformed: {error!r} in its description.") from error
+
+
+def _read_cv_table(table: dict[str, Any]) -> dict[str, Array]:
+    for name, kind in _CV_COLUMNS.items():
+        if len(table[name]) != len(table["alpha"]) or set(map(type, table[name])) != {kind}:
+            raise ModelFileError(f"The model file is malformed: {name} in its cv_table is wrong.")
+    return {name: np.array(table[name], kind) for name, kind in _CV_COLUMNS.items()}
+
+
+def _check(fitted: Fitted) -> None:
+    schema, record, kind = fitted.schema, fitted.record, _KINDS[fitted.record.estimator]
+    columns = [schema.column(index) for index in range(schema.n_features)]
+    n_levels = [len(column.levels) if column.kind == "category" else None for column in columns]
+    faults = {
+        "its columns lack distinct names": schema.names is not None
+        and not len(columns) == len(schema.names) == len({n for n in schema.names if type(n) is str}),
+        "its labels do not suit its columns": schema.labels is not None
+        and (schema.names is not None or list(map(type, schema.labels)) != [str] * len(columns)),
+        "a column is not of a known kind": not all(map(_is_sound, schema.special.values())),
+        "its classes do not suit its estimator": len(fitted.target_classes)
+        != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
+        "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
+        or (kind == "tree" and len(fitted.trees) > 1),
+        "its policies are unknown": record.missing not in MISSING_POLICIES
+        or record.handle_unknown not in UNKNOWN_POLICIES,
+        "its record of the fit is impossible": not _is_possible(record, len(columns)),
+        "its details do not suit its forest": kind == "forest" and not _is_sound_forest(fitted),
+        "its trees do not suit its columns and classes": not fitted.model.suits(
+            list(map(len, fitted.target_classes)), n_levels
+        ),
+    }
+    for fault, is_found in faults.items():
+        if is_found:
+            raise ModelFileError(f"The model file is malformed: {fault}.")
+
+
+def _is_sound_forest(fitted: Fitted) -> bool:
+    from .forest_samples import are_sound  # here, so that other models load sooner
+
+    return are_sound(fitted)
+
+
+def _is_possible(record: FitRecord, n_features: int) -> bool:
+    return (
+        type(record.max_features) is int
+        and 1 <= record.max_features <= n_features
+        and type(record.ccp_alpha) in (int, float)
+        and record.ccp_alpha >= 0
+        and all(n is None or (type(n) is int and n >= 0) for n in (record.seed, record.n_folds))
+    )
+
+
+def _is_sound(column: Column) -> bool:
+    if column.kind != "category":
+        return column.kind in KIND_WORDS.keys() - {"text"} and column == Column(column.kind)
+    return (
+        all(kind_of(level) in KIND_WORDS for level in column.levels)
+        and all(first < second for first, second in pairwise(column.levels))
+        and (column.order is None or all(type(code) is int for code in column.order))
+        and (column.order is None or sorted(column.order) == list(range(len(column.levels))))
+    )
