@@ -61,7 +61,8 @@ def assert_mentions(caught, *facts):
 
 def run_python(source, *args, path=()):
     """What the source prints in a fresh interpreter. The timeout is only against hangs."""
-    folders = [*path, Path(__file__).parent, *filter(None, [os.environ.get("PYTHONPATH")])]
+    helpers = [folder for folder in sys.path if Path(folder).is_relative_to(Path(__file__).parent)]
+    folders = [*path, *helpers, *filter(None, [os.environ.get("PYTHONPATH")])]
     done = subprocess.run(
         [sys.executable, "-c", textwrap.dedent(source), *map(str, args)],
         env={**os.environ, "PYTHONPATH": os.pathsep.join(map(str, folders))},

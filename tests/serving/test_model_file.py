@@ -16,7 +16,9 @@ import pytest
 import rtree
 from support import chain
 
-KEPT = {path.stem: path.read_bytes() for path in sorted((Path(__file__).parent / "models").glob("*.rtree"))}
+KEPT = {
+    path.stem: path.read_bytes() for path in sorted((Path(__file__).parents[1] / "models").glob("*.rtree"))
+}
 FILE = KEPT["v1-surrogate"]
 
 

@@ -10,7 +10,7 @@ import pytest
 import rtree
 from numpy.testing import assert_allclose
 
-FOLDER = Path(__file__).parent / "models"
+FOLDER = Path(__file__).parents[1] / "models"
 KEPT = sorted(FOLDER.glob("*.json"))
 
 every_kept_model = pytest.mark.parametrize("path", KEPT, ids=lambda path: path.stem)

@@ -14,7 +14,7 @@ import pytest
 from one_row import LAYOUTS, fit, training_rows
 from support import assert_mentions
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 RECORDS = training_rows("codes", True)[0][:20]
 WHOLE = {"size": 1.0, "count": 2, "grade": 10, "constant": 1.0}
 
