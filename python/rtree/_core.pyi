@@ -4,9 +4,10 @@ from typing import Any, Self, TypeAlias, final
 from typing_extensions import disjoint_base
 
 from ._estimators.boosting.parameters import Rates
-from ._estimators.training_data import Settings, Targets
+from ._estimators.settings import Settings
 from ._input.encoder import Encoder
 from ._input.schema import Array, Table
+from ._input.targets import Targets
 
 __all__ = [
     "Booster",

@@ -16,7 +16,7 @@ from ._input.schema import Array
 from ._input.sources import open_table
 from ._input.values import is_a, kind_of
 from ._model.fitted import Fitted
-from .serving import Predictor
+from ._model.predictor import Predictor
 
 if TYPE_CHECKING:
     from ._estimators.forest.base import Forest, Plan

@@ -211,3 +211,14 @@ def test_columns_are_matched_by_labels_that_are_not_text():
     X = pd.DataFrame({"kind": ["a", "b", "a", "b"], 2020: [0, 0, 1, 1]})
     model = rtree.DecisionTreeRegressor().fit(X, [0, 1, 2, 3])
     assert rtree.dask.predict(model, dd.from_pandas(X[[2020, "kind"]], 2)).compute().tolist() == [0, 1, 2, 3]
+
+
+def test_workers_never_import_scikit_learn():
+    X, y = table(200)
+    with local_client(1) as client:
+        forest = rtree.dask.fit(Classifier(3, random_state=0), X, y, client)
+        assert_array_equal(
+            client.compute(rtree.dask.predict(forest, da.from_array(X, 50)), sync=True), forest.predict(X)
+        )
+        (loaded,) = client.run(lambda: list(sys.modules)).values()
+    assert "rtree.dask" in loaded and "sklearn" not in loaded

@@ -14,7 +14,7 @@ from .._files import write_atomically
 from .._input.schema import Array
 from .._model import model_file
 from .._model.fitted import UNKNOWN_POLICIES, Fitted
-from ..serving import Predictor
+from .._model.predictor import Predictor
 from .sklearn_base import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
 from .tree_parameters import Growth
 

@@ -6,13 +6,16 @@ from typing import Any
 from .. import _checks, _core
 from .._input.schema import Array
 from .cv_folds import checked_cv, make_folds
+from .settings import Settings
 from .single_tree import SingleTree
-from .training_data import Settings, TrainingData
+from .training_data import TrainingData
 from .tree_parameters import Growth
 
 
 class PruningPath(dict[str, Array]):
     """`ccp_alphas`, `impurities` and `n_leaves`, as attributes or by key."""
+
+    __module__ = "rtree._cart"
 
     def __getattr__(self, name: str) -> Array:
         if name not in self:

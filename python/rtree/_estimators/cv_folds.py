@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
-from .training_data import Fold, Targets
+from .._input.targets import Targets
+from .settings import Fold
 
 
 def checked_cv(cv: object) -> object:

@@ -1,7 +1,8 @@
 """`information_gain`: how well each column alone would split the root."""
 
 from .. import _checks, _core
-from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, Settings, check_counts, read_training_data
+from .settings import Settings
+from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, check_counts, read_training_data
 
 
 def information_gain(
@@ -19,3 +20,6 @@ def information_gain(
         check_counts(data, "criterion='poisson'")
     gains = _core.root_gains(data.inputs, Settings(criterion, is_multiway=True))
     return {data.schema.name(index): gain for index, gain in enumerate(gains)}
+
+
+information_gain.__module__ = "rtree.estimators"

@@ -13,8 +13,9 @@ from .._input.schema import Array
 from .._model.fitted import FitRecord, Fitted
 from .._model.tree_view import TreeView
 from .base import Classifier, Estimator
+from .settings import Settings
 from .sklearn_base import UNUSED
-from .training_data import Settings, TrainingData
+from .training_data import TrainingData
 
 
 class SingleTree(Exports, Estimator):

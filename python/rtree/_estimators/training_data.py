@@ -1,7 +1,6 @@
-"""What the core is given to fit: the encoded data, and checked settings."""
+"""X, y and the weights of a fit, checked and encoded for the core."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,50 +8,16 @@ from .._input.class_weights import weigh_targets
 from .._input.features import learn
 from .._input.schema import Array, Schema, Table
 from .._input.tables import count_rows, rows_where
-from .._input.targets import read_labels, read_numbers, read_weights, split_targets
+from .._input.targets import Targets, read_labels, read_numbers, read_weights, side_by_side, split_targets
 from .._model.fitted import Fitted
 from .._warnings import warn
 from . import warm_start
 from .sklearn_base import DataConversionWarning
 
-Fold: TypeAlias = tuple[Array, Array]
-
 CLASS_CRITERIA = {"gini": "gini", "entropy": "entropy", "log_loss": "entropy", "gain_ratio": "gain_ratio"}
 NUMBER_CRITERIA = dict.fromkeys(["squared_error", "mse", "friedman_mse"], "squared_error") | {
     name: name for name in ("absolute_error", "poisson")
 }
-
-
-class Settings(NamedTuple):
-    """The grower's settings. The defaults grow a whole CART tree."""
-
-    criterion: str
-    missing: str = "separate"
-    max_surrogates: int = 0
-    is_multiway: bool = False
-    draws_splits: bool = False
-    monotonic: Sequence[int] = ()
-    interactions: int | list[list[int]] | None = None  # the most columns on a path, or their groups
-    max_depth: int | None = None
-    min_samples_split: tuple[float, bool] = (2, False)
-    min_samples_leaf: tuple[float, bool] = (1, False)
-    min_weight_fraction_leaf: float = 0.0
-    max_features: int | None = None
-    max_leaf_nodes: int | None = None
-    min_impurity_decrease: float = 0.0
-    min_gain: float = 0.0
-    seed: int = 0
-    ccp_alpha: float = 0.0
-    folds: Sequence[Fold] = ()  # if there are any, they choose the alpha
-    allows_one_error: bool = False
-    pessimism: tuple[float, float, bool] | None = None  # the confidence, its z, and whether to raise subtrees
-    n_jobs: int | None = None
-
-
-class Targets(NamedTuple):
-    labels: Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
-    n_classes: int  # the most that a target has, or 0 for numbers
-    weights: Array | None
 
 
 class TrainingData(NamedTuple):
@@ -121,11 +86,6 @@ def read_training_data(
     codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
     weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
     return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))
-
-
-def side_by_side(columns: Sequence[Array]) -> Array:
-    """Each target's labels, laid out as in `Targets`."""
-    return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
 
 
 def _require_one_target(caller: str, n_columns: int) -> None:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 from .. import _checks
 from .._model.fitted import MISSING_POLICIES, Fitted
 from .monotonic import read_constraints
-from .training_data import NUMBER_CRITERIA, Settings, TrainingData, check_counts, read_training_data
+from .settings import Settings
+from .training_data import NUMBER_CRITERIA, TrainingData, check_counts, read_training_data
 
 
 class Growth:

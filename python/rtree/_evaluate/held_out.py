@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from .._estimators.training_data import Targets, side_by_side
 from .._input.labels import match_labels
 from .._input.schema import Array, Table
-from .._input.targets import read_labels, read_numbers, read_weights, split_targets
+from .._input.targets import Targets, read_labels, read_numbers, read_weights, side_by_side, split_targets
 from .._model.fitted import Fitted
 
 

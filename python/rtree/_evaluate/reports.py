@@ -53,6 +53,8 @@ class ClassificationReport(_Report):
     for the effective number of rows.
     """
 
+    __module__ = "rtree._reports"
+
     def __init__(
         self, classes: Array, new_labels: Array, codes: Array, predicted: Array, weights: Array | None
     ) -> None:
@@ -182,6 +184,8 @@ class RegressionReport(_Report):
 
     As in scikit-learn, `r2` is NaN for one row, and for a constant target is 1 if it is met and else 0.
     """
+
+    __module__ = "rtree._reports"
 
     def __init__(self, numbers: Array, predicted: Array, weights: Array | None) -> None:
         super().__init__(len(numbers), weights)

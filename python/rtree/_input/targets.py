@@ -1,7 +1,7 @@
 """Labels, numeric targets and weights."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,17 @@ from .schema import Array
 from .series import is_series, read_series
 from .sources import is_frame, is_row, open_table, refuse_lazy
 from .values import NUMERIC, as_number, is_a, kind_of
+
+
+class Targets(NamedTuple):
+    labels: Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
+    n_classes: int  # the most that a target has, or 0 for numbers
+    weights: Array | None
+
+
+def side_by_side(columns: Sequence[Array]) -> Array:
+    """Each target's labels, laid out as in `Targets`."""
+    return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
 
 
 def split_targets(y: Any) -> list[tuple[object, str]] | None:

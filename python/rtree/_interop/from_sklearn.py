@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._estimators.registry import ESTIMATORS
 from .._estimators.sklearn_base import NotFittedError, parameter_defaults
 from .._input.messages import listing, show
 from .._input.schema import Array, Schema
@@ -43,8 +44,6 @@ def from_sklearn(model: Any) -> Any:
     preorder. Each threshold moves to the largest float64 that scikit-learn, which rounds to float32, sends
     left.
     """
-    from .. import estimators
-
     name = _counterpart(model)
     is_forest, has_classes = name.startswith("RandomForest"), name.endswith("Classifier")
     if not hasattr(model, "estimators_" if is_forest else "tree_"):
@@ -54,7 +53,7 @@ def from_sklearn(model: Any) -> Any:
     schema = Schema(int(model.n_features_in_), None if names is None else tuple(map(str, names)), {})
     _refuse_options(model, schema)
 
-    kind = getattr(estimators, name)
+    kind = ESTIMATORS[name]
     theirs = {"splitter": members[0].splitter, **model.get_params(deep=False)}
     ours = kind(**deepcopy({key: theirs[key] for key in parameter_defaults(kind).keys() & theirs.keys()}))
     trees = [
@@ -66,6 +65,9 @@ def from_sklearn(model: Any) -> Any:
     record = FitRecord(name, "separate", ours.handle_unknown, max_features, float(members[0].ccp_alpha))
     ours._state = Fitted(trees, schema, [np.array(each) for each in classes], record)
     return ours
+
+
+from_sklearn.__module__ = "rtree.estimators"
 
 
 def _counterpart(model: object) -> str:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ... import _checks
 from ..monotonic import read_constraints
-from ..training_data import Settings, TrainingData
+from ..settings import Settings
+from ..training_data import TrainingData
 from .interactions import read_interactions
 
 Scoring: TypeAlias = str | Callable[..., float] | None

@@ -7,10 +7,12 @@ import numpy as np
 
 from ... import _core
 from ..._input.schema import Array
+from ..._input.targets import Targets
 from ..._model.fitted import FitRecord, Fitted
 from ..base import Estimator
 from ..progress import progress_bar
-from ..training_data import Settings, Targets, TrainingData
+from ..settings import Settings
+from ..training_data import TrainingData
 from ..warm_start import kept_trees
 from .datasets import Part, shuffled, spread
 from .parameters import Plan, Stopping

@@ -8,14 +8,15 @@ import numpy as np
 
 from ... import _checks, _core
 from ..._input.schema import Array, SparseTable, Table
+from ..._input.targets import Targets
 from ..._model.fitted import FitRecord, Fitted
 from ..._model.forest_samples import Sample, Sampling, checksum, count_draws, samples_of, to_details
 from ..._warnings import warn
 from .. import warm_start
 from ..base import Estimator
 from ..progress import progress_bar
+from ..settings import Settings
 from ..sklearn_base import parameter_defaults
-from ..training_data import Settings, Targets
 from ..tree_parameters import Growth
 from .out_of_bag import Metric, predict_out_of_bag, score_out_of_bag
 
@@ -37,7 +38,7 @@ _ESTIMATORS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
 
 class Forest(Growth, Estimator):
-    _TREE: ClassVar[str]
+    _TREE: ClassVar[type]
 
     n_estimators: int
     bootstrap: bool
@@ -152,13 +153,10 @@ class Forest(Growth, Estimator):
     @property
     def estimator_(self) -> Any:
         """An unfitted tree with the forest's parameters."""
-        from ... import estimators
-
-        tree = getattr(estimators, self._TREE)
-        shared = parameter_defaults(tree).keys() & parameter_defaults(self._own_class()).keys()
+        shared = parameter_defaults(self._TREE).keys() & parameter_defaults(self._own_class()).keys()
         if not self.__sklearn_is_fitted__():
             raise AttributeError("There is no estimator_ before fit.")
-        return tree(**{name: getattr(self, name) for name in shared - {"class_weight", "random_state"}})
+        return self._TREE(**{name: getattr(self, name) for name in shared - {"class_weight", "random_state"}})
 
     @property
     def estimators_(self) -> list[Any]:
@@ -168,7 +166,7 @@ class Forest(Growth, Estimator):
             trees = []
             for tree, sample in zip(fitted.trees, samples_of(fitted), strict=True):
                 seed = sample.seed if sample.sampling.n_rows else None
-                record = fitted.record._replace(estimator=self._TREE, seed=seed, details=None)
+                record = fitted.record._replace(estimator=self._TREE.__name__, seed=seed, details=None)
                 model = self.estimator_
                 model.random_state = seed
                 model._state = Fitted([tree], fitted.schema, fitted.target_classes, record)

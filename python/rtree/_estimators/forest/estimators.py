@@ -6,6 +6,7 @@ from typing import Any
 from ..._input.schema import Array
 from ..base import Classifier, Regressor
 from ..training_data import CLASS_CRITERIA, NUMBER_CRITERIA
+from ..trees import DecisionTreeClassifier, DecisionTreeRegressor
 from .base import Forest
 from .out_of_bag import Metric
 
@@ -41,7 +42,7 @@ class RandomForestClassifier(Classifier, Forest):
 
     __module__ = "rtree.estimators"
     _CRITERIA = CLASS_CRITERIA
-    _TREE = "DecisionTreeClassifier"
+    _TREE = DecisionTreeClassifier
 
     def __init__(
         self,
@@ -113,7 +114,7 @@ class RandomForestRegressor(Regressor, Forest):
 
     __module__ = "rtree.estimators"
     _CRITERIA = NUMBER_CRITERIA
-    _TREE = "DecisionTreeRegressor"
+    _TREE = DecisionTreeRegressor
 
     def __init__(
         self,

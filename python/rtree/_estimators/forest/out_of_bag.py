@@ -9,10 +9,10 @@ from ... import _core
 from ..._evaluate.reports import RegressionReport
 from ..._input.messages import listing, show
 from ..._input.schema import Array, Table
+from ..._input.targets import Targets
 from ..._model.fitted import Fitted
 from ..._model.forest_samples import Sample, out_of_bag_shape
 from ..._warnings import DataWarning, warn
-from ..training_data import Targets
 
 Metric = Callable[[Array, Array], Any]
 

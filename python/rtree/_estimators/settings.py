@@ -1,0 +1,34 @@
+"""The checked parameters, as the core reads them. Dask workers import this, without scikit-learn."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypeAlias
+
+from .._input.schema import Array
+
+Fold: TypeAlias = tuple[Array, Array]  # the rows to train on, and those held out
+
+
+class Settings(NamedTuple):
+    """The grower's settings. The defaults grow a whole CART tree."""
+
+    criterion: str
+    missing: str = "separate"
+    max_surrogates: int = 0
+    is_multiway: bool = False
+    draws_splits: bool = False
+    monotonic: Sequence[int] = ()
+    interactions: int | list[list[int]] | None = None  # the most columns on a path, or their groups
+    max_depth: int | None = None
+    min_samples_split: tuple[float, bool] = (2, False)
+    min_samples_leaf: tuple[float, bool] = (1, False)
+    min_weight_fraction_leaf: float = 0.0
+    max_features: int | None = None
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    min_gain: float = 0.0
+    seed: int = 0
+    ccp_alpha: float = 0.0
+    folds: Sequence[Fold] = ()  # if there are any, they choose the alpha
+    allows_one_error: bool = False
+    pessimism: tuple[float, float, bool] | None = None  # the confidence, its z, and whether to raise subtrees
+    n_jobs: int | None = None

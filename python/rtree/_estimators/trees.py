@@ -1,0 +1,269 @@
+"""The estimators of a single tree: CART, ID3 and C4.5. Each is a set of parameters for the same grower."""
+
+from collections.abc import Mapping
+from statistics import NormalDist
+from typing import Any, TypeAlias
+
+from .. import _checks
+from .base import Regressor
+from .cart import Cart
+from .settings import Settings
+from .single_tree import TreeClassifier
+from .training_data import (
+    CLASS_CRITERIA,
+    NUMBER_CRITERIA,
+    TrainingData,
+    read_training_data,
+)
+
+_ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
+
+
+class DecisionTreeClassifier(TreeClassifier, Cart):
+    """An exact CART tree for classes.
+
+    Parameters
+    ----------
+    criterion : "gini", "entropy" (or "log_loss") or "gain_ratio"
+    splitter, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features,
+    random_state, max_leaf_nodes, min_impurity_decrease, class_weight, monotonic_cst
+        As in scikit-learn.
+    ccp_alpha : number, "cv" or "1se"
+        The price of a leaf in cost-complexity pruning. The words choose it by cross-validation: the least
+        error, or the smallest tree within one standard error of that.
+    categorical_features : "from_dtype", None, or names, indices or a mask
+        "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
+    categorical_split : "subset" or "multiway"
+        A subset of the levels against the rest, or a branch for each level.
+    missing : "separate", "surrogate", "fractional" or "error"
+        A row with a gap takes a learned branch, follows the best stand-in column, enters every branch in
+        part, or is refused.
+    max_surrogates : int
+        The most stand-ins that a split keeps.
+    handle_unknown : "warn", "ignore" or "error"
+        What to say of a level that `fit` never saw.
+    cv : int, splitter or iterable of (train, test) row numbers
+        The folds for "cv" and "1se".
+    n_jobs : int or None
+        The most threads. None is every available core. It never changes a result.
+    """
+
+    __module__ = "rtree.estimators"
+    _CRITERIA = CLASS_CRITERIA
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        class_weight: _ClassWeight = None,
+        ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        categorical_split: str = "subset",
+        missing: str = "separate",
+        max_surrogates: int = 5,
+        handle_unknown: str = "warn",
+        cv: Any = 10,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.random_state = random_state
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.class_weight = class_weight
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.categorical_split = categorical_split
+        self.missing = missing
+        self.max_surrogates = max_surrogates
+        self.handle_unknown = handle_unknown
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+
+class DecisionTreeRegressor(Regressor, Cart):
+    """An exact CART tree for numbers.
+
+    `criterion` is "squared_error" (or "mse" or "friedman_mse"), "absolute_error" or "poisson". The other
+    parameters are those of `DecisionTreeClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+    _CRITERIA = NUMBER_CRITERIA
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "squared_error",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        max_features: float | str | None = None,
+        random_state: Any = None,
+        max_leaf_nodes: int | None = None,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float | str = 0.0,
+        monotonic_cst: Any = None,
+        categorical_features: Any = "from_dtype",
+        categorical_split: str = "subset",
+        missing: str = "separate",
+        max_surrogates: int = 5,
+        handle_unknown: str = "warn",
+        cv: Any = 10,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.criterion = criterion
+        self.splitter = splitter
+        self.max_depth = max_depth
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.min_weight_fraction_leaf = min_weight_fraction_leaf
+        self.max_features = max_features
+        self.random_state = random_state
+        self.max_leaf_nodes = max_leaf_nodes
+        self.min_impurity_decrease = min_impurity_decrease
+        self.ccp_alpha = ccp_alpha
+        self.monotonic_cst = monotonic_cst
+        self.categorical_features = categorical_features
+        self.categorical_split = categorical_split
+        self.missing = missing
+        self.max_surrogates = max_surrogates
+        self.handle_unknown = handle_unknown
+        self.cv = cv
+        self.n_jobs = n_jobs
+
+
+class ID3Classifier(TreeClassifier):
+    """Quinlan's ID3: every column is categorical, and each split has a branch for each level.
+
+    Missing is a level of its own. A node stays a leaf if its best information gain is below `min_gain`.
+    The other parameters are those of `DecisionTreeClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+    _TAKES_SPARSE = False
+
+    def __init__(
+        self,
+        *,
+        max_depth: int | None = None,
+        min_gain: float = 0.0,
+        handle_unknown: str = "warn",
+        n_jobs: int | None = None,
+        class_weight: _ClassWeight = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.min_gain = min_gain
+        self.handle_unknown = handle_unknown
+        self.n_jobs = n_jobs
+        self.class_weight = class_weight
+
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        settings = Settings(
+            "entropy",
+            is_multiway=True,
+            max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
+            min_gain=_checks.amount("min_gain", self.min_gain),
+            n_jobs=_checks.job_count(self.n_jobs),
+        )
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=True,
+            class_weight=self.class_weight,
+            all_categorical=True,
+            one_target="ID3Classifier",
+        )
+        return data, settings
+
+
+class C45Classifier(TreeClassifier):
+    """Quinlan's C4.5, by the rules of Weka's J48: gain ratio, multiway splits and fractional rows.
+
+    Weights count as rows, so their scale matters.
+
+    Parameters
+    ----------
+    min_samples_leaf : int
+        The least weight that two branches of a split must hold.
+    confidence : number up to 0.5, or None
+        The confidence of pessimistic pruning. Lower prunes more, and None leaves the tree unpruned.
+    subtree_raising : bool
+        Whether pruning may put a node's heaviest child in its place.
+    max_depth, categorical_features, handle_unknown, n_jobs, class_weight
+        As in `DecisionTreeClassifier`.
+    """
+
+    __module__ = "rtree.estimators"
+
+    def __init__(
+        self,
+        *,
+        min_samples_leaf: int = 2,
+        confidence: float | None = 0.25,
+        subtree_raising: bool = True,
+        max_depth: int | None = None,
+        categorical_features: Any = "from_dtype",
+        handle_unknown: str = "warn",
+        n_jobs: int | None = None,
+        class_weight: _ClassWeight = None,
+    ) -> None:
+        self.min_samples_leaf = min_samples_leaf
+        self.confidence = confidence
+        self.subtree_raising = subtree_raising
+        self.max_depth = max_depth
+        self.categorical_features = categorical_features
+        self.handle_unknown = handle_unknown
+        self.n_jobs = n_jobs
+        self.class_weight = class_weight
+
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        settings = Settings(
+            "c45",
+            "fractional",
+            is_multiway=True,
+            max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
+            min_samples_leaf=(_checks.count("min_samples_leaf", self.min_samples_leaf, 1), False),
+            pessimism=self._pessimism(),
+            n_jobs=_checks.job_count(self.n_jobs),
+        )
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=True,
+            class_weight=self.class_weight,
+            categorical_features=self.categorical_features,
+            one_target="C45Classifier",
+            balances_weights=True,  # since they count as rows
+        )
+        # C4.5 looks at whole columns for its thresholds and level counts, so these rows must really go.
+        return data.without_weightless_rows(), settings
+
+    def _pessimism(self) -> tuple[float, float, bool] | None:
+        raises_subtrees = _checks.flag("subtree_raising", self.subtree_raising)
+        if self.confidence is None:
+            return None
+        if not (_checks.is_number(self.confidence) and 0 < self.confidence <= 0.5):
+            raise _checks.refusal("confidence", self.confidence, "above 0 and at most 0.5, or None")
+        confidence = float(self.confidence)
+        return confidence, -NormalDist().inv_cdf(confidence), raises_subtrees

@@ -1,0 +1,4 @@
+"""Pickled reports name this module."""
+
+from ._evaluate.reports import ClassificationReport as ClassificationReport
+from ._evaluate.reports import RegressionReport as RegressionReport
