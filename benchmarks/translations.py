@@ -63,7 +63,7 @@ def onnx_session(model: Model) -> Any:
 
 
 def python_ifs(model: Model) -> Callable[[Sequence[float]], Any]:
-    """A function of nested `if`s that takes a row without gaps."""
+    """A function of nested `if`s that takes a row without missing values."""
     tree = model.tree_
 
     def lines(node: int, indent: str) -> list[str]:

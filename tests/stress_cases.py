@@ -111,7 +111,7 @@ def draw_case(seed):
 
 
 def draw_column(rng, cause, is_numeric):
-    """Python values, with None for a gap. A shared cause gives splits and surrogates something to find."""
+    """Python values, with None for missing. A shared cause gives splits and surrogates work to do."""
     n = len(cause)
     share = np.where(rng.random(n) < pick(rng, [0, 0.7, 1]), cause, rng.random(n)) ** pick(rng, [1, 1, 12])
     codes = (share * pick(rng, [1, 2, 3, 7, 13, 40, 300])).astype(int)
@@ -133,8 +133,8 @@ def draw_column(rng, cause, is_numeric):
             values = (share > 0.4).tolist()
         case _:
             values = [date(1969, 12, 1) + timedelta(int(code)) for code in codes]
-    gaps = rng.random(n) < pick(rng, [0, 0, 0, 0, 0.02, 0.3, 0.3, 0.9, 1])
-    return [None if is_gap else value for value, is_gap in zip(values, gaps, strict=True)]
+    missing_rows = rng.random(n) < pick(rng, [0, 0, 0, 0, 0.02, 0.3, 0.3, 0.9, 1])
+    return [None if is_missing else value for value, is_missing in zip(values, missing_rows, strict=True)]
 
 
 def lay_out(rng, form, columns):

@@ -31,14 +31,14 @@ def column(values, dtype=float):
     return np.array(values, dtype=dtype).reshape(-1, 1)
 
 
-def table(n_rows=300, n_columns=6, *, n_targets=3, gaps=0.0, seed=0):
+def table(n_rows=300, n_columns=6, *, n_targets=3, missing_share=0.0, seed=0):
     """Many-valued and few-valued columns in turn, and a noisy whole target that suits either estimator."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, n_columns))
     X[:, 1::2] = np.round(X[:, 1::2] * 2)
     signal = X @ rng.uniform(0.3, 1, n_columns) + X[:, 0] * X[:, -1] + rng.normal(size=n_rows)
     y = signal.argsort().argsort() * n_targets // n_rows
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y
 
 

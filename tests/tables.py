@@ -1,4 +1,4 @@
-"""Tables with text and gaps, and comparisons of trees through `to_dict`."""
+"""Tables with text and missing values, and comparisons of trees through `to_dict`."""
 
 import math
 
@@ -18,7 +18,7 @@ def estimator(criterion, **params):
     return kind(criterion=criterion, **params)
 
 
-def mixed_frame(n_rows=300, *, numbers=(1000, 6), levels=(3, 7), n_targets=3, gaps=0.1, seed=0):
+def mixed_frame(n_rows=300, *, numbers=(1000, 6), levels=(3, 7), n_targets=3, missing_share=0.1, seed=0):
     """Numeric and text columns with these counts of values. One hidden cause makes surrogates useful."""
     rng = np.random.default_rng(seed)
     cause = rng.normal(size=n_rows)
@@ -31,7 +31,7 @@ def mixed_frame(n_rows=300, *, numbers=(1000, 6), levels=(3, 7), n_targets=3, ga
             column = pd.Series(codes / 4 * rng.choice([-1, 1]))
         else:
             column = pd.Series([f"v{code:03}" for code in rng.permutation(size)[codes]], dtype=object)
-        columns[f"x{position}"] = column.mask(rng.random(n_rows) < gaps)
+        columns[f"x{position}"] = column.mask(rng.random(n_rows) < missing_share)
     return pd.DataFrame(columns), signal.argsort().argsort() * n_targets // n_rows
 
 

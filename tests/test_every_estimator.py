@@ -166,7 +166,7 @@ def test_every_layout_of_an_array_gives_one_model(name):
 
 
 @pytest.mark.parametrize("name", ["RandomForestClassifier", "RandomForestRegressor"])
-def test_a_forest_5000_levels_deep(name):
+def test_a_forest_of_depth_5000(name):
     X, y = column(range(5001)), np.arange(5001) % 2
     model = pickle.loads(pickle.dumps(make(name, n_estimators=1).fit(X, y)))
     assert model.estimators_[0].get_depth() == 5000
@@ -206,17 +206,17 @@ def test_a_column_of_ids_fits_with_a_warning(name):
 
 @every
 @pytest.mark.parametrize("known", [[1, 2, 3], ["a", "b", "c"], [True, False, True]])
-def test_every_kind_of_gap_is_missing(name, known):
+def test_every_kind_of_missing_value_is_read(name, known):
     y, found = [0, 0, 1, 1, 1] * 30, []
-    for gap in (None, np.nan, pd.NA, pd.NaT):
-        X = pd.DataFrame({"x": pd.Series([*known, gap, gap] * 30, dtype=object)})
+    for missing_value in (None, np.nan, pd.NA, pd.NaT):
+        X = pd.DataFrame({"x": pd.Series([*known, missing_value, missing_value] * 30, dtype=object)})
         found.append(answers(make(name).fit(X, y), X))
     X = pa.table({"x": [*known, None, None] * 30})
     assert_array_equal(found, [answers(make(name).fit(X, y), X)] * 4)
 
 
 @pytest.mark.parametrize("name", [name for name in SETTINGS if name != "C45Classifier"])
-def test_a_gap_can_be_learned(name):
+def test_a_missing_value_can_be_learned(name):
     assert_fits(name, column([1, 2, 3, np.nan, np.nan]), [0, 0, 0, 1, 1])
 
 

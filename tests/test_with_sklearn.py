@@ -54,8 +54,8 @@ def test_clone_copies_the_parameters_and_not_the_fit(criterion):
 
 
 @both_estimators
-def test_pipeline_passes_weights_and_gaps_through(criterion):
-    X, y = table(gaps=0.1)
+def test_pipeline_passes_weights_and_missing_values_through(criterion):
+    X, y = table(missing_share=0.1)
     weights = np.arange(len(y)) % 3 + 1
     pipeline = make_pipeline(StandardScaler(), make(criterion, max_depth=4))
     pipeline.fit(X, y, **{f"{pipeline.steps[-1][0]}__sample_weight": weights})
@@ -141,7 +141,7 @@ def test_its_graphviz_export_draws_our_tree_as_its_own(criterion):
     )
 
 
-def test_inspection_takes_text_and_gaps():
+def test_inspection_takes_text_and_missing_values():
     X, y = mixed_frame()
     X["x2"] = X["x2"].fillna("none")
     model = rtree.DecisionTreeRegressor(max_depth=5).fit(X, y)

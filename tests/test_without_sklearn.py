@@ -29,13 +29,13 @@ def test_fit_predict_and_score_are_unchanged(criterion):
         import numpy as np
         from support import make, table
 
-        X, y = table(gaps=0.1)
+        X, y = table(missing_share=0.1)
         model = make(sys.argv[1], max_depth=4).fit(X, y)
         scores = [model.score(X, y), model.score(X, y, sample_weight=np.arange(len(y)))]
         print(json.dumps([model.predict(X).tolist(), scores, model.get_params()]))
     """
     predictions, scores, params = json.loads(run_alone(source, criterion))
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     model = make(criterion, max_depth=4).fit(X, y)
     assert predictions == model.predict(X).tolist()
     assert scores == pytest.approx([model.score(X, y), model.score(X, y, sample_weight=np.arange(len(y)))])
@@ -73,7 +73,7 @@ def test_set_params_and_use_before_fit(criterion):
 
 @both_estimators
 def test_pickles_pass_to_and_from_an_environment_with_sklearn(criterion, tmp_path):
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     model = make(criterion, max_depth=5).fit(X, y)
     file = tmp_path / "model.pickle"
     file.write_bytes(pickle.dumps(model))
@@ -81,7 +81,7 @@ def test_pickles_pass_to_and_from_an_environment_with_sklearn(criterion, tmp_pat
         import pathlib, pickle
         from support import table
 
-        X, y = table(gaps=0.1)
+        X, y = table(missing_share=0.1)
         file = pathlib.Path(sys.argv[1])
         model = pickle.loads(file.read_bytes())
         print(model.predict(X).tolist())

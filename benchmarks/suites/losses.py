@@ -61,7 +61,7 @@ def _loss(model: Model, X: pd.DataFrame, y: Array, task: Task, seed: int) -> flo
     train, test = split_rows(len(y), seed)
     if task == "regression":
         return float(np.mean((model.fit(X.iloc[train], y[train]).predict(X.iloc[test]) - y[test]) ** 2))
-    # XGBoost wants no gaps among the labels, and a rare class may have no row to fit.
+    # XGBoost wants consecutive labels, and a rare class may have no row to fit.
     classes, codes = np.unique(y[train], return_inverse=True)
     shares = np.zeros((len(test), y.max() + 1))
     shares[:, classes] = model.fit(X.iloc[train], codes).predict_proba(X.iloc[test])

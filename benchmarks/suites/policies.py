@@ -19,7 +19,7 @@ WORKLOADS = (table,)
 
 POLICIES = ("separate", "surrogate", "fractional")
 SHARES = (0.05, 0.3)
-# No larger, since a fractional tree with many gaps costs about rows^1.5.
+# No larger, since a fractional tree with many missing values costs about rows^1.5.
 SIZES = (5_000, 50_000)
 TEST_ROWS = 10_000
 
@@ -30,8 +30,8 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
     yield report.table([row for data, share in cases for row in _rows(data, share, options)], labels=2)
     yield (
         "Each cell of a seeded sample of `table`, text included, is blanked with the chance shown, on top of "
-        f"the table's own gaps. The score is on {TEST_ROWS:,} other rows, blanked alike. Growth is over the "
-        "row above. Peak memory is above the input."
+        f"the table's own missing values. The score is on {TEST_ROWS:,} other rows, blanked alike. "
+        "Growth is over the row above. Peak memory is above the input."
     )
     if not MEASURABLE:
         yield UNMEASURED_NOTE

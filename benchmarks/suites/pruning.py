@@ -20,7 +20,7 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
     yield table([row for data in workloads for row in _path_rows(data, options)], labels=2)
     yield (
         "The time includes growing the tree, whose leaves and score are shown. scikit-learn lists a tied "
-        "alpha once for each link, and rtree once."
+        "alpha once for each node, and rtree once."
     )
     yield f"### Choosing alpha with {FOLDS} folds"
     cases = [(data, contender) for data in workloads for contender in (RTREE, RTREE_SERIAL)]

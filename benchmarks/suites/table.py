@@ -17,7 +17,7 @@ THEIRS = {"categorical_features": FLIGHT_TEXT}
 
 
 def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
-    yield "### Fit from a data frame with text and gaps"
+    yield "### Fit from a data frame with text and missing values"
     cases = [_measure(data, depth, options) for data, depth in product(workloads, (8, None))]
     yield report.table([row for case in cases for row in fit.rows(case)], labels=2)
 

@@ -12,7 +12,7 @@ from ._input.messages import show
 _LARGEST_COUNT = 2**31 - 1  # no table has more rows, so a larger limit means the same
 
 
-def refusal(name: str, value: object, allowed: str) -> ValueError:
+def invalid(name: str, value: object, allowed: str) -> ValueError:
     return ValueError(f"{name} must be {allowed}, got {show(value)}.")
 
 
@@ -27,19 +27,19 @@ def is_number(value: object) -> TypeGuard[float]:
 def choice(name: str, value: object, allowed: Collection[str]) -> str:
     if isinstance(value, str) and value in allowed:
         return value
-    raise refusal(name, value, "one of " + ", ".join(map(repr, allowed)))
+    raise invalid(name, value, "one of " + ", ".join(map(repr, allowed)))
 
 
 def flag(name: str, value: object) -> bool:
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    raise refusal(name, value, "True or False")
+    raise invalid(name, value, "True or False")
 
 
 def count(name: str, value: object, least: int, alternatives: str = "") -> int:
     if is_integer(value) and value >= least:
         return min(int(value), _LARGEST_COUNT)
-    raise refusal(name, value, f"an integer of at least {least}{alternatives}")
+    raise invalid(name, value, f"an integer of at least {least}{alternatives}")
 
 
 def count_or_none(name: str, value: object, least: int) -> int | None:
@@ -50,7 +50,7 @@ def amount(name: str, value: object, most: float = math.inf, alternatives: str =
     if is_number(value) and 0 <= value <= most:
         return float(value)
     bounds = "of at least 0" if most == math.inf else f"from 0 to {most}"
-    raise refusal(name, value, f"a number {bounds}{alternatives}")
+    raise invalid(name, value, f"a number {bounds}{alternatives}")
 
 
 def is_share(value: object) -> TypeGuard[float]:
@@ -80,7 +80,7 @@ def job_count(value: object) -> int | None:
         return None
     if is_integer(value) and value != 0:
         return max(-_LARGEST_COUNT, min(int(value), _LARGEST_COUNT))
-    raise refusal("n_jobs", value, "None, a number of threads, or -1 for every core")
+    raise invalid("n_jobs", value, "None, a number of threads, or -1 for every core")
 
 
 def seed(value: Any) -> int | None:
@@ -91,7 +91,7 @@ def seed(value: Any) -> int | None:
         return int(value)
     if isinstance(value, np.random.RandomState):
         return int(value.randint(2**31 - 1))
-    raise refusal("random_state", value, "None, an integer from 0 to 2**32 - 1, or a numpy RandomState")
+    raise invalid("random_state", value, "None, an integer from 0 to 2**32 - 1, or a numpy RandomState")
 
 
 def fresh_seed() -> int:

@@ -13,14 +13,14 @@ class DataWarning(UserWarning):
 
 
 class UnknownLevelWarning(UserWarning):
-    """A categorical column holds a level that `fit` never saw."""
+    """A categorical column holds a stacklevel that `fit` never saw."""
 
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the nearest caller outside this package."""
-    level = 1
+    stacklevel = 1
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):
         frame = frame.f_back
-        level += 1
-    warnings.warn(message, category, stacklevel=level)
+        stacklevel += 1
+    warnings.warn(message, category, stacklevel=stacklevel)

@@ -154,7 +154,7 @@ def _predict_frame(predictor: Predictor, shared: Any, frame: Any) -> Any:
 
 
 def _refuse_converted(fitted: Fitted, frame: Any) -> None:
-    """Dask turns columns of objects into text, even booleans with gaps, and dates."""
+    """Dask turns columns of objects into text, even dates, and booleans with missing values."""
     text = _need("pandas").StringDtype
     positions = fitted.encoder.locate(open_table(frame._meta))
     for index in fitted.encoder.checked:

@@ -33,19 +33,19 @@ def target(loss, signal, rng):
     return rng.poisson(np.exp(signal / 2)).astype(float) if loss == "poisson" else noisy
 
 
-def numbers(loss, n_rows=600, *, gaps=0.0, n_values=None, seed=0):
+def numbers(loss, n_rows=600, *, missing_share=0.0, n_values=None, seed=0):
     """Four columns, with `n_values` distinct values each if that is given."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-2, 2, (n_rows, 4))
     if n_values:
         X = np.floor(X * n_values / 4) * 4 / n_values
     y = target(loss, X[:, 0] + np.sin(3 * X[:, 1]) + X[:, 2] * X[:, 3] / 2, rng)
-    X[rng.random(X.shape) < gaps] = np.nan
+    X[rng.random(X.shape) < missing_share] = np.nan
     return X, y
 
 
 def frame(loss, n_rows=600, seed=0):
-    """Numbers, text and a flag, with gaps. Classes are text."""
+    """Numbers, text and a flag, with missing values. Classes are text."""
     rng = np.random.default_rng(seed)
     size, town, is_new = rng.normal(size=n_rows), rng.integers(6, size=n_rows), rng.random(n_rows) < 0.4
     y = target(loss, size + 2 * (town % 2) + is_new, rng)

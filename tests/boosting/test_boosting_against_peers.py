@@ -23,10 +23,10 @@ def assert_agree(loss, X, y, weights=None, **params):
 
 
 @every_sklearn_loss
-@pytest.mark.parametrize("gaps", [0, 0.15])
+@pytest.mark.parametrize("missing_share", [0, 0.15])
 @pytest.mark.parametrize("l2", [0, 5.0])
-def test_weighted_predictions_are_sklearns(loss, gaps, l2):
-    X, y = numbers(loss, gaps=gaps, n_values=40)
+def test_weighted_predictions_are_sklearns(loss, missing_share, l2):
+    X, y = numbers(loss, missing_share=missing_share, n_values=40)
     if loss in ("absolute_error", "quantile"):  # where it has a row that is predicted exactly pull upwards
         models = (
             booster(loss, each, l2_regularization=l2).fit(X, y, weights_for(y)) for each in (rtree, ensemble)
@@ -131,8 +131,8 @@ def newton_boost(loss, X, y, weights, n_rounds, rate, **tree):
     scores = np.tile(link(np.average(wanted, 0, weights)), (len(y), 1))
     for _ in range(n_rounds):
         means = inverse(scores)
-        slopes = zip((means - wanted).T * weights, curvature(means).T * weights, strict=True)
-        scores += rate * np.column_stack([newton_tree(X, *each, **tree) for each in slopes])
+        gradients = zip((means - wanted).T * weights, curvature(means).T * weights, strict=True)
+        scores += rate * np.column_stack([newton_tree(X, *each, **tree) for each in gradients])
     return inverse(scores)
 
 
@@ -162,8 +162,8 @@ def test_tweedie_takes_the_newton_steps_of_sklearns_deviance(power):
     )
     for _ in range(2):
         below, here, above = (weights * deviances(y, scores + each) / 2 for each in (-shift, 0, shift))
-        slopes = (above - below) / (2 * shift), (above - 2 * here + below) / shift**2
-        scores += 0.3 * newton_tree(X, *slopes, depth=2, l2=2, least_rows=20)
+        gradients = (above - below) / (2 * shift), (above - 2 * here + below) / shift**2
+        scores += 0.3 * newton_tree(X, *gradients, depth=2, l2=2, least_rows=20)
     params = {"max_iter": 2, "learning_rate": 0.3, "max_depth": 2, "l2_regularization": 2, "max_bins": None}
     model = booster("tweedie", tweedie_variance_power=power, **params).fit(X, y, weights)
     assert_allclose(model.predict(X), np.exp(scores), rtol=1e-5)

@@ -39,7 +39,7 @@ def test_bins_hold_equal_weights():
     assert np.flatnonzero(np.diff(predicted)).tolist() == [24]
 
 
-def test_gaps_and_infinities_are_binned_apart():
+def test_missing_values_and_infinities_are_binned_apart():
     x = column([-np.inf] * 50 + list(range(100)) + [np.inf] * 50 + [np.nan] * 50)
     y = np.repeat([1.0, 2, 3, 4, 5], 50)
     assert_allclose(one_tree(max_bins=4).fit(x, y).predict(x), y, atol=1e-6)
@@ -52,7 +52,7 @@ def test_close_values_in_a_frame_stay_apart():
 
 
 @both_tasks
-def test_an_unseen_level_goes_as_a_gap(loss):
+def test_an_unseen_level_goes_as_a_missing_value(loss):
     X, y = frame(loss)
     model = booster(loss).fit(X, y)
     with pytest.warns(rtree.UnknownLevelWarning, match="town"):
@@ -84,7 +84,7 @@ def test_random_state_fixes_the_draws(params):
     "params", [{}, {"subsample": 0.6, "l2_regularization": 3, "max_bins": None}], ids=str
 )
 def test_predictions_are_monotonic(loss, params):
-    X, y = numbers(loss, gaps=0.1)
+    X, y = numbers(loss, missing_share=0.1)
 
     def least_rise(constraints, feature, direction):
         model = booster(loss, max_iter=20, max_leaf_nodes=20, min_samples_leaf=3, random_state=0, **params)
@@ -278,8 +278,8 @@ def test_columns_that_may_not_interact_never_share_a_path(loss, params):
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error", "poisson", "gamma"])
 @pytest.mark.parametrize("direction", [1, -1])
-@pytest.mark.parametrize("gap", [1, 9])
-def test_missing_values_have_no_place_in_a_monotonic_order(loss, direction, gap):
-    x, y = column([0, direction, np.nan]), np.array([5, 6, gap])
+@pytest.mark.parametrize("y_of_missing", [1, 9])
+def test_missing_values_have_no_place_in_a_monotonic_order(loss, direction, y_of_missing):
+    x, y = column([0, direction, np.nan]), np.array([5, 6, y_of_missing])
     model = booster(loss, max_iter=200, monotonic_cst=[direction]).fit(x.repeat(100, 0), y.repeat(100))
     assert_allclose(model.predict(x), y, atol=0.01)

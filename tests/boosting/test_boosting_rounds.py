@@ -271,8 +271,8 @@ def test_only_a_named_scorer_needs_sklearn():
 
 
 def test_rows_are_held_out_evenly_where_numpys_default_integer_has_32_bits(monkeypatch):
-    expected = datasets.spread(np.arange(300_000), 30_000, 300_000)
+    expected = datasets.evenly_spaced_mask(np.arange(300_000), 30_000, 300_000)
     arange = np.arange
     monkeypatch.setattr(np, "arange", lambda count, dtype=np.int32: arange(count, dtype=dtype))
-    assert_array_equal(datasets.spread(np.arange(300_000), 30_000, 300_000), expected)
+    assert_array_equal(datasets.evenly_spaced_mask(np.arange(300_000), 30_000, 300_000), expected)
     assert_array_equal(np.flatnonzero(expected), arange(5, 300_000, 10))

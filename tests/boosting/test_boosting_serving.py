@@ -68,7 +68,7 @@ def test_a_file_leaves_out_a_callable_scorer(tmp_path):
     assert callable(model.scoring) and rtree.load(tmp_path / "model").scoring == "loss"
 
 
-def test_importances_are_shares_of_the_fall_in_loss():
+def test_importances_are_shares_of_the_decrease_in_loss():
     X = np.array([[a, b, 0] for a in (0, 1) for b in (0, 1)] * 25)
     model = booster("squared_error", max_iter=20).fit(X, X @ [3, 1, 0])
     assert_allclose(model.feature_importances_, [0.9, 0.1, 0], atol=1e-6)

@@ -102,8 +102,8 @@ def test_max_delta_step_bounds_a_step_before_the_learning_rate():
 def test_max_delta_step_holds_for_every_regression(loss):
     X, y = FLAG.repeat(40, 0), np.repeat([1.0, 100.0], 40)
     scores = booster(loss, max_delta_step=0.01, **ONE_STEP).fit(X, y).predict(FLAG)
-    gap = np.diff(np.log(scores) if loss in ("poisson", "gamma", "tweedie") else scores)[0]
-    assert 0.0099 < gap < 0.0201
+    difference = np.diff(np.log(scores) if loss in ("poisson", "gamma", "tweedie") else scores)[0]
+    assert 0.0099 < difference < 0.0201
 
 
 def test_min_child_weight_is_the_least_hessian_of_a_branch():

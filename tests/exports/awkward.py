@@ -1,4 +1,4 @@
-"""Seeded models of awkward tables, each with rows that probe its thresholds, gaps and unseen levels."""
+"""Seeded models of awkward tables, with rows that probe thresholds, missing values and unseen levels."""
 
 import functools
 import math
@@ -97,10 +97,11 @@ def random_case(setting, seed, all_dates=False):
     for name, kind in kinds.items():
         ranks = (cause * rng.choice([-1, 1]) + rng.normal(size=n_rows)).argsort().argsort() * 100 // n_rows
         signal += np.sin(ranks / rng.uniform(5, 30))
-        gaps = rng.random(n_rows) < rng.choice([0, 0.1, 0.3])
-        signal += gaps * rng.choice([0, 2])
+        missing_rows = rng.random(n_rows) < rng.choice([0, 0.1, 0.3])
+        signal += missing_rows * rng.choice([0, 2])
         columns[name] = [
-            None if gap else MAKERS[kind](int(n), rng) for n, gap in zip(ranks, gaps, strict=True)
+            None if is_missing else MAKERS[kind](int(n), rng)
+            for n, is_missing in zip(ranks, missing_rows, strict=True)
         ]
 
     estimator, parameters = SETTINGS[setting]
@@ -120,7 +121,7 @@ def random_case(setting, seed, all_dates=False):
 
 
 def probes(model, kinds, training, rng):
-    """The training rows, copies at and beside each threshold, and rows of mixed values with more gaps."""
+    """The training rows, copies at and beside each threshold, and mixed rows with more values missing."""
     rows = Case(model, kinds, training).rows
     reaches = model.decision_path(rows).tocsc()
     for node in model.to_dict()["nodes"]:
@@ -188,7 +189,7 @@ def assert_predictions(actual, case):
 
 
 def credit(n_rows=600, seed=0):
-    """A small table with text and gaps, for the displays."""
+    """A small table with text and missing values, for the displays."""
     rng = np.random.default_rng(seed)
     age = rng.integers(18, 75, n_rows)
     income = (age * 1.2 + rng.gamma(4, 12, n_rows)).round()

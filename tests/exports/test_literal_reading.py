@@ -38,14 +38,14 @@ MAKERS = {
 def random_rows(rng):
     rows = [{} for _ in range(N_ROWS)]
     for position, kind in enumerate(rng.choice(list(MAKERS), 3)):
-        gaps = rng.random(N_ROWS) < rng.choice([0, 0.2])
-        for row, value, is_gap in zip(rows, MAKERS[kind](rng), gaps, strict=True):
-            row[f"c{position}_{kind}"] = None if is_gap else value
+        missing_rows = rng.random(N_ROWS) < rng.choice([0, 0.2])
+        for row, value, is_missing in zip(rows, MAKERS[kind](rng), missing_rows, strict=True):
+            row[f"c{position}_{kind}"] = None if is_missing else value
     return rows
 
 
 def probes(nodes, rules, rows):
-    """For each printed condition, a row that gets to it: with its printed values, a gap, or each level."""
+    """For each printed condition, rows that reach it: with its printed values, each level, or missing."""
     visitors = {node.id: row for row in rows for node in follow(nodes[0], row)[0]}
     for rule in rules:
         for condition in map(parse, rule.conditions):

@@ -52,7 +52,7 @@ def test_pruning_draws_the_table_and_marks_the_choice(criterion):
         (column([0, 0, 1, 1, 2, 2]), [0, 1, 0, 1, 5, 5]),
         (column(range(9)), np.arange(9) * 1e100),
     ],
-    ids=["one leaf", "only a free link", "a free link", "huge"],
+    ids=["one leaf", "only a free split", "a free split", "huge"],
 )
 def test_pruning_shows_every_alpha_of_an_odd_path(X, y):
     model = make("squared_error", ccp_alpha="cv").fit(X, y)

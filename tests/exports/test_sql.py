@@ -63,7 +63,7 @@ def test_the_deepest_weighted_sum_runs_and_a_deeper_one_is_refused(database):
     case = chain_case(200, "fractional")
     database.load(case.columns, case.kinds)
     assert_predictions(database.select(case.model.to_sql(database.dialect)), case)
-    with pytest.raises(ValueError, match=r"5000 levels.*max_depth=200"):
+    with pytest.raises(ValueError, match=r"depth of 5000.*max_depth=200"):
         chain_case(5000, "fractional").model.to_sql(database.dialect)
 
 

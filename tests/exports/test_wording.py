@@ -119,7 +119,7 @@ def test_fractions_are_spelt_out():
 def test_surrogates_are_listed_once_with_their_agreement_beyond_the_majority():
     X = pd.DataFrame({"x": range(10), "echo": range(100, 0, -10), "near": list("pppqqqqqqq")})
     model = rtree.DecisionTreeClassifier(missing="surrogate").fit(X, [0] * 4 + [1] * 6)
-    assert str(model.to_rules()[0]) == "if x <= 3.5 then 0  [4 rows, 100%; gaps go by surrogates]"
+    assert str(model.to_rules()[0]) == "if x <= 3.5 then 0  [4 rows, 100%; if missing, by surrogates]"
     # The majority is wrong on four rows, and `near` on one.
     note = "[#0] x <= 3.5? echo > 65 (1.00); near in {p} against {q} (0.75); else no\n"
     for text in (model.to_text(), rtree.export_text(model)):

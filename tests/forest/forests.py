@@ -11,7 +11,7 @@ both_forests = pytest.mark.parametrize("kind", KINDS, ids=["classifier", "regres
 
 
 def frame(n_rows=200, **options):
-    """Text, numbers and gaps, with a whole target that suits either forest."""
+    """Text, numbers and missing values, with a whole target that suits either forest."""
     return mixed_frame(n_rows, **options)
 
 

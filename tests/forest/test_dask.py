@@ -136,7 +136,7 @@ def test_a_frame_is_scored_by_name_and_keeps_its_index(client, model):
 @both_forests
 @pytest.mark.parametrize("n_targets", [1, 2])
 def test_an_array_or_an_unnamed_frame_is_scored_by_position(client, kind, n_targets):
-    X, y = table(100, gaps=0.1)
+    X, y = table(100, missing_share=0.1)
     model = kind(3).fit(X, y if n_targets == 1 else np.column_stack([y, y > 0]))
     expected = model.predict(X)
     lazy = rtree.dask.predict(model.predictor(), da.from_array(X, chunks=(30, 4)))

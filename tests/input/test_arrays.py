@@ -45,7 +45,7 @@ LAYOUTS = {
 @pytest.mark.parametrize("layout", LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 def test_any_layout(criterion, layout, dtype):
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     X, weights = X.astype(dtype), np.linspace(0.5, 2, len(y)).astype(dtype)
     if criterion == "squared_error":
         y = y.astype(dtype)
@@ -84,7 +84,7 @@ def test_a_broadcast_row_is_predicted(criterion):
 @both_estimators
 def test_every_batch_size_gives_the_same_rows(criterion):
     """Rows are walked in groups, so the remainder is a case of its own."""
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     model = make(criterion).fit(X, y)
     for size in [*range(1, 70), 127, 128, 129, 255, 256, 257]:
         assert_array_equal(model.predict(X[:size]), y[:size])
@@ -107,7 +107,7 @@ def test_contiguous_floats_are_not_copied(order, dtype):
 
 
 def test_fit_leaves_its_arguments_unchanged_and_keeps_no_view_of_them():
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     given = (X.copy(), y.copy(), np.ones(len(y)))
     model = make("gini", class_weight={0: 2, 1: 3, 2: 5}).fit(*given)
     for array, original in zip(given, (X, y, 1), strict=True):

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 from numpy.testing import assert_array_equal
-from rtree._input.features import learn
+from rtree._input.features import learn_features
 from rtree._input.schema import Column, Schema
 from rtree._warnings import DataWarning
 
@@ -23,7 +23,7 @@ DAY = 86_400e6
 
 def read(X, categorical_features="from_dtype", **options):
     """The schema, and the table as rows of float64 once its form has been checked."""
-    schema, table = learn(X, categorical_features, **options)
+    schema, table = learn_features(X, categorical_features, **options)
     for array in table if isinstance(table, list) else [table]:
         assert type(array) is np.ndarray
         assert array.dtype in (np.float32, np.float64) and array.dtype.isnative and array.flags.aligned
@@ -40,7 +40,7 @@ def read_column(values, categorical_features="from_dtype", **options):
 @pytest.mark.parametrize("view", [np.asarray, np.transpose, lambda X: X[::-2, ::2], np.ndarray.view])
 def test_native_floats_are_not_copied(dtype, view):
     X = view(np.arange(24, dtype=dtype).reshape(6, 4))
-    schema, table = learn(X, "from_dtype")
+    schema, table = learn_features(X, "from_dtype")
     assert table is X
     assert schema == Schema(X.shape[1], None, {})
     assert schema.name(1) == "x1"
@@ -60,7 +60,7 @@ def test_native_floats_are_not_copied(dtype, view):
     ],
 )
 def test_other_numbers_take_the_narrowest_exact_float(given, expected):
-    _, table = learn(np.eye(2).astype(given), None)
+    _, table = learn_features(np.eye(2).astype(given), None)
     assert table.dtype == expected
     assert_array_equal(table, np.eye(2))
 
@@ -152,9 +152,11 @@ PARIS = dt.timezone(dt.timedelta(hours=1))
         (np.timedelta64(2, "ms"), "duration", 2000),
     ],
 )
-@pytest.mark.parametrize("gap", [None, NAN, np.datetime64("NaT", "s"), Decimal("NaN"), np.ma.masked])
-def test_values_after_many_gaps(value, kind, number, gap):
-    column, floats = read_column([gap] * 200 + [value])
+@pytest.mark.parametrize(
+    "missing_value", [None, NAN, np.datetime64("NaT", "s"), Decimal("NaN"), np.ma.masked]
+)
+def test_values_after_many_missing_values(value, kind, number, missing_value):
+    column, floats = read_column([missing_value] * 200 + [value])
     assert column == Column(kind)
     assert_array_equal(floats, [NAN] * 200 + [number])
 
@@ -218,7 +220,7 @@ def test_ways_to_list_a_column(listed):
 )
 def test_a_bad_categorical_features(listed, message):
     with pytest.raises(ValueError, match=message):
-        learn(RECORDS, listed)
+        learn_features(RECORDS, listed)
 
 
 @pytest.mark.parametrize(
@@ -249,16 +251,16 @@ def test_a_bad_categorical_features(listed, message):
 )
 def test_what_is_refused(X, error, message):
     with pytest.raises(error, match=message):
-        learn(X, "from_dtype")
+        learn_features(X, "from_dtype")
 
 
 @pytest.mark.parametrize(
     "X", [np.array([[1, 2], [np.inf, 3], [-np.inf, NAN]]), [[1, "a"], [1, "a"], [1, None]]]
 )
-def test_a_gap_can_be_refused(X):
+def test_a_missing_value_can_be_refused(X):
     with pytest.raises(ValueError, match=r"'x1' has a missing value .* row 2.*'separate'"):
-        learn(X, "from_dtype", refuse_missing=True)
-    learn(X[:2], "from_dtype", refuse_missing=True)
+        learn_features(X, "from_dtype", refuse_missing=True)
+    learn_features(X[:2], "from_dtype", refuse_missing=True)
 
 
 @pytest.mark.parametrize(
@@ -281,7 +283,7 @@ def test_a_gap_can_be_refused(X):
         (["caf\xe9", "cafe\u0301"], r"'cafe\\u0301' and 'caf\\xe9'"),
     ],
 )
-def test_doubtful_columns_draw_one_warning(values, message):
+def test_suspicious_columns_draw_one_data_warning(values, message):
     with pytest.warns(DataWarning, match=f"'x0'.*{message}") as caught:
         read_column(values)
     assert [warning.filename for warning in caught] == [__file__]

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from rtree._input.encoder import Encoder
-from rtree._input.features import learn
+from rtree._input.features import learn_features
 from rtree._warnings import UnknownLevelWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,7 +29,7 @@ ROW = {"income": 7, "owns": "yes", "zone": 20}
 
 
 def encoder(X=TRAIN, listed=(1, 2), *, used=None, handle_unknown="warn", refuse_missing=False):
-    schema, _ = learn(X, listed)
+    schema, _ = learn_features(X, listed)
     used = range(schema.n_features) if used is None else used
     return Encoder(schema, used, handle_unknown=handle_unknown, refuse_missing=refuse_missing, owner="Tree")
 
@@ -241,12 +241,12 @@ def test_another_kind_is_an_error_and_never_an_unseen_level(fitted, listed, give
 )
 def test_one_value_in_two_types(fitted, given):
     assert encoder([[fitted]], [0]).encode_value(0, given) == 0
-    assert encoder([[fitted]], None).encode_value(0, given) == learn([[fitted]], None)[1][0]
+    assert encoder([[fitted]], None).encode_value(0, given) == learn_features([[fitted]], None)[1][0]
 
 
 @pytest.mark.parametrize("fitted", ["a", 1.5, ZONED])
 @pytest.mark.parametrize("dtype", [float, object, "string", "M8[ns]", "category", "boolean"])
-def test_a_column_of_gaps_may_have_any_type(fitted, dtype):
+def test_a_column_of_missing_values_may_have_any_type(fitted, dtype):
     frame = pd.DataFrame({"c": pd.Series([None, None], dtype=dtype)})
     assert_array_equal(rows(encoder([{"c": fitted}], "from_dtype"), frame), [[NAN], [NAN]])
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from rtree._input.encoder import Encoder
-from rtree._input.features import learn
+from rtree._input.features import learn_features
 from rtree._input.schema import Column
 from rtree._input.targets import read_labels, read_numbers
 from rtree._warnings import DataWarning
@@ -98,9 +98,9 @@ def encode(schema, X):
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("listed", ["from_dtype", ["c"]])
 def test_every_type_reads_as_its_values_do(case, listed):
-    schema, (expected,) = learn([{"c": value} for value in CASES[case][0]], listed)
+    schema, (expected,) = learn_features([{"c": value} for value in CASES[case][0]], listed)
     for frame in frames(case):
-        learned, (floats,) = learn(frame, listed)
+        learned, (floats,) = learn_features(frame, listed)
         assert repr(learned) == repr(schema), frame
         assert floats.dtype in (np.float32, np.float64) and floats.flags.aligned
         assert_array_equal(floats, expected)
@@ -125,7 +125,7 @@ SIZES = ["small", "unused", "medium", "large"]
     ],
 )
 def test_an_ordered_category_keeps_its_order_and_only_the_levels_present(frame):
-    schema, (codes,) = learn(frame, "from_dtype")
+    schema, (codes,) = learn_features(frame, "from_dtype")
     assert schema.column(0) == Column("category", ("large", "medium", "small"), (2, 1, 0))
     assert_array_equal(codes, [0, NAN, 2, 1])
     other = pd.Categorical(["small", "large"], ["never seen", "large", "small"])
@@ -134,31 +134,31 @@ def test_an_ordered_category_keeps_its_order_and_only_the_levels_present(frame):
 
 def test_a_categorical_of_integers_is_a_category_unless_left_off_the_list():
     frame = pd.DataFrame({"c": pd.Categorical([20, None, 10])})
-    assert repr(learn(frame, "from_dtype")[0].column(0).levels) == "(10, 20)"
-    assert_array_equal(learn(frame, None)[1][0], [20, NAN, 10])
+    assert repr(learn_features(frame, "from_dtype")[0].column(0).levels) == "(10, 20)"
+    assert_array_equal(learn_features(frame, None)[1][0], [20, NAN, 10])
 
 
 def test_the_last_code_of_a_narrow_type():
     frame = pd.DataFrame({"c": pd.Categorical.from_codes([125, -1, 0], range(126))})
-    assert_array_equal(learn(frame, "from_dtype")[1][0], [1, NAN, 0])
+    assert_array_equal(learn_features(frame, "from_dtype")[1][0], [1, NAN, 0])
 
 
 def test_intervals_are_text_in_their_own_order():
-    schema, (codes,) = learn(pd.DataFrame({"c": pd.cut([12, 7], [5, 10, 20])}), "from_dtype")
+    schema, (codes,) = learn_features(pd.DataFrame({"c": pd.cut([12, 7], [5, 10, 20])}), "from_dtype")
     assert schema.column(0) == Column("category", ("(10, 20]", "(5, 10]"), (1, 0))
     assert_array_equal(codes, [0, 1])
     assert_array_equal(encode(schema, pd.DataFrame({"c": pd.arrays.IntervalArray.from_breaks([5, 10])})), [1])
 
 
 @pytest.mark.parametrize("value", ["a", 1.5, True, MOMENT])
-def test_pandas_gaps_in_object_columns(value):
+def test_pandas_missing_values_in_object_columns(value):
     frame = pd.DataFrame({"c": pd.Series([value, pd.NA, pd.NaT, None, NAN], dtype=object)})
-    assert_array_equal(np.isnan(learn(frame, "from_dtype")[1][0]), [0, 1, 1, 1, 1])
+    assert_array_equal(np.isnan(learn_features(frame, "from_dtype")[1][0]), [0, 1, 1, 1, 1])
 
 
 def test_a_timestamp_keeps_its_nanoseconds():
     frame = pd.DataFrame({"c": [pd.Timestamp(1500)]})
-    schema, (floats,) = learn(frame, None)
+    schema, (floats,) = learn_features(frame, None)
     assert floats == encode(schema, frame.to_dict("records")) == 1.5
 
 
@@ -170,10 +170,10 @@ def test_a_timestamp_keeps_its_nanoseconds():
         pa.table({"c": [2**53 + 1, None]}),
     ],
 )
-def test_large_integers_beside_a_gap_stay_exact(frame):
+def test_large_integers_beside_a_missing_value_stay_exact(frame):
     with pytest.warns(DataWarning, match="9007199254740993"):
-        learn(frame, None)
-    assert learn(frame, [0])[0].column(0).levels == (2**53 + 1,)
+        learn_features(frame, None)
+    assert learn_features(frame, [0])[0].column(0).levels == (2**53 + 1,)
 
 
 @pytest.mark.parametrize(
@@ -187,36 +187,36 @@ def test_large_integers_beside_a_gap_stay_exact(frame):
 def test_large_whole_decimals_are_integers(wrap):
     frame = wrap([Decimal(2**60), None, Decimal(2**60 + 1)])
     with pytest.warns(DataWarning, match=str(2**60 + 1)):
-        learn(frame, None)
-    schema, (codes,) = learn(frame, [0])
+        learn_features(frame, None)
+    schema, (codes,) = learn_features(frame, [0])
     assert schema.column(0).levels == (2**60, 2**60 + 1)
     assert_array_equal(codes, [0, NAN, 1])
 
 
 @pytest.mark.parametrize("value", ["a", 0, False])
 def test_a_polars_name_is_no_pattern(value):
-    schema, (floats,) = learn(pl.DataFrame({"^a.*$": [value, None]}), "from_dtype")
+    schema, (floats,) = learn_features(pl.DataFrame({"^a.*$": [value, None]}), "from_dtype")
     assert schema.names == ("^a.*$",)
     assert_array_equal(floats, [0, NAN])
 
 
 def test_a_period_is_its_start():
     frame = pd.DataFrame({"c": pd.PeriodIndex(["1970-02", None], freq="M")})
-    schema, (floats,) = learn(frame, None)
+    schema, (floats,) = learn_features(frame, None)
     assert_array_equal(floats, [31 * 86_400e6, NAN])
     assert_array_equal(encode(schema, frame.astype(object)), floats)
 
 
 @pytest.mark.parametrize("columns", [[1, 0], ["a", 0], [0, 0], pd.MultiIndex.from_tuples(["ab", "ac"])])
 def test_only_text_counts_as_names(columns):
-    schema, table = learn(pd.DataFrame([[1.0, 2.0]], columns=columns), None)
+    schema, table = learn_features(pd.DataFrame([[1.0, 2.0]], columns=columns), None)
     assert schema.names is None
     assert_array_equal(table, [[1], [2]])
 
 
 def test_a_float_column_is_not_copied():
     frame = pd.DataFrame({"c": [1.0, 2.0]})
-    assert np.shares_memory(learn(frame, None)[1][0], frame["c"].to_numpy())
+    assert np.shares_memory(learn_features(frame, None)[1][0], frame["c"].to_numpy())
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_a_float_column_is_not_copied():
 )
 def test_what_is_refused(X, error, message):
     with pytest.raises(error, match=message):
-        learn(X, "from_dtype")
+        learn_features(X, "from_dtype")
 
 
 @pytest.mark.parametrize(
@@ -279,13 +279,13 @@ def test_no_other_library_is_needed(library, absent):
     source = f"""
 import datetime, sys
 sys.modules.update(dict.fromkeys({absent}))
-from rtree._input.features import learn
+from rtree._input.features import learn_features
 from rtree._input.targets import read_labels
 X = [dict(a="x", b=1, c=True, d=datetime.datetime(1970, 1, 1)), dict.fromkeys("abcd")]
 if {library!r}:
     X = __import__({library!r}).DataFrame(X)
     assert read_labels(X["a"][:1], 1)[0] == ["x"]
-print([column.tolist() for column in learn(X, "from_dtype")[1]])
+print([column.tolist() for column in learn_features(X, "from_dtype")[1]])
 """
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, timeout=90)
     assert done.stdout.strip() == "[[0.0, nan], [1.0, nan], [1.0, nan], [0.0, nan]]", done.stderr

@@ -18,9 +18,9 @@ from tables import both_splits, every_policy
 FORMATS = ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"]
 
 
-def sample(n_rows=200, gaps=0.0):
+def sample(n_rows=200, missing_share=0.0):
     """Columns from full to empty, of either sign."""
-    X, y = table(n_rows, 8, n_targets=4, gaps=gaps)
+    X, y = table(n_rows, 8, n_targets=4, missing_share=missing_share)
     X[np.random.default_rng(1).random(X.shape) > [0.3, 0.5, 1, 0.1, 0.05, 0.9, 0, 0.02]] = 0
     return X, y
 
@@ -49,8 +49,8 @@ def test_every_type(dtype):
 
 @every_option
 @every_policy
-def test_every_option_with_gaps_and_weights(option, missing):
-    X, y = sample(gaps=0.05)
+def test_every_option_with_missing_values_and_weights(option, missing):
+    X, y = sample(missing_share=0.05)
     model, y = with_option(option, y, missing=missing, max_depth=7)
     assert_as_dense(model, sparse.csc_array(X), y, np.random.default_rng(0).choice([0, 0.5, 1, 2], len(y)))
 
@@ -68,7 +68,7 @@ def test_plain_trees_on_more_rows(criterion, params):
 @every_policy
 @both_splits
 def test_listed_columns_are_categorical_and_zero_is_a_level(missing, split):
-    X, y = sample(gaps=0.05)
+    X, y = sample(missing_share=0.05)
     model = build("gini", categorical_features=[5, 1], categorical_split=split, missing=missing)
     assert_as_dense(model, sparse.csr_array(X), y)
     assert 0 in model.categories_[1]
@@ -79,7 +79,7 @@ def test_listed_columns_are_categorical_and_zero_is_a_level(missing, split):
 
 
 def test_c45_drops_weightless_rows_and_id3_refuses():
-    X, y = sample(gaps=0.05)
+    X, y = sample(missing_share=0.05)
     model = rtree.C45Classifier(categorical_features=[1], handle_unknown="ignore")
     assert_as_dense(model, sparse.csr_array(X), y, np.arange(len(y)) % 3)
     with pytest.raises(TypeError, match=r"sparse.*ID3"):

@@ -59,7 +59,7 @@ def test_one_split_isolates_the_middle_level(criterion, form):
 
 
 @every_form
-def test_levels_and_gaps_are_matched_by_value_in_any_other_form(form):
+def test_levels_and_missing_values_are_matched_by_value_in_any_other_form(form):
     model = make("gini").fit(form([*COLOURS, None]), ["red", "green", "blue", "red", "none"])
     for name, other in TEXT_FORMS.items():
         assert list(model.predict(other(["g", None, "r", "b"]))) == ["green", "none", "red", "blue"], name
@@ -74,10 +74,10 @@ def test_a_text_array(dtype):
     assert not hasattr(model, "feature_names_in_")
 
 
-@pytest.mark.parametrize("gap", [None, NAN, pd.NA, pd.NaT], ids=repr)
+@pytest.mark.parametrize("missing_value", [None, NAN, pd.NA, pd.NaT], ids=repr)
 @pytest.mark.parametrize("known", ["a", 1.5, True, dt.date(2020, 1, 1)], ids=repr)
-def test_every_kind_of_gap_is_missing(gap, known):
-    model = make("gini").fit(pandas_frame([known, known, gap], object), [0, 0, 1])
+def test_every_kind_of_missing_value_is_read(missing_value, known):
+    model = make("gini").fit(pandas_frame([known, known, missing_value], object), [0, 0, 1])
     assert root(model)["missing"] == {"kind": "branch", "branch": 1}
     assert_array_equal(model.predict([{"colour": value} for value in (None, known, NAN)]), [1, 0, 1])
 
@@ -90,7 +90,7 @@ def test_a_masked_entry_is_missing():
 
 
 @pytest.mark.parametrize("form", [lambda values: pandas_frame(values, object), polars_frame, arrow_table])
-def test_numbers_after_many_gaps(form):
+def test_numbers_after_many_missing_values(form):
     X, y = form([None] * 200 + [1.0, 2.0, NAN]), [0] * 200 + [1, 2, 0]
     model = make("gini").fit(X, y)
     assert_array_equal(model.is_categorical_, [False])
@@ -269,13 +269,13 @@ def test_where_an_unseen_level_goes(missing, split):
 
 
 @both_splits
-def test_the_error_policy_refuses_a_gap_in_text_but_not_an_unseen_level(split):
+def test_the_error_policy_refuses_a_missing_value_in_text_but_not_an_unseen_level(split):
     model = make("gini", missing="error", categorical_split=split, handle_unknown="ignore").fit(SHOP, BUYS)
     assert_array_equal(model.predict(SHOP.assign(owns="maybe")), [1] * 4)
-    gappy = SHOP.assign(town=["a", None, "a", "a"])
+    incomplete = SHOP.assign(town=["a", None, "a", "a"])
     for call in (model.predict, lambda X: model.fit(X, BUYS)):
         with pytest.raises(ValueError) as caught:
-            call(gappy)
+            call(incomplete)
         assert_mentions(caught.value, "town", "missing")
 
 

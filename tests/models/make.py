@@ -18,7 +18,7 @@ N_ROWS, N_KEPT = 240, 16
 
 
 def records():
-    """Rows of numbers, text, booleans and dates with gaps, and a number that depends on them all."""
+    """Rows of numbers, text, booleans, dates and missing values, and a number that depends on all."""
     rng = np.random.RandomState(0)
     rows, target = [], []
     for cause in rng.normal(size=N_ROWS):

@@ -1,7 +1,7 @@
 """Trees by brute force: slow, and short enough to check by eye.
 
-Every candidate split deals out the node's rows afresh and scores them from nothing. Data comes as plain
-lists, with NaN for a gap in any column. All arithmetic is exact except entropy's logarithms, the last
+Every candidate split partitions the node's rows afresh and scores them from nothing. Data comes as plain
+lists, with NaN for missing in any column. All arithmetic is exact except entropy's logarithms, the last
 bits of a divided row, and the comparisons of C4.5, whose rules carry their own tolerances.
 """
 

@@ -86,7 +86,7 @@ class C45(Tree):
         return best.rule if self.ratio(*best, rows) > TOLERANCE else None
 
     def gain(self, rule, rows):
-        return float(self.fall(sides(rule, rows)) / weight_of(rows))
+        return float(self.decrease(sides(rule, rows)) / weight_of(rows))
 
     def ratio(self, rule, gain, rows):
         weights = [weight_of(side) for side in sides(rule, rows)]

@@ -1,12 +1,12 @@
-"""The splits of one column, in the order that settles ties. A gap among the rows is a value of its own."""
+"""The splits of one column, in the order that settles ties. Missing counts as a value of its own."""
 
 import math
 
-from .rows import first_largest, having, is_gap, values_of, weight_of
+from .rows import first_largest, having, is_missing, values_of, weight_of
 from .rules import Cut, Groups, cuts, sides
 from .splits import Split, Stop, ToBranch
 
-GAP = None  # the level that sorts last
+MISSING = None  # the level that sorts last
 
 
 def heaviest(rule, rows):
@@ -23,16 +23,16 @@ def numeric_splits(rows, feature):
 
 def by_level(rows, feature):
     """Each level's rows, in the levels' order."""
-    groups = {level: [] for level in [*values_of(rows, feature), GAP]}
+    groups = {level: [] for level in [*values_of(rows, feature), MISSING]}
     for row in rows:
-        groups[GAP if is_gap(row.x[feature]) else row.x[feature]].append(row)
+        groups[MISSING if is_missing(row.x[feature]) else row.x[feature]].append(row)
     return {level: group for level, group in groups.items() if group}
 
 
 def grouped(rows, feature, kind, groups):
-    rule = Groups(feature, kind, [[level for level in group if level is not GAP] for group in groups])
+    rule = Groups(feature, kind, [[level for level in group if level is not MISSING] for group in groups])
     for branch, group in enumerate(groups):
-        if GAP in group:
+        if MISSING in group:
             return Split(rule, ToBranch(branch))
     return Split(rule, Stop() if kind == "multiway" else heaviest(rule, rows))
 

@@ -6,8 +6,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from .candidates import by_level, multiway_splits, numeric_splits, prefix_splits, subset_splits
-from .criteria import Several, entropy
-from .rows import NOISE, count_of, first_best, having, weight_of
+from .criteria import MultiOutput, entropy
+from .rows import TIE_TOLERANCE, count_of, first_best, having, weight_of
 from .splits import Split, Spread
 from .surrogates import Surrogates
 from .tree import Tree
@@ -18,7 +18,7 @@ ROW_TOLERANCE = 1e-6
 
 class Candidate(NamedTuple):
     split: Split
-    fall: Fraction  # in weight times impurity, among the rows scored
+    decrease: Fraction  # in weight times impurity, among the rows scored
     allowed: bool
     sides: list
 
@@ -31,8 +31,8 @@ class Candidate(NamedTuple):
         return getattr(self.split.rule, "threshold", None) == math.inf
 
 
-def best_of(candidates, noise):
-    return first_best(candidates, lambda candidate: candidate.fall, noise) if candidates else None
+def best_of(candidates, tolerance):
+    return first_best(candidates, lambda candidate: candidate.decrease, tolerance) if candidates else None
 
 
 @dataclass(kw_only=True)
@@ -57,7 +57,7 @@ class Cart(Tree):
     def grow(self):
         """Always best first, since the order matters only under `max_leaf_nodes`."""
         self.root_weight = weight_of(self.root.rows)
-        self.noise = self.measure.noise(self.root.rows)
+        self.tolerance = self.measure.tolerance(self.root.rows)
         self.least_weight = Fraction(self.min_weight_fraction_leaf) * self.root_weight
         waiting = {}  # in order of creation, so that the earlier node wins a tie
         fresh = [self.root]
@@ -66,7 +66,7 @@ class Cart(Tree):
             waiting.update({node: best for node in fresh if (best := self.best_candidate(node))})
             if not waiting:
                 break
-            node = first_best(waiting, lambda node: waiting[node].fall, self.noise * self.root_weight)
+            node = first_best(waiting, lambda node: waiting[node].decrease, self.tolerance * self.root_weight)
             chosen = waiting.pop(node)
             split = chosen.split
             extra = split.rule.n_branches - 1
@@ -121,28 +121,28 @@ class Cart(Tree):
             return None
         if len({row.y for row in node.rows}) == 1:
             return None
-        noise = self.measure.noise(node.rows) * weight_of(node.rows)
+        tolerance = self.measure.tolerance(node.rows) * weight_of(node.rows)
         bests = []
         for feature in self.features:
             rivals = [] if self.criterion == "gain_ratio" else bests
-            bar = max((rival.fall for rival in rivals), default=-math.inf)
-            if best := self.best_in(feature, node, noise, bar):
+            best_so_far = max((rival.decrease for rival in rivals), default=-math.inf)
+            if best := self.best_in(feature, node, tolerance, best_so_far):
                 bests.append(best)
         if not bests:
             return None
         if self.criterion == "gain_ratio":
-            average = sum(best.fall for best in bests) / len(bests)
-            bests = [best for best in bests if best.fall >= average - noise]
-            best = first_best(bests, lambda best: best.fall / Fraction(entropy(best.weights)), noise)
+            average = sum(best.decrease for best in bests) / len(bests)
+            bests = [best for best in bests if best.decrease >= average - tolerance]
+            best = first_best(bests, lambda best: best.decrease / Fraction(entropy(best.weights)), tolerance)
         else:
-            best = best_of(bests, noise)
+            best = best_of(bests, tolerance)
         return best if self.gains_enough(best, node) else None
 
     def gains_enough(self, best, node):
-        return best.fall / self.root_weight >= Fraction(self.min_impurity_decrease) - self.noise
+        return best.decrease / self.root_weight >= Fraction(self.min_impurity_decrease) - self.tolerance
 
-    def best_in(self, feature, node, noise, bar=-math.inf):
-        """`bar` is the best fall among the earlier features."""
+    def best_in(self, feature, node, tolerance, best_so_far=-math.inf):
+        """`best_so_far` is the largest impurity decrease among the earlier features."""
         rows = node.rows
         if self.missing in ("surrogate", "fractional"):
             rows = having(rows, feature)
@@ -151,16 +151,21 @@ class Cart(Tree):
         elif self.categorical_split == "multiway":
             candidates = self.scored(multiway_splits(rows, feature), rows)
         else:
-            candidates = self.subsets(feature, rows, noise, bar)
-        return best_of([each for each in candidates if each.allowed and self.keeps_order(each, node)], noise)
+            candidates = self.subsets(feature, rows, tolerance, best_so_far)
+        return best_of(
+            [each for each in candidates if each.allowed and self.keeps_order(each, node)], tolerance
+        )
 
-    def subsets(self, feature, rows, noise, bar):
+    def subsets(self, feature, rows, tolerance, best_so_far):
         few_levels = len(by_level(rows, feature)) <= EXHAUSTIVE_LEVELS
-        if not isinstance(self.measure, Several) and len(self.classes or ()) <= 2:
+        if not isinstance(self.measure, MultiOutput) and len(self.classes or ()) <= 2:
             prefixes = self.scored(prefix_splits(rows, feature, self.mean), rows)
             # A forbidden prefix that only ties with an allowed one is no reason to search further.
-            enough = max((prefix.fall for prefix in prefixes), default=0) - noise
-            if not few_levels or max([bar, *(each.fall for each in prefixes if each.allowed)]) >= enough:
+            enough = max((prefix.decrease for prefix in prefixes), default=0) - tolerance
+            if (
+                not few_levels
+                or max([best_so_far, *(each.decrease for each in prefixes if each.allowed)]) >= enough
+            ):
                 return prefixes
         assert few_levels, "the heuristic for many levels and classes has no one right answer"
         return self.scored(subset_splits(rows, feature), rows)
@@ -170,10 +175,10 @@ class Cart(Tree):
         return round(self.measure.value(rows)[-1], 30)
 
     def scored(self, splits, rows):
-        dealt = [(split, split.deal(rows)) for split in splits]
+        partitions = [(split, split.partition(rows)) for split in splits]
         return [
-            Candidate(split, self.fall(sides), sum(map(self.fills, sides)) >= 2, sides)
-            for split, sides in dealt
+            Candidate(split, self.decrease(sides), sum(map(self.fills, sides)) >= 2, sides)
+            for split, sides in partitions
             if all(map(self.measure.allows, sides))
         ]
 
@@ -181,15 +186,15 @@ class Cart(Tree):
         """Whether the rows are enough for a leaf."""
         if count_of(rows) < self.min_samples_leaf - ROW_TOLERANCE:
             return False
-        return not self.least_weight or weight_of(rows) >= self.least_weight * (1 - NOISE)
+        return not self.least_weight or weight_of(rows) >= self.least_weight * (1 - TIE_TOLERANCE)
 
-    def link_alpha(self, node):
+    def effective_alpha(self, node):
         leaves = node.leaves()
         return (node.cost - sum(leaf.cost for leaf in leaves)) / self.root_weight / (len(leaves) - 1)
 
     def prune(self):
         while self.root.children:
-            weakest = min((node for node in self.root.preorder() if node.children), key=self.link_alpha)
-            if self.link_alpha(weakest) > Fraction(self.ccp_alpha) + self.noise:
+            weakest = min((node for node in self.root.preorder() if node.children), key=self.effective_alpha)
+            if self.effective_alpha(weakest) > Fraction(self.ccp_alpha) + self.tolerance:
                 break
             weakest.make_leaf()

@@ -1,9 +1,9 @@
-"""A criterion's `cost` is weight times impurity, and its `noise` is the width of a tie in impurity."""
+"""A criterion's `cost` is weight times impurity, and impurities within its `tolerance` are tied."""
 
 import math
 from fractions import Fraction
 
-from .rows import NOISE, weight_of
+from .rows import TIE_TOLERANCE, weight_of
 
 
 def entropy(weights):
@@ -30,8 +30,8 @@ class ClassCriterion(Criterion):
     def value(self, rows):
         return [Fraction(count, weight_of(rows)) for count in self.counts(rows)]
 
-    def noise(self, rows):
-        return NOISE
+    def tolerance(self, rows):
+        return TIE_TOLERANCE
 
 
 class Gini(ClassCriterion):
@@ -50,8 +50,8 @@ class NumberCriterion(Criterion):
     def value(self, rows):
         return [Fraction(sum(row.weight * row.y for row in rows), weight_of(rows))]
 
-    def noise(self, rows):
-        return NOISE * self.cost(rows) / weight_of(rows)
+    def tolerance(self, rows):
+        return TIE_TOLERANCE * self.cost(rows) / weight_of(rows)
 
 
 class SquaredError(NumberCriterion):
@@ -69,7 +69,7 @@ class AbsoluteError(NumberCriterion):
         """The middle of the targets that have at most half of the weight on either side."""
         total, below, medians = weight_of(rows), 0, []
         for row in sorted(rows, key=lambda row: row.y):
-            if 2 * max(below, total - below - row.weight) <= total * (1 + NOISE):
+            if 2 * max(below, total - below - row.weight) <= total * (1 + TIE_TOLERANCE):
                 medians.append(row.y)
             below += row.weight
         return [Fraction(medians[0] + medians[-1], 2)]
@@ -86,7 +86,7 @@ class Poisson(NumberCriterion):
         return any(row.y for row in rows)
 
 
-class Several:
+class MultiOutput:
     """The mean of a criterion for each target. A row's `y` is a tuple."""
 
     def __init__(self, criteria):
@@ -101,8 +101,8 @@ class Several:
     def cost(self, rows):
         return Fraction(sum(self.each("cost", rows)), len(self.criteria))
 
-    def noise(self, rows):
-        return Fraction(sum(self.each("noise", rows)), len(self.criteria))
+    def tolerance(self, rows):
+        return Fraction(sum(self.each("tolerance", rows)), len(self.criteria))
 
     def value(self, rows):
         return [number for value in self.each("value", rows) for number in value]

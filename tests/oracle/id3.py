@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from .cart import Cart
 from .criteria import entropy
-from .rows import NOISE, weight_of
+from .rows import TIE_TOLERANCE, weight_of
 
 
 @dataclass(kw_only=True)
@@ -19,7 +19,7 @@ class Id3(Cart):
         super().grow()
 
     def gains_enough(self, best, node):
-        return best.fall / weight_of(node.rows) >= Fraction(self.min_gain) - NOISE
+        return best.decrease / weight_of(node.rows) >= Fraction(self.min_gain) - TIE_TOLERANCE
 
 
 def information_gain(X, y, sample_weight=None, *, criterion="entropy", categorical_features=()):
@@ -31,7 +31,7 @@ def information_gain(X, y, sample_weight=None, *, criterion="entropy", categoric
     ).fit(X, y, sample_weight)
     gains = {}
     for feature in root.features:
-        best = root.best_in(feature, root.root, root.noise * root.root_weight)
-        gain = float(best.fall / root.root_weight) if best else 0.0
+        best = root.best_in(feature, root.root, root.tolerance * root.root_weight)
+        gain = float(best.decrease / root.root_weight) if best else 0.0
         gains[f"x{feature}"] = gain / entropy(best.weights) if best and criterion == "gain_ratio" else gain
     return gains

@@ -4,7 +4,7 @@ from fractions import Fraction
 from itertools import product
 from typing import NamedTuple
 
-from .rows import NOISE, weight_of
+from .rows import TIE_TOLERANCE, weight_of
 
 
 class Stage(NamedTuple):
@@ -21,7 +21,7 @@ def subtrees(node):
 
 def path_by_search(tree):
     """The smallest subtree with the least impurity + alpha x leaves, at each alpha where it changes."""
-    weight, noise = weight_of(tree.root.rows), tree.measure.noise(tree.root.rows)
+    weight, tolerance = weight_of(tree.root.rows), tree.measure.tolerance(tree.root.rows)
     every = [Stage(0, sum(leaf.cost for leaf in leaves) / weight, leaves) for leaves in subtrees(tree.root)]
     stages = every[:1]
     while len((last := stages[-1]).leaves) > 1:
@@ -31,7 +31,7 @@ def path_by_search(tree):
             if len(each.leaves) < len(last.leaves)
         ]
         first = min(each.alpha for each in overtaking)
-        tied = [each for each in overtaking if each.alpha <= first + noise]
+        tied = [each for each in overtaking if each.alpha <= first + tolerance]
         stages.append(min(tied, key=lambda each: len(each.leaves)))
     return stages
 
@@ -54,7 +54,7 @@ def prune_against(tree, X, y, alpha=0.0, weights=None):
             visit(child, routed)
         as_leaf = sum(w * loss(node, t) for _, t, w in rows)
         as_subtree = sum(w * share * loss(end, t) for x, t, w in rows for end, share in node.reach(x))
-        if (as_leaf * (1 - NOISE) - as_subtree) / total / (len(node.leaves()) - 1) <= alpha:
+        if (as_leaf * (1 - TIE_TOLERANCE) - as_subtree) / total / (len(node.leaves()) - 1) <= alpha:
             node.make_leaf()
 
     visit(tree.root, list(zip(X, y, map(Fraction, weights), strict=True)))
@@ -68,10 +68,10 @@ def simplify(tree):
 
 
 def importances(tree):
-    falls = [0] * len(tree.features)
+    decreases = [0] * len(tree.features)
     for node in tree.root.preorder():
         if node.children:
-            fall = node.cost - sum(child.cost for child in node.children)
-            if fall > tree.measure.noise(node.rows) * weight_of(node.rows):
-                falls[node.split.rule.feature] += fall
-    return [float(fall / sum(falls)) if fall else 0.0 for fall in falls]
+            decrease = node.cost - sum(child.cost for child in node.children)
+            if decrease > tree.measure.tolerance(node.rows) * weight_of(node.rows):
+                decreases[node.split.rule.feature] += decrease
+    return [float(decrease / sum(decreases)) if decrease else 0.0 for decrease in decreases]

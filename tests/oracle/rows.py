@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-NOISE = Fraction(1, 10**12)
+TIE_TOLERANCE = Fraction(1, 10**12)
 
 
 class Row(NamedTuple):
@@ -25,12 +25,12 @@ def exact(number):
     return fraction.numerator if fraction.denominator == 1 else fraction
 
 
-def is_gap(value):
+def is_missing(value):
     return value != value
 
 
 def having(rows, feature):
-    return [row for row in rows if not is_gap(row.x[feature])]
+    return [row for row in rows if not is_missing(row.x[feature])]
 
 
 def values_of(rows, feature):
@@ -45,11 +45,11 @@ def count_of(rows):
     return sum(row.count for row in rows)
 
 
-def first_best(items, score, noise=0):
+def first_best(items, score, tolerance=0):
     scores = [score(item) for item in items]
-    enough = max(scores) - noise
+    enough = max(scores) - tolerance
     return next(item for item, value in zip(items, scores, strict=True) if value >= enough)
 
 
-def first_largest(numbers, noise=0):
-    return first_best(range(len(numbers)), numbers.__getitem__, noise)
+def first_largest(numbers, tolerance=0):
+    return first_best(range(len(numbers)), numbers.__getitem__, tolerance)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
-from .rows import is_gap, values_of
+from .rows import is_missing, values_of
 
 
 def midpoint(lo, hi):
@@ -24,7 +24,7 @@ class Cut:
 
     def branch(self, x):
         value = x[self.feature]
-        if is_gap(value):
+        if is_missing(value):
             return None
         return 0 if value <= self.threshold else 1
 

@@ -6,7 +6,7 @@ Every `route` gives a row's (branch, share) pairs. A row that gets none stops at
 from dataclasses import dataclass
 from fractions import Fraction
 
-from .rows import is_gap, weight_of
+from .rows import is_missing, weight_of
 from .rules import sides
 
 
@@ -50,11 +50,11 @@ class Split:
         branch = self.rule.branch(x)
         if branch is not None:
             return [(branch, 1)]
-        if self.rule.kind == "multiway" and not is_gap(x[self.rule.feature]):
+        if self.rule.kind == "multiway" and not is_missing(x[self.rule.feature]):
             return []
         return self.missing.route(x)
 
-    def deal(self, rows):
+    def partition(self, rows):
         branches = [[] for _ in range(self.rule.n_branches)]
         for row in rows:
             for branch, share in self.route(row.x):

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from .criteria import CLASS_CRITERIA, NUMBER_CRITERIA, Several
-from .rows import NOISE, Row, count_of, exact, first_best, first_largest, weight_of
+from .criteria import CLASS_CRITERIA, NUMBER_CRITERIA, MultiOutput
+from .rows import TIE_TOLERANCE, Row, count_of, exact, first_best, first_largest, weight_of
 
 
 @dataclass(eq=False)
@@ -79,9 +79,11 @@ class Tree:
     def read_several(self, y, weights):
         self.classes, columns = None, list(zip(*y, strict=True))
         if self.criterion not in CLASS_CRITERIA:
-            self.measure = Several([NUMBER_CRITERIA[self.criterion]() for _ in columns])
+            self.measure = MultiOutput([NUMBER_CRITERIA[self.criterion]() for _ in columns])
             return [tuple(map(exact, targets)) for targets in y], weights
-        self.measure = Several([CLASS_CRITERIA[self.criterion](sorted(set(column))) for column in columns])
+        self.measure = MultiOutput(
+            [CLASS_CRITERIA[self.criterion](sorted(set(column))) for column in columns]
+        )
         for target, column in enumerate(columns):
             each = self.class_weight[target] if isinstance(self.class_weight, list) else self.class_weight
             weights = apply_class_weight(column, weights, each or {})
@@ -100,13 +102,13 @@ class Tree:
 
     def divide(self, node, split):
         node.split = split
-        node.children = [self.node(rows, node.depth + 1) for rows in split.deal(node.rows)]
+        node.children = [self.node(rows, node.depth + 1) for rows in split.partition(node.rows)]
 
     def weight(self, rows):
         """In the caller's units."""
         return float(weight_of(rows) * self.unit)
 
-    def fall(self, branches):
+    def decrease(self, branches):
         """In weight times impurity, among the rows of these branches."""
         whole = [row for rows in branches for row in rows]
         return self.measure.cost(whole) - sum(map(self.measure.cost, branches))
@@ -117,10 +119,10 @@ class Tree:
         return [math.fsum(column) for column in zip(*parts, strict=True)]
 
     def prediction(self, value):
-        return self.classes[first_largest(value, NOISE)] if self.classes else value[0]
+        return self.classes[first_largest(value, TIE_TOLERANCE)] if self.classes else value[0]
 
     def apply(self, x):
-        end, _ = first_best(self.root.reach(x), lambda pair: pair[1], NOISE)
+        end, _ = first_best(self.root.reach(x), lambda pair: pair[1], TIE_TOLERANCE)
         return self.root.preorder().index(end)
 
     def tree_arrays(self):

@@ -24,7 +24,9 @@ class Rows(NamedTuple):
 
 def samples(seed, n_train, n_held_out=30):
     """Rows to fit and rows held out, of which some have an unseen level. Odd seeds have weights."""
-    frame, y = mixed_frame(n_train + n_held_out, numbers=(12, 4), levels=(3, 5), gaps=0.15, seed=seed)
+    frame, y = mixed_frame(
+        n_train + n_held_out, numbers=(12, 4), levels=(3, 5), missing_share=0.15, seed=seed
+    )
     X, y = frame.to_numpy().tolist(), y.tolist()
     for row in X[n_train::7]:
         row[TEXT[-1]] = "unseen"

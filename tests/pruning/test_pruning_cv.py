@@ -187,7 +187,7 @@ def test_the_choice_does_not_depend_on_the_scale_of_the_target(scale):
 @both_estimators
 @every_policy
 def test_threads_change_nothing(criterion, missing):
-    X, y = mixed_frame(4000, gaps=0.05)
+    X, y = mixed_frame(4000, missing_share=0.05)
     params = {"ccp_alpha": "1se", "cv": 5, "missing": missing, "max_depth": 9}
     first, *others = (estimator(criterion, n_jobs=n_jobs, **params).fit(X, y) for n_jobs in (1, 2, 5))
     for other in others:

@@ -80,7 +80,7 @@ def test_class_weights_count_as_row_weights():
 
 
 @support.both_estimators
-def test_links_that_cost_nothing_go_at_the_least_positive_alpha(criterion):
+def test_splits_that_gain_nothing_go_at_the_least_positive_alpha(criterion):
     path = make(criterion, max_depth=1).cost_complexity_pruning_path(*XOR)
     assert (list(path.ccp_alphas), list(path.n_leaves)) == ([0, sys.float_info.min], [2, 1])
     sizes = [make(criterion, max_depth=1, ccp_alpha=a).fit(*XOR).get_n_leaves() for a in path.ccp_alphas]

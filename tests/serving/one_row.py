@@ -41,7 +41,7 @@ KINDS = [
 
 
 @cache
-def training_rows(layout, has_gaps):
+def training_rows(layout, has_missing):
     """Dicts, and a number that depends on every column. One hidden cause makes surrogates useful."""
     rng = np.random.default_rng(0)
     rows, target = [], []
@@ -50,8 +50,8 @@ def training_rows(layout, has_gaps):
         for name in LAYOUTS[layout]:
             share = (cause if rng.random() < 0.4 else rng.random()) * 0.999
             total += share
-            is_gap = has_gaps and rng.random() < 0.1
-            row[name] = None if is_gap else VALUES[name][int(share * len(VALUES[name]))]
+            is_missing = has_missing and rng.random() < 0.1
+            row[name] = None if is_missing else VALUES[name][int(share * len(VALUES[name]))]
         rows.append(row)
         target.append(total)
     return rows, np.array(target)

@@ -43,7 +43,7 @@ def near(thresholds):
 
 
 def probes(model, X):
-    """The rows, with gaps where fit had none, and for each split a row that meets it at its threshold."""
+    """The rows, with missing values where fit had none, and a row at the threshold of each split."""
     rows = [X, np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)]
     for member in getattr(model, "estimators_", [model])[:2]:
         visitors = member.decision_path(X).toarray().argmax(axis=0)
@@ -64,9 +64,9 @@ def is_settled_by_rounding(model, rows):
 
 
 @pytest.mark.parametrize("model", TREES + FORESTS, ids=repr)
-@pytest.mark.parametrize(("gaps", "n_targets"), [(0, 1), (0.1, 1), (0.1, 2)])
-def test_predictions_are_the_same(model, gaps, n_targets):
-    X, y = table(200, gaps=gaps)
+@pytest.mark.parametrize(("missing_share", "n_targets"), [(0, 1), (0.1, 1), (0.1, 2)])
+def test_predictions_are_the_same(model, missing_share, n_targets):
+    X, y = table(200, missing_share=missing_share)
     theirs = clone(model).set_params(random_state=0).fit(X, several(y * 3, n_targets))
     ours, rows = rtree.from_sklearn(theirs), probes(theirs, X)
     assert is_classifier(ours) == is_classifier(theirs)
@@ -177,7 +177,7 @@ def test_unfitted_models_and_categorical_splits_are_refused(model):
 
 @pytest.mark.parametrize("impurity", [np.nan, np.inf])
 def test_impurities_that_are_not_finite_as_in_1_3(impurity):
-    X, y = table(gaps=0.2)
+    X, y = table(missing_share=0.2)
     theirs = tree.DecisionTreeClassifier(random_state=0).fit(X, y)
     theirs.tree_.impurity[1::5] = impurity
     assert not np.isfinite(theirs.tree_.impurity).all()

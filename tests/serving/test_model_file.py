@@ -111,7 +111,7 @@ def test_a_path_and_its_content_are_not_mistaken(tmp_path):
     assert rtree.Predictor.from_bytes(memoryview(FILE)).classes == ("high", "low", "middle")
 
 
-def test_a_tree_5000_levels_deep_comes_back():
+def test_a_tree_of_depth_5000_comes_back():
     X, y = chain(5001)
     predictor = rtree.Predictor.from_bytes(rtree.DecisionTreeClassifier().fit(X, y).to_bytes())
     assert [predictor.predict_one(X[row]) for row in (0, 2501, 5000)] == [0, 1, 0]

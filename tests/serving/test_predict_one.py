@@ -18,7 +18,7 @@ from support import assert_mentions, table
 Colour = StrEnum("Colour", {"RED": "red"})
 Grade = IntEnum("Grade", {"TEN": 10})
 
-GAPS = [None, None, math.nan, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s")]
+MISSING_VALUES = [None, None, math.nan, math.nan, np.float32("nan"), pd.NA, pd.NaT, np.datetime64("NaT", "s")]
 ODD_VALUES = [
     *(7, 10.0, 10.5, -0.0, True, math.inf, -math.inf, 2**53 + 1, float(2**53), 2**63, -(10**400)),
     *(np.float64(0.15), np.float32(0.1), np.int8(20), np.True_, Decimal("10"), Grade.TEN, 1j),
@@ -36,11 +36,11 @@ NEAR_MISSES = {
 
 
 def draw_values(rng, names):
-    gaps, oddities = rng.choice([(0, 0), (0, 0), (0.3, 0), (0.05, 0.1), (0, 0.3)])
+    missing_share, oddities = rng.choice([(0, 0), (0, 0), (0.3, 0), (0.05, 0.1), (0, 0.3)])
 
     def draw(name):
-        if rng.random() < gaps:
-            return rng.choice(GAPS)
+        if rng.random() < missing_share:
+            return rng.choice(MISSING_VALUES)
         if rng.random() < oddities:
             return rng.choice(NEAR_MISSES.get(name, ODD_VALUES) if rng.random() < 0.6 else ODD_VALUES)
         return rng.choice(VALUES[name])
@@ -137,7 +137,7 @@ def test_single_rows_agree_with_a_whole_batch(kind):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_a_wide_row_with_many_classes_agrees_at_the_thresholds(dtype):
-    X, y = table(400, 70, n_targets=40, gaps=0.05)
+    X, y = table(400, 70, n_targets=40, missing_share=0.05)
     model = rtree.DecisionTreeClassifier().fit(X, y)
     tree, predictor = model.tree_, model.predictor()
     for feature, threshold in zip(tree.feature, tree.threshold, strict=True):

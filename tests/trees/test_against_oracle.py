@@ -14,7 +14,7 @@ NAN, INF = math.nan, math.inf
 
 
 def probes(X, thresholds):
-    """Training rows, then rows with a gap or a value at or just above a threshold."""
+    """Training rows, then rows with a missing value or a value at or just above a threshold."""
     rng = np.random.default_rng(0)
     odd = np.concatenate([thresholds, np.nextafter(thresholds, INF), [INF, -INF]])
     rows = X[rng.integers(len(X), size=40)]
@@ -139,10 +139,11 @@ def test_each_limit_alone(criterion, name, values):
 
 @every_criterion
 @pytest.mark.parametrize(
-    ("n_targets", "gaps", "weighted"), [(2, 0.0, False), (2, 0.1, True), (3, 0.1, False), (11, 0.0, True)]
+    ("n_targets", "missing_share", "weighted"),
+    [(2, 0.0, False), (2, 0.1, True), (3, 0.1, False), (11, 0.0, True)],
 )
-def test_hundreds_of_rows_fully_grown(criterion, n_targets, gaps, weighted):
-    X, y = table(300, 4, n_targets=n_targets, gaps=gaps, seed=n_targets)
+def test_hundreds_of_rows_fully_grown(criterion, n_targets, missing_share, weighted):
+    X, y = table(300, 4, n_targets=n_targets, missing_share=missing_share, seed=n_targets)
     weights = (np.random.default_rng(0).integers(0, 8, len(y)) / 4).tolist() if weighted else None
     check(criterion, X, y.tolist(), weights)
 
@@ -153,16 +154,18 @@ def test_hundreds_of_rows_fully_grown(criterion, n_targets, gaps, weighted):
     seed=st.integers(0, 2**32),
     levels=st.lists(st.sampled_from([5, 2, 17, 60, 10**6]), min_size=2, max_size=4),
     n_targets=st.sampled_from([2, 3, 5, 20]),
-    gaps=st.sampled_from([0.0, 0.05, 0.4]),
+    missing_share=st.sampled_from([0.0, 0.05, 0.4]),
     weighted=st.booleans(),
     params=limits(12),
 )
-def test_hundreds_of_rows_under_any_limits(criterion, seed, levels, n_targets, gaps, weighted, params):
+def test_hundreds_of_rows_under_any_limits(
+    criterion, seed, levels, n_targets, missing_share, weighted, params
+):
     rng = np.random.default_rng(seed)
     n_rows = rng.integers(150, 400)
     X = rng.integers(levels, size=(n_rows, len(levels))) / levels
     y = ((X.sum(axis=1) + rng.normal(0, 0.2, n_rows)) * n_targets).astype(int) % n_targets
-    X[rng.random(X.shape) < gaps] = NAN
+    X[rng.random(X.shape) < missing_share] = NAN
     weights = rng.integers(0, 4, n_rows).tolist() if weighted else None
     check(criterion, X, y.tolist(), weights, **params)
 

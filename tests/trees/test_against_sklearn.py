@@ -17,12 +17,12 @@ DATA = {
     "diabetes": lambda: datasets.load_diabetes(return_X_y=True),
     "friedman": lambda: datasets.make_friedman1(3000, noise=1, random_state=0),
     "mixed": lambda: table(5000, 8),
-    "gaps": lambda: table(3000, 6, gaps=0.15),
+    "missing values": lambda: table(3000, 6, missing_share=0.15),
 }
 CASES = [
-    *((name, "gini") for name in ("iris", "wine", "cancer", "digits", "mixed", "gaps")),
-    *((name, "entropy") for name in ("iris", "wine", "cancer", "digits", "mixed", "gaps")),
-    *((name, "squared_error") for name in ("diabetes", "digits", "friedman", "mixed", "gaps")),
+    *((name, "gini") for name in ("iris", "wine", "cancer", "digits", "mixed", "missing values")),
+    *((name, "entropy") for name in ("iris", "wine", "cancer", "digits", "mixed", "missing values")),
+    *((name, "squared_error") for name in ("diabetes", "digits", "friedman", "mixed", "missing values")),
 ]
 
 

@@ -52,7 +52,7 @@ def test_a_bad_parameter_is_named(kind, name, value):
     assert_mentions(caught.value, name, value)
 
 
-def test_id3_gives_every_number_and_the_gap_a_branch():
+def test_id3_gives_every_number_and_missing_values_a_branch():
     model = rtree.ID3Classifier(handle_unknown="ignore").fit(column([10, 9, NAN, 2, 2]), list("abcdd"))
     assert_array_equal(model.is_categorical_, [True])
     assert root(model)["rule"] == {"feature": "x0", "kind": "multiway", "levels": [[2], [9], [10], []]}
@@ -130,7 +130,13 @@ def test_c45_takes_whole_weights_as_repeated_rows(n_levels, seed):
 
 
 GAINS = pd.DataFrame(
-    {"level": list("aabc"), "cut": [1, 2, 3, 4], "gap": [1, 1, NAN, NAN], "flat": 7, "noise": list("abab")}
+    {
+        "level": list("aabc"),
+        "cut": [1, 2, 3, 4],
+        "partial": [1, 1, NAN, NAN],
+        "flat": 7,
+        "noise": list("abab"),
+    }
 )
 
 
@@ -140,7 +146,7 @@ GAINS = pd.DataFrame(
 )
 def test_information_gain_of_each_kind_of_column(criterion, level, best):
     gains = rtree.information_gain(GAINS, [0, 0, 1, 1], criterion=criterion)
-    assert gains == pytest.approx({"level": level, "cut": best, "gap": best, "flat": 0, "noise": 0})
+    assert gains == pytest.approx({"level": level, "cut": best, "partial": best, "flat": 0, "noise": 0})
     assert list(gains) == list(GAINS)
     assert {type(gain) for gain in gains.values()} == {float}
 

@@ -16,7 +16,7 @@ def uneven_weights(n_rows):
 @every_criterion
 @pytest.mark.parametrize("scale", [1e-300, 1e-9, 0.1, 1e300])
 def test_rescaled_features(criterion, scale):
-    X, y = table(gaps=0.05)
+    X, y = table(missing_share=0.05)
     scaled, plain = make(criterion).fit(X * scale, y), make(criterion).fit(X, y)
     assert_same_tree(scaled, plain, (*SHAPE, *STATISTICS))
     inner = plain.tree_.feature >= 0
@@ -26,7 +26,7 @@ def test_rescaled_features(criterion, scale):
 @pytest.mark.parametrize("scale", [1e-200, 1e-9, 0.1, -1, 1e9, 1e200])
 @pytest.mark.parametrize("params", LIMITS[:2], ids=str)
 def test_rescaled_targets(scale, params):
-    X, y = table(n_targets=10, gaps=0.05)
+    X, y = table(n_targets=10, missing_share=0.05)
     scaled, plain = (make("squared_error", **params).fit(X, target) for target in (y * scale, y))
     assert_same_tree(scaled, plain, SPLITS)
     assert_allclose(scaled.predict(X) / scale, plain.predict(X), atol=1e-12)
@@ -36,7 +36,7 @@ def test_rescaled_targets(scale, params):
 @pytest.mark.parametrize("shift", [-7.5, 1e9, -1e12, 1e15])
 @pytest.mark.parametrize("params", LIMITS, ids=str)
 def test_shifted_targets(shift, params):
-    X, y = table(n_targets=10, gaps=0.05)
+    X, y = table(n_targets=10, missing_share=0.05)
     shifted, plain = (make("squared_error", **params).fit(X, target) for target in (y + shift, y))
     assert_same_tree(shifted, plain, SPLITS)
     assert_allclose(shifted.tree_.impurity, plain.tree_.impurity, rtol=1e-9)
@@ -47,7 +47,7 @@ def test_shifted_targets(shift, params):
 @pytest.mark.parametrize("params", LIMITS, ids=str)
 @pytest.mark.parametrize("even", [True, False], ids=["even", "uneven"])
 def test_rescaled_weights(criterion, scale, params, even):
-    X, y = table(gaps=0.05)
+    X, y = table(missing_share=0.05)
     weights = np.ones(len(y)) if even else uneven_weights(len(y))
     scaled = make(criterion, **params).fit(X, y, sample_weight=weights * scale)
     plain = make(criterion, **params).fit(X, y, sample_weight=None if even else weights)
@@ -60,7 +60,7 @@ def test_rescaled_weights(criterion, scale, params, even):
 
 @every_criterion
 def test_whole_weights_are_repeated_rows(criterion):
-    X, y = table(gaps=0.05)
+    X, y = table(missing_share=0.05)
     counts = uneven_weights(len(y)).astype(int)
     weighted = make(criterion).fit(X, y, sample_weight=counts)
     repeated = make(criterion).fit(X.repeat(counts, axis=0), y.repeat(counts))
@@ -75,7 +75,7 @@ def test_whole_weights_are_repeated_rows(criterion):
     ids=str,
 )
 def test_rows_of_no_weight_are_absent(criterion, params):
-    X, y = table(gaps=0.05)
+    X, y = table(missing_share=0.05)
     weights = uneven_weights(len(y)) - 1
     kept = weights > 0
     weighted = make(criterion, **params).fit(X, y, sample_weight=weights)
@@ -102,7 +102,7 @@ def test_a_class_of_no_weight_keeps_its_label(class_weight):
 @pytest.mark.parametrize("spread", [0, 1, 4], ids=lambda spread: f"weights within 1e{spread}")
 def test_a_mirrored_column_never_beats_its_original(criterion, n_rows, spread):
     """The mirror's sums run the other way, so they round differently."""
-    X, y = table(n_rows, 4, gaps=0.05)
+    X, y = table(n_rows, 4, missing_share=0.05)
     rng = np.random.default_rng(1)
     if criterion == "squared_error":
         y = y + rng.normal(1000, 1, n_rows)
@@ -113,7 +113,7 @@ def test_a_mirrored_column_never_beats_its_original(criterion, n_rows, spread):
 
 @every_criterion
 def test_shuffled_rows(criterion):
-    X, y = table(2000, gaps=0.05)
+    X, y = table(2000, missing_share=0.05)
     rng = np.random.default_rng(1)
     weights, order = rng.uniform(0.1, 1, len(y)), rng.permutation(len(y))
     shuffled = make(criterion).fit(X[order], y[order], sample_weight=weights[order])

@@ -40,7 +40,7 @@ def test_heaviest_means_by_weight_and_not_by_rows(criterion):
 
 @both_estimators
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_nan_of_either_sign_is_one_kind_of_gap(criterion, dtype):
+def test_nan_of_either_sign_is_one_kind_of_missing_value(criterion, dtype):
     X = column([1, 2, NAN, -NAN], dtype)
     model = make(criterion).fit(X, [0, 0, 1, 2])
     assert_array_equal(model.apply(X), [1, 1, 2, 2])

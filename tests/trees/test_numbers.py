@@ -213,7 +213,7 @@ def test_a_bad_target_is_reported_with_its_row(criterion, bad, wrap):
 
 @pytest.mark.parametrize("bad", [NAN, None])
 @pytest.mark.parametrize("wrap", [list, lambda y: np.array(y, dtype=object)])
-def test_a_gap_among_text_labels_is_reported_with_its_row(bad, wrap):
+def test_a_missing_value_among_text_labels_is_reported_with_its_row(bad, wrap):
     y = ["no", "yes"] * 25
     y[37] = bad
     with pytest.raises(ValueError) as caught:
@@ -265,7 +265,7 @@ def test_no_rows_to_predict_give_empty_results():
 
 
 @every_criterion
-def test_a_tree_5000_levels_deep(criterion):
+def test_a_tree_of_depth_5000(criterion):
     X, y = chain(5001)
     tree = fit_perfectly(criterion, X, y)
     assert (tree.max_depth, tree.n_leaves) == (5000, 5001)

@@ -15,7 +15,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and POSIX
 @pytest.fixture(scope="module")
 def large():
     """Large enough that the work leaves the calling thread."""
-    return table(60_000, 12, gaps=0.02)
+    return table(60_000, 12, missing_share=0.02)
 
 
 @pytest.mark.parametrize(

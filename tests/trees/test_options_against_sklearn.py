@@ -12,8 +12,10 @@ from test_against_sklearn import branches, cost
 CRITERIA = ["gini", "entropy", "squared_error", "absolute_error", "poisson"]
 
 
-def sample(criterion, gaps=0.0, n_classes=3):
-    X, y = table(600, 4, n_targets=n_classes if criterion in CLASS_CRITERIA else 12, gaps=gaps)
+def sample(criterion, missing_share=0.0, n_classes=3):
+    X, y = table(
+        600, 4, n_targets=n_classes if criterion in CLASS_CRITERIA else 12, missing_share=missing_share
+    )
     return X.astype(np.float32).astype(float), y, np.random.default_rng(0).uniform(0.2, 3, len(y))
 
 
@@ -56,20 +58,22 @@ def assert_same_up_to_ties(criterion, X, y, weights, **params):
     ("criterion", "n_targets"), [("absolute_error", 1), ("poisson", 1), *((name, 3) for name in CRITERIA)]
 )
 @pytest.mark.parametrize(
-    ("params", "is_weighted", "gaps"),
+    ("params", "is_weighted", "missing_share"),
     [({}, False, 0), ({"min_samples_leaf": 5}, True, 0), ({"min_weight_fraction_leaf": 0.02}, True, 0.1)],
 )
-def test_every_first_difference_is_a_tie(criterion, n_targets, params, is_weighted, gaps):
-    X, y, weights = sample(criterion, gaps)
+def test_every_first_difference_is_a_tie(criterion, n_targets, params, is_weighted, missing_share):
+    X, y, weights = sample(criterion, missing_share)
     assert_same_up_to_ties(criterion, X, several(y, n_targets), weights if is_weighted else None, **params)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("directions", [[1, 1, 1, 1], [1, -1, 0, 0], [0, 0, 1, -1]], ids=str)
-@pytest.mark.parametrize("gaps", [0, 0.1])
-def test_constraints_give_its_tree(criterion, directions, gaps):
-    X, y, weights = sample(criterion, gaps, n_classes=2)
-    X = np.where(directions, np.nan_to_num(X), X)  # it ranks a constrained column's gaps above its values
+@pytest.mark.parametrize("missing_share", [0, 0.1])
+def test_constraints_give_its_tree(criterion, directions, missing_share):
+    X, y, weights = sample(criterion, missing_share, n_classes=2)
+    X = np.where(
+        directions, np.nan_to_num(X), X
+    )  # it ranks a constrained column's missing values above its values
     if criterion not in CLASS_CRITERIA:  # so that no two branches tie, which rounding would settle for it
         y = y + np.random.default_rng(1).random(len(y))
     assert_same_up_to_ties(criterion, X, y, weights, monotonic_cst=directions, min_samples_leaf=8)

@@ -136,7 +136,7 @@ def test_max_features_looks_past_columns_that_cannot_split(criterion):
 
 @every_criterion
 def test_max_features_draws_at_each_node_and_still_cuts_exactly(criterion):
-    X, y = table(gaps=0.05)
+    X, y = table(missing_share=0.05)
     model = make(criterion, max_features=2, random_state=0).fit(X, y)
     assert len(model.used_features_) == X.shape[1]
     tree, reached = model.tree_, model.decision_path(X).toarray().astype(bool)

@@ -44,7 +44,7 @@ def test_missing_rows_take_either_branch_as_often():
 
 
 @pytest.mark.parametrize(
-    ("criterion", "params", "gaps"),
+    ("criterion", "params", "missing_share"),
     [
         ("gini", {}, 0),
         ("squared_error", {"max_features": 2, "min_samples_split": 8}, 0.1),
@@ -52,8 +52,8 @@ def test_missing_rows_take_either_branch_as_often():
         ("entropy", {"min_samples_leaf": 4}, 0),
     ],
 )
-def test_trees_are_distributed_as_scikit_learns(criterion, params, gaps):
-    X, y = table(120, 4, gaps=gaps)
+def test_trees_are_distributed_as_scikit_learns(criterion, params, missing_share):
+    X, y = table(120, 4, missing_share=missing_share)
     ours, theirs = (fits(X, y, 250, criterion, library=each, **params) for each in (rtree, sklearn.tree))
     roots = [
         np.bincount([model.tree_.feature[0] + 2 for model in models], minlength=6)

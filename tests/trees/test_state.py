@@ -24,7 +24,7 @@ def assert_same_model(actual, expected, X):
 @both_estimators
 @pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
 def test_a_pickle_holds_the_whole_model(criterion, protocol):
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     model = make(criterion, ccp_alpha=0.003).fit(X, y, sample_weight=np.linspace(0.1, 2, len(y)))
     restored = pickle.loads(pickle.dumps(model, protocol))
     assert restored.get_params() == model.get_params()
@@ -61,7 +61,7 @@ def test_a_refit_forgets_the_earlier_fit(criterion):
 FAILURES = {
     "parameter": ({"max_depth": -1}, {}),
     "class weight": ({"class_weight": {7: -1, 8: 1}}, {}),
-    "gap": ({"missing": "error"}, {"X": [[0], [math.nan]]}),
+    "missing value": ({"missing": "error"}, {"X": [[0], [math.nan]]}),
     "target": ({}, {"y": [7, math.nan]}),
     "length": ({}, {"y": [7, 8, 9]}),
     "negative weight": ({}, {"sample_weight": [1, -1]}),
@@ -76,7 +76,7 @@ FAILURES = {
 )
 def test_a_failed_fit_changes_nothing(criterion, failure):
     params, arguments = FAILURES[failure]
-    X, y = table(gaps=0.1)
+    X, y = table(missing_share=0.1)
     fitted, unfitted = make(criterion).fit(X, y), make(criterion)
     for model in (fitted, unfitted):
         with pytest.raises(ValueError):

@@ -39,7 +39,7 @@ every_kind = pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 pytestmark = pytest.mark.filterwarnings("ignore::rtree.DataWarning", "ignore::rtree.UnknownLevelWarning")
 
 X, Y = mixed_frame(numbers=(40, 6), levels=(3, 7, 20))
-NEW, _ = mixed_frame(numbers=(40, 6), levels=(4, 8, 21), gaps=0.3, seed=1)
+NEW, _ = mixed_frame(numbers=(40, 6), levels=(4, 8, 21), missing_share=0.3, seed=1)
 
 
 def assert_strict_json(layout):
@@ -129,8 +129,8 @@ def test_tree_agrees_with_to_dict(kind):
     [
         ((X, Y), {}, ["threshold"]),
         ((X, Y), {"categorical_split": "multiway"}, ["children_left", "children_right", "threshold"]),
-        (table(gaps=0.1), {"missing": "surrogate"}, ["missing_go_to_left"]),
-        (table(gaps=0.1), {"missing": "fractional"}, ["missing_go_to_left"]),
+        (table(missing_share=0.1), {"missing": "surrogate"}, ["missing_go_to_left"]),
+        (table(missing_share=0.1), {"missing": "fractional"}, ["missing_go_to_left"]),
         (table(), {"categorical_split": "multiway"}, []),
     ],
 )
@@ -216,7 +216,7 @@ def test_shuffled_rows(kind):
 @pytest.fixture(scope="module")
 def large():
     """Enough rows that the work leaves the calling thread."""
-    frame, y = mixed_frame(40_000, numbers=(5000, 6, 200), levels=(3, 7, 20), gaps=0.05)
+    frame, y = mixed_frame(40_000, numbers=(5000, 6, 200), levels=(3, 7, 20), missing_share=0.05)
     frame = frame.astype(dict.fromkeys(["x3", "x4", "x5"], "category"))
     return frame, y, np.random.default_rng(1).uniform(0.1, 2, len(y))
 

@@ -1,4 +1,4 @@
-"""Trees over categories and gaps, node by node and in their predictions, against brute force."""
+"""Trees over categories and missing values, node by node and in their predictions, against brute force."""
 
 import math
 import random
@@ -31,7 +31,7 @@ def rules_of(node):
 
 
 def probes(X, rules):
-    """Training rows, then new mixes of their values with gaps, unseen levels and values at thresholds."""
+    """Training rows, then mixes of their values with missing ones, unseen levels and thresholds."""
     rng = random.Random(0)
     text = text_columns(X)
     pools = [list(column) for column in zip(*X, strict=True)]
@@ -97,7 +97,7 @@ def large_tables(draw, rows=(200, 400), levels=(2, 3, 5, 7), n_targets=(2, 3, 5)
         numbers=draw(st.lists(st.sampled_from([9, 2, 30]), min_size=1, max_size=2)),
         levels=draw(st.lists(st.sampled_from(levels), min_size=1, max_size=3)),
         n_targets=draw(st.sampled_from(n_targets)),
-        gaps=draw(st.sampled_from([0.05, 0.3, 0.0])),
+        missing_share=draw(st.sampled_from([0.05, 0.3, 0.0])),
         seed=seed,
     )
     weights = random.Random(seed).choices(WEIGHTS, k=n_rows) if draw(st.booleans()) else None

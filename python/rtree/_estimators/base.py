@@ -16,7 +16,7 @@ from .._model import model_file
 from .._model.fitted import UNKNOWN_POLICIES, Fitted
 from .._model.predictor import Predictor
 from .sklearn_base import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
-from .tree_parameters import Growth
+from .tree_parameters import TreeParameters
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -83,7 +83,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         write_atomically(path, self.to_bytes())
 
     def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
-        """An ONNX model with an input for each used column. A gap is NaN, or the string `missing_text`."""
+        """An ONNX model with an input for each used column. A missing value is NaN, or `missing_text`."""
         return to_onnx(self._fitted, missing_text)
 
     @property
@@ -103,7 +103,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def feature_importances_(self) -> Array:
-        """Each column's share of the total fall in weight times impurity."""
+        """Each column's share of the total weighted impurity decrease."""
         return self._fitted.model.importances()
 
     @property
@@ -129,7 +129,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         tags.input_tags.allow_nan = getattr(self, "missing", None) != "error"
         tags.input_tags.string = True
         tags.input_tags.sparse = self._TAKES_SPARSE
-        tags.target_tags.multi_output = isinstance(self, Growth)
+        tags.target_tags.multi_output = isinstance(self, TreeParameters)
         return tags
 
     def _more_tags(self) -> dict[str, Any]:
@@ -137,8 +137,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         return {
             "allow_nan": getattr(self, "missing", None) != "error",
             "X_types": ["2darray", "string", *(["sparse"] if self._TAKES_SPARSE else [])],
-            "multioutput": isinstance(self, Growth),
-            "multilabel": isinstance(self, Growth) and isinstance(self, Classifier),
+            "multioutput": isinstance(self, TreeParameters),
+            "multilabel": isinstance(self, TreeParameters) and isinstance(self, Classifier),
         }
 
     def __getstate__(self) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from .cv_folds import checked_cv, make_folds
 from .settings import Settings
 from .single_tree import SingleTree
 from .training_data import TrainingData
-from .tree_parameters import Growth
+from .tree_parameters import TreeParameters
 
 
 class PruningPath(dict[str, Array]):
@@ -23,7 +23,7 @@ class PruningPath(dict[str, Array]):
         return self[name]
 
 
-class Cart(Growth, SingleTree):
+class Cart(TreeParameters, SingleTree):
     _BALANCES_WEIGHTS = False
 
     ccp_alpha: float | str

@@ -32,7 +32,7 @@ def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> li
     order = np.random.RandomState(seed).permutation(len(rows))
     if targets.n_classes and targets.labels.ndim == 1:
         order = order[np.argsort(targets.labels[rows[order]], kind="stable")]
-    # Dealt in turn, so that every class is spread as evenly as its rows allow.
+    # Rows go to the folds in turn, so that every class is spread as evenly as its rows allow.
     fold_of = np.empty(len(rows), np.intp)
     fold_of[order] = np.arange(len(rows)) % n_folds
     return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(min(n_folds, len(rows)))]

@@ -29,7 +29,7 @@ def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
     directions = np.asarray(directions, object)
     if directions.ndim != 1 or not all(_checks.is_number(each) and each in (-1, 0, 1) for each in directions):
         allowed = "None or an array-like of -1, 0 or 1, or a dict of those by column name"
-        raise _checks.refusal("monotonic_cst", monotonic_cst, allowed)
+        raise _checks.invalid("monotonic_cst", monotonic_cst, allowed)
     if len(directions) != len(names):
         raise ValueError(
             f"monotonic_cst has shape {len(directions)} but the input data X has {len(names)} features."

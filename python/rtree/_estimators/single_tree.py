@@ -102,7 +102,7 @@ class SingleTree(Exports, Estimator):
         ids = list(nodes) if isinstance(nodes, Iterable) and not isinstance(nodes, str) else [nodes]
         for node in ids:
             if not (_checks.is_integer(node) and 0 <= node < tree.node_count):
-                raise _checks.refusal("nodes", node, f"node ids, from 0 to {tree.node_count - 1}")
+                raise _checks.invalid("nodes", node, f"node ids, from 0 to {tree.node_count - 1}")
         return self._with_tree(tree.collapsed(ids))
 
     def _with_tree(self, tree: _core.Tree) -> Self:

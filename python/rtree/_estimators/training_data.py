@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._input.class_weights import weigh_targets
-from .._input.features import learn
+from .._input.features import learn_features
 from .._input.schema import Array, Schema, Table
 from .._input.tables import count_rows, rows_where
-from .._input.targets import Targets, read_labels, read_numbers, read_weights, side_by_side, split_targets
+from .._input.targets import Targets, read_labels, read_numbers, read_weights, split_targets, stack_targets
 from .._model.fitted import Fitted
 from .._warnings import warn
 from . import warm_start
@@ -62,7 +62,7 @@ def read_training_data(
     `class_weight="balanced"` counts rows, as scikit-learn's trees and boosting do. With `balances_weights`
     it counts their weights, as its forests do. The data has the columns and classes of any `earlier` fit.
     """
-    schema, table = learn(
+    schema, table = learn_features(
         X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
     )
     n_rows, columns = count_rows(table), split_targets(y)
@@ -74,7 +74,7 @@ def read_training_data(
         warm_start.check_targets(earlier, len(columns))
         schema, table = warm_start.merge_columns(earlier, X, schema, table)
     if not has_classes:
-        numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
+        numbers = stack_targets([read_numbers(column, n_rows, name) for column, name in columns])
         return TrainingData(schema, table, [], Targets(numbers, 0, read_weights(sample_weight, n_rows)))
     labels = [read_labels(column, n_rows, name, warns=True) for column, name in columns]
     if earlier is not None:
@@ -83,7 +83,7 @@ def read_training_data(
             for classes, own, (_, name) in zip(earlier.target_classes, labels, columns, strict=True)
         ]
     classes, each_codes = zip(*labels, strict=True)
-    codes, weights = side_by_side(each_codes), read_weights(sample_weight, n_rows)
+    codes, weights = stack_targets(each_codes), read_weights(sample_weight, n_rows)
     weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
     return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))
 

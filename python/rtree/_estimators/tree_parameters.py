@@ -9,7 +9,7 @@ from .settings import Settings
 from .training_data import NUMBER_CRITERIA, TrainingData, check_counts, read_training_data
 
 
-class Growth:
+class TreeParameters:
     _CRITERIA: ClassVar[dict[str, str]]
     # What class_weight="balanced" evens out. In scikit-learn it is weights for forests, and rows for trees.
     _BALANCES_WEIGHTS: ClassVar[bool] = True

@@ -36,10 +36,10 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
     categorical_split : "subset" or "multiway"
         A subset of the levels against the rest, or a branch for each level.
     missing : "separate", "surrogate", "fractional" or "error"
-        A row with a gap takes a learned branch, follows the best stand-in column, enters every branch in
-        part, or is refused.
+        A row with a missing value takes a learned branch, follows the best surrogate column, enters every
+        branch in part, or is refused.
     max_surrogates : int
-        The most stand-ins that a split keeps.
+        The most surrogates that a split keeps.
     handle_unknown : "warn", "ignore" or "error"
         What to say of a level that `fit` never saw.
     cv : int, splitter or iterable of (train, test) row numbers
@@ -243,7 +243,7 @@ class C45Classifier(TreeClassifier):
             is_multiway=True,
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
             min_samples_leaf=(_checks.count("min_samples_leaf", self.min_samples_leaf, 1), False),
-            pessimism=self._pessimism(),
+            pessimism=self._pessimistic_pruning(),
             n_jobs=_checks.job_count(self.n_jobs),
         )
         data = read_training_data(
@@ -259,11 +259,11 @@ class C45Classifier(TreeClassifier):
         # C4.5 looks at whole columns for its thresholds and level counts, so these rows must really go.
         return data.without_weightless_rows(), settings
 
-    def _pessimism(self) -> tuple[float, float, bool] | None:
+    def _pessimistic_pruning(self) -> tuple[float, float, bool] | None:
         raises_subtrees = _checks.flag("subtree_raising", self.subtree_raising)
         if self.confidence is None:
             return None
         if not (_checks.is_number(self.confidence) and 0 < self.confidence <= 0.5):
-            raise _checks.refusal("confidence", self.confidence, "above 0 and at most 0.5, or None")
+            raise _checks.invalid("confidence", self.confidence, "above 0 and at most 0.5, or None")
         confidence = float(self.confidence)
         return confidence, -NormalDist().inv_cdf(confidence), raises_subtrees

@@ -6,10 +6,10 @@ import numpy as np
 
 from .. import _core
 from .._input.columns import read_objects
-from .._input.encoder import whole_encoder
+from .._input.encoder import encoder_of_all_columns
 from .._input.floats import column_title
 from .._input.labels import match_labels
-from .._input.levels import learn_levels, level_key, level_lookup, spread_codes
+from .._input.levels import learn_levels, level_key, level_lookup, row_codes
 from .._input.messages import listing
 from .._input.schema import NUMBER, UNSEEN, Array, Column, Schema, SparseTable, Table
 from .._input.sources import open_table
@@ -24,13 +24,13 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
     if own == before:
         return own, own_table
     if own.n_features != before.n_features:
-        raise refusal(f"X has {own.n_features} features, and had {before.n_features}")
-    encoder = whole_encoder(before, "ignore", earlier.record.estimator)
+        raise cannot_continue(f"X has {own.n_features} features, and had {before.n_features}")
+    encoder = encoder_of_all_columns(before, "ignore", earlier.record.estimator)
     try:
         source = open_table(X)
         positions, (table, _) = encoder.locate(source), encoder.encode(X)
     except ValueError as error:
-        raise refusal(str(error).removesuffix(".")) from None
+        raise cannot_continue(str(error).removesuffix(".")) from None
 
     special, codes = dict(before.special), {}
     for index, position in enumerate(positions):
@@ -42,7 +42,7 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
         elif old.kind == new.kind or np.isnan(column_of(own_table, position)).all():
             continue  # a column without values has no kind of its own
         elif new.kind == "category":
-            raise refusal(f"column {before.name(index)!r} is categorical in only one of the two fits")
+            raise cannot_continue(f"column {before.name(index)!r} is categorical in only one of the two fits")
         else:
             special[index] = Column(family(old.kind))
 
@@ -68,12 +68,12 @@ def _merge_levels(
     positions[is_unseen] = len(old.levels) + places
     if merged.levels == new.levels:  # only then is it known how new levels rank among the old
         merged = merged._replace(order=new.order)
-    return merged, spread_codes(merged_codes.tolist(), positions, len(merged.levels))
+    return merged, row_codes(merged_codes.tolist(), positions, len(merged.levels))
 
 
 def check_targets(earlier: Fitted, n_targets: int) -> None:
     if n_targets != earlier.n_outputs:
-        raise refusal(f"y has {n_targets} column(s), and had {earlier.n_outputs}")
+        raise cannot_continue(f"y has {n_targets} column(s), and had {earlier.n_outputs}")
 
 
 def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: str) -> Array:
@@ -81,10 +81,10 @@ def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: st
     try:
         codes, _, gained = match_labels(earlier_classes, classes, codes, name)
     except ValueError as error:
-        raise refusal(f"the classes differ, since {str(error).removesuffix('.')}") from None
+        raise cannot_continue(f"the classes differ, since {str(error).removesuffix('.')}") from None
     if len(gained):
         had = listing(earlier_classes.tolist())
-        raise refusal(f"{name} has the new classes {listing(gained.tolist())}, and had {had}")
+        raise cannot_continue(f"{name} has the new classes {listing(gained.tolist())}, and had {had}")
     return codes
 
 
@@ -103,7 +103,7 @@ def _codes_among(merged: Column, old: Column) -> list[int]:
     return [lookup[level_key(level)] for level in old.levels]
 
 
-def refusal(reason: str) -> ValueError:
+def cannot_continue(reason: str) -> ValueError:
     return ValueError(
         f"warm_start cannot continue the earlier fit: {reason}. Set warm_start=False to start anew."
     )

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._input.labels import match_labels
 from .._input.schema import Array, Table
-from .._input.targets import Targets, read_labels, read_numbers, read_weights, side_by_side, split_targets
+from .._input.targets import Targets, read_labels, read_numbers, read_weights, split_targets, stack_targets
 from .._model.fitted import Fitted
 
 
@@ -22,12 +22,12 @@ def read_held_out(fitted: Fitted, X: object, y: object, sample_weight: object) -
     if len(columns) != fitted.n_outputs:
         raise ValueError(f"y has {len(columns)} column(s), but had {fitted.n_outputs} in fit.")
     if not fitted.target_classes:
-        numbers = side_by_side([read_numbers(column, n_rows, name) for column, name in columns])
+        numbers = stack_targets([read_numbers(column, n_rows, name) for column, name in columns])
         return HeldOut(rows, Targets(numbers, 0, read_weights(sample_weight, n_rows)), None)
     matched = [
         match_labels(classes, *read_labels(column, n_rows, name), name)
         for classes, (column, name) in zip(fitted.target_classes, columns, strict=True)
     ]
     codes, counts, new_labels = zip(*matched, strict=True)
-    targets = Targets(side_by_side(codes), max(counts), read_weights(sample_weight, n_rows))
+    targets = Targets(stack_targets(codes), max(counts), read_weights(sample_weight, n_rows))
     return HeldOut(rows, targets, new_labels[0])

@@ -8,7 +8,7 @@ from unicodedata import combining, east_asian_width
 
 from .._input.values import plain_text
 
-_GAP = "  "
+_SEPARATOR = "  "
 
 
 class Grid(NamedTuple):
@@ -50,7 +50,7 @@ def as_text(blocks: Sequence[Block]) -> str:
 
 
 def text_width(grid: Grid) -> int:
-    return sum(_column_widths(grid)) + len(_GAP) * (len(grid.headings) - 1)
+    return sum(_column_widths(grid)) + len(_SEPARATOR) * (len(grid.headings) - 1)
 
 
 def _width(text: str) -> int:
@@ -69,7 +69,7 @@ def _grid_text(grid: Grid) -> str:
         room = " " * (widths[column] - _width(cell))
         return cell + room if column < grid.n_names else room + cell
 
-    lines = (_GAP.join(padded(*cell) for cell in enumerate(row)) for row in [grid.headings, *grid.rows])
+    lines = (_SEPARATOR.join(padded(*cell) for cell in enumerate(row)) for row in [grid.headings, *grid.rows])
     return "\n".join([grid.title, *lines])
 
 

@@ -18,13 +18,13 @@ _MOST_CLASSES_LISTED = 40
 _LONGEST_RANKING = 15
 
 
-def _shares(weights: Array | None) -> Array | None:
+def _scaled(weights: Array | None) -> Array | None:
     """Weights scaled so that their sum cannot overflow."""
     return None if weights is None else weights / weights.max()
 
 
 def accuracy_score(codes: Array, predicted: Array, weights: Array | None) -> float:
-    return float(np.average(codes == predicted, weights=_shares(weights)))
+    return float(np.average(codes == predicted, weights=_scaled(weights)))
 
 
 class _Report(ABC):
@@ -60,7 +60,7 @@ class ClassificationReport(_Report):
     ) -> None:
         super().__init__(len(codes), weights)
         self.accuracy = accuracy_score(codes, predicted, weights)
-        shares = _shares(weights)
+        shares = _scaled(weights)
         n_effective = len(codes) if shares is None else float(shares.sum() ** 2 / np.square(shares).sum())
         self.accuracy_interval = _wilson(self.accuracy, n_effective)
 
@@ -86,9 +86,9 @@ class ClassificationReport(_Report):
     @cached_property
     def confusion_matrix(self) -> Array:
         """Counts, or sums of weights: a row for each true label and a column for each predicted one."""
-        return self._spread(self._amounts)
+        return self._dense(self._amounts)
 
-    def _spread(self, cells: Array) -> Array:
+    def _dense(self, cells: Array) -> Array:
         matrix = np.zeros((len(self.labels),) * 2, cells.dtype)
         matrix[self._true, self._predicted] = cells
         return matrix
@@ -190,7 +190,7 @@ class RegressionReport(_Report):
     def __init__(self, numbers: Array, predicted: Array, weights: Array | None) -> None:
         super().__init__(len(numbers), weights)
         is_one_row = len(numbers) == 1
-        shares = _shares(weights)
+        shares = _scaled(weights)
         if shares is not None:
             present = shares > 0
             numbers, predicted, shares = numbers[present], predicted[present], shares[present]

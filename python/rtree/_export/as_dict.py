@@ -7,7 +7,7 @@ from typing import Any
 
 from .._input.schema import Schema
 from .._input.values import plain_text
-from .description import Description, Division
+from .description import Description, SplitRule
 
 VERSION = 1
 
@@ -58,7 +58,7 @@ def _split(tree: Description, id: int) -> dict[str, Any]:
     return {"children": split.children, "rule": rule, "missing": missing, "gain": _plain(tree.gains[id])}
 
 
-def _rule(schema: Schema, division: Division) -> dict[str, Any]:
+def _rule(schema: Schema, division: SplitRule) -> dict[str, Any]:
     described: dict[str, Any] = {"feature": schema.name(division.feature), "kind": division.kind}
     if division.cut is not None:
         return {**described, "threshold": _plain(division.cut.at)}

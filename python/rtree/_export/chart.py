@@ -12,7 +12,7 @@ from .node_text import by_class, constraint_text, hidden_text, prediction_text, 
 
 # What a picture shows when no depth is given.
 _MOST_ENDS = 32
-_MOST_LEVELS = 6
+_MOST_DEPTH = 6
 _MOST_BRANCHES = 24
 _MOST_COUNTS = 5
 
@@ -74,14 +74,14 @@ def make_chart(tree: Description, max_depth: object, style: Style | None = None)
 
 
 def legible_depth(tree: Description) -> int:
-    level, n_ends = [0], 1
-    for depth in range(_MOST_LEVELS):
-        families = [children for node in level if (children := tree.children(node))]
+    nodes, n_ends = [0], 1
+    for depth in range(_MOST_DEPTH):
+        families = [children for node in nodes if (children := tree.children(node))]
         n_ends += sum(min(len(children), _MOST_BRANCHES) - 1 for children in families)
         if n_ends > _MOST_ENDS:
             return depth
-        level = [child for children in families for child in children]
-    return _MOST_LEVELS
+        nodes = [child for children in families for child in children]
+    return _MOST_DEPTH
 
 
 def _left_out(tree: Description, visits: list[Visit], parent: int) -> Card:

@@ -21,8 +21,8 @@ class Cut(NamedTuple):
     margin: float
 
 
-class Division(NamedTuple):
-    """How one column's known values are dealt to the branches of a split."""
+class SplitRule(NamedTuple):
+    """How one column's known values are divided among the branches of a split."""
 
     feature: int
     kind: str  # "threshold", "subset" or "multiway"
@@ -32,12 +32,12 @@ class Division(NamedTuple):
 
 
 class Split(NamedTuple):
-    division: Division
+    division: SplitRule
     children: list[int]
     shares: list[float]
     missing: str  # "branch", "stop", "spread" or "surrogates"
     fallback: int | None  # the branch of a row that nothing else places
-    surrogates: list[tuple[Division, float]]  # best first, each with its agreement
+    surrogates: list[tuple[SplitRule, float]]  # best first, each with its agreement
     majority: float | None  # the agreement of the fallback, which a model file may lack
 
 
@@ -137,8 +137,8 @@ class Description:
     def used_features(self) -> list[int]:
         """Those that a split or a surrogate tests."""
         splits = self.splits()
-        stand_ins = {by.feature for split in splits for by, _ in split.surrogates}
-        return sorted(stand_ins | {split.division.feature for split in splits})
+        surrogates = {by.feature for split in splits for by, _ in split.surrogates}
+        return sorted(surrogates | {split.division.feature for split in splits})
 
     @cached_property
     def spreads(self) -> bool:
@@ -204,17 +204,17 @@ def _shares(amounts: list[float]) -> list[float]:
     return [amount / total if total else 0.0 for amount in amounts]
 
 
-def _division(rule: "_Rule", level_kind: str, branches: Sequence[int], n_branches: int) -> Division:
+def _division(rule: "_Rule", level_kind: str, branches: Sequence[int], n_branches: int) -> SplitRule:
     feature, kind, threshold, codes = rule
     if threshold is not None:
-        return Division(feature, kind, Cut(*threshold), list(branches), [])
+        return SplitRule(feature, kind, Cut(*threshold), list(branches), [])
     levels: list[list[int]] = [[] for _ in range(n_branches)]
     for branch, own in zip(branches, codes, strict=False):  # a branch for missing rows has no codes
         levels[branch] += own
-    return Division(feature, level_kind, None, [], levels)
+    return SplitRule(feature, level_kind, None, [], levels)
 
 
-def _test(division: Division, position: int, rest: bool | None) -> Test:
+def _test(division: SplitRule, position: int, rest: bool | None) -> Test:
     if division.cut is not None:
         below, above = (side == position for side in division.sides)
         return Test(division.feature, division.cut, below, above)

@@ -65,11 +65,11 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
     # Each entry is a step, the number of forks above it, and whether it is a prong of the last.
     waiting: list[tuple[Step | None, int, bool]] = [(None, 0, False)]
     while waiting:
-        step, forks, is_prong = waiting.pop()
+        step, forks, starts_fork = waiting.pop()
         node, share, indent = 0, 1.0, "  " * min(forks, _DEEPEST_INDENT)
         if step is not None:
             steps.append(step)
-            lines.append(f"{indent[:-2] + '- ' if is_prong else indent}node {step.node}: {step.text}")
+            lines.append(f"{indent[:-2] + '- ' if starts_fork else indent}node {step.node}: {step.text}")
             node, share = step.node if step.child is None else step.child, step.share
         below = [] if step and step.child is None else list(_steps_from(tree, node, share, row))
         waiting += [(each, forks + (len(below) > 1), len(below) > 1) for each in reversed(below)]
@@ -135,7 +135,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     number, fact = row.numbers[feature], _fact(tree, feature, row)
     if branch.stops:
         return f"{fact}, which has no branch, so the row ends here"
-    own = branch._replace(tests=(_true_of(tree, branch.tests[0], row),))
+    own = branch._replace(tests=(_with_enough_digits(tree, branch.tests[0], row),))
     taken = phrase(tree, feature, condition_of(tree, node, own)._replace(missing=0.0))
     if not taken.known:
         return fact if math.isnan(number) else f"{fact}, which counts as missing here"
@@ -145,7 +145,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     if not math.isnan(number):
         fact += ", which counts as missing here"
     if decider is not None and decider.feature != feature:
-        asked = test_text(tree, _true_of(tree, decider, row))
+        asked = test_text(tree, _with_enough_digits(tree, decider, row))
         return (
             f"{fact}; {_fact(tree, decider.feature, row)}, and the surrogate {asked} leads to {taken.whole}"
         )
@@ -154,7 +154,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     return f"{fact}{', no surrogate applies' if branch.tests[1:] else ''}, so it goes with {taken.whole}"
 
 
-def _true_of(tree: Description, test: Test, row: Row) -> Test:
+def _with_enough_digits(tree: Description, test: Test, row: Row) -> Test:
     """The test, with more digits if the row's value lies between the threshold and its printed form."""
     cut, number, kind = test.cut, row.numbers[test.feature], tree.schema.column(test.feature).kind
     if cut is None or printed(cut, kind).is_above(number) == (number > cut.at):

@@ -9,7 +9,7 @@ from .description import Description
 from .formatting import amount, percent, rounded
 from .layout import edge_lines
 from .node_text import by_class, constraint_text, prediction_text
-from .surrogates import adjusted_agreement, ways
+from .surrogates import adjusted_agreement, surrogate_routes
 
 _MOST_CLASSES = 50
 _OPEN_DEPTH = 3
@@ -59,5 +59,5 @@ def _surrogates(tree: Description, node: int) -> list[tuple[str, list[str]]]:
             f"{percent(agreement)} of the {whole}; adjusted {adjusted_agreement(split, agreement):.2f}",
             [f"{test} → #{child}" for test, child in each],
         )
-        for (_, agreement), each in zip(split.surrogates, ways(tree, node), strict=True)
+        for (_, agreement), each in zip(split.surrogates, surrogate_routes(tree, node), strict=True)
     ]

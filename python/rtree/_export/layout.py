@@ -13,7 +13,7 @@ from .text_width import text_width, wrap
 
 _TITLE, _TEXT, _SMALL = 13.0, 11.0, 10.0
 _LEADING = 1.3
-_MARGIN, _PADDING, _GAP, _BAR, _ELBOW = 14.0, 7.0, 9.0, 6.0, 14.0
+_MARGIN, _PADDING, _SPACING, _BAR, _ELBOW = 14.0, 7.0, 9.0, 6.0, 14.0
 _NARROWEST_CARD, _WIDEST_TEXT, _WIDEST_EDGE, _NARROWEST_PAGE = 84.0, 180.0, 160.0, 420.0
 
 
@@ -103,8 +103,8 @@ def lay_out(chart: Chart, node_ids: bool = True) -> Drawing:
         frame = Box(lefts[card.depth], middle - size.height / 2, widths[card.depth], size.height, card.fill)
         edge, labels = [], []
         if card.parent is not None:
-            start, level = lefts[card.depth - 1] + widths[card.depth - 1], middles[card.parent]
-            edge = [(start, level), (start + _ELBOW, level), (start + _ELBOW, middle), (frame.x, middle)]
+            start, start_y = lefts[card.depth - 1] + widths[card.depth - 1], middles[card.parent]
+            edge = [(start, start_y), (start + _ELBOW, start_y), (start + _ELBOW, middle), (frame.x, middle)]
             labels = _stack(size.labels, start + _ELBOW + 5, middle - _height(size.labels) - 2)
         nodes.append(Placed(card, frame, *_contents(card, size, frame), edge, labels))
     return Drawing(width, bottom + _MARGIN, nodes, swatches, captions)
@@ -145,7 +145,7 @@ def _rows(cards: list[Card], sized: list[_Sized], top: float) -> tuple[list[floa
     for position in reversed(range(len(cards))):
         if family := children[position]:
             for before, after in pairwise(family):
-                offsets[after] = offsets[before] + reaches[before][1] + _GAP + reaches[after][0]
+                offsets[after] = offsets[before] + reaches[before][1] + _SPACING + reaches[after][0]
             half = offsets[family[-1]] / 2
             for child in family:
                 offsets[child] -= half

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import refusal
+from .._checks import invalid
 from .._core import Tree, __version__
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
@@ -56,7 +56,7 @@ def build_onnx(
     all outputs, which is the default. Under "sigmoid", a single output is the second class's score.
     """
     if not isinstance(missing_text, str):
-        raise refusal("missing_text", missing_text, "a string")
+        raise invalid("missing_text", missing_text, "a string")
     width = 1 if labels is None or link == "sigmoid" else len(labels)
     described = [Description(Statistics(tree), schema, None, "separate") for tree in trees]
     # The input's rows are counted from a column, even if no tree looks at one.
@@ -175,7 +175,7 @@ def _read_column(graph: _Graph, schema: Schema, feature: int, missing_text: str)
         )
         table = np.array([*range(FIRST_CODE, FIRST_CODE + len(keys)), np.nan, UNSEEN], np.float64)
         codes = graph.add("Gather", table, positions)
-        # onnx's ReferenceEvaluator matches no key to NaN, and would take a gap for an unseen level.
+        # onnx's ReferenceEvaluator matches no key to NaN, and would treat it as an unseen level.
         values = codes if is_text else graph.add("Where", graph.add("IsNaN", values), values, codes)
     return graph.add("Unsqueeze", values, _axis(1))
 

@@ -32,9 +32,8 @@ class Ensemble:
         self._slots = slots
         self._roots: list[int] = []
         self._tests: list[tuple[int, int, float, bool]] = []
-        self._links: list[
-            tuple[int, bool]
-        ] = []  # two a test, the true one first: a position, and if a leaf's
+        # Each test's true child and then its false one: a position, and whether it is among the leaves.
+        self._children: list[tuple[int, bool]] = []
         self._members: list[float] = []
         self._leaves: list[tuple[int, float]] = []
 
@@ -43,17 +42,17 @@ class Ensemble:
         self._roots.append(len(self._tests))
         waiting: list[tuple[int | _Run | _Leaf, int | None]] = [(0, None)]
         while waiting:
-            item, link = waiting.pop()
+            item, child = waiting.pop()
             if isinstance(item, int) and tree.split(item) is None:
                 item = _Leaf(item)
-            if isinstance(item, _Leaf) and link is not None:
-                self._links[link] = len(self._leaves), True
+            if isinstance(item, _Leaf) and child is not None:
+                self._children[child] = len(self._leaves), True
                 self._leaves.append((target, weights[item.node]))
                 continue
-            if link is not None:
-                self._links[link] = len(self._tests), False
-            first = len(self._links)
-            self._links += [(0, False)] * 2
+            if child is not None:
+                self._children[child] = len(self._tests), False
+            first = len(self._children)
+            self._children += [(0, False)] * 2
             passed, failed = self._add_test(tree, item)
             waiting += [(failed, first + 1), (passed, first)]
 
@@ -70,9 +69,9 @@ class Ensemble:
             "leaf_targetids": targets,
             "leaf_weights": np.array(weights, np.float64),
         }
-        for side, links in (("true", self._links[::2]), ("false", self._links[1::2])):
-            attributes[f"nodes_{side}nodeids"] = [position for position, _ in links]
-            attributes[f"nodes_{side}leafs"] = [int(is_leaf) for _, is_leaf in links]
+        for side, children in (("true", self._children[::2]), ("false", self._children[1::2])):
+            attributes[f"nodes_{side}nodeids"] = [position for position, _ in children]
+            attributes[f"nodes_{side}leafs"] = [int(is_leaf) for _, is_leaf in children]
         if self._members:
             attributes["membership_values"] = np.array(self._members, np.float64)
         return attributes

@@ -122,29 +122,29 @@ class _Writer:
         # Each entry has the lines that enter a node, whether rows end there, and how deep its block is.
         waiting: list[tuple[list[str], int, bool, int]] = [([], 0, False, 0)]
         while waiting:
-            entry, node, stops, level = waiting.pop()
+            entry, node, stops, nesting = waiting.pop()
             lines += entry
-            indent = _INDENT * level
+            indent = _INDENT * nesting
             if stops or tree.split(node) is None:
-                lines.append(indent + self._ending(node, level))
+                lines.append(indent + self._ending(node, nesting))
                 continue
             *others, last = tree.coding_order(node)
-            entry = [f"{indent}part{level} *= {self._part(last)}"] if tree.spreads else []
-            waiting.append((entry, last.node, last.stops, level))
+            entry = [f"{indent}part{nesting} *= {self._part(last)}"] if tree.spreads else []
+            waiting.append((entry, last.node, last.stops, nesting))
             for branch in reversed(others):
                 if tree.spreads:
-                    opening = f"if part{level + 1} := part{level} * ({self._part(branch)}):"
+                    opening = f"if part{nesting + 1} := part{nesting} * ({self._part(branch)}):"
                 else:
                     opening = f"if {self._part(branch)}:"
-                waiting.append(([indent + opening], branch.node, branch.stops, level + 1))
+                waiting.append(([indent + opening], branch.node, branch.stops, nesting + 1))
         return lines
 
-    def _ending(self, node: int, level: int) -> str:
+    def _ending(self, node: int, nesting: int) -> str:
         tree = self._tree
         if not tree.spreads:
             return f"return {_constant(tree.prediction(node))}"
         values = {position: value for position, value in enumerate(tree.values[node].tolist()) if value}
-        return f"_add(totals, part{level}, {values})"
+        return f"_add(totals, part{nesting}, {values})"
 
     def _part(self, branch: Branch) -> str:
         """An expression for the part of the row that takes the branch."""
@@ -154,8 +154,8 @@ class _Writer:
             and isinstance(branch.otherwise, bool)
             and (first.cut or first.rest is not None)
         ):
-            gap = "is None or" if branch.otherwise else "is not None and"
-            return f"{self.variables[first.feature]} {gap} {self._answer(first)}"
+            guard = "is None or" if branch.otherwise else "is not None and"
+            return f"{self.variables[first.feature]} {guard} {self._answer(first)}"
         choices = (f"{self._answer(test)} if {self._has_answer(test)} else " for test in branch.tests)
         return "".join(choices) + repr(branch.otherwise)
 

@@ -41,8 +41,8 @@ def to_rules(tree: Description) -> list[Rule]:
         )
         rows = tree.rows[leaf]
         confidence, figures = _confidence(tree, leaf)
-        gaps = "gaps go by surrogates" * any(each.by_surrogates for each in visit.path.values())
-        remarks = "; ".join(filter(None, [figures, constraint_text(tree, leaf), gaps]))
+        route = "if missing, by surrogates" * any(each.by_surrogates for each in visit.path.values())
+        remarks = "; ".join(filter(None, [figures, constraint_text(tree, leaf), route]))
         text = f"if {premise or 'true'} then {prediction_text(tree, leaf)}  [{remarks}]"
         conditions = tuple(each.whole for each in phrases)
         support = int(rows) if rows.is_integer() else rows

@@ -110,7 +110,7 @@ def _renamed(
 
 def _one_each(name: str, given: object, count: int) -> list[Any]:
     if isinstance(given, str) or not isinstance(given, Iterable):
-        raise _checks.refusal(name, given, f"a list of {count} items")
+        raise _checks.invalid(name, given, f"a list of {count} items")
     items = list(given)
     if len(items) != count:
         raise ValueError(f"{name} must contain {count} elements, got {len(items)}.")

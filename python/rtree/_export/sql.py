@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._checks import choice, refusal
+from .._checks import choice, invalid
 from .._input.messages import listing
 from .._input.values import as_number, family, kind_of, plain_number, plain_text
 from .description import TIED, Description
@@ -13,7 +13,7 @@ from .sql_dialects import DIALECTS, Dialect
 # SQLite's parser has a stack of 100 entries, of which the user's own query needs some.
 _MOST_NESTED_CASES = 10
 _MOST_NESTED_SUMS = 8
-# Every operator counts toward the 1,000 levels that SQLite and DuckDB allow an expression.
+# Every operator counts toward the depth of 1,000 that SQLite and DuckDB allow an expression.
 _MOST_TERMS = 16
 _DEEPEST_WEIGHTED_SUM = 200
 
@@ -37,7 +37,7 @@ def to_sql(tree: Description, dialect_name: object, proba: object) -> str:
 
 def _class_code(labels: Sequence[Any] | None, label: object) -> int:
     if labels is None:
-        raise refusal("proba", label, "None for a regressor")
+        raise invalid("proba", label, "None for a regressor")
 
     def key(value: object) -> tuple[str, object]:
         kind = family(kind_of(value) or "unreadable")
@@ -47,7 +47,7 @@ def _class_code(labels: Sequence[Any] | None, label: object) -> int:
 
     keys = list(map(key, labels))
     if key(label) not in keys:
-        raise refusal("proba", label, f"one of the classes ({listing(labels)})")
+        raise invalid("proba", label, f"one of the classes ({listing(labels)})")
     return keys.index(key(label))
 
 
@@ -88,7 +88,7 @@ def _weighted_sum(tree: Description, conditions: Conditions, dialect: Dialect, v
     """
     if tree.tree.depth > _DEEPEST_WEIGHTED_SUM:
         raise ValueError(
-            f"This tree has fractional rows and is {tree.tree.depth} levels deep, but SQL engines limit the "
+            f"This tree has fractional rows and a depth of {tree.tree.depth}, but SQL engines limit the "
             f"nesting of an expression. Fit it with max_depth={_DEEPEST_WEIGHTED_SUM} or less."
         )
     # For each subtree whose parent is still to come: its terms, and how deep their brackets nest.

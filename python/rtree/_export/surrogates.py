@@ -20,7 +20,7 @@ def adjusted_agreement(split: Split, agreement: float) -> float:
     return (agreement - majority) / (1 - majority) if agreement > majority else 0.0
 
 
-def ways(tree: Description, node: int) -> list[list[tuple[str, int]]]:
+def surrogate_routes(tree: Description, node: int) -> list[list[tuple[str, int]]]:
     """For each surrogate, best first: its tests, each with the child that it leads to."""
     branches = [branch for branch in tree.branches(node) if not branch.stops]
     return [
@@ -43,7 +43,10 @@ def _footnote(tree: Description, node: int, edges: Mapping[int, str]) -> str:
     assert split is not None and split.fallback is not None
     if split.division.kind == "multiway":
         lead, last = f"[#{node}]", edges[split.children[split.fallback]]
-        tests = [", ".join(f"{test} -> {edges[child]}" for test, child in each) for each in ways(tree, node)]
+        tests = [
+            ", ".join(f"{test} -> {edges[child]}" for test, child in each)
+            for each in surrogate_routes(tree, node)
+        ]
     else:
         first = tree.branches(node)[0]
         lead, last = f"[#{node}] {edges[first.node]}?", "yes" if first.otherwise else "no"

@@ -23,8 +23,8 @@ def indented(
     """A line for each branch and for the `outcome` of each node at which rows end, then any surrogates."""
 
     def line(depth: int, text: str) -> str:
-        level = f"(depth {depth}) " if depth > _DEEPEST_INDENT else ""
-        return f"{('|' + ' ' * spacing) * min(depth, _DEEPEST_INDENT)}|{'-' * spacing} {level}{text}\n"
+        note = f"(depth {depth}) " if depth > _DEEPEST_INDENT else ""
+        return f"{('|' + ' ' * spacing) * min(depth, _DEEPEST_INDENT)}|{'-' * spacing} {note}{text}\n"
 
     noun = "value" if tree.labels is None else "class"
     lines = []

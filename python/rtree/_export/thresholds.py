@@ -34,7 +34,7 @@ def printed(cut: Cut, kind: str) -> Printed:
         number = number // _DAY * _DAY  # no date lies between the two
     elif math.isfinite(number):
         near = _near_numbers(cut.at) if kind in NUMERIC else _near_moments(cut.at)
-        # Seven digits say little where the values lie close together, unless the rest is float32's noise.
+        # Seven digits say little where the values lie close together, unless the rest is float32 rounding.
         reach = cut.margin * (_CLOSE if kind in NUMERIC and not _is_coarse(cut.at) else _SAFE)
         number = next((each for each in near if abs(each - cut.at) <= reach), cut.at)
     return Printed(number, number <= cut.at, number_text(number, "number" if kind in NUMERIC else kind))

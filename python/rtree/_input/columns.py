@@ -37,7 +37,7 @@ class Typed(NamedTuple):
     masked: Array | None = None
 
 
-class Coded(NamedTuple):
+class Factorized(NamedTuple):
     """Python values of one family, and each row's position among them, or -1 if it is missing.
 
     Every value occurs in some row, though two may be equal. `declared` says that the column had a
@@ -51,7 +51,7 @@ class Coded(NamedTuple):
     ordered: bool = False
 
 
-Form: TypeAlias = Typed | Coded
+Form: TypeAlias = Typed | Factorized
 
 
 def read_array(array: Array, where: str) -> Form:
@@ -82,8 +82,8 @@ def read_objects(values: Sequence[Any], where: str) -> Form:
             pass  # an unhashable value: judged below like any other
         else:
             codes = np.fromiter(map(position.__getitem__, values), np.intp, len(values))
-            return read_coded(list(position), codes, where)
-    return read_coded(list(values), np.arange(len(values)), where)
+            return read_factorized(list(position), codes, where)
+    return read_factorized(list(values), np.arange(len(values)), where)
 
 
 def _read_numbers(values: Sequence[Any], types: set[type]) -> Typed | None:
@@ -103,27 +103,27 @@ def _read_numbers(values: Sequence[Any], types: set[type]) -> Typed | None:
     return Typed("number", floats.astype(np.int64), missing)
 
 
-def read_coded(values: list[Any], codes: Array, where: str) -> Coded:
+def read_factorized(values: list[Any], codes: Array, where: str) -> Factorized:
     """A factorized column, whose values may still be missing, mixed or unreadable."""
     if set(map(type, values)) == {str}:
-        return Coded("text", values, codes)
+        return Factorized("text", values, codes)
     kinds = list(map(kind_of, values))
     kind = _common_kind(kinds, values, codes, where)
     if None in kinds:
         known = [position for position, each in enumerate(kinds) if each is not None]
         values, codes = [values[position] for position in known], _keep(known, len(values), codes)
-    return Coded(kind, values, codes)
+    return Factorized(kind, values, codes)
 
 
 def read_categorical(
     take: Callable[[Array], list[Any]], codes: Array, where: str, *, ordered: bool = False
-) -> Coded:
+) -> Factorized:
     """A column of a categorical type. `take` gives the categories at some positions."""
     counts = np.bincount(codes.astype(np.intp) + 1, minlength=1)[1:]
     present = np.flatnonzero(counts)
     if len(present) < len(counts):
         codes = _keep(present, len(counts), codes)
-    return read_coded(take(present), codes, where)._replace(declared=True, ordered=ordered)
+    return read_factorized(take(present), codes, where)._replace(declared=True, ordered=ordered)
 
 
 def _keep(positions: Array | list[int], n_values: int, codes: Array) -> Array:
@@ -165,7 +165,7 @@ def first_row(flags: Array) -> int:
 
 
 def missing_rows(form: Form) -> Array:
-    if isinstance(form, Coded):
+    if isinstance(form, Factorized):
         return form.codes < 0
     missing: Array = form.values != form.values
     return missing if form.masked is None else missing | form.masked
@@ -173,16 +173,16 @@ def missing_rows(form: Form) -> Array:
 
 def show_row(form: Form, row: int) -> str:
     """A known value and its row, for a message."""
-    value = form.values[form.codes[row] if isinstance(form, Coded) else row]
+    value = form.values[form.codes[row] if isinstance(form, Factorized) else row]
     if form.kind == "text":
         return f"{show(plain_text(value))} in row {row}"
     return f"{value} in row {row}"
 
 
-def show_culprit(form: Form) -> str:
+def show_bad_value(form: Form) -> str:
     """A value of a column of the wrong kind. One stray word makes a CSV reader give a column as text."""
     suspects = ~missing_rows(form)
-    if isinstance(form, Coded) and form.kind == "text":
+    if isinstance(form, Factorized) and form.kind == "text":
         is_word = [not _is_numeral(plain_text(value)) for value in form.values]
         if any(is_word):
             suspects = np.array([*is_word, False]).take(form.codes)
@@ -205,7 +205,7 @@ def native_floats(array: Array) -> Array:
 
 def as_floats(form: Form) -> Array:
     """A column that is not text as floats, with NaN for missing."""
-    if isinstance(form, Coded):
+    if isinstance(form, Factorized):
         dtype = np.float32 if form.kind == "boolean" else np.float64
         return np.array([*map(as_number, form.values), np.nan], dtype).take(form.codes)
     floats = microseconds(form.values) if form.values.dtype.kind in "Mm" else native_floats(form.values)

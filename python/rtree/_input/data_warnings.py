@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._warnings import DataWarning, warn
-from .columns import Coded, Form, Typed
-from .messages import fold, listing
+from .columns import Factorized, Form, Typed
+from .messages import listing, normalized
 from .schema import Array, Column
 from .values import (
     LARGEST_EXACT_INTEGER,
@@ -23,13 +23,13 @@ from .values import (
 
 # Left uncompiled, since the predictor loads this module and never uses them.
 _NUMBER = r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_DRESSED_NUMBER = r"\s*+[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*+([eE][-+]?\d+)?[-%)$€£¥]?\s*"
+_FORMATTED_NUMBER = r"\s*+[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*+([eE][-+]?\d+)?[-%)$€£¥]?\s*"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = (
     r"\s*(\d{4}[-/]\d\d?[-/]\d\d?|\d\d?[-./]\d\d?[-./]\d{4}|\d\d?/\d\d?/\d\d"
     rf"|(\d\d?[- ]{_MONTH}|{_MONTH} \d\d?),?[- ](\d\d)?\d\d)([T ].*)?"
 )
-_GAP_WORDS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"})
+_MISSING_WORDS = frozenset({"", "?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"})
 
 _MOSTLY = 0.75
 _NEARLY_ALL = 0.9
@@ -43,7 +43,7 @@ def has_large_integers(values: Array) -> bool:
     return max(int(values.max()), -int(values.min())) > LARGEST_EXACT_INTEGER
 
 
-def doubt_numbers(form: Form, where: str) -> None:
+def warn_of_large_integers(form: Form, where: str) -> None:
     """Warn of integers that float64 rounds."""
     if isinstance(form, Typed):
         known = form.values if form.masked is None else form.values[~form.masked]
@@ -61,11 +61,11 @@ def doubt_numbers(form: Form, where: str) -> None:
         )
 
 
-def doubt_times(form: Form, encoded: Array, where: str, *, as_levels: bool) -> None:
+def warn_of_merged_times(form: Form, encoded: Array, where: str, *, as_levels: bool) -> None:
     """Warn of distinct dates, times or durations that became one. `encoded` has each row's number or code."""
     if form.kind == "text" or form.kind in NUMERIC:
         return
-    pair = _merged_objects(form, encoded) if isinstance(form, Coded) else _merged_ticks(form, as_levels)
+    pair = _merged_objects(form, encoded) if isinstance(form, Factorized) else _merged_ticks(form, as_levels)
     if pair is not None:
         reason = "levels and classes are whole" if as_levels else "they are read as float64"
         remedy = "Convert them to integers" if as_levels else "Subtract an offset, such as the earliest value"
@@ -85,7 +85,7 @@ def _merged_ticks(form: Typed, as_levels: bool) -> tuple[Any, Any] | None:
     return (values[merged[0]], values[merged[0] + 1]) if len(merged) else None
 
 
-def _merged_objects(form: Coded, encoded: Array) -> tuple[Any, Any] | None:
+def _merged_objects(form: Factorized, encoded: Array) -> tuple[Any, Any] | None:
     numbers = np.empty(len(form.values) + 1)
     numbers[form.codes] = encoded  # missing rows land on the spare last entry
     order = np.argsort(numbers[:-1])
@@ -98,9 +98,9 @@ def _merged_objects(form: Coded, encoded: Array) -> tuple[Any, Any] | None:
     return None
 
 
-def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
+def warn_of_suspicious_text(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
     """Warn of text that is no category. `is_chosen` says that the user asked for one."""
-    if not isinstance(form, Coded) or form.kind != "text":
+    if not isinstance(form, Factorized) or form.kind != "text":
         return
     if not (is_chosen or form.declared):
         if _is_mostly(_DATE, column.levels, codes):
@@ -110,13 +110,13 @@ def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_cho
                 DataWarning,
             )
             return
-        if _is_mostly(_DRESSED_NUMBER, column.levels, codes):
+        if _is_mostly(_FORMATTED_NUMBER, column.levels, codes):
             odd = [level for level in column.levels if not re.fullmatch(_NUMBER, level)]
-            odd.sort(key=lambda level: re.fullmatch(_DRESSED_NUMBER, level) is not None)
+            odd.sort(key=lambda level: re.fullmatch(_FORMATTED_NUMBER, level) is not None)
             found = f"but for {listing(odd)}" if odd else f"such as {listing(column.levels)}"
             warn(
                 f"{where} is text that looks like numbers, {found}, and is treated as categorical. Convert "
-                "it to numbers with NaN for the gaps, or give it a categorical type if that is meant.",
+                "it to numbers with NaN for missing values, or give it a categorical type if that is meant.",
                 DataWarning,
             )
             return
@@ -127,15 +127,15 @@ def doubt_levels(form: Form, column: Column, codes: Array, where: str, *, is_cho
             DataWarning,
         )
     elif not (is_chosen or form.declared):
-        _doubt_spellings(column.levels, "levels", where)
+        _warn_of_similar_spellings(column.levels, "levels", where)
 
 
-def doubt_classes(form: Form, classes: Sequence[Any], where: str) -> None:
-    if isinstance(form, Coded) and form.kind == "text" and not form.declared:
-        _doubt_spellings(classes, "classes", where)
+def warn_of_similar_classes(form: Form, classes: Sequence[Any], where: str) -> None:
+    if isinstance(form, Factorized) and form.kind == "text" and not form.declared:
+        _warn_of_similar_spellings(classes, "classes", where)
 
 
-def _doubt_spellings(levels: Sequence[str], noun: str, where: str) -> None:
+def _warn_of_similar_spellings(levels: Sequence[str], noun: str, where: str) -> None:
     if spellings := _two_spellings(levels):
         warn(
             f"{where} has {noun} that differ only in case, spacing or Unicode form ({spellings}), and they "
@@ -144,7 +144,7 @@ def _doubt_spellings(levels: Sequence[str], noun: str, where: str) -> None:
         )
 
 
-def doubt_measurements(column: Column, codes: Array, where: str) -> None:
+def warn_of_continuous_levels(column: Column, codes: Array, where: str) -> None:
     """Warn of a continuous column given to ID3, which has only categories."""
     if _is_nearly_distinct(column, codes):
         fractions = [level for level in column.levels if isinstance(level, float) and not level.is_integer()]
@@ -165,7 +165,7 @@ def _two_spellings(levels: Sequence[str]) -> str | None:
     """The first two levels that may be one, in words."""
     seen: dict[str, str] = {}
     for level in levels:
-        folded = fold(level)
+        folded = normalized(level)
         first = seen.setdefault(folded if len(folded) > _LONGEST_CODE else level.strip(), level)
         if first != level:
             return f"{first!a} and {level!a}"  # escaped, or two Unicode forms would look the same
@@ -173,11 +173,11 @@ def _two_spellings(levels: Sequence[str]) -> str | None:
 
 
 def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array) -> bool:
-    """Whether most levels match, or most rows do, leaving aside the usual words for a gap."""
+    """Whether most levels match, or most rows do, ignoring the usual words for a missing value."""
     matches = list(map(bool, map(re.compile(pattern).fullmatch, levels)))
     if not any(matches):
         return False
-    is_value = [level.strip().lower() not in _GAP_WORDS for level in levels]
+    is_value = [level.strip().lower() not in _MISSING_WORDS for level in levels]
     if sum(matches) >= _MOSTLY * sum(is_value):
         return True
     n_rows: list[int] = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()

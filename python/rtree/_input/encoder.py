@@ -14,11 +14,11 @@ from .columns import (
     first_row,
     missing_rows,
     read_objects,
-    show_culprit,
+    show_bad_value,
 )
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .intervals import respell_intervals
-from .levels import level_key, level_lookup, plain_values, spread_codes
+from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_row, open_table
@@ -135,7 +135,7 @@ class Encoder:
         # Only a value that is not itself text can have another spelling.
         if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
             level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
-        codes = spread_codes(level_codes, positions, len(column.levels))
+        codes = row_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
             row = first_row(codes == UNSEEN)
             others = [value for value, code in zip(values, level_codes, strict=True) if code == UNSEEN]
@@ -163,7 +163,7 @@ class Encoder:
                 raise
 
 
-def whole_encoder(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
+def encoder_of_all_columns(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
     """It reads every column, since a tree yet to be grown may test any."""
     columns = range(schema.n_features)
     return Encoder(schema, columns, handle_unknown=handle_unknown, refuse_missing=False, owner=owner)
@@ -181,7 +181,7 @@ def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> N
             if type(value) is float and abs(value) >= LARGEST_EXACT_INTEGER:
                 raise ValueError(
                     f"{where} holds floats such as {value}, too coarse to tell its integer levels apart. "
-                    "Read it as integers that allow gaps, such as pandas' 'Int64'."
+                    "Read it as integers that allow missing values, such as pandas' 'Int64'."
                 )
 
 
@@ -195,6 +195,6 @@ def _describe_mismatch(form: Form, column: Column, fitted_kind: str, where: str)
     else:
         remedy = f"Convert the column to {fitted}, with None for a missing value."
     return (
-        f"{where} holds {KIND_WORDS[form.kind]} ({show_culprit(form)}), but held {fitted} in "
+        f"{where} holds {KIND_WORDS[form.kind]} ({show_bad_value(form)}), but held {fitted} in "
         f"fit{examples}. {remedy}"
     )

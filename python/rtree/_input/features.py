@@ -5,13 +5,19 @@ import numpy as np
 from .categorical_features import listed_columns
 from .column_labels import is_default, label_texts
 from .columns import (
-    Coded,
+    Factorized,
     Form,
     as_floats,
     missing_rows,
-    show_culprit,
+    show_bad_value,
 )
-from .data_warnings import doubt_levels, doubt_measurements, doubt_numbers, doubt_times, has_large_integers
+from .data_warnings import (
+    has_large_integers,
+    warn_of_continuous_levels,
+    warn_of_large_integers,
+    warn_of_merged_times,
+    warn_of_suspicious_text,
+)
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
@@ -23,7 +29,7 @@ from .values import LARGEST_EXACT_INTEGER
 _MOST_ROWS = 2**31 - 1
 
 
-def learn(
+def learn_features(
     X: object, categorical_features: object, *, all_categorical: bool = False, refuse_missing: bool = False
 ) -> tuple[Schema, Table]:
     """What the training columns are, and their values for the core."""
@@ -60,12 +66,12 @@ def learn(
             require_known(missing_rows(form), where)
         if _is_categorical(form) if listed is None else index in listed:
             column, floats = learn_levels(form, where)
-            doubt_levels(form, column, floats, where, is_chosen=listed is not None)
+            warn_of_suspicious_text(form, column, floats, where, is_chosen=listed is not None)
             if all_categorical:
-                doubt_measurements(column, floats, where)
+                warn_of_continuous_levels(column, floats, where)
         else:
             column, floats = _learn_numbers(form, where)
-        doubt_times(form, floats, where, as_levels=column.kind == "category")
+        warn_of_merged_times(form, floats, where, as_levels=column.kind == "category")
         if column.kind != "number":
             schema.special[index] = column
         table.append(floats)
@@ -78,7 +84,7 @@ def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing:
     elif has_large_integers(matrix):
         for index in range(schema.n_features):
             where = column_title(schema, index)
-            doubt_numbers(source.read(index, where), where)
+            warn_of_large_integers(source.read(index, where), where)
     return matrix_floats(matrix, schema, refuse_missing)
 
 
@@ -90,7 +96,7 @@ def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missi
         for index in columns_where(table, np.abs(table.values) >= LARGEST_EXACT_INTEGER):
             if index not in listed:
                 where = column_title(schema, index)
-                doubt_numbers(source.read(index, where), where)
+                warn_of_large_integers(source.read(index, where), where)
     for index in sorted(listed):
         where = column_title(schema, index)
         schema.special[index], codes = learn_levels(source.read(index, where), where)
@@ -101,12 +107,12 @@ def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missi
 def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
     if form.kind == "text":
         raise ValueError(
-            f"{where} holds text ({show_culprit(form)}) but is not in categorical_features. List it "
+            f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "
             "there, convert it to numbers, or use categorical_features='from_dtype'."
         )
-    doubt_numbers(form, where)
+    warn_of_large_integers(form, where)
     return Column(form.kind), as_floats(form)
 
 
 def _is_categorical(form: Form) -> bool:
-    return isinstance(form, Coded) and (form.declared or form.kind == "text")
+    return isinstance(form, Factorized) and (form.declared or form.kind == "text")

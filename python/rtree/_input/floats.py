@@ -1,4 +1,4 @@
-"""Whole matrices as the core's floats, and the refusal of gaps: the same at fit and at predict."""
+"""Whole matrices as the core's floats, and the check for missing="error". Both fit and predict use them."""
 
 import math
 

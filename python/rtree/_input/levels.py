@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from .columns import Coded, Form, Typed, as_floats, missing_rows
+from .columns import Factorized, Form, Typed, as_floats, missing_rows
 from .schema import Array, Column
 from .values import NUMERIC, as_number, plain_number, plain_temporal, plain_text
 
 _WIDEST_COUNTED_RANGE = 2**16
-_GLANCE = 4096
+_FIRST_ROWS = 4096
 
 
 def distinct_numbers(values: Array) -> tuple[Array, Array]:
-    """The sorted distinct values of an array without gaps, and each row's uint32 position among them."""
+    """The sorted distinct values, and each row's uint32 position among them. None may be missing."""
     if values.size and values.dtype.kind in "biuf":
         low, high = values.min().item(), values.max().item()
         is_narrow = -(2**31) <= low <= high < 2**31 and high - low < _WIDEST_COUNTED_RANGE
@@ -32,8 +32,8 @@ def _count_distinct(values: Array, low: int, high: int) -> tuple[Array, Array]:
     if low:
         offsets -= low
     dtype = values.dtype.newbyteorder("=")
-    # Usually the first rows already show that the range has no holes.
-    if np.count_nonzero(np.bincount(offsets[:_GLANCE])) > high - low:
+    # Usually the first rows already show that every number in the range occurs.
+    if np.count_nonzero(np.bincount(offsets[:_FIRST_ROWS])) > high - low:
         return np.arange(low, high + 1).astype(dtype), offsets.view(np.uint32)
     present = np.bincount(offsets) > 0
     positions = (np.cumsum(present) - 1).astype(np.uint32)
@@ -42,7 +42,7 @@ def _count_distinct(values: Array, low: int, high: int) -> tuple[Array, Array]:
 
 def plain_values(form: Form, where: str) -> tuple[list[Any], Array]:
     """Plain Python values, perhaps with repeats, and each row's position among them or -1."""
-    values, codes = (form.values, form.codes) if isinstance(form, Coded) else _factorize(form)
+    values, codes = (form.values, form.codes) if isinstance(form, Factorized) else _factorize(form)
     if form.kind == "text":
         return list(map(plain_text, values)), codes
     if form.kind in NUMERIC:
@@ -79,7 +79,7 @@ def level_lookup(levels: Sequence[Any]) -> dict[Any, int]:
     return {level_key(level): code for code, level in enumerate(levels)}
 
 
-def spread_codes(level_codes: Sequence[float], positions: Array, n_levels: int) -> Array:
+def row_codes(level_codes: Sequence[float], positions: Array, n_levels: int) -> Array:
     """Each row's code as a float, from the code of each value. Position -1 lands on NaN."""
     return np.array([*level_codes, np.nan], np.float32 if n_levels <= 2**24 else np.float64).take(positions)
 
@@ -88,5 +88,5 @@ def learn_levels(form: Form, where: str) -> tuple[Column, Array]:
     """A training column as a category, and its codes."""
     values, positions = plain_values(form, where)
     levels, level_codes = sort_levels(values)
-    order = tuple(dict.fromkeys(level_codes)) if isinstance(form, Coded) and form.ordered else None
-    return Column("category", tuple(levels), order), spread_codes(level_codes, positions, len(levels))
+    order = tuple(dict.fromkeys(level_codes)) if isinstance(form, Factorized) and form.ordered else None
+    return Column("category", tuple(levels), order), row_codes(level_codes, positions, len(levels))

@@ -29,7 +29,7 @@ def listing(values: Sequence[object]) -> str:
     return f"{shown} and {hidden} more" if hidden > 0 else shown
 
 
-def fold(text: str) -> str:
+def normalized(text: str) -> str:
     """Text without its case, spacing and Unicode form."""
     from unicodedata import category, normalize
 
@@ -44,8 +44,8 @@ def near_match(value: object, candidates: Iterable[object]) -> str | None:
         return None
     from difflib import get_close_matches
 
-    folded = {fold(text): text for text in candidates if isinstance(text, str)}
-    wanted = fold(value)
+    folded = {normalized(text): text for text in candidates if isinstance(text, str)}
+    wanted = normalized(value)
     if wanted in folded:
         return folded[wanted]
     if len(folded) > _MOST_COMPARED or len(wanted) > _LONGEST_SHOWN:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .columns import Form, Typed, read_array, read_categorical, read_coded, read_objects
+from .columns import Form, Typed, read_array, read_categorical, read_factorized, read_objects
 from .schema import Array
 from .values import LARGEST_EXACT_INTEGER, is_a
 
@@ -48,7 +48,7 @@ def _read_pandas(series: Any, where: str) -> Form:
                 codes, distinct = pd.factorize(padded)
             except TypeError:  # an unhashable value, which read_array will name
                 return read_array(values, where)
-            return read_coded(distinct.tolist(), codes[: len(values)], where)
+            return read_factorized(distinct.tolist(), codes[: len(values)], where)
         return read_array(values, where)
     if isinstance(dtype, pd.CategoricalDtype):
         return read_categorical(
@@ -64,7 +64,7 @@ def _read_pandas(series: Any, where: str) -> Form:
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Typed("boolean" if dtype.kind == "b" else "number", values, array.isna())
     codes, distinct = array.factorize()
-    return read_coded(np.asarray(distinct, object).tolist(), codes, where)
+    return read_factorized(np.asarray(distinct, object).tolist(), codes, where)
 
 
 def _read_polars(series: Any, where: str) -> Form:
@@ -77,7 +77,7 @@ def _read_polars(series: Any, where: str) -> Form:
     if dtype in (pl.String, pl.Categorical):
         distinct = series.unique().drop_nulls().cast(pl.String).sort()
         codes = _polars_codes(series.cast(pl.String).cast(pl.Enum(distinct)))
-        return read_coded(distinct.to_list(), codes, where)._replace(declared=dtype == pl.Categorical)
+        return read_factorized(distinct.to_list(), codes, where)._replace(declared=dtype == pl.Categorical)
     if dtype == pl.Time:
         return Typed("time", series.to_physical().cast(pl.Duration("ns")).to_numpy())
     if dtype == pl.Datetime and dtype.time_zone is not None:
@@ -116,7 +116,7 @@ def _read_arrow(column: Any, where: str) -> Form:
         return _read_arrow_dictionary(column, where)
     if dtype in (pa.string(), pa.large_string()) or str(dtype) == "string_view":
         encoded = column.cast(pa.large_string()).dictionary_encode().combine_chunks()
-        return read_coded(encoded.dictionary.to_pylist(), _arrow_codes(encoded), where)
+        return read_factorized(encoded.dictionary.to_pylist(), _arrow_codes(encoded), where)
     if types.is_time(dtype):
         return Typed("time", column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns")).to_numpy())
     if types.is_date(dtype):

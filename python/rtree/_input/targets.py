@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .columns import (
-    Coded,
+    Factorized,
     Form,
     Typed,
     as_floats,
@@ -14,10 +14,10 @@ from .columns import (
     missing_rows,
     read_array,
     read_objects,
-    show_culprit,
+    show_bad_value,
     show_row,
 )
-from .data_warnings import doubt_classes, doubt_times
+from .data_warnings import warn_of_merged_times, warn_of_similar_classes
 from .levels import distinct_numbers, plain_values, sort_levels
 from .messages import KIND_WORDS, show
 from .schema import Array
@@ -32,7 +32,7 @@ class Targets(NamedTuple):
     weights: Array | None
 
 
-def side_by_side(columns: Sequence[Array]) -> Array:
+def stack_targets(columns: Sequence[Array]) -> Array:
     """Each target's labels, laid out as in `Targets`."""
     return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
 
@@ -78,14 +78,14 @@ def read_labels(y: object, n_rows: int, name: str = "y", *, warns: bool = False)
     levels, level_codes = sort_levels(values)
     codes = np.array(level_codes, np.uint32).take(positions)
     if warns:
-        doubt_classes(form, levels, name)
-        doubt_times(form, codes, name, as_levels=True)
+        warn_of_similar_classes(form, levels, name)
+        warn_of_merged_times(form, codes, name, as_levels=True)
     if form.kind in NUMERIC:
         classes = np.array(levels)
         # numpy rounds integers that no one integer type holds.
         return (classes if classes.tolist() == levels else np.array(levels, object)), codes
     classes = np.array(levels, object)
-    if isinstance(form, Coded):
+    if isinstance(form, Factorized):
         # Predictions must equal the labels given, so an enum member or an interval stays one.
         for code, value in zip(level_codes, form.values, strict=True):
             classes[code] = value.item() if isinstance(value, np.character) else value
@@ -127,13 +127,15 @@ def _read_target(y: object, n_rows: int, name: str) -> Form:
 def _read_vector(vector: Any, n_rows: int, name: str) -> Form:
     """One known value a row."""
     form = _open_vector(vector, name)
-    length = len(form.codes if isinstance(form, Coded) else form.values)
+    length = len(form.codes if isinstance(form, Factorized) else form.values)
     if length != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has {length} values."
         )
-    may_have_gaps = isinstance(form, Coded) or form.masked is not None or form.values.dtype.kind not in "biu"
-    if may_have_gaps and (missing := missing_rows(form)).any():
+    may_be_missing = (
+        isinstance(form, Factorized) or form.masked is not None or form.values.dtype.kind not in "biu"
+    )
+    if may_be_missing and (missing := missing_rows(form)).any():
         raise ValueError(
             f"{name} has a missing value (NaN, None or null) in row {first_row(missing)}. "
             "Drop such rows, or fill them in."
@@ -147,7 +149,7 @@ def _open_vector(vector: Any, name: str) -> Form:
             return read_array(vector, name)
         if vector.ndim not in (1, 2):
             raise ValueError(f"{name} should be a 1d array, but has the shape {vector.shape}.")
-    elif isinstance(vector, Typed | Coded):
+    elif isinstance(vector, Typed | Factorized):
         return vector
     elif is_series(vector):
         return read_series(vector, name)
@@ -170,7 +172,7 @@ def _open_vector(vector: Any, name: str) -> Form:
 def _finite_floats(form: Form, name: str) -> Array:
     if form.kind not in NUMERIC:
         raise ValueError(
-            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_culprit(form)})."
+            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_bad_value(form)})."
         )
     floats = np.ascontiguousarray(as_floats(form), np.float64)
     if (infinite := np.isinf(floats)).any():

@@ -120,7 +120,7 @@ def as_number(value: Any) -> float:
     """The float for a value that is neither text nor missing."""
     if type(value) is float:
         return value
-    value = _counted(value)
+    value = _as_ticks(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         return float(microseconds(np.array([value]))[0])
     try:
@@ -131,14 +131,14 @@ def as_number(value: Any) -> float:
 
 def attoseconds(value: Any) -> int:
     """A date, a time or a duration exactly, in numpy's smallest unit."""
-    count, unit = _counted(value), "us"
+    count, unit = _as_ticks(value), "us"
     if isinstance(count, np.datetime64 | np.timedelta64):
         (count,), unit = ticks_of(np.array([count]))
     scaled = int(count) * int(_MICROSECONDS_IN.get(unit, 1)) * _IN_A_MICROSECOND["as"]
     return scaled // _IN_A_MICROSECOND.get(unit, 1)
 
 
-def _counted(value: Any) -> Any:
+def _as_ticks(value: Any) -> Any:
     """Python's dates, times and durations as whole microseconds, and pandas' as numpy's."""
     if is_a(value, "pandas", "Period"):
         value = value.start_time

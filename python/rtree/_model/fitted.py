@@ -120,7 +120,7 @@ class Fitted:
         labels: list[Any] = classes.tolist()
         return labels
 
-    def facts(self) -> dict[str, Any]:
+    def metadata(self) -> dict[str, Any]:
         """All but the trees, in no class of this package, so that saved models outlive its layout."""
         columns = (self.schema.column(index) for index in range(self.schema.n_features))
         return {
@@ -132,22 +132,22 @@ class Fitted:
         }
 
     @classmethod
-    def from_facts(cls, facts: dict[str, Any], trees: Sequence[_core.Tree]) -> "Fitted":
-        classes, special = facts["classes"], {}
-        for index, column in enumerate(facts["columns"]):
+    def from_metadata(cls, metadata: dict[str, Any], trees: Sequence[_core.Tree]) -> "Fitted":
+        classes, special = metadata["classes"], {}
+        for index, column in enumerate(metadata["columns"]):
             if column is not None:
                 kind, levels, order = column
                 special[index] = Column(kind, tuple(levels), None if order is None else tuple(order))
         names, labels = (
-            None if each is None else tuple(each) for each in (facts["names"], facts.get("labels"))
+            None if each is None else tuple(each) for each in (metadata["names"], metadata.get("labels"))
         )
-        schema = Schema(len(facts["columns"]), names, special, labels)
-        record = FitRecord(**{name: facts[name] for name in FitRecord._fields if name in facts})
+        schema = Schema(len(metadata["columns"]), names, special, labels)
+        record = FitRecord(**{name: metadata[name] for name in FitRecord._fields if name in metadata})
         return cls(trees, schema, [classes] if isinstance(classes, np.ndarray) else classes or [], record)
 
     def to_pickled(self) -> dict[str, Any]:
-        return {**self.facts(), "trees": _core.write_model("", self.trees)}
+        return {**self.metadata(), "trees": _core.write_model("", self.trees)}
 
     @classmethod
     def from_pickled(cls, state: dict[str, Any]) -> "Fitted":
-        return cls.from_facts(state, _core.read_model(state["trees"])[1])
+        return cls.from_metadata(state, _core.read_model(state["trees"])[1])

@@ -88,7 +88,7 @@ def out_of_bag_shape(fitted: Fitted, n_rows: int) -> tuple[int, ...]:
     return (n_rows, *classes, *([fitted.n_outputs] if fitted.n_outputs > 1 else []))
 
 
-def are_sound(fitted: Fitted) -> bool:
+def has_valid_details(fitted: Fitted) -> bool:
     """Whether a forest's details could have come from a fit."""
     details = fitted.record.details or {}
 
@@ -123,13 +123,13 @@ def count_draws(max_samples: object, n_rows: int, weights: Array | None) -> int:
     if max_samples is None:
         return n_rows
     if not (_checks.is_number(max_samples) and 0 < max_samples < math.inf):
-        raise _checks.refusal("max_samples", max_samples, "None, a number of rows, or a share above 0.0")
+        raise _checks.invalid("max_samples", max_samples, "None, a number of rows, or a share above 0.0")
     with np.errstate(over="ignore"):
         whole = n_rows if weights is None else float(weights.sum())
     is_count = _checks.is_integer(max_samples)
     amount = max_samples if is_count else float(max_samples) * whole
     if amount > _MOST_DRAWS:
-        raise _checks.refusal(
+        raise _checks.invalid(
             "max_samples", max_samples, f"small enough to draw at most {_MOST_DRAWS:,} rows"
         )
     n_draws = max(1, int(amount))

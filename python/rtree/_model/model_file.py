@@ -44,7 +44,7 @@ class ModelFileError(ValueError):
 
 
 def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
-    record, facts = fitted.record, fitted.facts()
+    record, metadata = fitted.record, fitted.metadata()
     parameters = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = record.seed
@@ -55,8 +55,8 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters["oob_score"] = True
     if callable(parameters.get("scoring")):
         parameters["scoring"] = "loss"
-    classes, details = facts.pop("classes"), facts.pop("details")
-    description = {name: to_json(value, f"The model's {name}") for name, value in facts.items()}
+    classes, details = metadata.pop("classes"), metadata.pop("details")
+    description = {name: to_json(value, f"The model's {name}") for name, value in metadata.items()}
     description["classes"] = _for_each_target(classes_to_json, classes)
     description["details"] = details and {name: array_to_json(array) for name, array in details.items()}
     description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
@@ -92,15 +92,17 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
                 f"The model file holds a {show(description['estimator'])}, which this rtree does not have. "
                 "Upgrade rtree-learn."
             )
-        facts = {name: from_json(description[name]) for name in ("names", "columns", "ccp_alpha", "cv_table")}
-        if facts["cv_table"] is not None:
-            facts["cv_table"] = _read_cv_table(facts["cv_table"])
-        facts["classes"] = _for_each_target(classes_from_json, description["classes"])
+        metadata = {
+            name: from_json(description[name]) for name in ("names", "columns", "ccp_alpha", "cv_table")
+        }
+        if metadata["cv_table"] is not None:
+            metadata["cv_table"] = _read_cv_table(metadata["cv_table"])
+        metadata["classes"] = _for_each_target(classes_from_json, description["classes"])
         if (details := description.get("details")) is not None:
-            facts["details"] = {name: array_from_json(array) for name, array in details.items()}
+            metadata["details"] = {name: array_from_json(array) for name, array in details.items()}
         if (boosting := description.get("boosting")) is not None:
-            facts["boosting"] = tuple(boosting)
-        fitted = Fitted.from_facts(description | facts, trees)
+            metadata["boosting"] = tuple(boosting)
+        fitted = Fitted.from_metadata(description | metadata, trees)
         _check(fitted)
         parameters = description["parameters"].items()
         return fitted, {name: from_json(value) for name, value in parameters if name not in _NOT_SAVED}
@@ -127,15 +129,15 @@ def _check(fitted: Fitted) -> None:
         and not len(columns) == len(schema.names) == len({n for n in schema.names if type(n) is str}),
         "its labels do not suit its columns": schema.labels is not None
         and (schema.names is not None or list(map(type, schema.labels)) != [str] * len(columns)),
-        "a column is not of a known kind": not all(map(_is_sound, schema.special.values())),
+        "a column is not of a known kind": not all(map(_is_valid_column, schema.special.values())),
         "its classes do not suit its estimator": len(fitted.target_classes)
         != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
         "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
         or (kind == "tree" and len(fitted.trees) > 1),
         "its policies are unknown": record.missing not in MISSING_POLICIES
         or record.handle_unknown not in UNKNOWN_POLICIES,
-        "its record of the fit is impossible": not _is_possible(record, len(columns)),
-        "its details do not suit its forest": kind == "forest" and not _is_sound_forest(fitted),
+        "its record of the fit is impossible": not _is_valid_record(record, len(columns)),
+        "its details do not suit its forest": kind == "forest" and not _is_valid_forest(fitted),
         "its trees do not suit its columns and classes": not fitted.model.suits(
             list(map(len, fitted.target_classes)), n_levels
         ),
@@ -145,13 +147,13 @@ def _check(fitted: Fitted) -> None:
             raise ModelFileError(f"The model file is malformed: {fault}.")
 
 
-def _is_sound_forest(fitted: Fitted) -> bool:
-    from .forest_samples import are_sound  # here, so that other models load sooner
+def _is_valid_forest(fitted: Fitted) -> bool:
+    from .forest_samples import has_valid_details  # here, so that other models load sooner
 
-    return are_sound(fitted)
+    return has_valid_details(fitted)
 
 
-def _is_possible(record: FitRecord, n_features: int) -> bool:
+def _is_valid_record(record: FitRecord, n_features: int) -> bool:
     return (
         type(record.max_features) is int
         and 1 <= record.max_features <= n_features
@@ -161,7 +163,7 @@ def _is_possible(record: FitRecord, n_features: int) -> bool:
     )
 
 
-def _is_sound(column: Column) -> bool:
+def _is_valid_column(column: Column) -> bool:
     if column.kind != "category":
         return column.kind in KIND_WORDS.keys() - {"text"} and column == Column(column.kind)
     return (

@@ -28,7 +28,7 @@ class Predictor(_core.RowPredictor):
         if not isinstance(fitted, Fitted):
             raise TypeError("Get a Predictor from model.predictor(), Predictor.load or Predictor.from_bytes.")
         checked = set(fitted.encoder.checked)
-        columns = [_reading(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
+        columns = [_column_spec(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
         accepts_missing = fitted.record.missing != "error"
         self = super().__new__(cls, fitted.model, fitted.labels(), columns, accepts_missing, fitted.encoder)
         object.__setattr__(self, "_fitted", fitted)
@@ -80,7 +80,7 @@ class Predictor(_core.RowPredictor):
         return f"<rtree.Predictor of a {fitted.record.estimator} with {n_leaves} leaves>"
 
 
-def _reading(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
+def _column_spec(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
     """A column's name, which plain values the core may read in it, and its codes by level."""
     # An interned key is found by identity in a dict written as a literal.
     name, column = sys.intern(str(fitted.schema.name(index))), fitted.schema.column(index)

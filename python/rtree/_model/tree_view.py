@@ -14,7 +14,7 @@ def _frozen(array: Array) -> Array:
     return array
 
 
-def _lack(attribute: str, need: str) -> AttributeError:
+def _unavailable(attribute: str, need: str) -> AttributeError:
     return AttributeError(f"tree_.{attribute} needs {need}. Use to_dict(), which describes every tree.")
 
 
@@ -97,16 +97,16 @@ class TreeView:
         """-2 at a leaf."""
         thresholds = self._tree.thresholds()
         if np.isnan(thresholds).any():
-            raise _lack("threshold", "a tree with numeric splits only")
+            raise _unavailable("threshold", "a tree with numeric splits only")
         return _frozen(thresholds)
 
     @cached_property
     def missing_go_to_left(self) -> Array:
         branches = self._tree.missing_branches()
         if self._missing not in ("separate", "error"):
-            raise _lack("missing_go_to_left", "missing='separate'")
+            raise _unavailable("missing_go_to_left", "missing='separate'")
         if (branches == -1).any() or not self._is_binary():
-            raise _lack("missing_go_to_left", "a tree without multiway splits")
+            raise _unavailable("missing_go_to_left", "a tree without multiway splits")
         return _frozen((branches == 0).astype(np.uint8))
 
     def _is_binary(self) -> bool:
@@ -114,5 +114,5 @@ class TreeView:
 
     def _children(self, attribute: str, branch: int) -> Array:
         if not self._is_binary():
-            raise _lack(attribute, "a binary tree")
+            raise _unavailable(attribute, "a binary tree")
         return _frozen(self._tree.nth_children(branch))

@@ -79,7 +79,7 @@ def _read_table(model: Cart) -> list[Array]:
 
 def _scale_alphas(ax: "Axes", alphas: Array) -> float:
     """A logarithmic axis that still has a place for 0. Gives its end."""
-    # Links that cost nothing have the least positive alpha, which is no guide to the scale.
+    # Splits that gain nothing have the least positive alpha, which is no guide to the scale.
     real = alphas[alphas > sys.float_info.min]
     end = 2 * float(real[-1]) if real.size else 1.0
     if real.size:

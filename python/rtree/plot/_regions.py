@@ -56,7 +56,7 @@ class _Scale(NamedTuple):
 def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the rows over the regions of a tree that has two columns, or splits on just two.
 
-    A row with a gap, an infinite value or an unseen level in either has no place, and is left out.
+    A row is left out if either column has a missing value, an infinite value or an unseen level.
     """
     tree = describe_model(model)
     features = _two_features(tree)

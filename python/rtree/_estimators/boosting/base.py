@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ... import _checks
-from ..._input.encoder import whole_encoder
+from ..._input.encoder import encoder_of_all_columns
 from ..._input.schema import Array
 from ..._input.targets import read_weights
 from ..._model.fitted import FitRecord, Fitted
@@ -14,15 +14,15 @@ from ..._warnings import DataWarning, warn
 from .. import warm_start
 from ..base import Estimator
 from ..training_data import TrainingData, check_counts, read_training_data
-from .datasets import Part, check_range, check_total, hold_out, training_part, validation_part
-from .parameters import LOSSES_OF_POSITIVE_MEANS, Options, Plan
-from .raw_scores import boosting_of, predictions, staged_scores
+from .datasets import Dataset, check_range, check_total, hold_out, training_set, validation_set
+from .parameters import LOSSES_OF_POSITIVE_MEANS, BoostingParameters, Plan
+from .raw_scores import baseline_and_link, predictions, staged_scores
 from .rounds import Rounds, history
 
 _LEAST_HESSIAN = 0.001  # of a branch, as in the core
 
 
-class Boosting(Options, Estimator):
+class Boosting(BoostingParameters, Estimator):
     def fit(
         self,
         X: object,
@@ -45,10 +45,10 @@ class Boosting(Options, Estimator):
         if earlier is not None:
             _check_warm_start(earlier, plan)
 
-        train, validation, seed = training_part(data, X), None, plan.settings.seed
+        train, validation, seed = training_set(data, X), None, plan.settings.seed
         if has_validation:
-            encoder = whole_encoder(data.schema, handle_unknown, name)
-            validation = validation_part(data, encoder, X_val, y_val, sample_weight_val)
+            encoder = encoder_of_all_columns(data.schema, handle_unknown, name)
+            validation = validation_set(data, encoder, X_val, y_val, sample_weight_val)
             check_range(validation.labels, self.loss, "y_val")
         elif plan.stopping is not None and plan.stopping.held_out is not None:
             train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
@@ -101,7 +101,7 @@ class Boosting(Options, Estimator):
     @property
     def n_trees_per_iteration_(self) -> int:
         """One for each class if there are more than two, or else 1."""
-        return len(boosting_of(self._fitted)[0])
+        return len(baseline_and_link(self._fitted)[0])
 
     @property
     def do_early_stopping_(self) -> bool:
@@ -126,16 +126,18 @@ class Boosting(Options, Estimator):
 
 
 def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
-    baseline, link = boosting_of(earlier)
+    baseline, link = baseline_and_link(earlier)
     if plan.link != link:
-        raise warm_start.refusal(f"loss={plan.loss[0]!r} has scores on another scale than the earlier loss")
+        raise warm_start.cannot_continue(
+            f"loss={plan.loss[0]!r} has scores on another scale than the earlier loss"
+        )
     if plan.max_iter < (n_iter := len(earlier.trees) // len(baseline)):
         raise ValueError(
             f"max_iter={plan.max_iter} must be larger than or equal to n_iter_={n_iter} when warm_start=True."
         )
 
 
-def _warn_if_constant(fitted: Fitted, plan: Plan, train: Part) -> None:
+def _warn_if_constant(fitted: Fitted, plan: Plan, train: Dataset) -> None:
     """Where the least hessian, which the user did not choose, may be what refused every split."""
     if plan.rates.min_child_weight or fitted.model.used_features() or np.ptp(train.labels) == 0:
         return

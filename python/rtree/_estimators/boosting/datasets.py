@@ -17,7 +17,7 @@ from .parameters import LOSSES_OF_POSITIVE_MEANS
 _MOST_WEIGHT = 1e18
 
 
-class Part(NamedTuple):
+class Dataset(NamedTuple):
     table: Table
     labels: Array  # numbers or class codes, as float64
     weights: Array | None
@@ -32,10 +32,10 @@ class Part(NamedTuple):
     def outcomes(self) -> tuple[Array, Array | None]:
         return self.labels, self.weights
 
-    def take(self, chosen: Array) -> "Part":
+    def take(self, chosen: Array) -> "Dataset":
         """`chosen` has a flag for each row."""
         weights = self.weights
-        return Part(
+        return Dataset(
             rows_where(self.table, chosen),
             self.labels[chosen],
             None if weights is None else weights[chosen],
@@ -66,24 +66,24 @@ def check_range(labels: Array, loss: str, name: str) -> None:
         )
 
 
-def training_part(data: TrainingData, X: object) -> Part:
+def training_set(data: TrainingData, X: object) -> Dataset:
     labels, _, weights = data.targets
-    part = Part(data.table, labels.astype(np.float64, copy=False), weights, X, None)
+    dataset = Dataset(data.table, labels.astype(np.float64, copy=False), weights, X, None)
     # Even a row without weight would move the edges of the bins.
-    return part if weights is None or weights.all() else part.take(weights > 0)
+    return dataset if weights is None or weights.all() else dataset.take(weights > 0)
 
 
-def validation_part(data: TrainingData, encoder: Encoder, X: object, y: object, weights: object) -> Part:
+def validation_set(data: TrainingData, encoder: Encoder, X: object, y: object, weights: object) -> Dataset:
     try:
         table, n_rows = encoder.encode(X)
         if not n_rows:
             raise ValueError("X has no rows.")
         labels = _codes(data.target_classes[0], y, n_rows) if data.target_classes else read_numbers(y, n_rows)
-        part = Part(table, labels, read_weights(weights, n_rows), X, None)
+        dataset = Dataset(table, labels, read_weights(weights, n_rows), X, None)
     except ValueError as error:
         raise ValueError(f"In X_val, y_val or sample_weight_val: {error}") from None
-    check_total(part.weights, "sample_weight_val")
-    return part
+    check_total(dataset.weights, "sample_weight_val")
+    return dataset
 
 
 def _codes(classes: Array, y: object, n_rows: int) -> Array:
@@ -93,36 +93,38 @@ def _codes(classes: Array, y: object, n_rows: int) -> Array:
     return codes.astype(np.float64)
 
 
-def hold_out(part: Part, amount: float, loss: str, seed: int) -> tuple[Part, Part]:
+def hold_out(dataset: Dataset, amount: float, loss: str, seed: int) -> tuple[Dataset, Dataset]:
     """The rows to train on, and those held out: `amount` is their number if an int, or else their share."""
-    is_held = _held_rows(part, amount, loss == "log_loss", seed)
-    if loss in LOSSES_OF_POSITIVE_MEANS and not part.labels[~is_held].any():  # a mean of 0 has no logarithm
-        is_held = _held_rows(part._replace(labels=np.sign(part.labels)), amount, True, seed)
-    return part.take(~is_held), part.take(is_held)
+    is_held = _held_rows(dataset, amount, loss == "log_loss", seed)
+    if (
+        loss in LOSSES_OF_POSITIVE_MEANS and not dataset.labels[~is_held].any()
+    ):  # a mean of 0 has no logarithm
+        is_held = _held_rows(dataset._replace(labels=np.sign(dataset.labels)), amount, True, seed)
+    return dataset.take(~is_held), dataset.take(is_held)
 
 
-def _held_rows(part: Part, amount: float, has_classes: bool, seed: int) -> Array:
-    n_rows = len(part.labels)
+def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) -> Array:
+    n_rows = len(dataset.labels)
     n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
-    order = shuffled(part, has_classes, seed)
+    order = shuffled(dataset, has_classes, seed)
     # A class keeps a row to train on, however rare it is.
-    spare = order[1:][np.diff(part.labels[order]) == 0] if has_classes else order[1:]
+    spare = order[1:][np.diff(dataset.labels[order]) == 0] if has_classes else order[1:]
     if n_held > len(spare):
         raise ValueError(
             f"validation_fraction={amount} holds out {n_held} of {n_rows} sample(s), which leaves too few to "
             "train on. Lower it, or set early_stopping=False."
         )
-    return spread(spare, n_held, n_rows)
+    return evenly_spaced_mask(spare, n_held, n_rows)
 
 
-def shuffled(part: Part, has_classes: bool, seed: int) -> Array:
+def shuffled(dataset: Dataset, has_classes: bool, seed: int) -> Array:
     """Row numbers in a random order, class by class."""
     # RandomState, because numpy promises never to change its stream.
-    order = np.random.RandomState(seed).permutation(len(part.labels))
-    return order[np.argsort(part.labels[order], kind="stable")] if has_classes else order
+    order = np.random.RandomState(seed).permutation(len(dataset.labels))
+    return order[np.argsort(dataset.labels[order], kind="stable")] if has_classes else order
 
 
-def spread(order: Array, count: int, n_rows: int) -> Array:
+def evenly_spaced_mask(order: Array, count: int, n_rows: int) -> Array:
     """Flags the rows at `count` evenly spaced places in `order`, so that each class gives its share."""
     flags = np.zeros(n_rows, bool)
     flags[order[(2 * np.arange(count, dtype=np.int64) + 1) * len(order) // (2 * count)]] = True

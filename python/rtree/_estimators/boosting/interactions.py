@@ -18,7 +18,7 @@ def read_interactions(interaction_cst: object, schema: Schema) -> int | list[lis
         return _MOST_COLUMNS[interaction_cst]
     if not (_is_group(interaction_cst) and all(map(_is_group, interaction_cst))):
         allowed = "None, 'pairwise', 'no_interactions' or a list of groups of column names or indices"
-        raise _checks.refusal("interaction_cst", interaction_cst, allowed)
+        raise _checks.invalid("interaction_cst", interaction_cst, allowed)
     positions = {schema.name(index): index for index in range(schema.n_features)}
     groups = [
         [_position(column, positions, schema.n_features) for column in group] for group in interaction_cst
@@ -39,6 +39,6 @@ def _position(column: object, positions: dict[str, int], n_features: int) -> int
         raise ValueError(f"interaction_cst names {column!r}, which is not a column of X.{hint}")
     if _checks.is_integer(column) and 0 <= column < n_features:
         return int(column)
-    raise _checks.refusal(
+    raise _checks.invalid(
         "A column in interaction_cst", column, f"a name or an index from 0 to {n_features - 1}"
     )

@@ -45,7 +45,7 @@ class Plan(NamedTuple):
     verbose: object  # which the progress bar checks
 
 
-class Options:
+class BoostingParameters:
     _LOSSES: ClassVar[tuple[str, ...]]
 
     loss: str
@@ -76,7 +76,7 @@ class Options:
     def _plan(self, data: TrainingData, has_validation: bool, earlier_seed: int | None) -> Plan:
         (loss, link), rates = self._loss_and_link(data.targets.n_classes), self._rates()
         if not _checks.is_share(self.max_features):
-            raise _checks.refusal(
+            raise _checks.invalid(
                 "max_features", self.max_features, "a share of the columns above 0.0 and up to 1.0"
             )
         stopping = self._stopping(len(data.targets.labels), has_validation)
@@ -108,17 +108,17 @@ class Options:
 
     def _rates(self) -> Rates:
         if not (_checks.is_number(self.learning_rate) and 0 < self.learning_rate < math.inf):
-            raise _checks.refusal("learning_rate", self.learning_rate, "a finite number above 0")
+            raise _checks.invalid("learning_rate", self.learning_rate, "a finite number above 0")
         if not (_checks.is_number(self.l2_regularization) and 0 <= self.l2_regularization < math.inf):
-            raise _checks.refusal("l2_regularization", self.l2_regularization, "finite and at least 0")
+            raise _checks.invalid("l2_regularization", self.l2_regularization, "finite and at least 0")
         if not (_checks.is_number(self.subsample) and 0 < self.subsample <= 1):
-            raise _checks.refusal("subsample", self.subsample, "a share of the rows above 0 and up to 1")
+            raise _checks.invalid("subsample", self.subsample, "a share of the rows above 0 and up to 1")
         return Rates(
             float(self.learning_rate),
             float(self.l2_regularization),
             float(self.subsample),
-            _safeguard("max_delta_step", self.max_delta_step),
-            _safeguard("min_child_weight", self.min_child_weight),
+            _auto_or_amount("max_delta_step", self.max_delta_step),
+            _auto_or_amount("min_child_weight", self.min_child_weight),
         )
 
     def _loss_and_link(self, n_classes: int) -> tuple[tuple[str, float], str]:
@@ -127,18 +127,18 @@ class Options:
             return (name, n_classes), "sigmoid" if n_classes == 2 else "softmax"
         quantile = getattr(self, "quantile", None)
         if name == "quantile" and not (_checks.is_number(quantile) and 0 < quantile < 1):
-            raise _checks.refusal("quantile", quantile, "above 0 and below 1 when loss='quantile'")
+            raise _checks.invalid("quantile", quantile, "above 0 and below 1 when loss='quantile'")
         share = 0.0 if quantile is None else _checks.amount("quantile", quantile, 1, " or None")
         power = getattr(self, "tweedie_variance_power", None)
         if not (_checks.is_number(power) and 1 < power < 2):
-            raise _checks.refusal("tweedie_variance_power", power, "above 1 and below 2")
+            raise _checks.invalid("tweedie_variance_power", power, "above 1 and below 2")
         link = "exp" if name in LOSSES_OF_POSITIVE_MEANS else "identity"
         return (name, float(power) if name == "tweedie" else share), link
 
     def _stopping(self, n_rows: int, has_validation: bool) -> Stopping | None:
         scoring, held_out = self.scoring, self.validation_fraction
         if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
-            raise _checks.refusal("scoring", scoring, "'loss', the name of a scorer, a callable or None")
+            raise _checks.invalid("scoring", scoring, "'loss', the name of a scorer, a callable or None")
         if _checks.is_share(held_out) and held_out < 1:
             held_out = float(held_out)
         elif held_out is not None:
@@ -149,7 +149,7 @@ class Options:
         if isinstance(self.early_stopping, str) and self.early_stopping == "auto":
             return stopping if has_validation or n_rows > 10_000 else None
         if not isinstance(self.early_stopping, bool | np.bool_):
-            raise _checks.refusal("early_stopping", self.early_stopping, "'auto', True or False")
+            raise _checks.invalid("early_stopping", self.early_stopping, "'auto', True or False")
         if has_validation and not self.early_stopping:
             raise ValueError(
                 "X_val and y_val are only used for early stopping, but early_stopping is False. "
@@ -158,9 +158,9 @@ class Options:
         return stopping if self.early_stopping else None
 
 
-def _safeguard(name: str, value: object) -> float | None:
+def _auto_or_amount(name: str, value: object) -> float | None:
     if isinstance(value, str) and value == "auto":
         return None
     if _checks.is_number(value) and 0 <= value < math.inf:
         return float(value)
-    raise _checks.refusal(name, value, "'auto', or a finite number of at least 0")
+    raise _checks.invalid(name, value, "'auto', or a finite number of at least 0")

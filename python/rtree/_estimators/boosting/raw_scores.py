@@ -10,7 +10,7 @@ from ..._input.schema import Array, Table
 from ..._model.fitted import Fitted
 
 
-def boosting_of(fitted: Fitted) -> tuple[list[float], str]:
+def baseline_and_link(fitted: Fitted) -> tuple[list[float], str]:
     """The baseline and the link."""
     assert fitted.record.boosting is not None
     return fitted.record.boosting
@@ -25,7 +25,7 @@ def raw_scores(
 
 
 def staged_scores(fitted: Fitted, X: object, n_jobs: int | None) -> Iterator[Array]:
-    baseline, _ = boosting_of(fitted)
+    baseline, _ = baseline_and_link(fitted)
     rows, width = fitted.encoder.encode(X), len(baseline)
     scores = raw_scores((), baseline, rows, n_jobs)
     for start in range(0, len(fitted.trees), width):
@@ -38,7 +38,7 @@ def decisions(scores: Array) -> Array:
 
 
 def probabilities(fitted: Fitted, scores: Array) -> Array:
-    if boosting_of(fitted)[1] == "sigmoid":
+    if baseline_and_link(fitted)[1] == "sigmoid":
         scores = np.column_stack([np.zeros(len(scores)), scores])
     powers = np.exp(scores - scores.max(axis=1, keepdims=True))
     shares: Array = powers / powers.sum(axis=1, keepdims=True)
@@ -55,4 +55,4 @@ def class_codes(fitted: Fitted, scores: Array) -> Array:
 def predictions(fitted: Fitted, scores: Array) -> Array:
     if fitted.classes is not None:
         return fitted.classes.take(class_codes(fitted, scores))
-    return np.exp(scores[:, 0]) if boosting_of(fitted)[1] == "exp" else scores[:, 0]
+    return np.exp(scores[:, 0]) if baseline_and_link(fitted)[1] == "exp" else scores[:, 0]

@@ -14,9 +14,9 @@ from ..progress import progress_bar
 from ..settings import Settings
 from ..training_data import TrainingData
 from ..warm_start import kept_trees
-from .datasets import Part, shuffled, spread
+from .datasets import Dataset, evenly_spaced_mask, shuffled
 from .parameters import Plan, Stopping
-from .raw_scores import boosting_of, raw_scores
+from .raw_scores import baseline_and_link, raw_scores
 from .scorers import Scorer
 from .table_layout import for_predicting, for_ranking
 
@@ -31,34 +31,42 @@ class Rounds:
         plan: Plan,
         data: TrainingData,
         record: FitRecord,
-        parts: tuple[Part, Part | None],
+        datasets: tuple[Dataset, Dataset | None],
         earlier: Fitted | None,
     ) -> None:
-        train, _ = parts
+        train, _ = datasets
         self._plan, self._data, self._n_jobs = plan, data, plan.settings.n_jobs
         ranked = for_ranking(train.table), len(train.labels)
         self._booster = _core.Booster(
             ranked, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
         )
-        baseline = self._booster.baseline(train.outcomes) if earlier is None else boosting_of(earlier)[0]
-        self._width = len(baseline)
+        baseline = (
+            self._booster.baseline(train.outcomes) if earlier is None else baseline_and_link(earlier)[0]
+        )
+        self._n_scores = len(baseline)
         self._record = record._replace(boosting=(baseline, plan.link))
         self._trees = [] if earlier is None else list(kept_trees(earlier, data.schema))
         # For the training rows, and then for any validation rows.
-        self._parts = [part._replace(table=for_predicting(part.table)) for part in parts if part is not None]
-        self._scores = [raw_scores(self._trees, baseline, part.rows, self._n_jobs) for part in self._parts]
+        self._datasets = [
+            dataset._replace(table=for_predicting(dataset.table))
+            for dataset in datasets
+            if dataset is not None
+        ]
+        self._scores = [
+            raw_scores(self._trees, baseline, dataset.rows, self._n_jobs) for dataset in self._datasets
+        ]
         self._histories = [history(earlier, name).tolist() for name in ("train_score", "validation_score")]
 
     def run(self, estimator: Estimator) -> Fitted:
-        plan, first = self._plan, len(self._trees) // self._width
-        judges = [] if plan.stopping is None else self._judges(estimator, plan.stopping)
-        watched = self._start_watching(judges)
+        plan, first = self._plan, len(self._trees) // self._n_scores
+        monitors = [] if plan.stopping is None else self._monitors(estimator, plan.stopping)
+        watched = self._scores_to_beat(monitors)
         with progress_bar(plan.verbose, plan.max_iter - first, "round") as report:
             # The core's threads stay busier if it need not come back after each round.
-            step = 1 if judges or report is not None else max(plan.max_iter - first, 1)
+            step = 1 if monitors or report is not None else max(plan.max_iter - first, 1)
             for number in range(first, plan.max_iter, step):
                 self._grow(number, step)
-                watched += self._judge(judges)[-1:]
+                watched += self._record_scores(monitors)[-1:]
                 if report is not None:
                     report(number + 1 - first)
                 if plan.stopping is not None and _has_stalled(watched, plan.stopping):
@@ -66,44 +74,44 @@ class Rounds:
         return self._fitted()
 
     def _grow(self, first: int, count: int) -> None:
-        train = self._parts[0]
+        train = self._datasets[0]
         trees = self._booster.rounds(first, count, train.rows, train.outcomes, self._scores[0].reshape(-1))
         self._trees += trees
-        if len(self._parts) > 1:
-            self._scores[1] += raw_scores(trees, [0.0] * self._width, self._parts[1].rows, self._n_jobs)
+        if len(self._datasets) > 1:
+            self._scores[1] += raw_scores(trees, [0.0] * self._n_scores, self._datasets[1].rows, self._n_jobs)
 
-    def _start_watching(self, judges: list[Callable[[], float]]) -> list[float]:
+    def _scores_to_beat(self, monitors: list[Callable[[], float]]) -> list[float]:
         """The scores that the coming rounds have to beat."""
-        past = self._histories[len(self._parts) - 1]
-        if not (judges and past):
-            return self._judge(judges)[-1:]
+        past = self._histories[len(self._datasets) - 1]
+        if not (monitors and past):
+            return self._record_scores(monitors)[-1:]
         # A warm start's past scores say nothing of other rows.
-        now = judges[-1]()
+        now = monitors[-1]()
         return list(past) if math.isclose(now, past[-1]) else [now]
 
-    def _judge(self, judges: list[Callable[[], float]]) -> list[float]:
-        scores = [judge() for judge in judges]
+    def _record_scores(self, monitors: list[Callable[[], float]]) -> list[float]:
+        scores = [monitor() for monitor in monitors]
         for score, past in zip(scores, self._histories, strict=False):
             past.append(score)
         return scores
 
-    def _judges(self, estimator: Estimator, stopping: Stopping) -> list[Callable[[], float]]:
-        """For each part, what gives its score now. Higher is better."""
+    def _monitors(self, estimator: Estimator, stopping: Stopping) -> list[Callable[[], float]]:
+        """For each dataset, what gives its score now. Higher is better."""
         classes = self._data.target_classes[0] if self._data.target_classes else None
 
-        def by_loss(part: Part, scores: Array) -> Callable[[], float]:
-            return lambda: -self._booster.mean_loss(part.outcomes, scores.reshape(-1))
+        def by_loss(dataset: Dataset, scores: Array) -> Callable[[], float]:
+            return lambda: -self._booster.mean_loss(dataset.outcomes, scores.reshape(-1))
 
-        def by_scorer(part: Part, scores: Array) -> Callable[[], float]:
+        def by_scorer(dataset: Dataset, scores: Array) -> Callable[[], float]:
             chosen: Array | slice = slice(None)
-            if part is self._parts[0] and len(scores) > _MOST_SCORED_ROWS:
-                order = shuffled(part, classes is not None, self._plan.settings.seed)
-                chosen = spread(order, _MOST_SCORED_ROWS, len(scores))
-                part = part.take(chosen)
-            scorer = Scorer(estimator, stopping.scoring, part, classes)
+            if dataset is self._datasets[0] and len(scores) > _MOST_SCORED_ROWS:
+                order = shuffled(dataset, classes is not None, self._plan.settings.seed)
+                chosen = evenly_spaced_mask(order, _MOST_SCORED_ROWS, len(scores))
+                dataset = dataset.take(chosen)
+            scorer = Scorer(estimator, stopping.scoring, dataset, classes)
             return lambda: scorer(self._fitted(), scores[chosen])
 
-        return list(map(by_loss if stopping.scoring == "loss" else by_scorer, self._parts, self._scores))
+        return list(map(by_loss if stopping.scoring == "loss" else by_scorer, self._datasets, self._scores))
 
     def _fitted(self) -> Fitted:
         details = {
@@ -112,7 +120,7 @@ class Rounds:
             "early_stopping": np.array([self._plan.stopping is not None], np.int64),
         }
         schema = self._data.schema
-        trees = self._trees or [_zero_tree(schema.n_features)] * self._width
+        trees = self._trees or [_zero_tree(schema.n_features)] * self._n_scores
         return Fitted(trees, schema, self._data.target_classes, self._record._replace(details=details))
 
 

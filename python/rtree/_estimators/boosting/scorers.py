@@ -13,7 +13,7 @@ from ..._input.sources import is_frame
 from ..._input.values import is_a
 from ..._model.fitted import Fitted
 from ..base import Estimator
-from .datasets import Part
+from .datasets import Dataset
 from .parameters import Scoring
 from .raw_scores import class_codes, decisions, predictions, probabilities
 
@@ -27,15 +27,17 @@ _ANSWERS: dict[str, Callable[[Fitted, Array], Array]] = {
 class Scorer:
     """Scores one set of rows, given the model so far and its raw scores for them."""
 
-    def __init__(self, estimator: Estimator, scoring: Scoring, part: Part, classes: Array | None) -> None:
+    def __init__(
+        self, estimator: Estimator, scoring: Scoring, dataset: Dataset, classes: Array | None
+    ) -> None:
         self._estimator = estimator
-        self._part = part
+        self._dataset = dataset
         self._function = _named_scorer(scoring) if isinstance(scoring, str) else scoring
-        self._X = None if scoring is None else _own_rows(part)
-        self._y = part.labels if classes is None else classes.take(part.labels.astype(np.intp))
+        self._X = None if scoring is None else _own_rows(dataset)
+        self._y = dataset.labels if classes is None else classes.take(dataset.labels.astype(np.intp))
 
     def __call__(self, fitted: Fitted, scores: Array) -> float:
-        labels, weights = self._part.outcomes
+        labels, weights = self._dataset.outcomes
         if self._function is not None:
             keywords = {} if weights is None else {"sample_weight": weights}
             return float(self._function(self._snapshot(fitted, scores), self._X, self._y, **keywords))
@@ -74,16 +76,16 @@ def _named_scorer(name: str) -> Any:
     return get_scorer(name)
 
 
-def _own_rows(part: Part) -> object:
-    """The part's rows in the form that the caller gave."""
-    X: Any = part.source
-    if part.positions is None:
+def _own_rows(dataset: Dataset) -> object:
+    """The dataset's rows in the form that the caller gave."""
+    X: Any = dataset.source
+    if dataset.positions is None:
         return X
     if is_frame(X):
         import narwhals.stable.v2 as nw
 
         is_pandas = is_a(X, "pandas", "DataFrame")
-        return X.iloc[part.positions] if is_pandas else nw.from_native(X)[part.positions].to_native()
+        return X.iloc[dataset.positions] if is_pandas else nw.from_native(X)[dataset.positions].to_native()
     if isinstance(X, Sequence):
-        return [X[position] for position in part.positions]
-    return (X.tocsr() if hasattr(X, "tocsr") else np.asanyarray(X))[part.positions]
+        return [X[position] for position in dataset.positions]
+    return (X.tocsr() if hasattr(X, "tocsr") else np.asanyarray(X))[dataset.positions]

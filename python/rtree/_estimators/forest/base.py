@@ -17,7 +17,7 @@ from ..base import Estimator
 from ..progress import progress_bar
 from ..settings import Settings
 from ..sklearn_base import parameter_defaults
-from ..tree_parameters import Growth
+from ..tree_parameters import TreeParameters
 from .out_of_bag import Metric, predict_out_of_bag, score_out_of_bag
 
 
@@ -37,7 +37,7 @@ Grower: TypeAlias = Callable[[Plan, Callable[[int], None] | None], list[_core.Tr
 _ESTIMATORS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
 
-class Forest(Growth, Estimator):
+class Forest(TreeParameters, Estimator):
     _TREE: ClassVar[type]
 
     n_estimators: int
@@ -116,7 +116,7 @@ class Forest(Growth, Estimator):
     def _wants_out_of_bag(self, bootstrap: bool) -> bool:
         wanted = self.oob_score
         if not (callable(wanted) or isinstance(wanted, bool | np.bool_)):
-            raise _checks.refusal("oob_score", wanted, "True, False or a function of (y_true, y_pred)")
+            raise _checks.invalid("oob_score", wanted, "True, False or a function of (y_true, y_pred)")
         if wanted and not bootstrap:
             raise ValueError("Out of bag estimation is only available if bootstrap=True. Unset oob_score.")
         return bool(wanted)
@@ -128,7 +128,7 @@ class Forest(Growth, Estimator):
             return class_weight, False
         if class_weight not in ("balanced", "balanced_subsample"):
             allowed = "None, 'balanced', 'balanced_subsample' or a dict from label to weight"
-            raise _checks.refusal("class_weight", class_weight, allowed)
+            raise _checks.invalid("class_weight", class_weight, allowed)
         return (None, True) if bootstrap and class_weight == "balanced_subsample" else ("balanced", False)
 
     def _seed(self, settings: Settings, earlier: Fitted | None) -> int:
@@ -143,7 +143,7 @@ class Forest(Growth, Estimator):
         labels, _, weights = targets
         if not bootstrap:
             if self.max_samples is not None:
-                raise _checks.refusal("max_samples", self.max_samples, "None if bootstrap=False")
+                raise _checks.invalid("max_samples", self.max_samples, "None if bootstrap=False")
             return Sampling(len(labels), 0, checksum(labels), None)
         n_draws = count_draws(self.max_samples, len(labels), weights)
         if weights is not None and weights.min() == weights.max():  # the same forest as with no weights
@@ -223,8 +223,8 @@ class Forest(Growth, Estimator):
 def _check_warm_start(earlier: Fitted, missing: str, n_trees: int) -> None:
     if n_trees < len(earlier.trees):
         allowed = f"larger than or equal to the {len(earlier.trees)} trees that warm_start keeps"
-        raise _checks.refusal("n_estimators", n_trees, allowed)
+        raise _checks.invalid("n_estimators", n_trees, allowed)
     if missing != earlier.record.missing:
-        raise warm_start.refusal(f"missing is {missing!r}, and was {earlier.record.missing!r}")
+        raise warm_start.cannot_continue(f"missing is {missing!r}, and was {earlier.record.missing!r}")
     if n_trees == len(earlier.trees):
         warn("Warm-start fitting without increasing n_estimators does not fit new trees.", UserWarning)
