@@ -8,7 +8,7 @@ import importlib as _importlib
 import os as _os
 import typing as _typing
 
-from . import _core as _core  # which reads OMP_NUM_THREADS as it loads
+from . import _core as _core  # imported now, because it reads OMP_NUM_THREADS as it loads
 
 if _typing.TYPE_CHECKING:
     from . import dask as dask
@@ -66,7 +66,7 @@ if _os.path.exists(_os.path.join(_os.path.dirname(__file__), "index.py")):  # th
     _HOMES |= dict.fromkeys(["Index", "Rtree"], "index")
     _MODULES.add("index")
 
-if not _typing.TYPE_CHECKING:  # or a misspelt name would pass the type checker
+if not _typing.TYPE_CHECKING:  # a visible `__getattr__` would let misspelt names pass type checks
 
     def __getattr__(name: str) -> object:
         if name in _MODULES:

@@ -58,7 +58,7 @@ def is_share(value: object) -> TypeGuard[float]:
 
 
 def row_limit(name: str, value: object, least: int) -> tuple[float, bool]:
-    """The amount, and whether it is a share of the rows."""
+    """A limit such as `min_samples_leaf`, and whether it is a share of the rows rather than a count."""
     if is_share(value):
         return float(value), True
     return count(name, value, least, ", or a share of the rows above 0.0 and up to 1.0"), False
@@ -84,7 +84,7 @@ def job_count(value: object) -> int | None:
 
 
 def seed(value: Any) -> int | None:
-    """`random_state` as a number, drawn if it is a generator."""
+    """`random_state` as an integer seed. A RandomState is asked for one."""
     if value is None:
         return None
     if is_integer(value) and 0 <= value < 2**32:

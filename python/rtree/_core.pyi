@@ -78,7 +78,7 @@ class Tree:
     # The nodes that the rows enter, one row after another, and where each row's nodes end.
     def paths_of(self, rows: _Rows) -> tuple[Array, Array]: ...
     def recoded(self, features: dict[int, list[int]]) -> Tree:
-        """For columns that have gained levels: each has the new code of every old level."""
+        """A copy with new level codes. `features` maps a column to the new code of each old level."""
 
     # Pruning.
     def pruning_path(self) -> tuple[Array, Array, Array]: ...
@@ -94,9 +94,9 @@ class Model:
     def used_features(self) -> list[int]: ...
     def importances(self) -> Array: ...
     def suits(self, n_classes: Sequence[int], n_levels: Sequence[int | None]) -> bool:
-        """Whether it could be for these targets' classes (none for numbers) and columns (None if numeric)."""
+        """Whether the trees fit each target's classes and each column's levels (None if numeric)."""
 
-    # Flat, with each row's answers together.
+    # Each returns a flat array in row-major order.
     def nodes_of(self, rows: _Rows, n_jobs: int | None) -> Array:
         """A node for each tree."""
     def classes_of(self, rows: _Rows, n_jobs: int | None) -> Array:
@@ -116,10 +116,10 @@ class Booster:
         rates: Rates,
         max_bins: int | None,
     ) -> Self:
-        """`loss` comes with its quantile, its power or its number of classes."""
+        """`loss` is the name, with the quantile, the Tweedie power or the number of classes."""
     def baseline(self, outcomes: _Outcomes) -> list[float]: ...
     def rounds(self, first: int, count: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
-        """Round by round, a tree for each score, added to `scores`: flat, with each row's together."""
+        """Grow `count` rounds of a tree for each score, and add them to the flat, row-major `scores`."""
     def mean_loss(self, outcomes: _Outcomes, scores: Array) -> float: ...
 
 @disjoint_base

@@ -23,7 +23,7 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, or_in_place: 
     """
     name = os.fsdecode(path)
     old = os.stat(name) if os.path.exists(name) else None
-    # A rename asks only for the folder's permission, and `access` lets root write anything.
+    # A rename would replace a read-only file. The mode is checked too, since `access` always allows root.
     if old is not None and not (old.st_mode & 0o222 and os.access(name, os.W_OK)):
         raise PermissionError(errno.EACCES, "The file is read-only", name)
     target = os.path.realpath(name)
@@ -43,16 +43,16 @@ def write_atomically(path: str | os.PathLike[str], data: bytes, *, or_in_place: 
             os.fsync(file.fileno())
         os.replace(draft, target)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, name) from None  # not the draft's name
+        raise OSError(error.errno, error.strerror, name) from None  # name the user's file, not the draft
     finally:
         with contextlib.suppress(OSError):
             os.remove(draft)
 
 
 def _inherit(descriptor: int, old: os.stat_result) -> None:
-    """The old file's group, owner and mode. Windows has only a read-only flag, which is clear on both."""
+    """Copy the old file's group, owner and mode. Windows has only a read-only flag, already checked."""
     if sys.platform != "win32":
-        # Apart, since only root may give a file away, but any member may set its group.
+        # Two calls, since only root may change the owner, but any member may set the group.
         for owner, group in ((-1, old.st_gid), (old.st_uid, -1)):
             with contextlib.suppress(OSError):
                 os.fchown(descriptor, owner, group)

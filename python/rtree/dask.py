@@ -25,7 +25,7 @@ __all__ = ["fit", "predict"]
 
 _Forest = TypeVar("_Forest", bound="Forest")
 
-# Each task ranks the table again, so there are few; but enough that a lost or slow one costs little.
+# Each task sorts the table again, which favours few tasks. A lost or slow task favours small ones.
 _TASKS_PER_THREAD = 4
 # A cluster that scales on demand may have no threads yet.
 _LEAST_THREADS = 2
@@ -73,13 +73,13 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
     seeds, name = plan.seeds, uuid.uuid4().hex
     n_tasks = min(len(seeds), _TASKS_PER_THREAD * max(_LEAST_THREADS, sum(client.nthreads().values())))
     ends = [len(seeds) * task // n_tasks for task in range(n_tasks + 1)]
-    # Dask counts a task as one thread.
+    # One thread by default, since Dask schedules each task as if it used one.
     settings = plan.settings._replace(n_jobs=plan.settings.n_jobs or 1)
     # Pickled here, because arrays that Dask unpacks itself may not be aligned.
     packed = pickle.dumps((plan.inputs, settings, plan.sampling), protocol=4)
     futures = []
     try:
-        # A task, which the scheduler can run again. Scattered data would be lost with its worker.
+        # The table is sent as a task, which the scheduler can rerun. Scattered data dies with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             futures.append(client.submit(bytes, packed, key=f"rtree-table-{name}"))
@@ -92,7 +92,7 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
         grown: dict[int, list[_core.Tree]] = {}
         for future in _need("distributed").as_completed(futures[1:], loop=client.loop):
             grown[places[future.key]] = _core.read_model(future.result())[1]
-            future.release()  # or the death of its worker would have it grown again
+            future.release()  # otherwise Dask would regrow these trees if their worker died
             if report is not None:
                 report(sum(map(len, grown.values())))
     finally:
@@ -171,7 +171,7 @@ def _refuse_converted(fitted: Fitted, frame: Any) -> None:
 def _predict_partition(partition: Any, predictor: Predictor) -> Any:
     pd, fitted = _need("pandas"), predictor._fitted
     columns = fitted.predict(partition, 1).reshape(len(partition), fitted.n_outputs).T
-    # From the classes, since pandas would infer another type for an empty partition.
+    # The types come from the classes, since pandas would infer others for an empty partition.
     dtypes = [pd.Series(classes).dtype for classes in fitted.target_classes] or [float] * fitted.n_outputs
     series = [pd.Series(each, partition.index, dtype) for each, dtype in zip(columns, dtypes, strict=True)]
     return series[0].rename("prediction") if len(series) == 1 else pd.concat(series, axis=1)

@@ -40,7 +40,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @classmethod
     def _own_class(cls) -> type:
-        """This package's class, even for a user's subclass of it."""
+        """The public rtree estimator that this class is, or that a user derived it from."""
         return next(base for base in cls.__mro__ if base.__module__ == "rtree.estimators")
 
     def _copy_with(self, **attributes: object) -> Self:
@@ -54,7 +54,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         fitted = self._state
         if fitted is None:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        if self.handle_unknown != fitted.record.handle_unknown:  # which needs no new fit
+        if self.handle_unknown != fitted.record.handle_unknown:  # it can change without a refit
             record = fitted.record._replace(handle_unknown=self._unknown_policy())
             fitted = self._state = Fitted(fitted.trees, fitted.schema, fitted.target_classes, record)
         return fitted
@@ -64,7 +64,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         return self._fitted.predict(X, _checks.job_count(self.n_jobs))
 
     def _nodes_of(self, X: object) -> Array:
-        """Flat: for each row, the node at which it ends in each tree."""
+        """The node at which each row ends in each tree, as a flat array in row-major order."""
         fitted = self._fitted
         return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
 
@@ -148,7 +148,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickle has no value for a parameter that is newer than it.
+        # Parameters added since the pickle was written take their defaults.
         vars(self).update(parameter_defaults(self._own_class()), **state)
         if "_state" in state:
             self._state = Fitted.from_pickled(state["_state"])
@@ -213,7 +213,7 @@ class Regressor(RegressorMixin, Estimator):
         return self._reports(X, y, sample_weight)[0]
 
     def _reports(self, X: object, y: object, sample_weight: object) -> list[RegressionReport]:
-        """One for each target."""
+        """A report for each target."""
         fitted = self._fitted
         rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
         predicted = fitted.model.values_of(rows, _checks.job_count(self.n_jobs))

@@ -44,7 +44,7 @@ class Cart(TreeParameters, SingleTree):
 
     def cost_complexity_pruning_path(self, X: object, y: object, sample_weight: object = None) -> PruningPath:
         """Every tree that some `ccp_alpha` gives on this data. The estimator is left as it was."""
-        # With its own RandomState, so that the next fit draws the same seed and lies on this path.
+        # The RandomState is copied, so that the next fit draws the same seed and gives a tree on this path.
         twin = self._copy_with(random_state=deepcopy(self.random_state))
         data, settings = twin._prepare_growth(X, y, sample_weight)
         tree, _ = _core.fit(data.inputs, settings)

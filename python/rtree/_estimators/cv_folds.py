@@ -11,7 +11,7 @@ from .settings import Fold
 
 
 def checked_cv(cv: object) -> object:
-    """A splitter or an iterable as it is, since a generator can be read only once; or else a count."""
+    """Check a number of folds. A splitter or iterable is not read here, since that may use it up."""
     if not isinstance(cv, int | str | bytes) and (hasattr(cv, "split") or isinstance(cv, Iterable)):
         return cv
     return _checks.count("cv", cv, 2, ", a splitter, or an iterable of (train, test) row numbers")

@@ -11,7 +11,7 @@ from .. import _checks
 
 @contextmanager
 def progress_bar(verbose: object, total: int, unit: str) -> Iterator[Callable[[int], None] | None]:
-    """Gives a function to tell the number done so far, or None if `verbose` is 0 or False."""
+    """Yields a function to call with the number done so far, or None if `verbose` is 0 or False."""
     if not isinstance(verbose, bool | np.bool_):
         verbose = _checks.count("verbose", verbose, 0, ", True or False")
     if not verbose:

@@ -19,7 +19,7 @@ from .training_data import TrainingData
 
 
 class SingleTree(Exports, Estimator):
-    # `check_input` is no metadata for scikit-learn to route.
+    # Tells scikit-learn's metadata routing to ignore `check_input`.
     __metadata_request__fit: ClassVar = {"check_input": UNUSED}
     __metadata_request__predict: ClassVar = {"check_input": UNUSED}
 
@@ -73,7 +73,7 @@ class SingleTree(Exports, Estimator):
         return self._fitted.tree.n_leaves
 
     def apply(self, X: object, check_input: bool = True) -> Array:
-        """The node at which each row ends. For a row that is spread, the one with its largest share."""
+        """The node at which each row ends. For a fractional row, the one with its largest share."""
         return self._nodes_of(X)
 
     def decision_path(self, X: object, check_input: bool = True) -> Any:

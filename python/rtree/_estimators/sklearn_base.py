@@ -1,4 +1,4 @@
-"""scikit-learn's base classes where 1.3 or later is installed, and small stand-ins elsewhere."""
+"""scikit-learn's base classes where 1.3 or later is installed, and small replacements elsewhere."""
 
 import inspect
 from typing import TYPE_CHECKING, Any, Self
@@ -22,7 +22,7 @@ def parameter_defaults(estimator: type) -> dict[str, Any]:
 
 
 try:
-    from sklearn.utils.metadata_routing import UNUSED  # new in 1.3, which tells it by identity
+    from sklearn.utils.metadata_routing import UNUSED  # new in 1.3, and compared by identity
 
     _HAS_SKLEARN = True
 except ImportError:

@@ -51,7 +51,7 @@ class TreeParameters:
         return data
 
     def _settings(self, data: TrainingData) -> Settings:
-        """For data that `_read` gave."""
+        """Check the parameters and convert them for the core. `data` is the result of `_read`."""
         max_features = _checks.feature_count(self.max_features, data.schema.n_features)
         draws_splits = _checks.choice("splitter", self.splitter, ("best", "random")) == "random"
         seed = _checks.seed(self.random_state)

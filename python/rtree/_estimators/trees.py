@@ -41,7 +41,7 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
     max_surrogates : int
         The most surrogates that a split keeps.
     handle_unknown : "warn", "ignore" or "error"
-        What to say of a level that `fit` never saw.
+        What to do at predict about a level that `fit` never saw.
     cv : int, splitter or iterable of (train, test) row numbers
         The folds for "cv" and "1se".
     n_jobs : int or None
@@ -254,9 +254,9 @@ class C45Classifier(TreeClassifier):
             class_weight=self.class_weight,
             categorical_features=self.categorical_features,
             one_target="C45Classifier",
-            balances_weights=True,  # since they count as rows
+            balances_weights=True,  # in C4.5, weights count as rows
         )
-        # C4.5 looks at whole columns for its thresholds and level counts, so these rows must really go.
+        # C4.5 takes thresholds and level counts from whole columns, so zero-weight rows are removed.
         return data.without_weightless_rows(), settings
 
     def _pessimistic_pruning(self) -> tuple[float, float, bool] | None:

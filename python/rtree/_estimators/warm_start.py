@@ -1,4 +1,4 @@
-"""`warm_start`: old and new trees must mean the same by every column, level and class."""
+"""`warm_start`: giving the old and the new trees the same codes for columns, levels and classes."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ from .._model.fitted import Fitted
 
 
 def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> tuple[Schema, Table]:
-    """The earlier columns with the new levels of X, and X in their codes. `own` is what X alone gave."""
+    """The earlier schema plus X's new levels, and X encoded by it. `own` was learned from X alone."""
     before = earlier.schema
     if own == before:
         return own, own_table
@@ -46,7 +46,7 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
         else:
             special[index] = Column(family(old.kind))
 
-    if isinstance(own_table, SparseTable):  # the encoder's is compressed for prediction
+    if isinstance(own_table, SparseTable):  # the encoder's table is CSR, and fit needs CSC
         table = own_table._replace(overrides=list(codes.items()))
     elif codes:
         table = [codes.get(index, column_of(table, index)) for index in range(before.n_features)]
@@ -56,7 +56,7 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
 def _merge_levels(
     before: tuple[Column, Array], now: tuple[Column, Array], where: str
 ) -> tuple[Column, Array]:
-    """Each is a column, with the rows' codes in it. The result has the levels of both."""
+    """A column with the levels of both, and the rows' codes in it. Each argument is such a pair too."""
     (old, old_codes), (new, new_codes) = before, now
     is_unseen = old_codes == UNSEEN
     if not is_unseen.any():
@@ -77,7 +77,7 @@ def check_targets(earlier: Fitted, n_targets: int) -> None:
 
 
 def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: str) -> Array:
-    """The rows' codes among the earlier classes, of which they may lack some."""
+    """The rows' codes among the earlier fit's classes. Absent classes are allowed, and new ones are not."""
     try:
         codes, _, gained = match_labels(earlier_classes, classes, codes, name)
     except ValueError as error:
@@ -89,7 +89,7 @@ def earlier_codes(earlier_classes: Array, classes: Array, codes: Array, name: st
 
 
 def kept_trees(earlier: Fitted, schema: Schema) -> Sequence[_core.Tree]:
-    """The earlier trees, for the columns that `merge_columns` gave. They name none of the new levels."""
+    """The earlier trees, with their level codes renumbered for the schema from `merge_columns`."""
     features = {
         index: _codes_among(schema.column(index), old)
         for index, old in earlier.schema.special.items()

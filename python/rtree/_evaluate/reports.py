@@ -1,4 +1,4 @@
-"""What `evaluate` gives."""
+"""The reports that `evaluate` returns."""
 
 import math
 from abc import ABC, abstractmethod
@@ -67,12 +67,12 @@ class ClassificationReport(_Report):
         self.labels, positions = _merge_labels(classes, new_labels)
         n_labels = len(self.labels)
         self._unseen = positions[len(classes) :]
-        # Only the cells that rows fall in, since the whole matrix is quadratic in the labels.
+        # Only non-empty cells are stored, since the whole confusion matrix is quadratic in the labels.
         cells, cell_of = np.unique(positions[codes] * n_labels + positions[predicted], return_inverse=True)
         self._true, self._predicted = np.divmod(cells, n_labels)
         self._amounts = np.bincount(cell_of, weights)
 
-        # Scaled no more than the sums need, so that a very light class keeps its figures.
+        # Weights are scaled down only if their sums could overflow, so that tiny ones do not underflow.
         sums = self._amounts
         if weights is not None and weights.max() > 2.0**960:
             sums = np.bincount(cell_of, weights * 2.0**-64)
@@ -171,7 +171,7 @@ def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
     parts = (classes, new_labels)
     if classes.dtype.kind == new_labels.dtype.kind:
         labels = np.concatenate(parts)
-    else:  # numpy's common type could round integers, as `tolist` could turn dates into them
+    else:  # as objects: numpy's common type could round integers, and `tolist` could turn dates into them
         each = (label for part in parts for label in (part if part.dtype.kind in "Mm" else part.tolist()))
         labels = np.fromiter(each, object)
     kind = kind_of(classes[0]) or "text"
@@ -182,7 +182,7 @@ def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
 class RegressionReport(_Report):
     """How a regressor did on some rows: `rmse`, `mae` and `r2`.
 
-    As in scikit-learn, `r2` is NaN for one row, and for a constant target is 1 if it is met and else 0.
+    As in scikit-learn, `r2` is NaN for one row, and for a constant target is 1 if exact and else 0.
     """
 
     __module__ = "rtree._reports"
@@ -195,7 +195,7 @@ class RegressionReport(_Report):
             present = shares > 0
             numbers, predicted, shares = numbers[present], predicted[present], shares[present]
         errors, error_power = _differences(numbers, predicted)
-        # From one of the targets, so that a constant target has no spread at all.
+        # Offsets from one target value, so that a constant target has a variance of exactly zero.
         offsets, offset_power = _differences(numbers, numbers[0 if shares is None else shares.argmax()])
         square = np.average(np.square(errors), weights=shares)
         spread = np.average(np.square(offsets - np.average(offsets, weights=shares)), weights=shares)
@@ -214,7 +214,7 @@ class RegressionReport(_Report):
 
 
 def _differences(first: Array, second: Array) -> tuple[Array, int]:
-    """`first - second` as numbers below 1, which are safe to square, and the power of two that they lack."""
+    """`first - second` as `scaled * 2**power`, with `scaled` below 1 so that squaring cannot overflow."""
     with np.errstate(over="ignore"):
         differences = first - second
     is_halved = bool(np.isinf(differences).any())

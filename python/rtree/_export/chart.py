@@ -33,14 +33,14 @@ class Card(NamedTuple):
     title: str  # the column that is tested, or the prediction
     edge: str = ""  # what a known value must be to get here
     route: str = ""  # how missing values get here
-    condition: str = ""  # both in full
+    condition: str = ""  # `edge` and `route` together, unshortened
     figures: Sequence[str] = ()
     notes: Sequence[str] = ()
     bar: Sequence[tuple[str, float]] = ()  # colours, each with its part of the length
     fill: str = palette.PAPER
     is_leaf: bool = False
     is_cut: bool = False
-    n_levels: int = 0  # that `edge` lists
+    n_levels: int = 0  # how many levels `edge` lists
 
 
 class Chart(NamedTuple):
@@ -143,7 +143,7 @@ class _Writer:
         )
 
     def _routes(self, node: int, split: Split) -> list[str]:
-        """The ways of a row that no edge shows."""
+        """Notes on the routes that no edge shows: surrogates, and rows that stop at a multiway split."""
         notes = []
         if split.surrogates:
             names = (column_name(self._tree, by.feature) for by, _ in split.surrogates)
@@ -183,7 +183,7 @@ class _Writer:
         return lines + [constraint_text(tree, node)] * tree.constrained[node]
 
     def _by_class(self, counts: list[float]) -> str:
-        """In the legend's order, or by name where there are too many to count along."""
+        """The counts in the legend's order, or with their classes' names if there are many."""
         if len(counts) > _MOST_COUNTS:
             return by_class(self._tree, counts, 3)
         return " / ".join(map(amount, counts))
@@ -205,6 +205,6 @@ class _Writer:
         return palette.tint(self._colours[self._tree.majorities[node]], 0.18)
 
     def _position(self, node: int) -> float:
-        """From 0 at the tree's least value to 1 at its greatest. Halves cannot overflow."""
+        """From 0 at the tree's least value to 1 at its greatest. Values are halved to avoid overflow."""
         low, high = (end / 2 for end in self._tree.value_range)
         return (float(self._tree.values[node, 0]) / 2 - low) / (high - low) if high > low else 1.0

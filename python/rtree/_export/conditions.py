@@ -40,9 +40,9 @@ class Condition(NamedTuple):
     low: Cut | None = None  # a number is above this
     high: Cut | None = None  # and at most this
     levels: Levels = Levels()
-    possible: Levels = Levels()  # those, and the levels that go as missing values do
+    possible: Levels = Levels()  # `levels`, plus those that are routed like a missing value
     missing: float = 1.0  # the part of a row that enters without a value
-    by_surrogates: bool = False  # whether they decide if a row without a value enters
+    by_surrogates: bool = False  # whether surrogates decide if a row without a value enters
     is_multiway: bool = False
 
     def __and__(self, later: "Condition") -> "Condition":
@@ -67,16 +67,16 @@ class Phrase(NamedTuple):
     known: str  # empty if only missing values pass
     missing: str
     whole: str
-    n_levels: int = 0  # that `known` lists
+    n_levels: int = 0  # how many levels `known` lists
 
 
 class Visit(NamedTuple):
     node: int
     depth: int
     parent: int | None
-    branch: Branch | None  # by which it was entered
-    above: Mapping[int, Condition]  # of the rows in the parent, by feature
-    path: Mapping[int, Condition]  # of its own rows
+    branch: Branch | None  # the branch that leads to the node
+    above: Mapping[int, Condition]  # by feature, the conditions that the parent's rows meet
+    path: Mapping[int, Condition]  # the same for this node's rows
 
 
 def condition_of(tree: Description, parent: int, branch: Branch) -> Condition:
@@ -138,7 +138,7 @@ def phrase(
         (lead, known), n_levels = _range_text(column, condition), 0
     if not known:
         return Phrase(name, "", "is missing", f"{name} is missing")
-    if condition.by_surrogates:  # which are listed apart, since they would bury the condition
+    if condition.by_surrogates:  # surrogates are listed separately, to keep the condition short
         return Phrase(name, known, "by surrogates", f"{lead}{name} {known}", n_levels)
     if 0 < condition.missing < 1:
         missing = f"(if missing, {percent(condition.missing)} of the row)"
@@ -191,7 +191,7 @@ def _splits_flags(column: Column, cut: Cut) -> bool:
 
 
 def _levels_text(column: Column, condition: Condition, among: Levels) -> tuple[str, int]:
-    """By the side with fewer levels, and how many that is."""
+    """The text "in {...}" or "not in {...}", whichever lists fewer levels, and how many it lists."""
     inside, outside = among & condition.levels, among & ~condition.levels
     n_inside, n_outside = inside.size(column), outside.size(column)
     if not n_inside:

@@ -10,7 +10,7 @@ from .statistics import Statistics, differ
 if TYPE_CHECKING:
     from .._core import _Rule
 
-# A share that reaches this part of the largest is tied with it, as in the core.
+# A share of at least `TIED` times the largest is tied with it, as in the core.
 TIED = 1 - 1e-12
 
 
@@ -36,7 +36,7 @@ class Split(NamedTuple):
     children: list[int]
     shares: list[float]
     missing: str  # "branch", "stop", "spread" or "surrogates"
-    fallback: int | None  # the branch of a row that nothing else places
+    fallback: int | None  # the branch for a missing value that no surrogate routes
     surrogates: list[tuple[SplitRule, float]]  # best first, each with its agreement
     majority: float | None  # the agreement of the fallback, which a model file may lack
 
@@ -120,7 +120,7 @@ class Description:
         if split is None:
             return []
         own = split.division
-        # Without surrogates or fractions, a level that the node never saw has one fixed way.
+        # Without surrogates or fractional rows, a level that the node never saw takes the fallback branch.
         is_settled = split.missing == "branch"
         branches = []
         for position, (child, share) in enumerate(zip(split.children, split.shares, strict=True)):
@@ -135,7 +135,7 @@ class Description:
 
     @cached_property
     def used_features(self) -> list[int]:
-        """Those that a split or a surrogate tests."""
+        """The columns that a split or a surrogate tests."""
         splits = self.splits()
         surrogates = {by.feature for split in splits for by, _ in split.surrogates}
         return sorted(surrogates | {split.division.feature for split in splits})

@@ -26,7 +26,7 @@ _DEEPEST_INDENT = 20
 class Step:
     """A move from `node` to `child`, which is None if the row ends at this split.
 
-    `value` is the row's own in the column `feature`. `surrogate` names any column that stood in for it,
+    `value` is the row's own in the column `feature`. `surrogate` names any column used in its place,
     and `share` is the part of the row that made the move.
     """
 
@@ -62,7 +62,7 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
     steps: list[Step] = []
     leaves: dict[int, float] = {}
     lines = []
-    # Each entry is a step, the number of forks above it, and whether it is a prong of the last.
+    # Each entry is a step, how often the row has been divided, and whether this step divides it.
     waiting: list[tuple[Step | None, int, bool]] = [(None, 0, False)]
     while waiting:
         step, forks, starts_fork = waiting.pop()

@@ -47,7 +47,7 @@ def rounded(number: float, digits: int = 4) -> str:
 
 
 def amount(count: float) -> str:
-    """Rows or weight, which fractions and sample weights can leave short of whole."""
+    """A number of rows or a weight, either of which may be fractional."""
     return f"{count:,.0f}" if 100 <= count < 1e15 else f"{count:.3g}"
 
 

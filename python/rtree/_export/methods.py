@@ -91,7 +91,7 @@ class Exports:
 
 
 def describe_model(model: object) -> Description:
-    """The way in for every export and every picture of a tree."""
+    """Check that the model is a fitted tree with one target. Every export and picture starts here."""
     if not isinstance(model, Exports):
         kind = type(model)
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")

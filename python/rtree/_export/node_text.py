@@ -27,7 +27,7 @@ def size_text(tree: Description, node: int) -> str:
 
 
 def constraint_text(tree: Description, node: int) -> str:
-    """Empty unless a monotonic constraint changed the prediction, which the rows then do not bear out."""
+    """A note that a monotonic constraint moved the prediction away from the rows' own. Otherwise empty."""
     if not tree.constrained[node]:
         return ""
     if tree.labels is None:

@@ -91,7 +91,7 @@ def build_onnx(
 
 
 class _Graph:
-    """Inputs have the columns' names, so every other name gives way to those."""
+    """An ONNX graph being built. Inputs take the columns' names, and other names avoid those."""
 
     def __init__(self, column_names: list[str]) -> None:
         try:
@@ -188,7 +188,7 @@ def _sum_trees(
     feeds: Sequence[int | None],
     width: int,
 ) -> str:
-    """A leaf of a TreeEnsemble feeds one output, so a tree that feeds several gives a row to look up."""
+    """Sum the trees. An ONNX leaf holds one number, so a leaf of class shares holds an index into a table."""
     direct, indirect = Ensemble(slots), Ensemble(slots)
     lookups: list[Array] = []
     n_rows = 0

@@ -113,7 +113,7 @@ def _shifted(codes: Sequence[int]) -> list[int]:
 
 
 def _runs(split: Split, node: int) -> _Run:
-    """A binary search over these is quick at any number of branches."""
+    """A multiway split as ranges of level codes, which `_add_test` turns into a binary search."""
     ends = [(FIRST_CODE - 1, node)]
     for codes, child in zip(map(_shifted, split.division.levels), split.children, strict=True):
         if codes and codes[0] - 1 > ends[-1][0]:

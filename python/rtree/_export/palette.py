@@ -17,7 +17,7 @@ PAPER = "#FFFFFF"
 
 
 def class_colours(tree: Description) -> list[str]:
-    """Where classes outnumber the colours, the lightest share a grey."""
+    """Where classes outnumber the colours, those of least weight are all grey."""
     shares = tree.values[0].tolist()
     heaviest = sorted(range(len(shares)), key=lambda code: -shares[code])[: len(_CLASS_COLOURS)]
     colours = dict(zip(sorted(heaviest), _CLASS_COLOURS, strict=False))

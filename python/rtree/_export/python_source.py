@@ -98,7 +98,7 @@ class _Writer:
         self._tree = tree
         schema, used = tree.schema, tree.used_features
         self.converters = {f: _CONVERTER_OF.get(value_kind(schema.column(f)), "_microseconds") for f in used}
-        # The index keeps variables distinct, whatever is left of the names.
+        # The index keeps variables distinct even if two names reduce to the same letters.
         words = {f: re.findall("[A-Za-z0-9]+", schema.name(f)) if schema.names else [] for f in used}
         self.variables = {feature: "_".join([f"x{feature}", *words[feature]])[:40] for feature in used}
 

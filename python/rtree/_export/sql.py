@@ -81,7 +81,7 @@ def _cases(tree: Description, conditions: Conditions, outcome: Callable[[int], s
 
 
 def _weighted_sum(tree: Description, conditions: Conditions, dialect: Dialect, values: list[float]) -> str:
-    """Each ending's value times the part of the row that gets there.
+    """The sum, over the nodes where a row can end, of the value times the part of the row that gets there.
 
     Near the leaves a branch's factor multiplies a bracket. Higher up, where brackets would nest too deep,
     every term repeats it.

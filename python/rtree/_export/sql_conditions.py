@@ -31,7 +31,7 @@ class Conditions:
         return f"COALESCE(CAST({self.answer(branch.tests[0])} AS integer), {otherwise})"
 
     def answer(self, test: Test) -> str:
-        """NULL where the test has none."""
+        """The test as a condition, which is NULL where `Test.answer` gives None."""
         dialect, value = self._dialect, self._values[test.feature]
         if test.cut is not None:
             if test.below == test.above:
@@ -78,7 +78,8 @@ class Conditions:
         )
 
     def _refuse_fine_cut(self, feature: int, cut: Cut) -> None:
-        """Between whole microseconds, the margin is at least a half, or it is 0 at a whole one."""
+        """Raise if a threshold separates times less than a microsecond apart, which SQL cannot do."""
+        # A cut between whole microseconds has a margin of at least a half, or of 0 at a whole one.
         is_fine = cut.margin < 0.49 and (cut.margin > 0 or cut.at % 1 > 0)
         if is_fine and self._kinds[feature] in self._dialect.temporal_kinds:
             raise ValueError(
@@ -87,7 +88,7 @@ class Conditions:
             )
 
     def _refuse_collisions(self, used: list[int]) -> None:
-        """An unused column counts too, since the engine might read it in the other's place."""
+        """Raise if the engine would take a used column's name for another's, even an unused one's."""
         dialect, alike = self._dialect, dict[object, list[str]]()
         for name in self._schema.names or ():
             alike.setdefault(dialect.identity(name), []).append(name)
@@ -100,7 +101,7 @@ class Conditions:
 
 
 def call(function: str, arguments: Sequence[str]) -> str:
-    """An associative function of any number of arguments."""
+    """Call an associative SQL function, nesting the calls if there are too many arguments for one."""
     while len(arguments) > 1:
         starts = range(0, len(arguments), _MOST_ARGUMENTS)
         groups = (arguments[start : start + _MOST_ARGUMENTS] for start in starts)

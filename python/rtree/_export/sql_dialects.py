@@ -13,7 +13,7 @@ _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Dialect(ABC):
-    """What PostgreSQL and DuckDB share."""
+    """The defaults are those that PostgreSQL and DuckDB share."""
 
     title: str
     true, false = "TRUE", "FALSE"
@@ -43,7 +43,7 @@ class Dialect(ABC):
         """A date, a time or a duration, as `fit` counts it."""
 
     def as_text(self, column: str) -> str:
-        """An enum cannot be compared with a label that it lacks, and a collation may ignore case."""
+        """Cast, since an enum cannot be compared with a label it lacks. Collated, so that case counts."""
         return f'CAST({column} AS text) COLLATE "C"'
 
     def is_in(self, value: str, constants: Sequence[str]) -> str:
@@ -78,7 +78,7 @@ class Dialect(ABC):
         return f"{'DATE' if isinstance(moment, date) else 'TIME'} '{moment}'"
 
     def _joined(self, text: str, nul: str) -> str:
-        """A NUL would end the statement."""
+        """A string literal. A NUL would end the statement, so it is written as the expression `nul`."""
         parts = ["'" + part.replace("'", "''") + "'" for part in text.split("\0")]
         return parts[0] if len(parts) == 1 else "(" + f" || {nul} || ".join(parts) + ")"
 
@@ -161,13 +161,13 @@ class DuckDB(Dialect):
         return f"CAST(epoch_us({column}) AS float8)"
 
     def is_in(self, value: str, constants: Sequence[str]) -> str:
-        """Each long IN list would become a join."""
+        """Uses `list_contains` for a long list, since DuckDB plans each long IN as a join."""
         if len(constants) < 5:
             return super().is_in(value, constants)
         return f"list_contains([{', '.join(constants)}], {value})"
 
     def number(self, number: float) -> str:
-        """A literal without an exponent is a DECIMAL."""
+        """Always has an exponent, since DuckDB reads a literal without one as a DECIMAL."""
         if math.isinf(number):
             return f"'{number}'::float8"
         return repr(number) if "e" in repr(number) else f"{number!r}e0"

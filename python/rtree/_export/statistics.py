@@ -12,7 +12,7 @@ from .._model.fitted import Fitted
 
 
 class Statistics:
-    """Memory views give plain Python numbers, without the cost of a list."""
+    """An entry for each node. Most are memory views, which give Python numbers without building a list."""
 
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
@@ -41,5 +41,5 @@ def statistics_of(fitted: Fitted) -> Statistics:
 
 
 def differ(rows: Sequence[float], weights: Sequence[float]) -> bool:
-    """By more than rounding."""
+    """Whether the weights differ from the row counts by more than rounding."""
     return not np.allclose(weights, rows, rtol=1e-6, atol=0)

@@ -15,7 +15,7 @@ _HEADING = (
 def adjusted_agreement(split: Split, agreement: float) -> float:
     """The part of the majority's mistakes that a surrogate avoids."""
     assert split.fallback is not None
-    # The branch's share also counts rows that lacked the column, so it can pass the agreement.
+    # A model file may lack `majority`. The branch's share replaces it, but may exceed the agreement.
     majority = split.shares[split.fallback] if split.majority is None else split.majority
     return (agreement - majority) / (1 - majority) if agreement > majority else 0.0
 

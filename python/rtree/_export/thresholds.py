@@ -8,7 +8,7 @@ from .._input.values import NUMERIC
 from .description import Cut
 from .formatting import number_text
 
-# The margin is only as precise as a float32, and a number at its very edge reads as a training value.
+# The part of the margin that rounding may use: it is only a float32, and its edge is a training value.
 _SAFE = 0.99
 _CLOSE = 1e-3
 _FEWEST_DIGITS, _SHORT_DIGITS, _CLEAN_DIGITS, _ALL_DIGITS = 7, 12, 15, 17
@@ -27,7 +27,7 @@ class Printed(NamedTuple):
 
 
 def printed(cut: Cut, kind: str) -> Printed:
-    """It separates the training values as the threshold does."""
+    """A short form of the threshold that separates the training values exactly as it does."""
     number = cut.at
     # A date's cut has no margin only if it is at a midnight, or an explanation needs the time of day.
     if math.isfinite(number) and kind == "date" and cut.margin:
@@ -53,7 +53,7 @@ def _near_numbers(at: float) -> Iterator[float]:
         yield 0.0
     if to_digits(_SHORT_DIGITS) == to_digits(_CLEAN_DIGITS):  # a short decimal, but for binary rounding
         yield to_digits(_SHORT_DIGITS)
-    # With every digit before the point, each whole number goes as the text says.
+    # Digits before the point are never rounded, so that every integer is on the side that the text says.
     whole_digits = len(f"{abs(at):.0f}") if abs(at) < 10.0**_ALL_DIGITS else 0
     yield from map(to_digits, range(max(_FEWEST_DIGITS, whole_digits), _ALL_DIGITS))
 

@@ -65,7 +65,7 @@ def _balance(columns: Array, weights: Array, by_weight: bool) -> Array:
     with np.errstate(over="ignore"):
         if amounts.sum() > np.finfo(np.float64).max / 2:
             amounts = amounts * 2.0**-64
-    # Powers of two are kept apart, since a very light class's whole factor could overflow.
+    # Mantissas and exponents are multiplied separately, since a very light class's factor could overflow.
     balanced, powers = np.frexp(weights)
     for codes in columns:
         totals = np.bincount(codes, amounts)
@@ -88,7 +88,7 @@ def _class_factors(class_weight: Mapping[Any, Any], classes: Array) -> Array:
     weight_of = {_label_key(label): weight for label, weight in class_weight.items()}
     keys = list(map(_label_key, labels))
     unweighted = [label for label, key in zip(labels, keys, strict=True) if key not in weight_of]
-    # A spare key alone is no slip: a fold may lack a rare class.
+    # An unknown key is an error only if some class has no key, since a fold may lack a rare class.
     if unweighted and len(labels) - len(unweighted) < len(weight_of):
         spare = [label for label in class_weight if _label_key(label) not in keys]
         raise ValueError(

@@ -13,7 +13,7 @@ from .values import is_a, kind_of, plain_number, plain_text
 def is_default(labels: Sequence[object]) -> bool:
     """Whether the labels are 0, 1, 2 and so on, which pandas gives to columns that have none."""
     types = set(map(type, labels))
-    are_integers = all(each is int or issubclass(each, np.integer) for each in types)  # False, True are not
+    are_integers = all(each is int or issubclass(each, np.integer) for each in types)  # bool is excluded
     return are_integers and list(labels) == list(range(len(labels)))
 
 
@@ -23,7 +23,7 @@ def is_shuffled_default(texts: Sequence[str]) -> bool:
 
 
 def label_texts(labels: Sequence[object]) -> tuple[str, ...]:
-    """A text for each, the same for equal labels. Any label can be saved so, and 2020 matches "2020"."""
+    """Each label as text, which a model file can hold. Equal labels match, and so do 2020 and "2020"."""
     names = {label for label in labels if isinstance(label, str)}
     return tuple(
         f"{text} (not text)" if text in names and not isinstance(label, str) else text

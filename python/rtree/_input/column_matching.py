@@ -1,4 +1,4 @@
-"""Which column of X at predict is which column of the fit."""
+"""Matching the columns of X at predict to those of the fit: by name, by label, or else by position."""
 
 from collections.abc import Sequence
 
@@ -78,14 +78,14 @@ def _check_positions(schema: Schema, labels: Sequence[object], owner: str) -> No
     names, texts = _names(schema), label_texts(labels)
     if schema.names is not None:
         _refuse_misplaced(names, texts, "not all its names are text", owner)
-    elif set(names) == set(texts):  # labels such as x1, x2, x3 are the user's own, not ours shifted by one
+    elif set(names) == set(texts):  # exactly our default names x0, x1, ..., perhaps reordered
         _refuse_misplaced(names, texts, "fit had no names", owner)
     elif schema.labels is None:
         if not isinstance(labels[0], str) and is_shuffled_default(texts):
             _warn_by_position(labels, "was fitted without labels, or on 0, 1, 2 in order", owner)
     # For a label that is no identifier, pandas' `itertuples` has _0, _1 and so on.
     elif any(text not in (schema.labels[at], f"_{at}") for at, text in enumerate(texts)):
-        # A window of years may have moved on by one, which shifts its labels and keeps their order.
+        # Non-text labels that shift but keep their order, as in a moving window of years, only warn.
         fixed: Sequence[object] = texts if is_reordered(schema.labels, texts) else labels
         _refuse_misplaced(schema.labels, fixed, "its labels are not those of the fit", owner)
         _warn_by_position(labels, f"was fitted on {listing(schema.labels)}", owner)

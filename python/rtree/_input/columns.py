@@ -70,16 +70,16 @@ def read_array(array: Array, where: str) -> Form:
 
 
 def read_objects(values: Sequence[Any], where: str) -> Form:
-    """Python values, typed from all of them."""
+    """A column of Python values, whose kind is inferred from all of them."""
     types = set(map(type, values)) - {NoneType}
     if types <= _NUMBER_TYPES and (numbers := _read_numbers(values, types)) is not None:
         return numbers
-    # Two zoned times an hour apart compare equal when the clocks go back.
+    # Datetimes are not deduplicated: two an hour apart compare equal when the clocks go back.
     if not any(issubclass(each, datetime) for each in types):
         try:
             position = dict(zip(dict.fromkeys(values), count()))
         except (TypeError, ValueError):
-            pass  # an unhashable value: judged below like any other
+            pass  # an unhashable value, which `read_factorized` reports below
         else:
             codes = np.fromiter(map(position.__getitem__, values), np.intp, len(values))
             return read_factorized(list(position), codes, where)
@@ -180,7 +180,7 @@ def show_row(form: Form, row: int) -> str:
 
 
 def show_bad_value(form: Form) -> str:
-    """A value of a column of the wrong kind. One stray word makes a CSV reader give a column as text."""
+    """A value to quote from a column of the wrong kind. In text, it is the first that is not a number."""
     suspects = ~missing_rows(form)
     if isinstance(form, Factorized) and form.kind == "text":
         is_word = [not _is_numeral(plain_text(value)) for value in form.values]

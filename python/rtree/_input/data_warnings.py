@@ -21,7 +21,7 @@ from .values import (
     ticks_of,
 )
 
-# Left uncompiled, since the predictor loads this module and never uses them.
+# Left uncompiled, since most fits never use them.
 _NUMBER = r"[-+]?(\d++\.?\d*|\.\d+)([eE][-+]?\d+)?"
 _FORMATTED_NUMBER = r"\s*+[-+\u2212($€£¥]{0,2}\s?[.,]?\d[\d.,'\u2019\s]*+([eE][-+]?\d+)?[-%)$€£¥]?\s*"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -99,7 +99,7 @@ def _merged_objects(form: Factorized, encoded: Array) -> tuple[Any, Any] | None:
 
 
 def warn_of_suspicious_text(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
-    """Warn of text that is no category. `is_chosen` says that the user asked for one."""
+    """Warn of text that looks like dates, numbers or ids. `is_chosen`: it is in `categorical_features`."""
     if not isinstance(form, Factorized) or form.kind != "text":
         return
     if not (is_chosen or form.declared):
@@ -162,7 +162,7 @@ def _is_nearly_distinct(column: Column, codes: Array) -> bool:
 
 
 def _two_spellings(levels: Sequence[str]) -> str | None:
-    """The first two levels that may be one, in words."""
+    """The first two levels that differ only in case, spacing or Unicode form, quoted for a message."""
     seen: dict[str, str] = {}
     for level in levels:
         folded = normalized(level)

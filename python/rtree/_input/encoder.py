@@ -41,14 +41,14 @@ class Encoder:
         self._handle_unknown = handle_unknown
         self._refuse_missing = refuse_missing
         self._owner = owner
-        # The checked columns whose values are not their own numbers.
+        # The checked columns that need converting: categories, dates, times and durations.
         self._converted = sorted(
             index
             for index, column in schema.special.items()
             if column.kind not in NUMERIC and index in self._is_checked
         )
         self._takes_matrix = not self._converted
-        # The shape of one row of an array that can go to the core unread.
+        # A float array whose rows have this shape goes straight to the core.
         self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
         self._lookups: dict[int, dict[Any, int]] = {}
         self._warned: dict[int, object] = {}
@@ -132,7 +132,7 @@ class Encoder:
         values, positions = plain_values(form, where)
         _refuse_rounded(values, column.levels, where)
         level_codes = [lookup.get(level_key(value), UNSEEN) for value in values]
-        # Only a value that is not itself text can have another spelling.
+        # An unseen pandas Interval may be a known one that prints differently.
         if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
             level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
         codes = row_codes(level_codes, positions, len(column.levels))
@@ -158,13 +158,13 @@ class Encoder:
                 warn(
                     f"{message} Set handle_unknown='ignore' if new levels are expected.", UnknownLevelWarning
                 )
-            except UnknownLevelWarning:  # a filter made it an error, which must not lapse on the next call
+            except UnknownLevelWarning:  # a filter made it an error, so the next call must raise too
                 del self._warned[index]
                 raise
 
 
 def encoder_of_all_columns(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
-    """It reads every column, since a tree yet to be grown may test any."""
+    """An encoder for use during a fit, when a tree yet to be grown may test any column."""
     columns = range(schema.n_features)
     return Encoder(schema, columns, handle_unknown=handle_unknown, refuse_missing=False, owner=owner)
 
@@ -174,7 +174,7 @@ def _holds_rows(row: Any) -> bool:
 
 
 def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> None:
-    """Raise if a float stands for an integer level that is too large for it, and so perhaps for another."""
+    """Raise if levels beyond 2^53 are given as floats, which may have been rounded to another level."""
     ends = levels[:1] + levels[-1:]
     if any(type(level) is int and abs(level) > LARGEST_EXACT_INTEGER for level in ends):
         for value in values:

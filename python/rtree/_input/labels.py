@@ -12,7 +12,7 @@ from .values import attoseconds, family, kind_of, plain_number, plain_text
 
 
 def match_labels(classes: Array, labels: Array, codes: Array, name: str) -> tuple[Array, int, Array]:
-    """The rows' codes among the fitted classes and then the new labels; how many there are; the new ones."""
+    """Each row's code, the number of codes, and the unseen labels, whose codes follow those of `classes`."""
     kind, fitted_kind = (kind_of(each[0]) or "text" for each in (labels, classes))
     if family(kind) != family(fitted_kind):
         raise ValueError(

@@ -71,7 +71,7 @@ def sort_levels(values: list[Any]) -> tuple[list[Any], list[int]]:
 
 
 def level_key(level: Any) -> Any:
-    """A date matches its own midnight."""
+    """The key that a level is looked up by, so that a date equals the datetime of its midnight."""
     return datetime(level.year, level.month, level.day) if type(level) is date else level
 
 
@@ -80,7 +80,7 @@ def level_lookup(levels: Sequence[Any]) -> dict[Any, int]:
 
 
 def row_codes(level_codes: Sequence[float], positions: Array, n_levels: int) -> Array:
-    """Each row's code as a float, from the code of each value. Position -1 lands on NaN."""
+    """Each row's code as a float, from the code of each value. Position -1 gives NaN."""
     return np.array([*level_codes, np.nan], np.float32 if n_levels <= 2**24 else np.float64).take(positions)
 
 

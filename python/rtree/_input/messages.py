@@ -39,7 +39,7 @@ def normalized(text: str) -> str:
 
 
 def near_match(value: object, candidates: Iterable[object]) -> str | None:
-    """The candidate that `value` may be a slip for: in case or spacing first, then in spelling."""
+    """The candidate that `value` may be a typo for: in case or spacing first, then in spelling."""
     if not isinstance(value, str):
         return None
     from difflib import get_close_matches
@@ -55,7 +55,7 @@ def near_match(value: object, candidates: Iterable[object]) -> str | None:
 
 
 def did_you_mean(value: object, candidates: Iterable[object]) -> str:
-    """A sentence to append, or nothing."""
+    """A sentence that suggests the nearest candidate, or "" if none is near."""
     match = near_match(value, candidates)
     if match is None:
         return ""

@@ -1,6 +1,6 @@
 """One column of pandas, polars or Arrow, read with that library's own vectorised operations.
 
-Each reader imports its library, which the object at hand shows to be loaded already.
+Each reader imports its library, which costs nothing: the caller has already loaded it.
 """
 
 from collections.abc import Callable
@@ -95,7 +95,7 @@ def _read_polars(series: Any, where: str) -> Form:
 
 
 def _read_decimals(floats: Array, exact: Callable[[], list[Any]], where: str) -> Form:
-    """Databases keep 64-bit keys as decimals, which floats would merge."""
+    """As floats, unless some reach 2^53: databases keep 64-bit keys as decimals, which floats would merge."""
     is_large = (np.abs(floats) >= LARGEST_EXACT_INTEGER).any()
     return read_objects(exact(), where) if is_large else Typed("number", floats)
 

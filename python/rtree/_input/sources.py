@@ -68,12 +68,12 @@ def open_table(X: Any, name: str = "X") -> Source:
 
 
 def is_frame(value: object) -> bool:
-    # Asking the class, since a lazy frame would do work to answer.
+    # Checked on the class, since reading `columns` of a lazy frame can start a computation.
     return hasattr(type(value), "columns")
 
 
 def refuse_lazy(value: object, name: str) -> None:
-    """For all of Dask's collections but its arrays, which numpy computes."""
+    """Raise for a Dask collection. A Dask array is allowed, since `np.asarray` computes it."""
     if hasattr(type(value), "__dask_graph__") and not is_a(value, "dask.array", "Array"):
         raise TypeError(
             f"{name} is a lazy Dask {type(value).__name__}. Collect it into memory first, with compute()."
@@ -102,7 +102,7 @@ def _open_array(array: Array, name: str) -> Source:
             len(array), len(fields), lambda at, where: _read_field(array[fields[at]], where), fields
         )
     _require_real_matrix(array, name)
-    if is_masked:  # this sheds np.matrix, whose columns stay 2-D
+    if is_masked:  # unwraps a masked np.matrix, whose columns would stay 2-D
         array = np.ma.array(np.asarray(array), mask=np.ma.getmask(array))
     matrix = array if array.dtype.kind in "biuf" and not is_masked else None
     return Source(len(array), array.shape[1], lambda at, where: read_array(array[:, at], where), None, matrix)
@@ -133,7 +133,7 @@ def _open_frame(X: Any, name: str) -> Source | None:
     X, repeated = nw.to_native(X, pass_through=True), None
     if is_a(X, "pyarrow", "RecordBatch"):
         X = nw.dependencies.get_pyarrow().Table.from_batches([X])
-    # narwhals refuses repeated names in words of its own, even those that do not count as names.
+    # Repeated labels are handled first: narwhals would refuse even non-text ones, with its own message.
     if is_a(X, "pyarrow", "Table"):
         _text_names(X.column_names, name)
     elif (

@@ -33,7 +33,7 @@ class Targets(NamedTuple):
 
 
 def stack_targets(columns: Sequence[Array]) -> Array:
-    """Each target's labels, laid out as in `Targets`."""
+    """A vector for one target, or a C-ordered matrix with a column for each of several."""
     return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
 
 
@@ -51,7 +51,7 @@ def split_targets(y: Any) -> list[tuple[object, str]] | None:
         raise ValueError("y has no columns, but at least one target is required.")
     labels = source.names or range(source.n_columns)
     names = [f"Column {label!r} of y" for label in labels] if len(labels) > 1 else ["y"]
-    # Where the container has a type for text, the classes keep it.
+    # Text arrays and lists are split directly, so that `classes_` keeps a numpy text dtype.
     if isinstance(y, np.ndarray) and y.dtype.kind in "SUT" and not is_a(y, "numpy.ma", "MaskedArray"):
         return list(zip(np.asarray(y).T, names, strict=True))
     if isinstance(y, list | tuple) and set(map(type, y)) <= {list, tuple}:
@@ -125,7 +125,7 @@ def _read_target(y: object, n_rows: int, name: str) -> Form:
 
 
 def _read_vector(vector: Any, n_rows: int, name: str) -> Form:
-    """One known value a row."""
+    """Read a vector that must have one value for each row, none of them missing."""
     form = _open_vector(vector, name)
     length = len(form.codes if isinstance(form, Factorized) else form.values)
     if length != n_rows:

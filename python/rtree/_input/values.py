@@ -28,7 +28,7 @@ def is_a(value: object, module: str, *names: str) -> bool:
 
 
 def family(kind: str) -> str:
-    """Kinds of one family share a scale, so one may stand in for another."""
+    """Booleans count as numbers and dates as datetimes, so either is accepted where fit had the other."""
     return {"boolean": "number", "date": "datetime"}.get(kind, kind)
 
 

@@ -16,7 +16,7 @@ UNKNOWN_POLICIES = ("warn", "ignore", "error")
 
 
 class FitRecord(NamedTuple):
-    """How the model was fitted, where later changes to the parameters must not count."""
+    """The settings and results of a fit, which a later `set_params` must not change."""
 
     estimator: str
     missing: str
@@ -44,7 +44,7 @@ class Fitted:
 
     @property
     def tree(self) -> _core.Tree:
-        """For a model of one tree."""
+        """The only tree of a single-tree model."""
         (tree,) = self.trees
         return tree
 
@@ -63,7 +63,7 @@ class Fitted:
             refuse_missing=record.missing == "error",
             owner=record.estimator,
         )
-        shared: Encoder = vars(self).setdefault("encoder", encoder)  # even by threads that race here
+        shared: Encoder = vars(self).setdefault("encoder", encoder)  # racing threads all get one encoder
         return shared
 
     @cached_property
@@ -95,7 +95,7 @@ class Fitted:
         if self.n_outputs == 1:
             return codes if self._are_labels_codes else self.target_classes[0].take(codes)
         columns = [each.take(codes[at :: self.n_outputs]) for at, each in enumerate(self.target_classes)]
-        if len({column.dtype.kind for column in columns}) > 1:  # or numpy would turn numbers into text
+        if len({column.dtype.kind for column in columns}) > 1:  # numpy would turn numbers into text
             columns = [column.astype(object) for column in columns]
         return np.column_stack(columns)
 
@@ -114,14 +114,14 @@ class Fitted:
         classes = self.classes
         if classes is None:
             return None
-        if classes.dtype.kind in "Mm" and isinstance(classes[0].item(), int):  # Python has no such unit
+        if classes.dtype.kind in "Mm" and isinstance(classes[0].item(), int):  # finer than Python's datetime
             in_microseconds = classes.astype(f"{classes.dtype.kind}8[us]")
             return list(in_microseconds.tolist() if (in_microseconds == classes).all() else classes)
         labels: list[Any] = classes.tolist()
         return labels
 
     def metadata(self) -> dict[str, Any]:
-        """All but the trees, in no class of this package, so that saved models outlive its layout."""
+        """Everything but the trees, as built-in and numpy types, so that pickles name no private class."""
         columns = (self.schema.column(index) for index in range(self.schema.n_features))
         return {
             **self.record._asdict(),

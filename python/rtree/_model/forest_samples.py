@@ -41,7 +41,7 @@ class Sampling(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One tree's."""
+    """The rows of one tree, as the seed that draws them."""
 
     sampling: Sampling
     seed: int
@@ -55,7 +55,7 @@ def checksum(labels: Array) -> int:
 
 
 def to_details(samples: list[Sample]) -> dict[str, Array]:
-    """Neighbours that share one `Sampling` object make a batch."""
+    """The samples as arrays. Consecutive trees that share a `Sampling` object are stored as one batch."""
     batches, weights = [], [np.empty(0)]
     for _, group in groupby(samples, lambda sample: id(sample.sampling)):
         first, *others = group
@@ -83,7 +83,7 @@ def samples_of(fitted: Fitted) -> list[Sample]:
 
 
 def out_of_bag_shape(fitted: Fitted, n_rows: int) -> tuple[int, ...]:
-    """scikit-learn's: rows, then classes if there are any, then targets if there are several."""
+    """As in scikit-learn: rows, then classes if there are any, then targets if there are several."""
     classes = [max(map(len, fitted.target_classes))] if fitted.target_classes else []
     return (n_rows, *classes, *([fitted.n_outputs] if fitted.n_outputs > 1 else []))
 

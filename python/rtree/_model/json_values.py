@@ -14,7 +14,7 @@ from .._input.schema import Array
 from .._input.values import family, is_a, kind_of
 
 _TIME_TYPES: dict[str, type[date | time]] = {"datetime": datetime, "date": date, "time": time}
-# Only these reach numpy, whose other types can ask for any amount of memory.
+# The only dtypes that a file may name. Others, such as "U999999999", could allocate any amount of memory.
 _TICKS = r"(datetime|timedelta)64\[([1-9][0-9]{0,8})?([YMWDhm]|[munpfa]?s)\]"
 _LABEL_TYPES = {
     "bool": (bool,),
@@ -43,7 +43,7 @@ def to_json(value: Any, owner: str) -> Any:
         return value
     if type(value) is float:
         return value if math.isfinite(value) else {"float": str(value)}
-    if not isinstance(value, Enum):  # a member may be a date as well, and a flag contains itself
+    if not isinstance(value, Enum):  # refused below, even if it is also a date or a collection
         for name, kind in _TIME_TYPES.items():
             if isinstance(value, kind) and not getattr(value, "nanosecond", 0):
                 return {name: value.isoformat()}
@@ -81,7 +81,7 @@ def from_json(value: Any) -> Any:
 def classes_to_json(classes: Array) -> dict[str, Any]:
     kind = classes.dtype.kind
     dtype = {"U": "str", "T": "object"}.get(kind, classes.dtype.name)
-    if kind == "f" and classes.itemsize > 8:  # which not every platform has
+    if kind == "f" and classes.itemsize > 8:  # not every platform has a long double
         dtype = "float64"
     values = classes.astype(np.int64) if kind in "Mm" else classes
     return {"dtype": dtype, "values": to_json(values, "The labels")}

@@ -22,7 +22,7 @@ from .json_values import (
     to_json,
 )
 
-# How each estimator combines its trees. It has classes if its name says so.
+# How each estimator combines its trees. Those whose names end in "Classifier" have classes.
 _KINDS = {
     "DecisionTreeClassifier": "tree",
     "DecisionTreeRegressor": "tree",
@@ -50,7 +50,7 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters["random_state"] = record.seed
     if "cv" in parameters and not isinstance(parameters["cv"], Integral):
         parameters["cv"] = record.n_folds or _count_folds(parameters["cv"])
-    # The file holds no code.
+    # A file cannot hold a function, so the built-in score replaces it.
     if callable(parameters.get("oob_score")):
         parameters["oob_score"] = True
     if callable(parameters.get("scoring")):
@@ -71,7 +71,7 @@ def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
 
 
 def _count_folds(cv: Any) -> int:
-    """For folds that the fit had no use for."""
+    """The number of folds to save for a `cv` that the fit did not use."""
     if isinstance(cv, Collection):
         return len(cv)
     try:
@@ -108,7 +108,7 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
         return fitted, {name: from_json(value) for name, value in parameters if name not in _NOT_SAVED}
     except ModelFileError:
         raise
-    # Whatever a description of the wrong shape trips over.
+    # The errors that reading a description of the wrong shape can raise.
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise ModelFileError(f"The model file is malformed: {error!r} in its description.") from error
 

@@ -81,7 +81,7 @@ class Predictor(_core.RowPredictor):
 
 
 def _column_spec(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
-    """A column's name, which plain values the core may read in it, and its codes by level."""
+    """A column's name, the kind of value that the core can read without the encoder, and its level codes."""
     # An interned key is found by identity in a dict written as a literal.
     name, column = sys.intern(str(fitted.schema.name(index))), fitted.schema.column(index)
     if not is_checked:
@@ -92,6 +92,6 @@ def _column_spec(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str
     if codes and isinstance(column.levels[0], str):
         return name, "text levels", codes
     if codes and isinstance(column.levels[0], int | float):
-        # A larger number may have been rounded on its way here, which is for the encoder to judge.
+        # Levels from 2^53 up are left to the encoder, which refuses a float that may have been rounded.
         return name, "number levels", {n: code for n, code in codes.items() if abs(n) < LARGEST_EXACT_INTEGER}
     return name, "other", {}

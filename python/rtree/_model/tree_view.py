@@ -30,7 +30,7 @@ class TreeView:
         vars(self).update(_tree=tree, _n_features=n_features, _n_classes=n_classes, _missing=missing)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
-        """Or a cached array could be replaced, and the view would not show the tree that predicts."""
+        """Refused, since replacing a cached array would change the view but not the predictions."""
         raise AttributeError(f"tree_ is read-only: {name!r} cannot be set. To cut a tree, use collapse.")
 
     @property

@@ -45,7 +45,7 @@ def confusion(report: ClassificationReport, *, ax: "Axes | None" = None) -> "Axe
     image = ax.imshow(shades, "Blues", vmin=0, vmax=1, interpolation="nearest", extent=(-0.5, end, end, -0.5))
     ax.set(xlim=(-0.5, n_labels - 0.5), ylim=(n_labels - 0.5, -0.5), xlabel="Predicted", ylabel="True")
     ax.grid(False)
-    if is_new:  # whose size makes the cells about square; under a fixed aspect the layout clips labels
+    if is_new:  # the figure's size already makes cells about square, and a fixed aspect would clip labels
         ax.set_aspect("auto")
     meaning = "Share of the true class" + (f" (largest in each {block} by {block})" if block > 1 else "")
     ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), label=meaning)
@@ -73,7 +73,7 @@ def _shades(report: ClassificationReport) -> tuple[Array, int]:
 
 
 def _write_amounts(ax: "Axes", matrix: Array, shades: Array, pitch: float) -> None:
-    """In the cells, if they fit. The zeros of a large matrix would hide its mistakes."""
+    """Write the counts in the cells if they fit. A large matrix omits zeros, so that mistakes stand out."""
     cells = np.argwhere((matrix > 0) | (len(matrix) <= 5))
     texts = [amount(matrix[row, column]) for row, column in cells]
     font = min(_FONT, 0.6 * pitch, 0.9 * pitch / (_CHARACTER * max(map(len, texts))))

@@ -35,7 +35,7 @@ class _Scale(NamedTuple):
 
     feature: int
     column: Column
-    places: Mapping[int, int]  # of the levels
+    places: Mapping[int, int]  # each level code's position on the axis
     unit: float
     points: Array
     low: float
@@ -105,7 +105,7 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
     if column.kind == "category":
         places = {code: place for place, code in enumerate(column.order or range(len(column.levels)))}
         points = np.array([places.get(code, math.nan) for code in values.tolist()], float)
-        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # or they would coincide
+        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # jitter, so points differ
         return _Scale(feature, column, places, 1.0, points, -0.5, max(len(places), 1) - 0.5)
     unit = _DAY if column.kind in ("date", "datetime", "zoned_datetime") else 1.0
     points = values / unit
@@ -116,7 +116,7 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
 
 
 def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCollection, list[int]]":
-    """With the node that each one belongs to."""
+    """The rectangles of the regions, and the node that each belongs to."""
     from matplotlib.collections import PolyCollection
 
     corners, nodes = [], []

@@ -73,7 +73,7 @@ class Boosting(BoostingParameters, Estimator):
             one_target=self._own_class().__name__,
             earlier=earlier,
         )
-        if class_weight is not None:  # which rescales weights that would overflow
+        if class_weight is not None:  # applying it may have rescaled huge weights, so check the originals
             check_total(read_weights(sample_weight, len(data.targets.labels)), "sample_weight")
         check_total(data.targets.weights, "sample_weight" if class_weight is None else "class_weight")
         check_range(data.targets.labels, loss, "y")
@@ -118,7 +118,7 @@ class Boosting(BoostingParameters, Estimator):
         return history(self._fitted, "validation_score")
 
     def get_metadata_routing(self) -> Any:
-        """As in scikit-learn, whose pipelines may hand `fit` the validation rows unasked."""
+        """Request the validation arguments of `fit` by default, as scikit-learn's boosting does."""
         requests = super().get_metadata_routing()  # type: ignore[misc]  # only scikit-learn calls this
         if hasattr(requests.fit, "add_auto_request"):  # since 1.10
             requests.fit.add_auto_request("X_val", "y_val", "sample_weight_val")
@@ -138,7 +138,7 @@ def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
 
 
 def _warn_if_constant(fitted: Fitted, plan: Plan, train: Dataset) -> None:
-    """Where the least hessian, which the user did not choose, may be what refused every split."""
+    """Warn if no tree split, and the built-in minimum hessian of a branch may be the reason."""
     if plan.rates.min_child_weight or fitted.model.used_features() or np.ptp(train.labels) == 0:
         return
     weights = np.ones(len(train.labels)) if train.weights is None else train.weights

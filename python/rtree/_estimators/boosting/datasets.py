@@ -22,7 +22,7 @@ class Dataset(NamedTuple):
     labels: Array  # numbers or class codes, as float64
     weights: Array | None
     source: object  # the caller's table
-    positions: Array | None  # where these rows are in it, unless they are all of it
+    positions: Array | None  # these rows' positions in `source`, or None for all of its rows
 
     @property
     def rows(self) -> tuple[Table, int]:
@@ -33,7 +33,7 @@ class Dataset(NamedTuple):
         return self.labels, self.weights
 
     def take(self, chosen: Array) -> "Dataset":
-        """`chosen` has a flag for each row."""
+        """The rows that a boolean mask selects."""
         weights = self.weights
         return Dataset(
             rows_where(self.table, chosen),
@@ -107,7 +107,7 @@ def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) ->
     n_rows = len(dataset.labels)
     n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
     order = shuffled(dataset, has_classes, seed)
-    # A class keeps a row to train on, however rare it is.
+    # Each class's first row is never held out, so that even the rarest class is trained on.
     spare = order[1:][np.diff(dataset.labels[order]) == 0] if has_classes else order[1:]
     if n_held > len(spare):
         raise ValueError(
@@ -118,7 +118,7 @@ def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) ->
 
 
 def shuffled(dataset: Dataset, has_classes: bool, seed: int) -> Array:
-    """Row numbers in a random order, class by class."""
+    """Row numbers in a random order, grouped by class if there are classes."""
     # RandomState, because numpy promises never to change its stream.
     order = np.random.RandomState(seed).permutation(len(dataset.labels))
     return order[np.argsort(dataset.labels[order], kind="stable")] if has_classes else order

@@ -38,7 +38,7 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         The least hessian in a branch, which is never below 0.001. Under "auto", log loss also shortens
         the step of a leaf whose hessian is that of a few rows or less.
     handle_unknown : "warn", "ignore" or "error"
-        What to say of a level that `fit` never saw.
+        What to do at predict about a level that `fit` never saw.
     n_jobs : int or None
         The most threads. None is every available core. It never changes a result.
     """

@@ -35,14 +35,14 @@ class Rates(NamedTuple):
 class Plan(NamedTuple):
     """The checked parameters."""
 
-    loss: tuple[str, float]  # with its quantile, its power or its number of classes
+    loss: tuple[str, float]  # the name, with the quantile, the Tweedie power or the number of classes
     link: str
     rates: Rates
     max_iter: int
     max_bins: int | None
     settings: Settings
     stopping: Stopping | None
-    verbose: object  # which the progress bar checks
+    verbose: object  # not checked until `progress_bar`
 
 
 class BoostingParameters:

@@ -11,7 +11,7 @@ from ..._model.fitted import Fitted
 
 
 def baseline_and_link(fitted: Fitted) -> tuple[list[float], str]:
-    """The baseline and the link."""
+    """The initial raw scores, and the name of the function from raw scores to predictions."""
     assert fitted.record.boosting is not None
     return fitted.record.boosting
 

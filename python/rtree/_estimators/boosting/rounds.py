@@ -20,11 +20,11 @@ from .raw_scores import baseline_and_link, raw_scores
 from .scorers import Scorer
 from .table_layout import for_predicting, for_ranking
 
-_MOST_SCORED_ROWS = 10_000  # of the training rows, by a scorer
+_MOST_SCORED_ROWS = 10_000  # a scorer sees a sample of at most this many training rows
 
 
 class Rounds:
-    """A fit under way. It shares nothing that it changes, so giving up leaves an earlier fit whole."""
+    """The state of one fit. It changes only its own copies, so a failure leaves an earlier fit intact."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Rounds:
         monitors = [] if plan.stopping is None else self._monitors(estimator, plan.stopping)
         watched = self._scores_to_beat(monitors)
         with progress_bar(plan.verbose, plan.max_iter - first, "round") as report:
-            # The core's threads stay busier if it need not come back after each round.
+            # With nothing to do between rounds, one call grows them all, which keeps the threads busier.
             step = 1 if monitors or report is not None else max(plan.max_iter - first, 1)
             for number in range(first, plan.max_iter, step):
                 self._grow(number, step)
@@ -85,7 +85,7 @@ class Rounds:
         past = self._histories[len(self._datasets) - 1]
         if not (monitors and past):
             return self._record_scores(monitors)[-1:]
-        # A warm start's past scores say nothing of other rows.
+        # A warm start keeps the earlier scores only if the last still holds, as it does on the same rows.
         now = monitors[-1]()
         return list(past) if math.isclose(now, past[-1]) else [now]
 
@@ -96,7 +96,7 @@ class Rounds:
         return scores
 
     def _monitors(self, estimator: Estimator, stopping: Stopping) -> list[Callable[[], float]]:
-        """For each dataset, what gives its score now. Higher is better."""
+        """For each dataset, a function that returns its current score. Higher is better."""
         classes = self._data.target_classes[0] if self._data.target_classes else None
 
         def by_loss(dataset: Dataset, scores: Array) -> Callable[[], float]:
@@ -125,7 +125,7 @@ class Rounds:
 
 
 def history(fitted: Fitted | None, name: str) -> Array:
-    """A copy of one of the details that `Rounds` keeps."""
+    """A copy of an array that `Rounds` stored in `FitRecord.details`, or an empty one."""
     details = None if fitted is None else fitted.record.details
     return np.array((details or {}).get(name, ())).ravel()
 

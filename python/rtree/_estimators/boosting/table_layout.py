@@ -1,4 +1,4 @@
-"""A table is ranked column by column, once, and then predicted from row by row, in every round."""
+"""Two memory layouts of the training table: by column for binning, and by row for each round's scores."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def for_predicting(table: Table) -> Table:
 
 
 def _recompressed(table: SparseTable) -> SparseTable:
-    """By row if it was by column, and the reverse."""
+    """Convert CSC to CSR, or the reverse."""
     order = np.argsort(table.indices, kind="stable")
     lines = np.repeat(np.arange(len(table.starts) - 1, dtype=np.uint32), np.diff(table.starts))
     lengths = np.bincount(table.indices, minlength=table.shape[table.is_by_row])

@@ -75,7 +75,7 @@ class Forest(TreeParameters, Estimator):
                     "oob_score needs every tree to be grown on the same rows, but warm_start keeps trees "
                     "that were grown on others. Set oob_score=False or warm_start=False."
                 )
-            if samples[-1].sampling.equals(sampling):  # one batch, as in one larger fit
+            if samples[-1].sampling.equals(sampling):  # share the object, so it is saved once
                 sampling = samples[-1].sampling
 
         # RandomState, because numpy promises never to change its stream.
@@ -104,7 +104,7 @@ class Forest(TreeParameters, Estimator):
         )
         fitted = Fitted(trees, data.schema, data.target_classes, record)
         if wants_out_of_bag:
-            # Sparse rows are compressed the other way for prediction.
+            # A sparse training table is CSC, and prediction needs CSR.
             table = fitted.encoder.encode(X)[0] if isinstance(data.table, SparseTable) else data.table
             values, is_predicted = predict_out_of_bag(fitted, samples, table, settings.n_jobs)
             metric = self.oob_score if callable(self.oob_score) else None
@@ -132,7 +132,7 @@ class Forest(TreeParameters, Estimator):
         return (None, True) if bootstrap and class_weight == "balanced_subsample" else ("balanced", False)
 
     def _seed(self, settings: Settings, earlier: Fitted | None) -> int:
-        """A seed that was drawn holds for later warm starts too."""
+        """The forest's seed. Unless `random_state` is an integer, a warm start reuses the earlier one."""
         if _checks.is_integer(self.random_state):
             return settings.seed
         if earlier is not None and earlier.record.seed is not None:
@@ -213,7 +213,7 @@ class Forest(TreeParameters, Estimator):
         return len(self._fitted.trees)
 
     def __bool__(self) -> bool:
-        """Or `if forest:` would ask an unfitted one for its length."""
+        """Without this, `if forest:` would call `__len__`, which raises before fit."""
         return True
 
     def __getitem__(self, index: int | slice) -> Any:

@@ -28,7 +28,7 @@ def predict_out_of_bag(
     for tree, sample in zip(fitted.trees, samples, strict=True):
         is_out = np.ones((n_rows, 1), bool)
         is_out[sample.rows()] = False
-        # Every row is walked, since copying out the others costs more on a wide table.
+        # All rows are predicted, since copying out the out-of-bag ones costs more on a wide table.
         values = _core.Model([tree], None).values_of((table, n_rows), n_jobs)
         totals += values.reshape(n_rows, -1) * (is_out * scale)
         counts += is_out
