@@ -35,6 +35,12 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def fit(self, X: object, y: object, sample_weight: object = None) -> Self:
         """Learn to predict `y` from `X`."""
 
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep each argument of `__init__`, given as its `locals()`, unchanged as scikit-learn requires."""
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
+
     def _unknown_policy(self) -> str:
         return _checks.choice("handle_unknown", self.handle_unknown, UNKNOWN_POLICIES)
 

@@ -1,10 +1,10 @@
 """The estimators of a single tree: CART, ID3 and C4.5. Each is a set of parameters for the same grower."""
 
-from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Any, TypeAlias
+from typing import Any
 
 from .. import _checks
+from .._input.class_weights import ClassWeight
 from .base import Regressor
 from .cart import Cart
 from .settings import Settings
@@ -15,8 +15,6 @@ from .training_data import (
     TrainingData,
     read_training_data,
 )
-
-_ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
 
 
 class DecisionTreeClassifier(TreeClassifier, Cart):
@@ -51,6 +49,8 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
     __module__ = "rtree.estimators"
     _CRITERIA = CLASS_CRITERIA
 
+    class_weight: ClassWeight
+
     def __init__(
         self,
         *,
@@ -64,7 +64,7 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         random_state: Any = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: _ClassWeight = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float | str = 0.0,
         monotonic_cst: Any = None,
         categorical_features: Any = "from_dtype",
@@ -75,26 +75,7 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         cv: Any = 10,
         n_jobs: int | None = None,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.categorical_split = categorical_split
-        self.missing = missing
-        self.max_surrogates = max_surrogates
-        self.handle_unknown = handle_unknown
-        self.cv = cv
-        self.n_jobs = n_jobs
+        self._store_parameters(locals())
 
 
 class DecisionTreeRegressor(Regressor, Cart):
@@ -130,25 +111,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         cv: Any = 10,
         n_jobs: int | None = None,
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.categorical_split = categorical_split
-        self.missing = missing
-        self.max_surrogates = max_surrogates
-        self.handle_unknown = handle_unknown
-        self.cv = cv
-        self.n_jobs = n_jobs
+        self._store_parameters(locals())
 
 
 class ID3Classifier(TreeClassifier):
@@ -161,6 +124,10 @@ class ID3Classifier(TreeClassifier):
     __module__ = "rtree.estimators"
     _TAKES_SPARSE = False
 
+    max_depth: int | None
+    min_gain: float
+    class_weight: ClassWeight
+
     def __init__(
         self,
         *,
@@ -168,13 +135,9 @@ class ID3Classifier(TreeClassifier):
         min_gain: float = 0.0,
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
-        class_weight: _ClassWeight = None,
+        class_weight: ClassWeight = None,
     ) -> None:
-        self.max_depth = max_depth
-        self.min_gain = min_gain
-        self.handle_unknown = handle_unknown
-        self.n_jobs = n_jobs
-        self.class_weight = class_weight
+        self._store_parameters(locals())
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         settings = Settings(
@@ -215,6 +178,13 @@ class C45Classifier(TreeClassifier):
 
     __module__ = "rtree.estimators"
 
+    min_samples_leaf: int
+    confidence: float | None
+    subtree_raising: bool
+    max_depth: int | None
+    categorical_features: Any
+    class_weight: ClassWeight
+
     def __init__(
         self,
         *,
@@ -225,16 +195,9 @@ class C45Classifier(TreeClassifier):
         categorical_features: Any = "from_dtype",
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
-        class_weight: _ClassWeight = None,
+        class_weight: ClassWeight = None,
     ) -> None:
-        self.min_samples_leaf = min_samples_leaf
-        self.confidence = confidence
-        self.subtree_raising = subtree_raising
-        self.max_depth = max_depth
-        self.categorical_features = categorical_features
-        self.handle_unknown = handle_unknown
-        self.n_jobs = n_jobs
-        self.class_weight = class_weight
+        self._store_parameters(locals())
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         settings = Settings(

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .messages import did_you_mean, listing, show
 from .schema import Array
 from .values import as_number, attoseconds, family, kind_of
+
+ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
 
 
 def weigh_targets(

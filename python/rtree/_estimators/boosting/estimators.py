@@ -46,6 +46,8 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
     __module__ = "rtree.estimators"
     _LOSSES = ("log_loss",)
 
+    class_weight: Mapping[Any, float] | str | None
+
     def __init__(
         self,
         *,
@@ -76,32 +78,7 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
     ) -> None:
-        self.loss = loss
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.warm_start = warm_start
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.class_weight = class_weight
-        self.subsample = subsample
-        self.max_delta_step = max_delta_step
-        self.min_child_weight = min_child_weight
-        self.handle_unknown = handle_unknown
-        self.n_jobs = n_jobs
+        self._store_parameters(locals())
 
     def decision_function(self, X: object) -> Array:
         """The raw scores: the second class's log odds, or with more classes a column for each."""
@@ -130,6 +107,9 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
 
     __module__ = "rtree.estimators"
     _LOSSES = ("squared_error", "absolute_error", "poisson", "gamma", "tweedie", "quantile")
+
+    quantile: float | None
+    tweedie_variance_power: float
 
     def __init__(
         self,
@@ -162,30 +142,4 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
     ) -> None:
-        self.loss = loss
-        self.quantile = quantile
-        self.tweedie_variance_power = tweedie_variance_power
-        self.learning_rate = learning_rate
-        self.max_iter = max_iter
-        self.max_leaf_nodes = max_leaf_nodes
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.l2_regularization = l2_regularization
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.categorical_features = categorical_features
-        self.monotonic_cst = monotonic_cst
-        self.interaction_cst = interaction_cst
-        self.warm_start = warm_start
-        self.early_stopping = early_stopping
-        self.scoring = scoring
-        self.validation_fraction = validation_fraction
-        self.n_iter_no_change = n_iter_no_change
-        self.tol = tol
-        self.verbose = verbose
-        self.random_state = random_state
-        self.subsample = subsample
-        self.max_delta_step = max_delta_step
-        self.min_child_weight = min_child_weight
-        self.handle_unknown = handle_unknown
-        self.n_jobs = n_jobs
+        self._store_parameters(locals())

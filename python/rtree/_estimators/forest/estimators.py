@@ -1,8 +1,8 @@
 """The random forests and their parameters. Their public home is `rtree.estimators`."""
 
-from collections.abc import Mapping
 from typing import Any
 
+from ..._input.class_weights import ClassWeight
 from ..._input.schema import Array
 from ..base import Classifier, Regressor
 from ..training_data import CLASS_CRITERIA, NUMBER_CRITERIA
@@ -44,6 +44,8 @@ class RandomForestClassifier(Classifier, Forest):
     _CRITERIA = CLASS_CRITERIA
     _TREE = DecisionTreeClassifier
 
+    class_weight: ClassWeight
+
     def __init__(
         self,
         n_estimators: int = 100,
@@ -63,7 +65,7 @@ class RandomForestClassifier(Classifier, Forest):
         random_state: Any = None,
         verbose: int = 0,
         warm_start: bool = False,
-        class_weight: Mapping[Any, float] | list[Mapping[Any, float]] | str | None = None,
+        class_weight: ClassWeight = None,
         ccp_alpha: float = 0.0,
         max_samples: float | None = None,
         monotonic_cst: Any = None,
@@ -73,31 +75,7 @@ class RandomForestClassifier(Classifier, Forest):
         max_surrogates: int = 5,
         handle_unknown: str = "warn",
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.max_samples = max_samples
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.categorical_split = categorical_split
-        self.missing = missing
-        self.max_surrogates = max_surrogates
-        self.handle_unknown = handle_unknown
+        self._store_parameters(locals())
 
     @property
     def oob_decision_function_(self) -> Array:
@@ -144,30 +122,7 @@ class RandomForestRegressor(Regressor, Forest):
         max_surrogates: int = 5,
         handle_unknown: str = "warn",
     ) -> None:
-        self.n_estimators = n_estimators
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.oob_score = oob_score
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
-        self.warm_start = warm_start
-        self.ccp_alpha = ccp_alpha
-        self.max_samples = max_samples
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.categorical_split = categorical_split
-        self.missing = missing
-        self.max_surrogates = max_surrogates
-        self.handle_unknown = handle_unknown
+        self._store_parameters(locals())
 
     @property
     def oob_prediction_(self) -> Array:
