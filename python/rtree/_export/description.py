@@ -10,9 +10,6 @@ from .statistics import Statistics, differ
 if TYPE_CHECKING:
     from .._core import _Rule
 
-# A share of at least `TIED` times the largest is tied with it, as in the core.
-TIED = 1 - 1e-12
-
 
 class Cut(NamedTuple):
     """A threshold. Any number less than `margin` from it separates the training rows too."""

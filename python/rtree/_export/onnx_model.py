@@ -10,8 +10,9 @@ from .._checks import invalid
 from .._core import Tree, __version__
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
+from .._model.class_choice import TIED
 from .._model.fitted import Fitted
-from .description import TIED, Description
+from .description import Description
 from .onnx_nodes import FIRST_CODE, Ensemble
 from .statistics import Statistics
 from .value_kinds import value_kind

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
 from .._input.values import as_number, plain_text
-from .description import TIED, Branch, Description, Test
+from .._model.class_choice import TIED
+from .description import Branch, Description, Test
 from .value_kinds import value_kind
 
 _READ = '''

@@ -6,7 +6,8 @@ from typing import Any
 from .._checks import choice, invalid
 from .._input.messages import listing
 from .._input.values import as_number, family, kind_of, plain_number, plain_text
-from .description import TIED, Description
+from .._model.class_choice import TIED
+from .description import Description
 from .sql_conditions import Conditions, call
 from .sql_dialects import DIALECTS, Dialect
 

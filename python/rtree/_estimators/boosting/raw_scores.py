@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ... import _core
-from ..._export.description import TIED
 from ..._input.schema import Array, Table
+from ..._model.class_choice import choose_classes
 from ..._model.fitted import Fitted
 
 
@@ -45,14 +45,7 @@ def probabilities(fitted: Fitted, scores: Array) -> Array:
     return shares
 
 
-def class_codes(fitted: Fitted, scores: Array) -> Array:
-    shares = probabilities(fitted, scores)
-    # As in the core, the first class wins a tie that only rounding breaks.
-    codes: Array = (shares >= shares.max(axis=1, keepdims=True) * TIED).argmax(axis=1)
-    return codes
-
-
 def predictions(fitted: Fitted, scores: Array) -> Array:
     if fitted.classes is not None:
-        return fitted.classes.take(class_codes(fitted, scores))
+        return fitted.classes.take(choose_classes(probabilities(fitted, scores)))
     return np.exp(scores[:, 0]) if baseline_and_link(fitted)[1] == "exp" else scores[:, 0]

@@ -11,11 +11,12 @@ from ..._evaluate.reports import RegressionReport, accuracy_score
 from ..._input.schema import Array
 from ..._input.sources import is_frame
 from ..._input.values import is_a
+from ..._model.class_choice import choose_classes
 from ..._model.fitted import Fitted
 from ..base import Estimator
 from .datasets import Dataset
 from .parameters import Scoring
-from .raw_scores import class_codes, decisions, predictions, probabilities
+from .raw_scores import decisions, predictions, probabilities
 
 _ANSWERS: dict[str, Callable[[Fitted, Array], Array]] = {
     "predict": predictions,
@@ -43,7 +44,7 @@ class Scorer:
             return float(self._function(self._snapshot(fitted, scores), self._X, self._y, **keywords))
         if fitted.classes is None:
             return RegressionReport(labels, predictions(fitted, scores), weights).r2
-        return accuracy_score(labels, class_codes(fitted, scores), weights)
+        return accuracy_score(labels, choose_classes(probabilities(fitted, scores)), weights)
 
     def _snapshot(self, fitted: Fitted, scores: Array) -> object:
         """A fitted copy, which answers for these rows from their scores instead of walking every tree."""

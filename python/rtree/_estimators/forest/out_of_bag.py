@@ -10,6 +10,7 @@ from ..._evaluate.reports import RegressionReport
 from ..._input.messages import listing, show
 from ..._input.schema import Array, Table
 from ..._input.targets import Targets
+from ..._model.class_choice import choose_classes
 from ..._model.fitted import Fitted
 from ..._model.forest_samples import Sample, out_of_bag_shape
 from ..._warnings import DataWarning, warn
@@ -87,7 +88,8 @@ def _warn_of_unscored(fitted: Fitted, labels: Array, has_weight: Array, is_score
 def _score(fitted: Fitted, labels: Array, values: Array, metric: Metric | None) -> Array:
     """Unweighted, and a metric sees classes as their positions in `classes_`: both as in scikit-learn."""
     if fitted.target_classes:
-        labels, values = labels.astype(np.intp), values.argmax(axis=1)
+        # No tie tolerance, so that the score agrees with the argmax of `oob_decision_function_`.
+        labels, values = labels.astype(np.intp), choose_classes(values, tied=1.0)
     if metric is not None:
         score = metric(labels, values)
         if np.asarray(score).dtype.kind not in "biuf":
