@@ -8,13 +8,14 @@ import numpy as np
 
 from .. import _checks
 from .._evaluate.held_out import read_held_out
-from .._evaluate.reports import ClassificationReport, RegressionReport, accuracy_score
+from .._evaluate.reports import ClassificationReport, RegressionReport, accuracy_score, regression_reports
 from .._export.onnx_model import to_onnx
 from .._files import write_atomically
-from .._input.schema import Array
+from .._input.schema import Array, Schema
 from .._model import model_file
-from .._model.fitted import UNKNOWN_POLICIES, Fitted
+from .._model.fitted import UNKNOWN_POLICIES, FitRecord, Fitted
 from .._model.predictor import Predictor
+from .settings import Settings
 from .sklearn_base import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
 from .tree_parameters import TreeParameters
 
@@ -43,6 +44,13 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def _unknown_policy(self) -> str:
         return _checks.choice("handle_unknown", self.handle_unknown, UNKNOWN_POLICIES)
+
+    def _new_record(self, schema: Schema, settings: Settings, handle_unknown: str) -> FitRecord:
+        """The fields that every kind of fit records."""
+        name, max_features = self._own_class().__name__, settings.max_features or schema.n_features
+        return FitRecord(
+            name, settings.missing, handle_unknown, max_features, settings.ccp_alpha, seed=settings.seed
+        )
 
     @classmethod
     def _own_class(cls) -> type:
@@ -124,7 +132,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     @property
     def categories_(self) -> list[Array | None]:
         """For each column its sorted levels, or None if it is numeric."""
-        columns = map(self._fitted.schema.column, range(self.n_features_in_))
+        columns = self._fitted.schema.all_columns()
         return [np.array(column.levels, object) if column.kind == "category" else None for column in columns]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -187,10 +195,7 @@ class Classifier(ClassifierMixin, Estimator):
         fitted = self._fitted
         rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
         predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
-        if codes.ndim == 1:
-            return accuracy_score(codes, predicted, weights)
-        is_right = (codes == predicted.reshape(codes.shape)).all(axis=1)
-        return accuracy_score(is_right, np.ones_like(is_right), weights)
+        return accuracy_score(codes, predicted, weights)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
         """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
@@ -223,5 +228,4 @@ class Regressor(RegressorMixin, Estimator):
         fitted = self._fitted
         rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
         predicted = fitted.model.values_of(rows, _checks.job_count(self.n_jobs))
-        actual, claimed = (each.reshape(-1, fitted.n_outputs).T for each in (numbers, predicted))
-        return [RegressionReport(a, b, weights) for a, b in zip(actual, claimed, strict=True)]
+        return regression_reports(numbers, predicted, weights)

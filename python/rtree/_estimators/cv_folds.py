@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _checks
+from .._input.schema import Array
 from .._input.targets import Targets
 from .settings import Fold
 
@@ -28,14 +29,18 @@ def make_folds(cv: Any, X: object, y: object, targets: Targets, seed: int) -> li
     rows = present.astype(np.uint32)
     if len(rows) == 1:  # the tree is one leaf, whatever the folds
         return [(rows, rows)]
-    # RandomState, because numpy promises never to change its stream.
-    order = np.random.RandomState(seed).permutation(len(rows))
-    if targets.n_classes and targets.labels.ndim == 1:
-        order = order[np.argsort(targets.labels[rows[order]], kind="stable")]
+    order = shuffled(targets.labels[rows], bool(targets.n_classes) and targets.labels.ndim == 1, seed)
     # Rows go to the folds in turn, so that every class is spread as evenly as its rows allow.
     fold_of = np.empty(len(rows), np.intp)
     fold_of[order] = np.arange(len(rows)) % n_folds
     return [(rows[fold_of != fold], rows[fold_of == fold]) for fold in range(min(n_folds, len(rows)))]
+
+
+def shuffled(labels: Array, by_class: bool, seed: int) -> Array:
+    """Row numbers in a random order, within each class if `by_class`."""
+    # RandomState, because numpy promises never to change its stream.
+    order = np.random.RandomState(seed).permutation(len(labels))
+    return order[np.argsort(labels[order], kind="stable")] if by_class else order
 
 
 def _read_folds(pairs: Iterable[Any], n_rows: int) -> list[Fold]:

@@ -18,7 +18,7 @@ def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
     if labels.ndim > 1 or n_classes > 2:
         kind = "multiple outputs" if labels.ndim > 1 else "multiclass classification"
         raise ValueError(f"Monotonicity constraints are not supported with {kind}. Set monotonic_cst=None.")
-    names = [schema.name(index) for index in range(schema.n_features)]
+    names = schema.all_names()
     directions = monotonic_cst
     if isinstance(monotonic_cst, Mapping):
         for name in monotonic_cst.keys() - set(names):

@@ -10,7 +10,7 @@ from .. import _checks, _core
 from .._evaluate.held_out import read_held_out
 from .._export.methods import Exports
 from .._input.schema import Array
-from .._model.fitted import FitRecord, Fitted
+from .._model.fitted import CV_COLUMNS, Fitted
 from .._model.tree_view import TreeView
 from .base import Classifier, Estimator
 from .settings import Settings
@@ -32,23 +32,12 @@ class SingleTree(Exports, Estimator):
         handle_unknown = self._unknown_policy()
         data, settings = self._prepare(X, y, sample_weight)
         tree, scores = _core.fit(data.inputs, settings)
-        alpha, cv_table = settings.ccp_alpha, None
+        record = self._new_record(data.schema, settings, handle_unknown)
         if scores is not None:
             chosen, *columns = scores
-            cv_table = dict(
-                zip(("alpha", "n_leaves", "cv_error", "cv_se"), map(np.array, columns), strict=True)
-            )
-            alpha = float(cv_table["alpha"][chosen])
-        record = FitRecord(
-            self._own_class().__name__,
-            settings.missing,
-            handle_unknown,
-            settings.max_features or data.schema.n_features,
-            alpha,
-            cv_table,
-            settings.seed,
-            len(settings.folds) or None,
-        )
+            table = dict(zip(CV_COLUMNS, map(np.array, columns), strict=True))
+            alpha = float(table["alpha"][chosen])
+            record = record._replace(ccp_alpha=alpha, cv_table=table, n_folds=len(settings.folds))
         self._state = Fitted([tree], data.schema, data.target_classes, record)
         return self
 
@@ -78,11 +67,7 @@ class SingleTree(Exports, Estimator):
 
     def decision_path(self, X: object, check_input: bool = True) -> Any:
         """A scipy CSR matrix of rows x nodes, with 1 where the row enters the node."""
-        fitted = self._fitted
-        from scipy.sparse import csr_matrix
-
-        nodes, ends = fitted.tree.paths_of(fitted.encoder.encode(X))
-        return csr_matrix((np.ones_like(nodes), nodes, ends), shape=(len(ends) - 1, fitted.tree.node_count))
+        return self._fitted.decision_paths(X)[0]
 
     def prune(self, X_val: object, y_val: object, alpha: float = 0.0, sample_weight: object = None) -> Self:
         """A copy without the subtrees that save at most `alpha` of validation error for each extra leaf."""

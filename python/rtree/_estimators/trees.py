@@ -9,12 +9,7 @@ from .base import Regressor
 from .cart import Cart
 from .settings import Settings
 from .single_tree import TreeClassifier
-from .training_data import (
-    CLASS_CRITERIA,
-    NUMBER_CRITERIA,
-    TrainingData,
-    read_training_data,
-)
+from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, TrainingData, read_training_data
 
 
 class DecisionTreeClassifier(TreeClassifier, Cart):

@@ -24,7 +24,9 @@ def _scaled(weights: Array | None) -> Array | None:
 
 
 def accuracy_score(codes: Array, predicted: Array, weights: Array | None) -> float:
-    return float(np.average(codes == predicted, weights=_scaled(weights)))
+    """With several targets, a row counts only if all of them are right. `predicted` may be flat."""
+    is_right = codes == predicted.reshape(codes.shape)
+    return float(np.average(is_right.all(axis=1) if codes.ndim > 1 else is_right, weights=_scaled(weights)))
 
 
 class _Report(ABC):
@@ -211,6 +213,12 @@ class RegressionReport(_Report):
         r2 = amount(self.r2) if self.r2 < -1000 else f"{self.r2:.4f}"
         figures = [amount(self.rmse), amount(self.mae), r2]
         return [Grid(f"Errors on {self._rows_in_words()}", ["RMSE", "MAE", "R2"], [figures], n_names=0)]
+
+
+def regression_reports(numbers: Array, predicted: Array, weights: Array | None) -> list[RegressionReport]:
+    """A report for each target. `numbers` has a row for each sample, and `predicted` may be flat."""
+    actual, claimed = (each.reshape(len(numbers), -1).T for each in (numbers, predicted))
+    return [RegressionReport(a, b, weights) for a, b in zip(actual, claimed, strict=True)]
 
 
 def _differences(first: Array, second: Array) -> tuple[Array, int]:

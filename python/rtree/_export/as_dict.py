@@ -8,6 +8,7 @@ from typing import Any
 from .._input.schema import Schema
 from .._input.values import plain_text
 from .description import Description, SplitRule
+from .formatting import int_if_whole
 
 VERSION = 1
 
@@ -17,7 +18,7 @@ def to_dict(tree: Description) -> dict[str, Any]:
     classes = None if tree.labels is None else _plain_list(tree.labels)
     nodes = []
     for id, values in enumerate(tree.values.tolist()):
-        node = {"id": id, "rows": _count(tree.rows[id])}
+        node = {"id": id, "rows": int_if_whole(tree.rows[id])}
         node |= {"weight": _plain(tree.weights[id]), "impurity": _plain(tree.impurities[id])}
         node |= {"constrained": True} if tree.constrained[id] else {}
         nodes.append(node | _outcome(tree, id, values, classes) | _split(tree, id))
@@ -35,7 +36,7 @@ def _outcome(tree: Description, id: int, values: list[float], classes: list[Any]
     if classes is None:
         return {"value": values[0], "prediction": values[0]}
     rows, weights = tree.tree.class_counts(id)
-    counts = {"class_rows": list(map(_count, rows)), "class_weights": _plain_list(weights)}
+    counts = {"class_rows": list(map(int_if_whole, rows)), "class_weights": _plain_list(weights)}
     return {"value": values, "prediction": classes[tree.majorities[id]], **counts}
 
 
@@ -64,10 +65,6 @@ def _rule(schema: Schema, division: SplitRule) -> dict[str, Any]:
         return {**described, "threshold": _plain(division.cut.at)}
     levels = schema.column(division.feature).levels
     return {**described, "levels": [[_plain(levels[code]) for code in codes] for codes in division.levels]}
-
-
-def _count(rows: float) -> float:
-    return int(rows) if rows.is_integer() else rows
 
 
 def _plain_list(values: Iterable[object]) -> list[Any]:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import Model
+from .._input.floats import column_title
 from .._input.levels import plain_values
 from .._input.schema import UNSEEN
 from .._input.sources import Source, is_frame, open_table
-from .._input.tables import column_of
 from .._model.fitted import Fitted
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
@@ -88,8 +88,7 @@ def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
     positions = fitted.encoder.locate(source)
     given = {}
     for feature in fitted.model.used_features():
-        name = tree.schema.name(feature)
-        where = f"Column {name!r}"
+        where = column_title(tree.schema, feature)
         values, (code,) = plain_values(source.read(positions[feature], where), where)
         given[feature] = None if code < 0 else values[code]
     return Row(numbers, given)
@@ -102,11 +101,7 @@ def _encode(fitted: Fitted, row: object) -> tuple[list[float], Source]:
     source = open_table(row)
     if source.n_rows != 1:
         raise ValueError(f"explain takes one row, but this table has {source.n_rows:,}.")
-    table, _ = encoder.encode(row)
-    numbers = [math.nan] * fitted.schema.n_features
-    for feature in encoder.checked:
-        numbers[feature] = float(column_of(table, feature)[0])
-    return numbers, source
+    return encoder.encode_first_row(row), source
 
 
 def _predict(tree: Description, model: Model, row: Row) -> Any:

@@ -51,6 +51,10 @@ def amount(count: float) -> str:
     return f"{count:,.0f}" if 100 <= count < 1e15 else f"{count:.3g}"
 
 
+def int_if_whole(rows: float) -> float:
+    return int(rows) if rows.is_integer() else rows
+
+
 def counted(count: float, one: str, many: str = "") -> str:
     text = amount(count)
     return f"{text} {one if text == '1' else many or one + 's'}"

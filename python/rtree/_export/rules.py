@@ -5,7 +5,7 @@ from typing import Any
 
 from .conditions import phrase, walk
 from .description import Description
-from .formatting import counted, percent
+from .formatting import counted, int_if_whole, percent
 from .node_text import constraint_text, prediction_text, size_text
 
 
@@ -39,13 +39,12 @@ def to_rules(tree: Description) -> list[Rule]:
             f"({each.whole})" if each.missing == "or missing" and len(phrases) > 1 else each.whole
             for each in phrases
         )
-        rows = tree.rows[leaf]
         confidence, figures = _confidence(tree, leaf)
         route = "if missing, by surrogates" * any(each.by_surrogates for each in visit.path.values())
         remarks = "; ".join(filter(None, [figures, constraint_text(tree, leaf), route]))
         text = f"if {premise or 'true'} then {prediction_text(tree, leaf)}  [{remarks}]"
         conditions = tuple(each.whole for each in phrases)
-        support = int(rows) if rows.is_integer() else rows
+        support = int_if_whole(tree.rows[leaf])
         rules.append(Rule(leaf, conditions, tree.prediction(leaf), support, confidence, text))
     return rules
 

@@ -1,11 +1,10 @@
 """The `categorical_features` parameter."""
 
-from collections.abc import Collection, Mapping
-
 import numpy as np
 
 from .messages import did_you_mean, show
 from .schema import Schema
+from .values import is_collection
 
 
 def listed_columns(categorical_features: object, schema: Schema) -> set[int] | None:
@@ -15,9 +14,7 @@ def listed_columns(categorical_features: object, schema: Schema) -> set[int] | N
     if isinstance(categorical_features, str) and categorical_features == "from_dtype":
         return None
     # Not any iterable, since a second fit would find a generator empty.
-    if isinstance(categorical_features, Collection) and not isinstance(
-        categorical_features, str | bytes | Mapping
-    ):
+    if is_collection(categorical_features):
         entries = [each.item() if isinstance(each, np.generic) else each for each in categorical_features]
         if all(isinstance(each, str) for each in entries):
             return _from_names(entries, schema)
@@ -32,7 +29,7 @@ def listed_columns(categorical_features: object, schema: Schema) -> set[int] | N
 
 
 def _from_names(names: list[str], schema: Schema) -> set[int]:
-    positions = {schema.name(index): index for index in range(schema.n_features)}
+    positions = schema.positions()
     for name in names:
         if name not in positions:
             hint = did_you_mean(name, positions) if schema.names else " X has no names, so give indices."

@@ -34,13 +34,9 @@ def locate(schema: Schema, source: Source, owner: str) -> Sequence[int]:
     return range(schema.n_features)
 
 
-def _names(schema: Schema) -> list[str]:
-    return [schema.name(index) for index in range(schema.n_features)]
-
-
 def _by_name(schema: Schema, source: Source, owner: str) -> list[int]:
     positions = {name: position for position, name in enumerate(source.names or ())}
-    names = _names(schema)
+    names = schema.all_names()
     if all(name in positions for name in names):
         return [positions[name] for name in names]
     fitted, texts = schema.labels or names, label_texts(source.labels or list(positions))
@@ -75,7 +71,7 @@ def _check_positions(schema: Schema, labels: Sequence[object], owner: str) -> No
         if schema.labels is not None and is_shuffled_default(schema.labels):
             _warn_by_position(labels, f"was fitted on {listing(schema.labels)}", owner)
         return
-    names, texts = _names(schema), label_texts(labels)
+    names, texts = schema.all_names(), label_texts(labels)
     if schema.names is not None:
         _refuse_misplaced(names, texts, "not all its names are text", owner)
     elif set(names) == set(texts):  # exactly our default names x0, x1, ..., perhaps reordered

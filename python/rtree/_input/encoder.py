@@ -8,14 +8,7 @@ import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
-from .columns import (
-    Form,
-    as_floats,
-    first_row,
-    missing_rows,
-    read_objects,
-    show_bad_value,
-)
+from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .intervals import respell_intervals
 from .levels import level_key, level_lookup, plain_values, row_codes
@@ -92,7 +85,11 @@ class Encoder:
                 f"Expected one row, but got a {type(row).__name__} that holds {len(row)} row(s): "
                 f"{show(row)}. Pass the row itself, or use predict for several."
             )
-        table, _ = self.encode([row])
+        return self.encode_first_row([row])
+
+    def encode_first_row(self, X: object) -> list[float]:
+        """As `encode_row`, for the first row of a table."""
+        table, _ = self.encode(X)
         floats = [math.nan] * self._schema.n_features
         for index in self.checked:
             floats[index] = float(column_of(table, index)[0])

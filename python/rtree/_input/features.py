@@ -4,13 +4,7 @@ import numpy as np
 
 from .categorical_features import listed_columns
 from .column_labels import is_default, label_texts
-from .columns import (
-    Factorized,
-    Form,
-    as_floats,
-    missing_rows,
-    show_bad_value,
-)
+from .columns import Factorized, Form, as_floats, missing_rows, show_bad_value
 from .data_warnings import (
     has_large_integers,
     warn_of_continuous_levels,

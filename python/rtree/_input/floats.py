@@ -4,10 +4,7 @@ import math
 
 import numpy as np
 
-from .columns import (
-    first_row,
-    native_floats,
-)
+from .columns import first_row, native_floats
 from .schema import Array, Schema, SparseTable
 from .sources import Source
 from .sparse import columns_where, compress

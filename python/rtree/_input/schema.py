@@ -53,5 +53,15 @@ class Schema(NamedTuple):
     def column(self, index: int) -> Column:
         return self.special.get(index, NUMBER)
 
+    def all_names(self) -> list[str]:
+        """`names`, or x0, x1 and so on if there are none."""
+        return list(map(self.name, range(self.n_features)))
+
+    def positions(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.all_names())}
+
+    def all_columns(self) -> list[Column]:
+        return list(map(self.column, range(self.n_features)))
+
     def name(self, index: int) -> str:
         return f"x{index}" if self.names is None else self.names[index]

@@ -2,10 +2,11 @@
 
 import math
 import sys
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -25,6 +26,11 @@ def is_a(value: object, module: str, *names: str) -> bool:
     """`isinstance` without the import: no instance can exist before its module is loaded."""
     loaded = sys.modules.get(module)
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in names))
+
+
+def is_collection(value: object) -> TypeGuard[Collection[Any]]:
+    """A list, set, array or the like, but not text or a mapping."""
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def family(kind: str) -> str:

@@ -13,6 +13,7 @@ from .tree_view import TreeView
 
 MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
 UNKNOWN_POLICIES = ("warn", "ignore", "error")
+CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
 
 
 class FitRecord(NamedTuple):
@@ -109,6 +110,16 @@ class Fitted:
         shares = shares.reshape(-1, self.n_outputs, max(map(len, self.target_classes)))
         return [shares[:, at, : len(each)].copy() for at, each in enumerate(self.target_classes)]
 
+    def decision_paths(self, X: object) -> list[Any]:
+        """For each tree, a scipy CSR matrix of rows x nodes with 1 where the row enters the node."""
+        from scipy.sparse import csr_matrix
+
+        rows, paths = self.encoder.encode(X), []
+        for tree in self.trees:
+            nodes, ends = tree.paths_of(rows)
+            paths.append(csr_matrix((np.ones_like(nodes), nodes, ends), shape=(rows[1], tree.node_count)))
+        return paths
+
     def labels(self) -> list[Any] | None:
         """The classes as plain Python values, where those can hold them."""
         classes = self.classes
@@ -122,12 +133,11 @@ class Fitted:
 
     def metadata(self) -> dict[str, Any]:
         """Everything but the trees, as built-in and numpy types, so that pickles name no private class."""
-        columns = (self.schema.column(index) for index in range(self.schema.n_features))
         return {
             **self.record._asdict(),
             "names": self.schema.names,
             "labels": self.schema.labels,
-            "columns": [None if column == NUMBER else tuple(column) for column in columns],
+            "columns": [None if column == NUMBER else tuple(column) for column in self.schema.all_columns()],
             "classes": list(self.target_classes) if len(self.target_classes) > 1 else self.classes,
         }
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 from enum import Enum
 from typing import Any
@@ -11,7 +11,7 @@ import numpy as np
 
 from .._input.messages import KIND_WORDS, show
 from .._input.schema import Array
-from .._input.values import family, is_a, kind_of
+from .._input.values import family, is_a, is_collection, kind_of
 
 _TIME_TYPES: dict[str, type[date | time]] = {"datetime": datetime, "date": date, "time": time}
 # The only dtypes that a file may name. Others, such as "U999999999", could allocate any amount of memory.
@@ -51,7 +51,7 @@ def to_json(value: Any, owner: str) -> Any:
             return {"timedelta": [value.days, value.seconds, value.microseconds]}
         if isinstance(value, Mapping):
             return {"dict": [to_json(item, owner) for item in value.items()]}
-        if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        if is_collection(value):
             items = [to_json(item, owner) for item in value]
             return sorted(items, key=repr) if isinstance(value, set | frozenset) else items
     raise TypeError(

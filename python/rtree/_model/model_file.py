@@ -12,7 +12,7 @@ from .. import _core
 from .._input.messages import KIND_WORDS, show
 from .._input.schema import Array, Column
 from .._input.values import kind_of
-from .fitted import MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
+from .fitted import CV_COLUMNS, MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
 from .json_values import (
     array_from_json,
     array_to_json,
@@ -34,7 +34,6 @@ _KINDS = {
     "HistGradientBoostingRegressor": "boosting",
 }
 _NOT_SAVED = ("n_jobs", "verbose")
-_CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
 
 
 class ModelFileError(ValueError):
@@ -114,15 +113,15 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
 
 
 def _read_cv_table(table: dict[str, Any]) -> dict[str, Array]:
-    for name, kind in _CV_COLUMNS.items():
+    for name, kind in CV_COLUMNS.items():
         if len(table[name]) != len(table["alpha"]) or set(map(type, table[name])) != {kind}:
             raise ModelFileError(f"The model file is malformed: {name} in its cv_table is wrong.")
-    return {name: np.array(table[name], kind) for name, kind in _CV_COLUMNS.items()}
+    return {name: np.array(table[name], kind) for name, kind in CV_COLUMNS.items()}
 
 
 def _check(fitted: Fitted) -> None:
     schema, record, kind = fitted.schema, fitted.record, _KINDS[fitted.record.estimator]
-    columns = [schema.column(index) for index in range(schema.n_features)]
+    columns = schema.all_columns()
     n_levels = [len(column.levels) if column.kind == "category" else None for column in columns]
     faults = {
         "its columns lack distinct names": schema.names is not None

@@ -54,8 +54,7 @@ class Predictor(_core.RowPredictor):
     @property
     def feature_names(self) -> tuple[str, ...]:
         """The keys of a row given as a dict, in the order of a row given as a list."""
-        schema = self._fitted.schema
-        return tuple(map(schema.name, range(schema.n_features)))
+        return tuple(self._fitted.schema.all_names())
 
     def predict(self, X: object) -> Array:
         """The label or the number for each row."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._estimators.cart import Cart
 from .._input.schema import Array
+from .._model.fitted import CV_COLUMNS
 from ._canvas import BLUE, VERMILION, axes_or_new
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _read_table(model: Cart) -> list[Array]:
     table = model._fitted.record.cv_table
     if table is None:
         raise ValueError("This model has no cv_table_ to draw. Fit it with ccp_alpha='cv' or '1se'.")
-    columns = [table[name] for name in ("alpha", "n_leaves", "cv_error", "cv_se")]
+    columns = [table[name] for name in CV_COLUMNS]
     if not np.isfinite(columns).all() or not np.diff(table["alpha"]).all():
         raise ValueError("This model's squared errors are too large or small to draw. Rescale the target.")
     return columns

@@ -17,6 +17,7 @@ from .._export.text_width import shortened
 from .._input.encoder import Encoder
 from .._input.messages import listing
 from .._input.schema import Array, Column
+from .._input.tables import column_of
 from ._canvas import LITERAL, axes_or_new
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     table, _ = encoder.encode(X)
     if not isinstance(table, list | np.ndarray):
         raise TypeError("regions cannot draw a sparse matrix. Pass X.toarray().")
-    columns = [table[feature] if isinstance(table, list) else table[:, feature] for feature in features]
+    columns = [column_of(table, feature) for feature in features]
     across, up = (
         _scale(tree, f, np.array(values, float)) for f, values in zip(features, columns, strict=True)
     )

@@ -9,7 +9,7 @@ from ... import _checks
 from ..._input.encoder import encoder_of_all_columns
 from ..._input.schema import Array
 from ..._input.targets import read_weights
-from ..._model.fitted import FitRecord, Fitted
+from ..._model.fitted import Fitted
 from ..._warnings import DataWarning, warn
 from .. import warm_start
 from ..base import Estimator
@@ -52,7 +52,7 @@ class Boosting(BoostingParameters, Estimator):
             check_range(validation.labels, self.loss, "y_val")
         elif plan.stopping is not None and plan.stopping.held_out is not None:
             train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
-        record = FitRecord(name, "separate", handle_unknown, plan.settings.max_features or 1, seed=seed)
+        record = self._new_record(data.schema, plan.settings, handle_unknown)
         fitted = Rounds(plan, data, record, (train, validation), earlier).run(self)
         _warn_if_constant(fitted, plan, train)
         self._state = fitted

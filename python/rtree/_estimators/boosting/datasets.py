@@ -11,6 +11,7 @@ from ..._input.messages import listing
 from ..._input.schema import Array, Table
 from ..._input.tables import rows_where
 from ..._input.targets import read_labels, read_numbers, read_weights
+from ..cv_folds import shuffled
 from ..training_data import TrainingData
 from .parameters import LOSSES_OF_POSITIVE_MEANS
 
@@ -106,7 +107,7 @@ def hold_out(dataset: Dataset, amount: float, loss: str, seed: int) -> tuple[Dat
 def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) -> Array:
     n_rows = len(dataset.labels)
     n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
-    order = shuffled(dataset, has_classes, seed)
+    order = shuffled(dataset.labels, has_classes, seed)
     # Each class's first row is never held out, so that even the rarest class is trained on.
     spare = order[1:][np.diff(dataset.labels[order]) == 0] if has_classes else order[1:]
     if n_held > len(spare):
@@ -115,13 +116,6 @@ def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) ->
             "train on. Lower it, or set early_stopping=False."
         )
     return evenly_spaced_mask(spare, n_held, n_rows)
-
-
-def shuffled(dataset: Dataset, has_classes: bool, seed: int) -> Array:
-    """Row numbers in a random order, grouped by class if there are classes."""
-    # RandomState, because numpy promises never to change its stream.
-    order = np.random.RandomState(seed).permutation(len(dataset.labels))
-    return order[np.argsort(dataset.labels[order], kind="stable")] if has_classes else order
 
 
 def evenly_spaced_mask(order: Array, count: int, n_rows: int) -> Array:

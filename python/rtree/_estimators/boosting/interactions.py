@@ -1,11 +1,9 @@
 """The `interaction_cst` parameter."""
 
-from collections.abc import Collection, Mapping
-from typing import Any, TypeGuard
-
 from ... import _checks
 from ..._input.messages import did_you_mean
 from ..._input.schema import Schema
+from ..._input.values import is_collection
 
 _MOST_COLUMNS = {"no_interactions": 1, "pairwise": 2}
 
@@ -16,19 +14,15 @@ def read_interactions(interaction_cst: object, schema: Schema) -> int | list[lis
         return None
     if isinstance(interaction_cst, str) and interaction_cst in _MOST_COLUMNS:
         return _MOST_COLUMNS[interaction_cst]
-    if not (_is_group(interaction_cst) and all(map(_is_group, interaction_cst))):
+    if not (is_collection(interaction_cst) and all(map(is_collection, interaction_cst))):
         allowed = "None, 'pairwise', 'no_interactions' or a list of groups of column names or indices"
         raise _checks.invalid("interaction_cst", interaction_cst, allowed)
-    positions = {schema.name(index): index for index in range(schema.n_features)}
+    positions = schema.positions()
     groups = [
         [_position(column, positions, schema.n_features) for column in group] for group in interaction_cst
     ]
     # As in scikit-learn, the columns that no group lists make one more.
     return [*groups, sorted(set(range(schema.n_features)).difference(*groups))]
-
-
-def _is_group(value: object) -> TypeGuard[Collection[Any]]:
-    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def _position(column: object, positions: dict[str, int], n_features: int) -> int:

@@ -10,11 +10,12 @@ from ..._input.schema import Array
 from ..._input.targets import Targets
 from ..._model.fitted import FitRecord, Fitted
 from ..base import Estimator
+from ..cv_folds import shuffled
 from ..progress import progress_bar
 from ..settings import Settings
 from ..training_data import TrainingData
 from ..warm_start import kept_trees
-from .datasets import Dataset, evenly_spaced_mask, shuffled
+from .datasets import Dataset, evenly_spaced_mask
 from .parameters import Plan, Stopping
 from .raw_scores import baseline_and_link, raw_scores
 from .scorers import Scorer
@@ -105,7 +106,7 @@ class Rounds:
         def by_scorer(dataset: Dataset, scores: Array) -> Callable[[], float]:
             chosen: Array | slice = slice(None)
             if dataset is self._datasets[0] and len(scores) > _MOST_SCORED_ROWS:
-                order = shuffled(dataset, classes is not None, self._plan.settings.seed)
+                order = shuffled(dataset.labels, classes is not None, self._plan.settings.seed)
                 chosen = evenly_spaced_mask(order, _MOST_SCORED_ROWS, len(scores))
                 dataset = dataset.take(chosen)
             scorer = Scorer(estimator, stopping.scoring, dataset, classes)

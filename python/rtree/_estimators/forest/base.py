@@ -9,7 +9,7 @@ import numpy as np
 from ... import _checks, _core
 from ..._input.schema import Array, SparseTable, Table
 from ..._input.targets import Targets
-from ..._model.fitted import FitRecord, Fitted
+from ..._model.fitted import Fitted
 from ..._model.forest_samples import Sample, Sampling, checksum, count_draws, samples_of, to_details
 from ..._warnings import warn
 from .. import warm_start
@@ -93,15 +93,7 @@ class Forest(TreeParameters, Estimator):
         samples += [Sample(sampling, seed) for seed in seeds]
 
         details = to_details(samples)
-        record = FitRecord(
-            self._own_class().__name__,
-            settings.missing,
-            handle_unknown,
-            settings.max_features or data.schema.n_features,
-            ccp_alpha,
-            seed=settings.seed,
-            details=details,
-        )
+        record = self._new_record(data.schema, settings, handle_unknown)._replace(details=details)
         fitted = Fitted(trees, data.schema, data.target_classes, record)
         if wants_out_of_bag:
             # A sparse training table is CSC, and prediction needs CSR.
@@ -200,14 +192,10 @@ class Forest(TreeParameters, Estimator):
 
     def decision_path(self, X: object) -> tuple[Any, Array]:
         """The trees' paths side by side in a scipy CSR matrix, and where each tree's columns start."""
-        fitted = self._fitted
-        from scipy.sparse import csr_matrix, hstack
+        paths = self._fitted.decision_paths(X)
+        from scipy.sparse import hstack
 
-        rows, paths = fitted.encoder.encode(X), []
-        for tree in fitted.trees:
-            nodes, ends = tree.paths_of(rows)
-            paths.append(csr_matrix((np.ones_like(nodes), nodes, ends), shape=(rows[1], tree.node_count)))
-        return hstack(paths, format="csr"), np.cumsum([0, *(tree.node_count for tree in fitted.trees)])
+        return hstack(paths, format="csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
     def __len__(self) -> int:
         return len(self._fitted.trees)

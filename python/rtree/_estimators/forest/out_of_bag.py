@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ... import _core
-from ..._evaluate.reports import RegressionReport
+from ..._evaluate.reports import accuracy_score, regression_reports
 from ..._input.messages import listing, show
 from ..._input.schema import Array, Table
 from ..._input.targets import Targets
@@ -95,9 +95,6 @@ def _score(fitted: Fitted, labels: Array, values: Array, metric: Metric | None) 
         if np.asarray(score).dtype.kind not in "biuf":
             raise TypeError(f"The function in oob_score must return a number, got {show(score)}.")
         return np.array(score, np.float64)
-    actual, claimed = (each.reshape(len(labels), -1) for each in (labels, values))
     if fitted.target_classes:
-        return np.array((actual == claimed).all(axis=1).mean())
-    return np.array(
-        np.mean([RegressionReport(a, b, None).r2 for a, b in zip(actual.T, claimed.T, strict=True)])
-    )
+        return np.array(accuracy_score(labels, values, None))
+    return np.array(np.mean([report.r2 for report in regression_reports(labels, values, None)]))
