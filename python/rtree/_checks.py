@@ -1,7 +1,8 @@
 """Checks of single parameters. Each error names the parameter, its value and what is allowed."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, TypeGuard
 
@@ -46,11 +47,15 @@ def count_or_none(name: str, value: object, least: int) -> int | None:
     return None if value is None else count(name, value, least, " or None")
 
 
-def amount(name: str, value: object, most: float = math.inf, alternatives: str = "") -> float:
-    if is_number(value) and 0 <= value <= most:
+def number(name: str, value: object, is_allowed: Callable[[float], bool], allowed: str) -> float:
+    if is_number(value) and is_allowed(value):
         return float(value)
+    raise invalid(name, value, allowed)
+
+
+def amount(name: str, value: object, most: float = math.inf, alternatives: str = "") -> float:
     bounds = "of at least 0" if most == math.inf else f"from 0 to {most}"
-    raise invalid(name, value, f"a number {bounds}{alternatives}")
+    return number(name, value, lambda x: 0 <= x <= most, f"a number {bounds}{alternatives}")
 
 
 def is_share(value: object) -> TypeGuard[float]:
@@ -97,3 +102,11 @@ def seed(value: Any) -> int | None:
 def fresh_seed() -> int:
     """From numpy's global generator, as in scikit-learn, so that `np.random.seed` fixes it."""
     return int(np.random.randint(2**31 - 1))
+
+
+def optional_import(module: str, advice: str) -> Any:
+    """A module of an optional dependency. If it is absent, the ImportError gives the advice."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise ImportError(advice) from error

@@ -5,13 +5,13 @@ import uuid
 import warnings
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from . import _core
+from ._checks import optional_import
 from ._input.schema import Array
 from ._input.sources import open_table
 from ._input.values import is_a, kind_of
@@ -51,10 +51,7 @@ def _kind(value: object) -> str:
 
 
 def _need(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f"rtree.dask needs {module}: pip install 'rtree-learn[dask]'") from error
+    return optional_import(module, f"rtree.dask needs {module}: pip install 'rtree-learn[dask]'")
 
 
 def _checked_client(client: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
 import numpy as np
 
@@ -17,13 +16,8 @@ def progress_bar(verbose: object, total: int, unit: str) -> Iterator[Callable[[i
     if not verbose:
         yield None
         return
-    try:
-        tqdm = import_module("tqdm.auto").tqdm
-    except ImportError as error:
-        raise ImportError(
-            "verbose needs tqdm for its progress bar: pip install 'rtree-learn[progress]', or set verbose=0."
-        ) from error
-    with tqdm(total=total, unit=unit) as bar:
+    advice = "verbose needs tqdm for its progress bar: pip install 'rtree-learn[progress]', or set verbose=0."
+    with _checks.optional_import("tqdm.auto", advice).tqdm(total=total, unit=unit) as bar:
 
         def report(n_done: int) -> None:
             bar.update(n_done - bar.n)

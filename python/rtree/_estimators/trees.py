@@ -221,7 +221,6 @@ class C45Classifier(TreeClassifier):
         raises_subtrees = _checks.flag("subtree_raising", self.subtree_raising)
         if self.confidence is None:
             return None
-        if not (_checks.is_number(self.confidence) and 0 < self.confidence <= 0.5):
-            raise _checks.invalid("confidence", self.confidence, "above 0 and at most 0.5, or None")
-        confidence = float(self.confidence)
+        allowed = "above 0 and at most 0.5, or None"
+        confidence = _checks.number("confidence", self.confidence, lambda x: 0 < x <= 0.5, allowed)
         return confidence, -NormalDist().inv_cdf(confidence), raises_subtrees

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import invalid
+from .._checks import invalid, optional_import
 from .._core import Tree, __version__
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
@@ -95,11 +95,7 @@ class _Graph:
     """An ONNX graph being built. Inputs take the columns' names, and other names avoid those."""
 
     def __init__(self, column_names: list[str]) -> None:
-        try:
-            import onnx
-        except ImportError as error:
-            raise ImportError("to_onnx needs the onnx package: pip install onnx") from error
-        self.onnx = onnx
+        self.onnx = optional_import("onnx", "to_onnx needs the onnx package: pip install onnx")
         self._taken = {"", *column_names}  # to ONNX, the empty name means no input
         self._numbers = count()
         self._nodes: list[Any] = []

@@ -2,16 +2,10 @@
 
 import numpy as np
 
+from . import data_warnings
 from .categorical_features import listed_columns
 from .column_labels import is_default, label_texts
 from .columns import Factorized, Form, as_floats, missing_rows, show_bad_value
-from .data_warnings import (
-    has_large_integers,
-    warn_of_continuous_levels,
-    warn_of_large_integers,
-    warn_of_merged_times,
-    warn_of_suspicious_text,
-)
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
@@ -60,12 +54,12 @@ def learn_features(
             require_known(missing_rows(form), where)
         if _is_categorical(form) if listed is None else index in listed:
             column, floats = learn_levels(form, where)
-            warn_of_suspicious_text(form, column, floats, where, is_chosen=listed is not None)
+            data_warnings.warn_of_suspicious_text(form, column, floats, where, is_chosen=listed is not None)
             if all_categorical:
-                warn_of_continuous_levels(column, floats, where)
+                data_warnings.warn_of_continuous_levels(column, floats, where)
         else:
             column, floats = _learn_numbers(form, where)
-        warn_of_merged_times(form, floats, where, as_levels=column.kind == "category")
+        data_warnings.warn_of_merged_times(form, floats, where, as_levels=column.kind == "category")
         if column.kind != "number":
             schema.special[index] = column
         table.append(floats)
@@ -75,10 +69,10 @@ def learn_features(
 def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing: bool) -> Array:
     if matrix.dtype.kind == "b":
         schema.special.update(dict.fromkeys(range(schema.n_features), Column("boolean")))
-    elif has_large_integers(matrix):
+    elif data_warnings.has_large_integers(matrix):
         for index in range(schema.n_features):
             where = column_title(schema, index)
-            warn_of_large_integers(source.read(index, where), where)
+            data_warnings.warn_of_large_integers(source.read(index, where), where)
     return matrix_floats(matrix, schema, refuse_missing)
 
 
@@ -90,7 +84,7 @@ def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missi
         for index in columns_where(table, np.abs(table.values) >= LARGEST_EXACT_INTEGER):
             if index not in listed:
                 where = column_title(schema, index)
-                warn_of_large_integers(source.read(index, where), where)
+                data_warnings.warn_of_large_integers(source.read(index, where), where)
     for index in sorted(listed):
         where = column_title(schema, index)
         schema.special[index], codes = learn_levels(source.read(index, where), where)
@@ -104,7 +98,7 @@ def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
             f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "
             "there, convert it to numbers, or use categorical_features='from_dtype'."
         )
-    warn_of_large_integers(form, where)
+    data_warnings.warn_of_large_integers(form, where)
     return Column(form.kind), as_floats(form)
 
 

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from .._checks import optional_import
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -15,12 +17,8 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 def axes_or_new(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
     """`ax`, or those of a new pyplot figure of this size in inches."""
-    if ax is not None:
-        return ax
-    try:
-        from matplotlib import pyplot
-    except ImportError as error:
-        raise ImportError(
-            "rtree.plot needs matplotlib. Install the `plot` extra: pip install 'rtree-learn[plot]'"
-        ) from error
-    return pyplot.figure(figsize=size, layout="constrained").add_subplot()
+    if ax is None:
+        advice = "rtree.plot needs matplotlib. Install the `plot` extra: pip install 'rtree-learn[plot]'"
+        figure = optional_import("matplotlib.pyplot", advice).figure(figsize=size, layout="constrained")
+        ax = figure.add_subplot()
+    return ax

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -130,26 +130,16 @@ def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCol
     return PolyCollection(corners, edgecolors=palette.FAINT, linewidths=0.6), nodes
 
 
-def _dot_size(n_points: int) -> float:
-    return min(24.0, max(4.0, 8000 / max(n_points, 1)))
+def _scatter(ax: "Axes", points: Array, colour: Array | str, n_in_all: int, **style: Any) -> Any:
+    size = min(24.0, max(4.0, 8000 / max(n_in_all, 1)))
+    return ax.scatter(points[:, 0], points[:, 1], size, colour, edgecolors="white", **style)
 
 
 def _colour_values(ax: "Axes", rectangles: "PolyCollection", values: Array, points: Array, y: Array) -> None:
     both = np.concatenate([values, y])
     low, high = (both.min(), both.max()) if both.size else (0.0, 1.0)
     rectangles.set(array=values, cmap="viridis", clim=(low, high))
-    size = _dot_size(len(y))
-    ax.scatter(
-        points[:, 0],
-        points[:, 1],
-        size,
-        y,
-        cmap="viridis",
-        vmin=low,
-        vmax=high,
-        edgecolors="white",
-        linewidths=0.5,
-    )
+    _scatter(ax, points, y, len(y), cmap="viridis", vmin=low, vmax=high, linewidths=0.5)
     ax.figure.colorbar(rectangles, ax=ax, label="Value")
 
 
@@ -163,11 +153,8 @@ def _draw_classes(ax: "Axes", tree: Description, points: Array, codes: Array, ha
     ]
     if has_new_labels or len(named) < len(colours):
         groups.append((~np.isin(codes, named), palette.OTHER, "h", "other classes"))
-    size = _dot_size(len(codes))
     handles = [
-        ax.scatter(
-            points[rows, 0], points[rows, 1], size, colour, marker=marker, edgecolors="white", linewidths=0.4
-        )
+        _scatter(ax, points[rows], colour, len(codes), marker=marker, linewidths=0.4)
         for rows, colour, marker, _ in groups
     ]
     # Names are set afterwards, since a legend skips one that starts with an underscore.

@@ -107,16 +107,13 @@ class BoostingParameters:
         )
 
     def _rates(self) -> Rates:
-        if not (_checks.is_number(self.learning_rate) and 0 < self.learning_rate < math.inf):
-            raise _checks.invalid("learning_rate", self.learning_rate, "a finite number above 0")
-        if not (_checks.is_number(self.l2_regularization) and 0 <= self.l2_regularization < math.inf):
-            raise _checks.invalid("l2_regularization", self.l2_regularization, "finite and at least 0")
-        if not (_checks.is_number(self.subsample) and 0 < self.subsample <= 1):
-            raise _checks.invalid("subsample", self.subsample, "a share of the rows above 0 and up to 1")
+        rate, l2, rows = self.learning_rate, self.l2_regularization, self.subsample
         return Rates(
-            float(self.learning_rate),
-            float(self.l2_regularization),
-            float(self.subsample),
+            _checks.number("learning_rate", rate, lambda x: 0 < x < math.inf, "a finite number above 0"),
+            _checks.number("l2_regularization", l2, lambda x: 0 <= x < math.inf, "finite and at least 0"),
+            _checks.number(
+                "subsample", rows, lambda x: 0 < x <= 1, "a share of the rows above 0 and up to 1"
+            ),
             _auto_or_amount("max_delta_step", self.max_delta_step),
             _auto_or_amount("min_child_weight", self.min_child_weight),
         )
@@ -130,10 +127,9 @@ class BoostingParameters:
             raise _checks.invalid("quantile", quantile, "above 0 and below 1 when loss='quantile'")
         share = 0.0 if quantile is None else _checks.amount("quantile", quantile, 1, " or None")
         power = getattr(self, "tweedie_variance_power", None)
-        if not (_checks.is_number(power) and 1 < power < 2):
-            raise _checks.invalid("tweedie_variance_power", power, "above 1 and below 2")
+        power = _checks.number("tweedie_variance_power", power, lambda x: 1 < x < 2, "above 1 and below 2")
         link = "exp" if name in LOSSES_OF_POSITIVE_MEANS else "identity"
-        return (name, float(power) if name == "tweedie" else share), link
+        return (name, power if name == "tweedie" else share), link
 
     def _stopping(self, n_rows: int, has_validation: bool) -> Stopping | None:
         scoring, held_out = self.scoring, self.validation_fraction
@@ -161,6 +157,5 @@ class BoostingParameters:
 def _auto_or_amount(name: str, value: object) -> float | None:
     if isinstance(value, str) and value == "auto":
         return None
-    if _checks.is_number(value) and 0 <= value < math.inf:
-        return float(value)
-    raise _checks.invalid(name, value, "'auto', or a finite number of at least 0")
+    allowed = "'auto', or a finite number of at least 0"
+    return _checks.number(name, value, lambda x: 0 <= x < math.inf, allowed)

@@ -41,21 +41,13 @@ class Rounds:
         self._booster = _core.Booster(
             ranked, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
         )
-        baseline = (
-            self._booster.baseline(train.outcomes) if earlier is None else baseline_and_link(earlier)[0]
-        )
+        baseline = baseline_and_link(earlier)[0] if earlier else self._booster.baseline(train.outcomes)
         self._n_scores = len(baseline)
         self._record = record._replace(boosting=(baseline, plan.link))
         self._trees = [] if earlier is None else list(kept_trees(earlier, data.schema))
         # For the training rows, and then for any validation rows.
-        self._datasets = [
-            dataset._replace(table=for_predicting(dataset.table))
-            for dataset in datasets
-            if dataset is not None
-        ]
-        self._scores = [
-            raw_scores(self._trees, baseline, dataset.rows, self._n_jobs) for dataset in self._datasets
-        ]
+        self._datasets = [each._replace(table=for_predicting(each.table)) for each in datasets if each]
+        self._scores = [raw_scores(self._trees, baseline, each.rows, self._n_jobs) for each in self._datasets]
         self._histories = [history(earlier, name).tolist() for name in ("train_score", "validation_score")]
 
     def run(self, estimator: Estimator) -> Fitted:
