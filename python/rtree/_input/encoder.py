@@ -10,7 +10,6 @@ from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
 from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
-from .intervals import respell_intervals
 from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
@@ -131,6 +130,8 @@ class Encoder:
         level_codes = [lookup.get(level_key(value), UNSEEN) for value in values]
         # An unseen pandas Interval may be a known one that prints differently.
         if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
+            from .intervals import respell_intervals  # late, so that a Predictor starts sooner
+
             level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
         codes = row_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:

@@ -7,7 +7,6 @@ import numpy as np
 from .columns import first_row, native_floats
 from .schema import Array, Schema, SparseTable
 from .sources import Source
-from .sparse import columns_where, compress
 from .tables import column_of
 
 
@@ -25,6 +24,8 @@ def matrix_floats(matrix: Array, schema: Schema, refuse_missing: bool) -> Array:
 
 
 def sparse_floats(source: Source, schema: Schema, refuse_missing: bool, *, by_row: bool) -> SparseTable:
+    from .sparse import columns_where, compress  # late, so that a Predictor starts sooner
+
     table = compress(source.sparse, by_row=by_row)
     if refuse_missing:
         for index in columns_where(table, np.isnan(table.values)):

@@ -13,7 +13,6 @@ from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
 from .series import is_series, read_series
-from .sparse import column_reader
 from .values import is_a
 
 _RESHAPE = (
@@ -109,6 +108,8 @@ def _open_array(array: Array, name: str) -> Source:
 
 
 def _open_sparse(X: Any) -> Source:
+    from .sparse import column_reader  # late, so that a Predictor starts sooner
+
     _require_real_matrix(X, "X")
     return Source(X.shape[0], X.shape[1], column_reader(X), sparse=X)
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._input.encoder import Encoder
 from .._input.schema import NUMBER, Array, Column, Schema
-from .tree_view import TreeView
+
+if TYPE_CHECKING:
+    from .tree_view import TreeView
 
 MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
 UNKNOWN_POLICIES = ("warn", "ignore", "error")
@@ -68,7 +70,9 @@ class Fitted:
         return shared
 
     @cached_property
-    def view(self) -> TreeView:
+    def view(self) -> "TreeView":
+        from .tree_view import TreeView  # late, so that a Predictor starts sooner
+
         n_classes = list(map(len, self.target_classes))
         return TreeView(self.tree, self.schema.n_features, n_classes, self.record.missing)
 
