@@ -5,27 +5,27 @@ import uuid
 import warnings
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from . import _core
-from ._fitted import Fitted
+from ._checks import optional_import
 from ._input.schema import Array
 from ._input.sources import open_table
 from ._input.values import is_a, kind_of
-from .serving import Predictor
+from ._model.fitted import Fitted
+from ._model.predictor import Predictor
 
 if TYPE_CHECKING:
-    from ._forest.base import Forest, Plan
+    from ._estimators.forest.base import Forest, Plan
 
 __all__ = ["fit", "predict"]
 
 _Forest = TypeVar("_Forest", bound="Forest")
 
-# Each task ranks the table again, so there are few; but enough that a lost or slow one costs little.
+# Each task sorts the table again, which favours few tasks. A lost or slow task favours small ones.
 _TASKS_PER_THREAD = 4
 # A cluster that scales on demand may have no threads yet.
 _LEAST_THREADS = 2
@@ -37,7 +37,7 @@ def fit(forest: _Forest, X: object, y: object, client: Any = None) -> _Forest:
     Every tree needs the whole table, so it must fit in memory here and on each worker. `client` is a
     `distributed.Client`, by default the current one.
     """
-    from ._forest.base import Forest  # late, so that workers never import scikit-learn
+    from ._estimators.forest.base import Forest  # late, so that workers never import scikit-learn
 
     if not isinstance(forest, Forest):
         raise TypeError(f"forest must be a random forest from rtree, got {_kind(forest)}.")
@@ -51,10 +51,7 @@ def _kind(value: object) -> str:
 
 
 def _need(module: str) -> Any:
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise ImportError(f"rtree.dask needs {module}: pip install 'rtree-learn[dask]'") from error
+    return optional_import(module, f"rtree.dask needs {module}: pip install 'rtree-learn[dask]'")
 
 
 def _checked_client(client: Any) -> Any:
@@ -73,13 +70,13 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
     seeds, name = plan.seeds, uuid.uuid4().hex
     n_tasks = min(len(seeds), _TASKS_PER_THREAD * max(_LEAST_THREADS, sum(client.nthreads().values())))
     ends = [len(seeds) * task // n_tasks for task in range(n_tasks + 1)]
-    # Dask counts a task as one thread.
+    # One thread by default, since Dask schedules each task as if it used one.
     settings = plan.settings._replace(n_jobs=plan.settings.n_jobs or 1)
     # Pickled here, because arrays that Dask unpacks itself may not be aligned.
     packed = pickle.dumps((plan.inputs, settings, plan.sampling), protocol=4)
     futures = []
     try:
-        # A task, which the scheduler can run again. Scattered data would be lost with its worker.
+        # The table is sent as a task, which the scheduler can rerun. Scattered data dies with its worker.
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             futures.append(client.submit(bytes, packed, key=f"rtree-table-{name}"))
@@ -92,7 +89,7 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
         grown: dict[int, list[_core.Tree]] = {}
         for future in _need("distributed").as_completed(futures[1:], loop=client.loop):
             grown[places[future.key]] = _core.read_model(future.result())[1]
-            future.release()  # or the death of its worker would have it grown again
+            future.release()  # otherwise Dask would regrow these trees if their worker died
             if report is not None:
                 report(sum(map(len, grown.values())))
     finally:
@@ -154,7 +151,7 @@ def _predict_frame(predictor: Predictor, shared: Any, frame: Any) -> Any:
 
 
 def _refuse_converted(fitted: Fitted, frame: Any) -> None:
-    """Dask turns columns of objects into text, even booleans with gaps, and dates."""
+    """Dask turns columns of objects into text, even dates, and booleans with missing values."""
     text = _need("pandas").StringDtype
     positions = fitted.encoder.locate(open_table(frame._meta))
     for index in fitted.encoder.checked:
@@ -171,7 +168,7 @@ def _refuse_converted(fitted: Fitted, frame: Any) -> None:
 def _predict_partition(partition: Any, predictor: Predictor) -> Any:
     pd, fitted = _need("pandas"), predictor._fitted
     columns = fitted.predict(partition, 1).reshape(len(partition), fitted.n_outputs).T
-    # From the classes, since pandas would infer another type for an empty partition.
+    # The types come from the classes, since pandas would infer others for an empty partition.
     dtypes = [pd.Series(classes).dtype for classes in fitted.target_classes] or [float] * fitted.n_outputs
     series = [pd.Series(each, partition.index, dtype) for each, dtype in zip(columns, dtypes, strict=True)]
     return series[0].rename("prediction") if len(series) == 1 else pd.concat(series, axis=1)

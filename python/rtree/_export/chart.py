@@ -7,12 +7,12 @@ from .._checks import count_or_none
 from . import palette
 from .conditions import UNSEEN_NOTE, Visit, column_name, edge_phrase, visits_below
 from .description import Description, Split
-from .summary import by_class, constraint_text, hidden_text, prediction_text, value_number
-from .wording import amount, counted, percent, value_text
+from .formatting import amount, counted, percent, value_text
+from .node_text import by_class, constraint_text, hidden_text, prediction_text, value_number
 
 # What a picture shows when no depth is given.
 _MOST_ENDS = 32
-_MOST_LEVELS = 6
+_MOST_DEPTH = 6
 _MOST_BRANCHES = 24
 _MOST_COUNTS = 5
 
@@ -33,14 +33,14 @@ class Card(NamedTuple):
     title: str  # the column that is tested, or the prediction
     edge: str = ""  # what a known value must be to get here
     route: str = ""  # how missing values get here
-    condition: str = ""  # both in full
+    condition: str = ""  # `edge` and `route` together, unshortened
     figures: Sequence[str] = ()
     notes: Sequence[str] = ()
     bar: Sequence[tuple[str, float]] = ()  # colours, each with its part of the length
     fill: str = palette.PAPER
     is_leaf: bool = False
     is_cut: bool = False
-    n_levels: int = 0  # that `edge` lists
+    n_levels: int = 0  # how many levels `edge` lists
 
 
 class Chart(NamedTuple):
@@ -74,14 +74,14 @@ def make_chart(tree: Description, max_depth: object, style: Style | None = None)
 
 
 def legible_depth(tree: Description) -> int:
-    level, n_ends = [0], 1
-    for depth in range(_MOST_LEVELS):
-        families = [children for node in level if (children := tree.children(node))]
+    nodes, n_ends = [0], 1
+    for depth in range(_MOST_DEPTH):
+        families = [children for node in nodes if (children := tree.children(node))]
         n_ends += sum(min(len(children), _MOST_BRANCHES) - 1 for children in families)
         if n_ends > _MOST_ENDS:
             return depth
-        level = [child for children in families for child in children]
-    return _MOST_LEVELS
+        nodes = [child for children in families for child in children]
+    return _MOST_DEPTH
 
 
 def _left_out(tree: Description, visits: list[Visit], parent: int) -> Card:
@@ -143,7 +143,7 @@ class _Writer:
         )
 
     def _routes(self, node: int, split: Split) -> list[str]:
-        """The ways of a row that no edge shows."""
+        """Notes on the routes that no edge shows: surrogates, and rows that stop at a multiway split."""
         notes = []
         if split.surrogates:
             names = (column_name(self._tree, by.feature) for by, _ in split.surrogates)
@@ -183,7 +183,7 @@ class _Writer:
         return lines + [constraint_text(tree, node)] * tree.constrained[node]
 
     def _by_class(self, counts: list[float]) -> str:
-        """In the legend's order, or by name where there are too many to count along."""
+        """The counts in the legend's order, or with their classes' names if there are many."""
         if len(counts) > _MOST_COUNTS:
             return by_class(self._tree, counts, 3)
         return " / ".join(map(amount, counts))
@@ -205,6 +205,6 @@ class _Writer:
         return palette.tint(self._colours[self._tree.majorities[node]], 0.18)
 
     def _position(self, node: int) -> float:
-        """From 0 at the tree's least value to 1 at its greatest. Halves cannot overflow."""
+        """From 0 at the tree's least value to 1 at its greatest. Values are halved to avoid overflow."""
         low, high = (end / 2 for end in self._tree.value_range)
         return (float(self._tree.values[node, 0]) / 2 - low) / (high - low) if high > low else 1.0

@@ -10,9 +10,6 @@ from .statistics import Statistics, differ
 if TYPE_CHECKING:
     from .._core import _Rule
 
-# A share that reaches this part of the largest is tied with it, as in the core.
-TIED = 1 - 1e-12
-
 
 class Cut(NamedTuple):
     """A threshold. Any number less than `margin` from it separates the training rows too."""
@@ -21,8 +18,8 @@ class Cut(NamedTuple):
     margin: float
 
 
-class Division(NamedTuple):
-    """How one column's known values are dealt to the branches of a split."""
+class SplitRule(NamedTuple):
+    """How one column's known values are divided among the branches of a split."""
 
     feature: int
     kind: str  # "threshold", "subset" or "multiway"
@@ -32,12 +29,12 @@ class Division(NamedTuple):
 
 
 class Split(NamedTuple):
-    division: Division
+    division: SplitRule
     children: list[int]
     shares: list[float]
     missing: str  # "branch", "stop", "spread" or "surrogates"
-    fallback: int | None  # the branch of a row that nothing else places
-    surrogates: list[tuple[Division, float]]  # best first, each with its agreement
+    fallback: int | None  # the branch for a missing value that no surrogate routes
+    surrogates: list[tuple[SplitRule, float]]  # best first, each with its agreement
     majority: float | None  # the agreement of the fallback, which a model file may lack
 
 
@@ -120,7 +117,7 @@ class Description:
         if split is None:
             return []
         own = split.division
-        # Without surrogates or fractions, a level that the node never saw has one fixed way.
+        # Without surrogates or fractional rows, a level that the node never saw takes the fallback branch.
         is_settled = split.missing == "branch"
         branches = []
         for position, (child, share) in enumerate(zip(split.children, split.shares, strict=True)):
@@ -135,10 +132,10 @@ class Description:
 
     @cached_property
     def used_features(self) -> list[int]:
-        """Those that a split or a surrogate tests."""
+        """The columns that a split or a surrogate tests."""
         splits = self.splits()
-        stand_ins = {by.feature for split in splits for by, _ in split.surrogates}
-        return sorted(stand_ins | {split.division.feature for split in splits})
+        surrogates = {by.feature for split in splits for by, _ in split.surrogates}
+        return sorted(surrogates | {split.division.feature for split in splits})
 
     @cached_property
     def spreads(self) -> bool:
@@ -204,17 +201,17 @@ def _shares(amounts: list[float]) -> list[float]:
     return [amount / total if total else 0.0 for amount in amounts]
 
 
-def _division(rule: "_Rule", level_kind: str, branches: Sequence[int], n_branches: int) -> Division:
+def _division(rule: "_Rule", level_kind: str, branches: Sequence[int], n_branches: int) -> SplitRule:
     feature, kind, threshold, codes = rule
     if threshold is not None:
-        return Division(feature, kind, Cut(*threshold), list(branches), [])
+        return SplitRule(feature, kind, Cut(*threshold), list(branches), [])
     levels: list[list[int]] = [[] for _ in range(n_branches)]
     for branch, own in zip(branches, codes, strict=False):  # a branch for missing rows has no codes
         levels[branch] += own
-    return Division(feature, level_kind, None, [], levels)
+    return SplitRule(feature, level_kind, None, [], levels)
 
 
-def _test(division: Division, position: int, rest: bool | None) -> Test:
+def _test(division: SplitRule, position: int, rest: bool | None) -> Test:
     if division.cut is not None:
         below, above = (side == position for side in division.sides)
         return Test(division.feature, division.cut, below, above)

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core import Model
-from .._fitted import Fitted
+from .._input.floats import column_title
 from .._input.levels import plain_values
 from .._input.schema import UNSEEN
 from .._input.sources import Source, is_frame, open_table
-from .._input.tables import column_of
+from .._model.fitted import Fitted
 from .conditions import column_name, condition_of, phrase, test_text
 from .description import Branch, Description, Test
-from .summary import outcome_text, value_number
+from .formatting import number_text, percent, value_text
+from .node_text import outcome_text, value_number
 from .thresholds import printed
-from .wording import number_text, percent, value_text
 
 _DEEPEST_INDENT = 20
 
@@ -26,7 +26,7 @@ _DEEPEST_INDENT = 20
 class Step:
     """A move from `node` to `child`, which is None if the row ends at this split.
 
-    `value` is the row's own in the column `feature`. `surrogate` names any column that stood in for it,
+    `value` is the row's own in the column `feature`. `surrogate` names any column used in its place,
     and `share` is the part of the row that made the move.
     """
 
@@ -62,14 +62,14 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
     steps: list[Step] = []
     leaves: dict[int, float] = {}
     lines = []
-    # Each entry is a step, the number of forks above it, and whether it is a prong of the last.
+    # Each entry is a step, how often the row has been divided, and whether this step divides it.
     waiting: list[tuple[Step | None, int, bool]] = [(None, 0, False)]
     while waiting:
-        step, forks, is_prong = waiting.pop()
+        step, forks, starts_fork = waiting.pop()
         node, share, indent = 0, 1.0, "  " * min(forks, _DEEPEST_INDENT)
         if step is not None:
             steps.append(step)
-            lines.append(f"{indent[:-2] + '- ' if is_prong else indent}node {step.node}: {step.text}")
+            lines.append(f"{indent[:-2] + '- ' if starts_fork else indent}node {step.node}: {step.text}")
             node, share = step.node if step.child is None else step.child, step.share
         below = [] if step and step.child is None else list(_steps_from(tree, node, share, row))
         waiting += [(each, forks + (len(below) > 1), len(below) > 1) for each in reversed(below)]
@@ -88,8 +88,7 @@ def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
     positions = fitted.encoder.locate(source)
     given = {}
     for feature in fitted.model.used_features():
-        name = tree.schema.name(feature)
-        where = f"Column {name!r}"
+        where = column_title(tree.schema, feature)
         values, (code,) = plain_values(source.read(positions[feature], where), where)
         given[feature] = None if code < 0 else values[code]
     return Row(numbers, given)
@@ -102,11 +101,7 @@ def _encode(fitted: Fitted, row: object) -> tuple[list[float], Source]:
     source = open_table(row)
     if source.n_rows != 1:
         raise ValueError(f"explain takes one row, but this table has {source.n_rows:,}.")
-    table, _ = encoder.encode(row)
-    numbers = [math.nan] * fitted.schema.n_features
-    for feature in encoder.checked:
-        numbers[feature] = float(column_of(table, feature)[0])
-    return numbers, source
+    return encoder.encode_first_row(row), source
 
 
 def _predict(tree: Description, model: Model, row: Row) -> Any:
@@ -135,7 +130,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     number, fact = row.numbers[feature], _fact(tree, feature, row)
     if branch.stops:
         return f"{fact}, which has no branch, so the row ends here"
-    own = branch._replace(tests=(_true_of(tree, branch.tests[0], row),))
+    own = branch._replace(tests=(_with_enough_digits(tree, branch.tests[0], row),))
     taken = phrase(tree, feature, condition_of(tree, node, own)._replace(missing=0.0))
     if not taken.known:
         return fact if math.isnan(number) else f"{fact}, which counts as missing here"
@@ -145,7 +140,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     if not math.isnan(number):
         fact += ", which counts as missing here"
     if decider is not None and decider.feature != feature:
-        asked = test_text(tree, _true_of(tree, decider, row))
+        asked = test_text(tree, _with_enough_digits(tree, decider, row))
         return (
             f"{fact}; {_fact(tree, decider.feature, row)}, and the surrogate {asked} leads to {taken.whole}"
         )
@@ -154,7 +149,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     return f"{fact}{', no surrogate applies' if branch.tests[1:] else ''}, so it goes with {taken.whole}"
 
 
-def _true_of(tree: Description, test: Test, row: Row) -> Test:
+def _with_enough_digits(tree: Description, test: Test, row: Row) -> Test:
     """The test, with more digits if the row's value lies between the threshold and its printed form."""
     cut, number, kind = test.cut, row.numbers[test.feature], tree.schema.column(test.feature).kind
     if cut is None or printed(cut, kind).is_above(number) == (number > cut.at):

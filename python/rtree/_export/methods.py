@@ -6,7 +6,7 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from .._files import write_atomically
-from .._fitted import Fitted
+from .._model.fitted import Fitted
 from .as_dict import to_dict
 from .description import Description
 from .dot import to_dot
@@ -91,7 +91,7 @@ class Exports:
 
 
 def describe_model(model: object) -> Description:
-    """The way in for every export and every picture of a tree."""
+    """Check that the model is a fitted tree with one target. Every export and picture starts here."""
     if not isinstance(model, Exports):
         kind = type(model)
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._checks import refusal
+from .._checks import invalid, optional_import
 from .._core import Tree, __version__
-from .._fitted import Fitted
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
-from .description import TIED, Description
-from .inputs import value_kind
+from .._model.class_choice import TIED
+from .._model.fitted import Fitted
+from .description import Description
 from .onnx_nodes import FIRST_CODE, Ensemble
 from .statistics import Statistics
+from .value_kinds import value_kind
 
 if TYPE_CHECKING:
     from onnx import ModelProto
@@ -56,7 +57,7 @@ def build_onnx(
     all outputs, which is the default. Under "sigmoid", a single output is the second class's score.
     """
     if not isinstance(missing_text, str):
-        raise refusal("missing_text", missing_text, "a string")
+        raise invalid("missing_text", missing_text, "a string")
     width = 1 if labels is None or link == "sigmoid" else len(labels)
     described = [Description(Statistics(tree), schema, None, "separate") for tree in trees]
     # The input's rows are counted from a column, even if no tree looks at one.
@@ -91,14 +92,10 @@ def build_onnx(
 
 
 class _Graph:
-    """Inputs have the columns' names, so every other name gives way to those."""
+    """An ONNX graph being built. Inputs take the columns' names, and other names avoid those."""
 
     def __init__(self, column_names: list[str]) -> None:
-        try:
-            import onnx
-        except ImportError as error:
-            raise ImportError("to_onnx needs the onnx package: pip install onnx") from error
-        self.onnx = onnx
+        self.onnx = optional_import("onnx", "to_onnx needs the onnx package: pip install onnx")
         self._taken = {"", *column_names}  # to ONNX, the empty name means no input
         self._numbers = count()
         self._nodes: list[Any] = []
@@ -175,7 +172,7 @@ def _read_column(graph: _Graph, schema: Schema, feature: int, missing_text: str)
         )
         table = np.array([*range(FIRST_CODE, FIRST_CODE + len(keys)), np.nan, UNSEEN], np.float64)
         codes = graph.add("Gather", table, positions)
-        # onnx's ReferenceEvaluator matches no key to NaN, and would take a gap for an unseen level.
+        # onnx's ReferenceEvaluator matches no key to NaN, and would treat it as an unseen level.
         values = codes if is_text else graph.add("Where", graph.add("IsNaN", values), values, codes)
     return graph.add("Unsqueeze", values, _axis(1))
 
@@ -188,7 +185,7 @@ def _sum_trees(
     feeds: Sequence[int | None],
     width: int,
 ) -> str:
-    """A leaf of a TreeEnsemble feeds one output, so a tree that feeds several gives a row to look up."""
+    """Sum the trees. An ONNX leaf holds one number, so a leaf of class shares holds an index into a table."""
     direct, indirect = Ensemble(slots), Ensemble(slots)
     lookups: list[Array] = []
     n_rows = 0

@@ -15,12 +15,12 @@ _HEADING = (
 def adjusted_agreement(split: Split, agreement: float) -> float:
     """The part of the majority's mistakes that a surrogate avoids."""
     assert split.fallback is not None
-    # The branch's share also counts rows that lacked the column, so it can pass the agreement.
+    # A model file may lack `majority`. The branch's share replaces it, but may exceed the agreement.
     majority = split.shares[split.fallback] if split.majority is None else split.majority
     return (agreement - majority) / (1 - majority) if agreement > majority else 0.0
 
 
-def ways(tree: Description, node: int) -> list[list[tuple[str, int]]]:
+def surrogate_routes(tree: Description, node: int) -> list[list[tuple[str, int]]]:
     """For each surrogate, best first: its tests, each with the child that it leads to."""
     branches = [branch for branch in tree.branches(node) if not branch.stops]
     return [
@@ -43,7 +43,10 @@ def _footnote(tree: Description, node: int, edges: Mapping[int, str]) -> str:
     assert split is not None and split.fallback is not None
     if split.division.kind == "multiway":
         lead, last = f"[#{node}]", edges[split.children[split.fallback]]
-        tests = [", ".join(f"{test} -> {edges[child]}" for test, child in each) for each in ways(tree, node)]
+        tests = [
+            ", ".join(f"{test} -> {edges[child]}" for test, child in each)
+            for each in surrogate_routes(tree, node)
+        ]
     else:
         first = tree.branches(node)[0]
         lead, last = f"[#{node}] {edges[first.node]}?", "yes" if first.otherwise else "no"

@@ -7,18 +7,10 @@ from typing import Any
 import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
-from .columns import (
-    Form,
-    as_floats,
-    first_row,
-    missing_rows,
-    read_objects,
-    show_culprit,
-)
+from .column_matching import locate
+from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
-from .intervals import respell_intervals
-from .levels import level_key, level_lookup, plain_values, spread_codes
-from .matching import locate
+from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_row, open_table
@@ -41,14 +33,14 @@ class Encoder:
         self._handle_unknown = handle_unknown
         self._refuse_missing = refuse_missing
         self._owner = owner
-        # The checked columns whose values are not their own numbers.
+        # The checked columns that need converting: categories, dates, times and durations.
         self._converted = sorted(
             index
             for index, column in schema.special.items()
             if column.kind not in NUMERIC and index in self._is_checked
         )
         self._takes_matrix = not self._converted
-        # The shape of one row of an array that can go to the core unread.
+        # A float array whose rows have this shape goes straight to the core.
         self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
         self._lookups: dict[int, dict[Any, int]] = {}
         self._warned: dict[int, object] = {}
@@ -92,7 +84,11 @@ class Encoder:
                 f"Expected one row, but got a {type(row).__name__} that holds {len(row)} row(s): "
                 f"{show(row)}. Pass the row itself, or use predict for several."
             )
-        table, _ = self.encode([row])
+        return self.encode_first_row([row])
+
+    def encode_first_row(self, X: object) -> list[float]:
+        """As `encode_row`, for the first row of a table."""
+        table, _ = self.encode(X)
         floats = [math.nan] * self._schema.n_features
         for index in self.checked:
             floats[index] = float(column_of(table, index)[0])
@@ -132,10 +128,12 @@ class Encoder:
         values, positions = plain_values(form, where)
         _refuse_rounded(values, column.levels, where)
         level_codes = [lookup.get(level_key(value), UNSEEN) for value in values]
-        # Only a value that is not itself text can have another spelling.
+        # An unseen pandas Interval may be a known one that prints differently.
         if form.kind == "text" and UNSEEN in level_codes and values != (given := list(form.values)):
+            from .intervals import respell_intervals  # late, so that a Predictor starts sooner
+
             level_codes = [lookup.get(text, UNSEEN) for text in respell_intervals(given, values, lookup)]
-        codes = spread_codes(level_codes, positions, len(column.levels))
+        codes = row_codes(level_codes, positions, len(column.levels))
         if UNSEEN in level_codes and self._handle_unknown != "ignore" and index not in self._warned:
             row = first_row(codes == UNSEEN)
             others = [value for value, code in zip(values, level_codes, strict=True) if code == UNSEEN]
@@ -158,13 +156,13 @@ class Encoder:
                 warn(
                     f"{message} Set handle_unknown='ignore' if new levels are expected.", UnknownLevelWarning
                 )
-            except UnknownLevelWarning:  # a filter made it an error, which must not lapse on the next call
+            except UnknownLevelWarning:  # a filter made it an error, so the next call must raise too
                 del self._warned[index]
                 raise
 
 
-def whole_encoder(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
-    """It reads every column, since a tree yet to be grown may test any."""
+def encoder_of_all_columns(schema: Schema, handle_unknown: str, owner: str) -> Encoder:
+    """An encoder for use during a fit, when a tree yet to be grown may test any column."""
     columns = range(schema.n_features)
     return Encoder(schema, columns, handle_unknown=handle_unknown, refuse_missing=False, owner=owner)
 
@@ -174,14 +172,14 @@ def _holds_rows(row: Any) -> bool:
 
 
 def _refuse_rounded(values: list[Any], levels: tuple[Any, ...], where: str) -> None:
-    """Raise if a float stands for an integer level that is too large for it, and so perhaps for another."""
+    """Raise if levels beyond 2^53 are given as floats, which may have been rounded to another level."""
     ends = levels[:1] + levels[-1:]
     if any(type(level) is int and abs(level) > LARGEST_EXACT_INTEGER for level in ends):
         for value in values:
             if type(value) is float and abs(value) >= LARGEST_EXACT_INTEGER:
                 raise ValueError(
                     f"{where} holds floats such as {value}, too coarse to tell its integer levels apart. "
-                    "Read it as integers that allow gaps, such as pandas' 'Int64'."
+                    "Read it as integers that allow missing values, such as pandas' 'Int64'."
                 )
 
 
@@ -195,6 +193,6 @@ def _describe_mismatch(form: Form, column: Column, fitted_kind: str, where: str)
     else:
         remedy = f"Convert the column to {fitted}, with None for a missing value."
     return (
-        f"{where} holds {KIND_WORDS[form.kind]} ({show_culprit(form)}), but held {fitted} in "
+        f"{where} holds {KIND_WORDS[form.kind]} ({show_bad_value(form)}), but held {fitted} in "
         f"fit{examples}. {remedy}"
     )

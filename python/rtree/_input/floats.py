@@ -1,16 +1,12 @@
-"""Whole matrices as the core's floats, and the refusal of gaps: the same at fit and at predict."""
+"""Whole matrices as the core's floats, and the check for missing="error". Both fit and predict use them."""
 
 import math
 
 import numpy as np
 
-from .columns import (
-    first_row,
-    native_floats,
-)
+from .columns import first_row, native_floats
 from .schema import Array, Schema, SparseTable
 from .sources import Source
-from .sparse import columns_where, compress
 from .tables import column_of
 
 
@@ -28,6 +24,8 @@ def matrix_floats(matrix: Array, schema: Schema, refuse_missing: bool) -> Array:
 
 
 def sparse_floats(source: Source, schema: Schema, refuse_missing: bool, *, by_row: bool) -> SparseTable:
+    from .sparse import columns_where, compress  # late, so that a Predictor starts sooner
+
     table = compress(source.sparse, by_row=by_row)
     if refuse_missing:
         for index in columns_where(table, np.isnan(table.values)):

@@ -29,7 +29,7 @@ def listing(values: Sequence[object]) -> str:
     return f"{shown} and {hidden} more" if hidden > 0 else shown
 
 
-def fold(text: str) -> str:
+def normalized(text: str) -> str:
     """Text without its case, spacing and Unicode form."""
     from unicodedata import category, normalize
 
@@ -39,13 +39,13 @@ def fold(text: str) -> str:
 
 
 def near_match(value: object, candidates: Iterable[object]) -> str | None:
-    """The candidate that `value` may be a slip for: in case or spacing first, then in spelling."""
+    """The candidate that `value` may be a typo for: in case or spacing first, then in spelling."""
     if not isinstance(value, str):
         return None
     from difflib import get_close_matches
 
-    folded = {fold(text): text for text in candidates if isinstance(text, str)}
-    wanted = fold(value)
+    folded = {normalized(text): text for text in candidates if isinstance(text, str)}
+    wanted = normalized(value)
     if wanted in folded:
         return folded[wanted]
     if len(folded) > _MOST_COMPARED or len(wanted) > _LONGEST_SHOWN:
@@ -55,7 +55,7 @@ def near_match(value: object, candidates: Iterable[object]) -> str | None:
 
 
 def did_you_mean(value: object, candidates: Iterable[object]) -> str:
-    """A sentence to append, or nothing."""
+    """A sentence that suggests the nearest candidate, or "" if none is near."""
     match = near_match(value, candidates)
     if match is None:
         return ""

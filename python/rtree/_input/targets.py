@@ -1,12 +1,12 @@
 """Labels, numeric targets and weights."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .columns import (
-    Coded,
+    Factorized,
     Form,
     Typed,
     as_floats,
@@ -14,16 +14,27 @@ from .columns import (
     missing_rows,
     read_array,
     read_objects,
-    show_culprit,
+    show_bad_value,
     show_row,
 )
-from .doubts import doubt_classes, doubt_times
+from .data_warnings import warn_of_merged_times, warn_of_similar_classes
 from .levels import distinct_numbers, plain_values, sort_levels
 from .messages import KIND_WORDS, show
 from .schema import Array
 from .series import is_series, read_series
 from .sources import is_frame, is_row, open_table, refuse_lazy
 from .values import NUMERIC, as_number, is_a, kind_of
+
+
+class Targets(NamedTuple):
+    labels: Array  # uint32 class codes or float64, C-ordered, with a column a target if there are several
+    n_classes: int  # the most that a target has, or 0 for numbers
+    weights: Array | None
+
+
+def stack_targets(columns: Sequence[Array]) -> Array:
+    """A vector for one target, or a C-ordered matrix with a column for each of several."""
+    return columns[0] if len(columns) == 1 else np.ascontiguousarray(np.column_stack(columns))
 
 
 def split_targets(y: Any) -> list[tuple[object, str]] | None:
@@ -40,7 +51,7 @@ def split_targets(y: Any) -> list[tuple[object, str]] | None:
         raise ValueError("y has no columns, but at least one target is required.")
     labels = source.names or range(source.n_columns)
     names = [f"Column {label!r} of y" for label in labels] if len(labels) > 1 else ["y"]
-    # Where the container has a type for text, the classes keep it.
+    # Text arrays and lists are split directly, so that `classes_` keeps a numpy text dtype.
     if isinstance(y, np.ndarray) and y.dtype.kind in "SUT" and not is_a(y, "numpy.ma", "MaskedArray"):
         return list(zip(np.asarray(y).T, names, strict=True))
     if isinstance(y, list | tuple) and set(map(type, y)) <= {list, tuple}:
@@ -67,14 +78,14 @@ def read_labels(y: object, n_rows: int, name: str = "y", *, warns: bool = False)
     levels, level_codes = sort_levels(values)
     codes = np.array(level_codes, np.uint32).take(positions)
     if warns:
-        doubt_classes(form, levels, name)
-        doubt_times(form, codes, name, as_levels=True)
+        warn_of_similar_classes(form, levels, name)
+        warn_of_merged_times(form, codes, name, as_levels=True)
     if form.kind in NUMERIC:
         classes = np.array(levels)
         # numpy rounds integers that no one integer type holds.
         return (classes if classes.tolist() == levels else np.array(levels, object)), codes
     classes = np.array(levels, object)
-    if isinstance(form, Coded):
+    if isinstance(form, Factorized):
         # Predictions must equal the labels given, so an enum member or an interval stays one.
         for code, value in zip(level_codes, form.values, strict=True):
             classes[code] = value.item() if isinstance(value, np.character) else value
@@ -114,15 +125,17 @@ def _read_target(y: object, n_rows: int, name: str) -> Form:
 
 
 def _read_vector(vector: Any, n_rows: int, name: str) -> Form:
-    """One known value a row."""
+    """Read a vector that must have one value for each row, none of them missing."""
     form = _open_vector(vector, name)
-    length = len(form.codes if isinstance(form, Coded) else form.values)
+    length = len(form.codes if isinstance(form, Factorized) else form.values)
     if length != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has {length} values."
         )
-    may_have_gaps = isinstance(form, Coded) or form.masked is not None or form.values.dtype.kind not in "biu"
-    if may_have_gaps and (missing := missing_rows(form)).any():
+    may_be_missing = (
+        isinstance(form, Factorized) or form.masked is not None or form.values.dtype.kind not in "biu"
+    )
+    if may_be_missing and (missing := missing_rows(form)).any():
         raise ValueError(
             f"{name} has a missing value (NaN, None or null) in row {first_row(missing)}. "
             "Drop such rows, or fill them in."
@@ -136,7 +149,7 @@ def _open_vector(vector: Any, name: str) -> Form:
             return read_array(vector, name)
         if vector.ndim not in (1, 2):
             raise ValueError(f"{name} should be a 1d array, but has the shape {vector.shape}.")
-    elif isinstance(vector, Typed | Coded):
+    elif isinstance(vector, Typed | Factorized):
         return vector
     elif is_series(vector):
         return read_series(vector, name)
@@ -159,7 +172,7 @@ def _open_vector(vector: Any, name: str) -> Form:
 def _finite_floats(form: Form, name: str) -> Array:
     if form.kind not in NUMERIC:
         raise ValueError(
-            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_culprit(form)})."
+            f"{name} must hold numbers, but holds {KIND_WORDS[form.kind]} ({show_bad_value(form)})."
         )
     floats = np.ascontiguousarray(as_floats(form), np.float64)
     if (infinite := np.isinf(floats)).any():

@@ -2,10 +2,11 @@
 
 import math
 import sys
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time, timedelta
 from enum import Enum
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -27,8 +28,13 @@ def is_a(value: object, module: str, *names: str) -> bool:
     return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in names))
 
 
+def is_collection(value: object) -> TypeGuard[Collection[Any]]:
+    """A list, set, array or the like, but not text or a mapping."""
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+
+
 def family(kind: str) -> str:
-    """Kinds of one family share a scale, so one may stand in for another."""
+    """Booleans count as numbers and dates as datetimes, so either is accepted where fit had the other."""
     return {"boolean": "number", "date": "datetime"}.get(kind, kind)
 
 
@@ -120,7 +126,7 @@ def as_number(value: Any) -> float:
     """The float for a value that is neither text nor missing."""
     if type(value) is float:
         return value
-    value = _counted(value)
+    value = _as_ticks(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         return float(microseconds(np.array([value]))[0])
     try:
@@ -131,14 +137,14 @@ def as_number(value: Any) -> float:
 
 def attoseconds(value: Any) -> int:
     """A date, a time or a duration exactly, in numpy's smallest unit."""
-    count, unit = _counted(value), "us"
+    count, unit = _as_ticks(value), "us"
     if isinstance(count, np.datetime64 | np.timedelta64):
         (count,), unit = ticks_of(np.array([count]))
     scaled = int(count) * int(_MICROSECONDS_IN.get(unit, 1)) * _IN_A_MICROSECOND["as"]
     return scaled // _IN_A_MICROSECOND.get(unit, 1)
 
 
-def _counted(value: Any) -> Any:
+def _as_ticks(value: Any) -> Any:
     """Python's dates, times and durations as whole microseconds, and pandas' as numpy's."""
     if is_a(value, "pandas", "Period"):
         value = value.start_time

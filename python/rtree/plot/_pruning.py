@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._cart import Cart
+from .._estimators.cart import Cart
 from .._input.schema import Array
+from .._model.fitted import CV_COLUMNS
 from ._canvas import BLUE, VERMILION, axes_or_new
 
 if TYPE_CHECKING:
@@ -71,7 +72,7 @@ def _read_table(model: Cart) -> list[Array]:
     table = model._fitted.record.cv_table
     if table is None:
         raise ValueError("This model has no cv_table_ to draw. Fit it with ccp_alpha='cv' or '1se'.")
-    columns = [table[name] for name in ("alpha", "n_leaves", "cv_error", "cv_se")]
+    columns = [table[name] for name in CV_COLUMNS]
     if not np.isfinite(columns).all() or not np.diff(table["alpha"]).all():
         raise ValueError("This model's squared errors are too large or small to draw. Rescale the target.")
     return columns
@@ -79,7 +80,7 @@ def _read_table(model: Cart) -> list[Array]:
 
 def _scale_alphas(ax: "Axes", alphas: Array) -> float:
     """A logarithmic axis that still has a place for 0. Gives its end."""
-    # Links that cost nothing have the least positive alpha, which is no guide to the scale.
+    # Splits that gain nothing have the least positive alpha, which is no guide to the scale.
     real = alphas[alphas > sys.float_info.min]
     end = 2 * float(real[-1]) if real.size else 1.0
     if real.size:

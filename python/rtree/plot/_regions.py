@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._estimators.single_tree import SingleTree
+from .._evaluate.held_out import read_held_out
 from .._export import palette
 from .._export.conditions import EVERYTHING, Condition, column_name, walk
 from .._export.description import Description
-from .._export.measure import shortened
+from .._export.formatting import number_text, value_text
 from .._export.methods import describe_model
-from .._export.wording import number_text, value_text
-from .._held_out import read_held_out
+from .._export.text_width import shortened
 from .._input.encoder import Encoder
 from .._input.messages import listing
 from .._input.schema import Array, Column
-from .._single_tree import SingleTree
+from .._input.tables import column_of
 from ._canvas import LITERAL, axes_or_new
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class _Scale(NamedTuple):
 
     feature: int
     column: Column
-    places: Mapping[int, int]  # of the levels
+    places: Mapping[int, int]  # each level code's position on the axis
     unit: float
     points: Array
     low: float
@@ -56,7 +57,7 @@ class _Scale(NamedTuple):
 def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None) -> "Axes":
     """Draw the rows over the regions of a tree that has two columns, or splits on just two.
 
-    A row with a gap, an infinite value or an unseen level in either has no place, and is left out.
+    A row is left out if either column has a missing value, an infinite value or an unseen level.
     """
     tree = describe_model(model)
     features = _two_features(tree)
@@ -66,7 +67,7 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     table, _ = encoder.encode(X)
     if not isinstance(table, list | np.ndarray):
         raise TypeError("regions cannot draw a sparse matrix. Pass X.toarray().")
-    columns = [table[feature] if isinstance(table, list) else table[:, feature] for feature in features]
+    columns = [column_of(table, feature) for feature in features]
     across, up = (
         _scale(tree, f, np.array(values, float)) for f, values in zip(features, columns, strict=True)
     )
@@ -105,7 +106,7 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
     if column.kind == "category":
         places = {code: place for place, code in enumerate(column.order or range(len(column.levels)))}
         points = np.array([places.get(code, math.nan) for code in values.tolist()], float)
-        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # or they would coincide
+        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # jitter, so points differ
         return _Scale(feature, column, places, 1.0, points, -0.5, max(len(places), 1) - 0.5)
     unit = _DAY if column.kind in ("date", "datetime", "zoned_datetime") else 1.0
     points = values / unit
@@ -116,7 +117,7 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
 
 
 def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCollection, list[int]]":
-    """With the node that each one belongs to."""
+    """The rectangles of the regions, and the node that each belongs to."""
     from matplotlib.collections import PolyCollection
 
     corners, nodes = [], []
@@ -129,26 +130,16 @@ def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCol
     return PolyCollection(corners, edgecolors=palette.FAINT, linewidths=0.6), nodes
 
 
-def _dot_size(n_points: int) -> float:
-    return min(24.0, max(4.0, 8000 / max(n_points, 1)))
+def _scatter(ax: "Axes", points: Array, colour: Array | str, n_in_all: int, **style: Any) -> Any:
+    size = min(24.0, max(4.0, 8000 / max(n_in_all, 1)))
+    return ax.scatter(points[:, 0], points[:, 1], size, colour, edgecolors="white", **style)
 
 
 def _colour_values(ax: "Axes", rectangles: "PolyCollection", values: Array, points: Array, y: Array) -> None:
     both = np.concatenate([values, y])
     low, high = (both.min(), both.max()) if both.size else (0.0, 1.0)
     rectangles.set(array=values, cmap="viridis", clim=(low, high))
-    size = _dot_size(len(y))
-    ax.scatter(
-        points[:, 0],
-        points[:, 1],
-        size,
-        y,
-        cmap="viridis",
-        vmin=low,
-        vmax=high,
-        edgecolors="white",
-        linewidths=0.5,
-    )
+    _scatter(ax, points, y, len(y), cmap="viridis", vmin=low, vmax=high, linewidths=0.5)
     ax.figure.colorbar(rectangles, ax=ax, label="Value")
 
 
@@ -162,11 +153,8 @@ def _draw_classes(ax: "Axes", tree: Description, points: Array, codes: Array, ha
     ]
     if has_new_labels or len(named) < len(colours):
         groups.append((~np.isin(codes, named), palette.OTHER, "h", "other classes"))
-    size = _dot_size(len(codes))
     handles = [
-        ax.scatter(
-            points[rows, 0], points[rows, 1], size, colour, marker=marker, edgecolors="white", linewidths=0.4
-        )
+        _scatter(ax, points[rows], colour, len(codes), marker=marker, linewidths=0.4)
         for rows, colour, marker, _ in groups
     ]
     # Names are set afterwards, since a legend skips one that starts with an underscore.
