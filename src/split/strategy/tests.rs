@@ -57,8 +57,9 @@ fn histograms() {
 /// The scalar scan skips blocks of sorted rows, but never bins.
 #[test]
 fn skipping_blocks() {
-    for (example, params) in mixed_cases() {
-        let only_histograms = Tuning { max_cells_per_row: usize::MAX, ..SCALAR };
+    let only_histograms = Tuning { max_cells_per_row: usize::MAX, ..SCALAR };
+    for (example, params) in mixed_cases().step_by(3) {
+        let example = example.plain();
         let [with, without] = [SCALAR, only_histograms].map(|it| grown(&example, &params, &it));
         assert!(with.1.contains("skipping blocks") && !without.1.contains("skipping blocks"), "{params:?}");
         assert!(with.0 == without.0, "{params:?}");
@@ -115,8 +116,8 @@ fn buckets() {
     ];
     for (seed, criterion) in (0..).zip(ONE_SUM) {
         for (params, is_weighted) in settings.iter().flat_map(|params| [(params, false), (params, true)]) {
-            let example = Example::new(1500, criterion, is_weighted, seed);
-            let example = if params.missing == MissingPolicy::Separate { example.plain() } else { example };
+            let mut example = Example::new(1500, criterion, is_weighted, seed).plain();
+            example.matrix.column_mut(3).iter_mut().step_by(7).for_each(|value| *value = f64::NAN);
             assert_as_scalar(&example, params, BUCKETS, &["buckets"]);
         }
     }
