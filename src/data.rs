@@ -1,4 +1,4 @@
-//! Training columns as dense ranks. Built once, and shared by every tree grown on them.
+//! Training columns with each value replaced by its rank. Built once, and shared by every tree of a fit.
 
 mod bins;
 mod joint;
@@ -22,7 +22,7 @@ use ranks::{Float, rank_column};
 /// Rows are numbered in 31 bits, which leaves one for a flag.
 pub const MAX_ROWS: usize = i32::MAX as usize;
 
-/// The runs of ranks that a byte can number.
+/// Ranks are grouped into this many buckets, so that a bucket's number fits in a byte.
 pub const N_BUCKETS: usize = 256;
 
 const MAX_COLUMNS: usize = 1 << 24;
@@ -78,7 +78,7 @@ pub enum Distinct {
 
 pub struct Feature {
     pub ranks: Ranks,
-    /// Where a rank is a bin of several values, the largest of them, and `least` has the smallest.
+    /// The value of each rank. After binning, the largest value of each bin, and `least` has the smallest.
     distinct: Arc<Distinct>,
     least: Option<Arc<[f64]>>,
     /// The rank of a missing value: one past that of the largest known value.
@@ -115,14 +115,14 @@ impl Feature {
         }
     }
 
-    /// Gives which of `N_BUCKETS` about equal runs of ranks has a rank. There must be more ranks than that.
+    /// Maps a rank to one of `N_BUCKETS` ranges of about equal length. Needs more than `N_BUCKETS` ranks.
     #[inline]
     pub fn bucket_of_rank(&self) -> impl Fn(u32) -> u8 + Copy {
         let per_rank = ((N_BUCKETS as u64) << 48) / self.n_ranks() as u64;
         move |rank| ((u64::from(rank) * per_rank) >> 48) as u8
     }
 
-    /// Each row's bucket, for a dense feature.
+    /// Each row's bucket, computed on first use. Only for dense `U16` or `U32` ranks.
     pub fn buckets(&self) -> &[u8] {
         self.buckets.get_or_init(|| {
             let bucket = self.bucket_of_rank();
@@ -179,7 +179,7 @@ impl Dataset {
         Ok(Self { n_rows, features })
     }
 
-    /// These rows alone, with their ranks as they are. No feature may be sparse.
+    /// A copy of the rows `ids`, with their ranks unchanged. No feature may be sparse.
     pub fn of_rows(&self, ids: &[u32], workers: &Workers) -> Result<Self> {
         let features = workers.map(&self.features, |feature| {
             let ranks = match &feature.ranks {
@@ -194,7 +194,7 @@ impl Dataset {
         Ok(Self { n_rows: ids.len(), features })
     }
 
-    /// One row, as the routing rule reads it.
+    /// One row as a function from feature to value, the form that `Split::route` takes.
     pub fn row(&self, row: u32) -> impl Fn(usize) -> f64 {
         move |feature| self.features[feature].value(row)
     }
@@ -231,7 +231,7 @@ fn rank_view<F: Float>(column: ArrayView1<F>) -> Feature {
 }
 
 fn rank_sparse(matrix: &Sparse, column: usize) -> Result<Feature> {
-    /// With fewer rows than this for each stored value, plain ranks are faster and about as small.
+    /// With fewer rows than this for each stored value, dense ranks are faster and about as small.
     const MIN_ROWS_PER_VALUE: usize = 8;
     require(!matrix.is_by_row, "A sparse table must be compressed by column to be fitted.")?;
     let (n_rows, (rows, values)) = (matrix.shape.0, matrix.line(column));

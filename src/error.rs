@@ -11,7 +11,7 @@ pub enum Error {
     ModelFile(String),
     #[error("Could not start threads ({0}). Try a smaller n_jobs.")]
     Threads(String),
-    /// With the bytes that were asked for, where that came before the work.
+    /// Out of memory, with the bytes needed if a check before the work found the shortage.
     #[error("{}", shortage(*.0))]
     Memory(Option<usize>),
 }
@@ -25,7 +25,7 @@ fn shortage(bytes: Option<usize>) -> String {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Refuses input unless `condition` holds.
+/// Returns `Error::Input` unless `condition` holds.
 pub fn require(condition: bool, message: &str) -> Result<()> {
     if condition { Ok(()) } else { Err(Error::Input(message.to_owned())) }
 }

@@ -1,5 +1,5 @@
-//! Predicting with a model. Rows go through compact steps as far as the splits allow, and the plain walk
-//! of `Tree` does the rest.
+//! Prediction. Rows go through a fast layout (`Flat` or `Quantized`) as far as its steps can express the
+//! splits. The plain walk, `Tree::descend` or `Tree::walk`, does the rest.
 
 mod batch;
 mod flat;
@@ -27,8 +27,8 @@ pub struct Predictor {
     layouts: Layouts,
 }
 
-/// Where a row came to rest in a tree: `Ok` with the node that it ends in, or `Err` with one that spreads it.
-type Rest = Result<usize, usize>;
+/// Where a row stopped in a tree: `Ok` with its final node, or `Err` with a node that spreads it.
+type Reached = Result<usize, usize>;
 
 impl Predictor {
     pub fn new(model: Model) -> Self {
@@ -54,8 +54,8 @@ impl Predictor {
     pub fn row_class(&self, row: &[f64]) -> usize {
         let value_of = |feature: usize| row[feature];
         if let Some(majorities) = self.majorities() {
-            let rest = self.rest(0, self.flat_f64().run_alone(row), value_of);
-            return self.class_of(majorities, rest, value_of);
+            let reached = self.reached(0, self.flat_f64().run_alone(row), value_of);
+            return self.class_of(majorities, reached, value_of);
         }
         let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; self.model.task().width()];
         self.row_values(row, &mut shares);
@@ -68,23 +68,23 @@ impl Predictor {
         let (flat, outputs, value_of) = (self.flat_f64(), self.outputs(), |feature: usize| row[feature]);
         match self.is_one_tree() {
             true => {
-                self.values_of(&outputs[0], self.rest(0, flat.run_alone(row), value_of), value_of, values)
+                self.values_of(&outputs[0], self.reached(0, flat.run_alone(row), value_of), value_of, values)
             }
             false => self.combine_row(flat, outputs, row, values),
         }
     }
 
     #[inline(always)]
-    fn rest(&self, tree: usize, exit: Exit, value_of: impl Fn(usize) -> f64) -> Rest {
+    fn reached(&self, tree: usize, exit: Exit, value_of: impl Fn(usize) -> f64) -> Reached {
         if exit.is_final() { Ok(exit.node()) } else { self.descend(tree, exit.node(), value_of) }
     }
 
     #[inline(never)]
-    fn descend(&self, tree: usize, start: usize, value_of: impl Fn(usize) -> f64) -> Rest {
+    fn descend(&self, tree: usize, start: usize, value_of: impl Fn(usize) -> f64) -> Reached {
         self.model.trees()[tree].descend(start, value_of)
     }
 
-    /// One row's trees are walked side by side, as a batch's rows are.
+    /// Walks one row through many trees in lockstep, as a batch walks many rows through one tree.
     fn combine_row(&self, flat: &Flat<f64>, outputs: &[Vec<f64>], row: &[f64], values: &mut [f64]) {
         let value_of = |feature: usize| row[feature];
         let mut exits = [Exit::ROOT; MAX_WALKS];
@@ -104,8 +104,8 @@ impl Predictor {
     }
 
     #[inline]
-    fn node_of(&self, tree: usize, rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
-        rest.unwrap_or_else(|start| {
+    fn node_of(&self, tree: usize, reached: Reached, value_of: impl Fn(usize) -> f64) -> usize {
+        reached.unwrap_or_else(|start| {
             let mut endings: (Vec<usize>, Vec<f64>) = Default::default();
             self.model.trees()[tree]
                 .walk(start, value_of, |ending, ends| endings.extend(ends.then_some(ending)));
@@ -115,8 +115,8 @@ impl Predictor {
 
     /// For a model of one tree.
     #[inline]
-    fn class_of(&self, majorities: &[u32], rest: Rest, value_of: impl Fn(usize) -> f64) -> usize {
-        match rest {
+    fn class_of(&self, majorities: &[u32], reached: Reached, value_of: impl Fn(usize) -> f64) -> usize {
+        match reached {
             Ok(id) => majorities[id] as usize,
             Err(start) => {
                 let mut shares = vec![0.0; self.model.task().width()];
@@ -128,8 +128,14 @@ impl Predictor {
 
     /// For a model of one tree.
     #[inline]
-    fn values_of(&self, outputs: &[f64], rest: Rest, value_of: impl Fn(usize) -> f64, values: &mut [f64]) {
-        match rest {
+    fn values_of(
+        &self,
+        outputs: &[f64],
+        reached: Reached,
+        value_of: impl Fn(usize) -> f64,
+        values: &mut [f64],
+    ) {
+        match reached {
             Ok(id) => {
                 values.iter_mut().zip(&outputs[id * self.tree_width..]).for_each(|(to, &value)| *to = value)
             }
@@ -144,7 +150,7 @@ impl Predictor {
         self.model.finish(values);
     }
 
-    /// Adds one tree's prediction for a row that left it at `exit`.
+    /// Adds one tree's prediction for a row that left the fast layout at `exit`.
     #[inline(always)]
     fn add(
         &self,
@@ -154,7 +160,7 @@ impl Predictor {
         value_of: impl Fn(usize) -> f64,
         sums: &mut [f64],
     ) {
-        match (self.rest(tree, exit, &value_of), self.tree_width) {
+        match (self.reached(tree, exit, &value_of), self.tree_width) {
             (Ok(id), 1) => sums[0] += outputs[id],
             (Ok(id), 2) => add(&mut sums[..2], &outputs[2 * id..][..2]),
             (Ok(id), width) => add(sums, &outputs[id * width..][..width]),
@@ -167,7 +173,7 @@ impl Predictor {
         let tree = &self.model.trees()[tree];
         tree.walk(start, value_of, |(id, share), ends| {
             if ends {
-                let share = share * self.model.headroom();
+                let share = share * self.model.output_scale();
                 sums.iter_mut().zip(tree.prediction(id)).for_each(|(sum, value)| *sum += share * value);
             }
         });

@@ -1,4 +1,4 @@
-//! Pruning a grown tree. Every method gives a new, compact tree.
+//! Pruning a grown tree. Every method gives a tree without the pruned nodes.
 
 pub mod cost_complexity;
 pub mod cross_validation;
@@ -21,7 +21,7 @@ use crate::util::parallel::Workers;
 pub struct Pruning<'a> {
     pub pessimism: Option<Pessimism>,
     pub ccp_alpha: f64,
-    /// If there are any, they choose the alpha.
+    /// If not empty, cross-validation on these chooses the alpha, and `ccp_alpha` is ignored.
     pub folds: Vec<Fold<'a>>,
     /// The one-standard-error rule.
     pub allows_one_error: bool,
@@ -82,8 +82,8 @@ pub fn simplified(tree: &Tree) -> Result<Tree> {
     tree.collapsed(|id| is_uniform[id])
 }
 
-/// The mean loss over the targets of row `id`, given `values` as `Tree::values` holds them for `width`
-/// classes a target: whether the class is wrong, or the criterion's own loss in its kept unit.
+/// The loss of row `id`, averaged over its targets: 0-1 loss for classes, or else the criterion's own, in the
+/// kept unit. `values` is laid out as in `Tree::values`, with `width` entries a target.
 #[inline]
 fn loss(targets: &Targets, id: u32, values: &[f64], width: usize) -> f64 {
     let losses = values.chunks(width).take(targets.task.n_targets).enumerate().map(|(target, values)| {

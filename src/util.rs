@@ -1,4 +1,4 @@
-//! Support that knows nothing of trees.
+//! General utilities that do not depend on trees.
 
 pub(crate) mod batched_loads;
 pub mod memory;

@@ -1,21 +1,21 @@
-//! Any body under a right checksum is refused, or gives trees that work.
+//! Any file body with a valid checksum must be refused, or give trees that predict consistently.
 
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
 use ndarray::Array2;
-use rtree::model::format;
-use rtree::model::ensemble::{Combination, Model};
-use rtree::util::parallel::INLINE;
-use rtree::predict::Predictor;
-use rtree::model::rule::{Rule, Split};
 use rtree::data::table::Table;
+use rtree::model::ensemble::{Combination, Model};
+use rtree::model::format;
+use rtree::model::rule::{Rule, Split};
 use rtree::model::tree::Tree;
+use rtree::predict::Predictor;
+use rtree::util::parallel::INLINE;
 
-/// Enough for a batch to take the compact nodes.
+/// At least `MIN_FLAT_ROWS`, so that a batch uses the `Flat` layout.
 const N_ROWS: usize = 20;
-/// A tree only states its width. The Python loader holds that to the columns listed in the file
-/// before anything is allocated for them, and this stands in for that check.
+/// A tree's `n_features` is unchecked here. The Python loader compares it with the file's column list before
+/// allocating anything for it, and this limit stands in for that check.
 const MAX_FEATURES: usize = 256;
 
 fuzz_target!(|body: &[u8]| {
@@ -35,7 +35,7 @@ fuzz_target!(|body: &[u8]| {
     }
 });
 
-/// Gaps, unseen levels, and the values at which the tree's own rules change their answer.
+/// Rows of missing values, unseen levels, and values on both sides of the tree's own splits.
 fn rows_for(tree: &Tree) -> Array2<f64> {
     let n_features = tree.header().n_features;
     let mut choices = vec![vec![f64::NAN, -1.0]; n_features];
@@ -56,7 +56,7 @@ fn rows_for(tree: &Tree) -> Array2<f64> {
     })
 }
 
-/// A batch must give what the plain walk gives.
+/// Batch prediction must agree with `Tree::walk` and with one-row prediction.
 fn check_batch(predictor: &Predictor, table: &Table) {
     let tree = &predictor.model().trees()[0];
     let (task, width) = (tree.header().task, tree.header().task.width());

@@ -1,4 +1,4 @@
-//! Quantile bins, for boosting alone: neighbouring ranks merged so that histograms stay small.
+//! Quantile binning, used only by boosting: adjacent ranks are merged so that histograms stay small.
 
 use super::ranks::narrowed;
 use super::{Dataset, Distinct, Feature, Ranks, SparseRanks, with_ranks};
@@ -34,7 +34,8 @@ impl Dataset {
     }
 }
 
-/// One past the last rank of each bin. A heavy value gets a bin to itself, and the rest share the others.
+/// One past the last rank of each bin, given each rank's weight. A value with at least `1 / max_bins` of the
+/// weight is heavy: it ends a bin, and the other values share the remaining bins evenly.
 fn bin_ends(masses: &[f64], max_bins: usize) -> Vec<u32> {
     let total: f64 = masses.iter().sum();
     let is_heavy = |mass: f64| mass * max_bins as f64 >= total;

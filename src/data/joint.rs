@@ -1,17 +1,17 @@
-//! Joint ranks, for boosting alone: neighbouring features of few values, such as flags, in one byte a row.
+//! Packing adjacent features with few values, such as flags, into one byte a row. Used only by boosting.
 
 use std::sync::Arc;
 
 use super::{Dataset, Feature, Ranks};
 
-/// A feature's rank is `code / stride % n_ranks`. Its neighbours share the codes.
+/// A feature's rank is `code / stride % n_ranks`. Features that are packed together share `codes`.
 pub struct Joint {
     pub codes: Arc<[u8]>,
     pub stride: usize,
 }
 
 impl Dataset {
-    /// Joins each run of features whose combinations of ranks a byte can number.
+    /// Packs each run of adjacent features that has at most 256 combinations of ranks.
     pub fn join(&mut self) {
         let mut rest = self.features.as_mut_slice();
         while !rest.is_empty() {
@@ -36,7 +36,7 @@ fn join(run: &mut [Feature], n_rows: usize) {
     let (mut codes, mut strides) = (vec![0; n_rows], vec![1]);
     for (at, feature) in run.iter().enumerate() {
         let (ranks, stride) = (bytes(feature).expect("a run of bytes"), strides[at]);
-        // A stride of 256 is only ever that of a constant, whose rank is 0.
+        // A stride of 256 wraps to 0, but only a constant feature can have it, and its rank is 0.
         codes.iter_mut().zip(ranks).for_each(|(code, rank)| *code += rank * stride as u8);
         strides.push(stride * feature.n_ranks());
     }

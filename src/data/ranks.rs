@@ -1,4 +1,4 @@
-//! Ranking one column: by subtraction or hashing while it has few distinct values, else by sorting.
+//! Ranking one column: by subtraction for a narrow range of integers, else by hashing, else by radix sort.
 
 mod sorting;
 mod whole;
@@ -7,18 +7,18 @@ use super::{Distinct, Feature, Ranks};
 use crate::util::batched_loads::{batched, mapped};
 use crate::util::numeric::fold_bits;
 
-/// Past this many distinct values the hash table leaves the cache, and sorting wins.
+/// With more distinct values the hash table outgrows the cache, and sorting is faster.
 const MAX_HASHED: usize = 1 << 14;
 
 pub trait Float: Copy + Send + Sync + Into<f64> + PartialEq {
     const NAN: Self;
 
     fn is_nan(self) -> bool;
-    /// The nearest integer if that is below 2^22 in size, and otherwise any.
+    /// The nearest integer if its magnitude is below 2^22, and otherwise an arbitrary one.
     fn nearest(self) -> i32;
     fn of_whole(whole: i32) -> Self;
     fn bits(self) -> u64;
-    /// An integer in the order of the values. Both zeros are one key, and every NaN is `MISSING_KEY`.
+    /// An integer that sorts as the values do. Both zeros have one key, and every NaN has `MISSING_KEY`.
     fn key(self) -> u64;
     fn distinct(values: Vec<Self>) -> Distinct;
 }
@@ -35,7 +35,7 @@ macro_rules! impl_float {
                 self.is_nan()
             }
 
-            /// The addition leaves it in the low bits. A cast would not run in vectors.
+            /// Adding `offset` rounds to an integer in the low mantissa bits. A cast would not vectorize.
             #[inline]
             fn nearest(self) -> i32 {
                 let offset = (3u64 << (<$float>::MANTISSA_DIGITS - 2)) as $float;
@@ -98,7 +98,7 @@ pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
     }
 }
 
-/// As `narrowed`, for values that 16 bits have numbered in some other order.
+/// Each row's `rank_of_id[id]`, in the narrowest type that holds `n_ranks`.
 fn looked_up(ids: &[u16], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
     let rank = move |id: u16| rank_of_id[usize::from(id)];
     match n_ranks {
@@ -144,7 +144,8 @@ fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
     Some(feature(looked_up(&ids, &rank_of_id, distinct.len()), distinct))
 }
 
-/// Numbers bit patterns in order of appearance. An empty slot holds the first value's id, 0.
+/// A linear-probing hash table that gives values ids in order of first appearance, comparing their bits. An
+/// empty slot holds 0, which is also the first value's id.
 struct Seen<F> {
     slots: Vec<u16>,
     values: Vec<F>,
@@ -153,7 +154,7 @@ struct Seen<F> {
 }
 
 impl<F: Float> Seen<F> {
-    /// So sparse that a second probe, and its mispredicted branch, is rare.
+    /// A low load factor makes a second probe, and its mispredicted branch, rare.
     const SLOTS_PER_VALUE: usize = 16;
 
     fn new(first: F, n_rows: usize) -> Self {
@@ -167,7 +168,7 @@ impl<F: Float> Seen<F> {
         (fold_bits(value.bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> self.shift) as usize
     }
 
-    /// Numbers values up to the first that is not in its home slot, and gives that one's position.
+    /// Writes ids until a value is not in the slot that it hashes to, and returns that value's position.
     #[inline(never)]
     fn find_at_home(&self, column: &[F], ids: &mut [u16]) -> Option<usize> {
         ids.iter_mut().zip(column).position(|(id, &value)| {
@@ -176,7 +177,7 @@ impl<F: Float> Seen<F> {
         })
     }
 
-    /// `None` once there are too many values.
+    /// Finds or inserts `value`, and returns its id. `None` if there are too many distinct values.
     #[cold]
     fn probe(&mut self, value: F) -> Option<u16> {
         if self.values[0].bits() == value.bits() {

@@ -1,10 +1,10 @@
 //! The training rows that reach a node.
 
-/// Row numbers in ascending order, each with the fraction of the row that is here.
+/// Row numbers in ascending order, each with the fraction of the row that reaches the node.
 #[derive(Clone, Debug, Default)]
 pub struct Rows {
     pub ids: Vec<u32>,
-    /// Empty while every row is whole.
+    /// Empty if every fraction is 1. Only `Missing::Spread` divides a row.
     pub fractions: Vec<f64>,
 }
 
@@ -44,7 +44,7 @@ impl Rows {
         self.ids.push(id);
     }
 
-    /// These rows, and `share` of each row of `spread`.
+    /// Merges in the rows of `spread`, with their fractions multiplied by `share`.
     pub fn joined(self, spread: &Rows, share: f64) -> Self {
         if spread.is_empty() {
             return self;

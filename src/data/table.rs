@@ -1,4 +1,4 @@
-//! The caller's numbers, borrowed as they lie in memory. NaN is missing, and a level is its code.
+//! The caller's `X`, borrowed without a copy. NaN is a missing value, and a categorical level is its code.
 
 use ndarray::{ArrayView1, ArrayView2};
 
@@ -23,7 +23,7 @@ pub enum Table<'a> {
     },
 }
 
-/// Stored values among zeros, compressed by row or by column. Indices ascend within each line.
+/// A CSR (`is_by_row`) or CSC matrix. A line is a row of CSR or a column of CSC, and its indices ascend.
 #[derive(Clone, Copy)]
 pub struct Sparse<'a> {
     pub shape: (usize, usize),

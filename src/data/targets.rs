@@ -1,4 +1,4 @@
-//! What is to be predicted, with the rows' weights.
+//! The labels `y` and the sample weights.
 
 mod summary;
 
@@ -14,7 +14,7 @@ use crate::model::tree::{Task, Units};
 use crate::params::Impurity;
 use crate::util::numeric::{exponent, power_of_two, scale_by};
 
-/// One row after another, each with a label for every target.
+/// Row-major, with one label for each row and target.
 #[derive(Clone)]
 pub enum Labels<'a> {
     Classes(Cow<'a, [u32]>),
@@ -26,10 +26,10 @@ pub struct Targets<'a> {
     pub impurity: Impurity,
     pub labels: Labels<'a>,
     pub weights: Option<Cow<'a, [f64]>>,
-    /// Whether the weights say how often each row was drawn.
+    /// Whether the weights are bootstrap counts.
     pub are_draws: bool,
     pub units: Units,
-    /// The power of two in which numeric labels are kept.
+    /// Numeric labels are kept divided by `2^label_unit`. A "real" number is one in the user's unit.
     label_unit: i32,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Targets<'a> {
                 require((largest as usize) < task.n_classes, "A class code is too large.")?;
                 0
             }
-            // Squares must stay in range, yet scaling down further than that would merge small labels.
+            // Scaled so that squares cannot overflow, and no further, or small labels would underflow.
             Labels::Numbers(numbers) => {
                 let counts = |at: usize| weights.is_none_or(|it| it.get(at / task.n_targets) != Some(&0.0));
                 rescale(numbers, -100..=400, counts)
@@ -69,7 +69,7 @@ impl<'a> Targets<'a> {
         Ok(targets)
     }
 
-    /// The same labels under other weights, which must be of ordinary size.
+    /// The same labels with other weights. These are not rescaled, so they must not be extreme.
     pub fn reweighted(&self, weights: Vec<f64>, are_draws: bool) -> Targets<'_> {
         let labels = match &self.labels {
             Labels::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
@@ -84,7 +84,7 @@ impl<'a> Targets<'a> {
         }
     }
 
-    /// These rows alone, in the same units.
+    /// A copy of the rows `ids`, in the same units.
     pub fn of_rows(&self, ids: &[u32]) -> Targets<'static> {
         fn rows_of<T: Copy>(labels: &[T], ids: &[u32], width: usize) -> Cow<'static, [T]> {
             match width {
@@ -112,7 +112,7 @@ impl<'a> Targets<'a> {
         n_labels / self.task.n_targets
     }
 
-    /// Where a row's label for one target lies.
+    /// The index in `labels` of a row's label for one target.
     #[inline]
     pub fn position(&self, id: u32, target: usize) -> usize {
         id as usize * self.task.n_targets + target
@@ -132,13 +132,13 @@ impl<'a> Targets<'a> {
         self.weights.as_ref().map_or(1.0, |weights| weights[id as usize])
     }
 
-    /// The weight of a fraction of a row, which never underflows to nothing.
+    /// The weight of a fraction of a row, kept above zero even if the product underflows.
     #[inline]
     pub fn weight_of(&self, (id, fraction): (u32, f64)) -> f64 {
-        never_nothing(self.weight(id) * fraction)
+        at_least_min_positive(self.weight(id) * fraction)
     }
 
-    /// A predicted number in the unit that the labels are kept in.
+    /// Converts a prediction from the user's unit to that of the stored labels.
     #[inline]
     pub fn kept_number(&self, real: f64) -> f64 {
         if self.label_unit == 0 { real } else { scale_by(real, -self.label_unit) }
@@ -149,11 +149,11 @@ impl<'a> Targets<'a> {
         if self.label_unit == 0 { kept } else { scale_by(kept, self.label_unit) }
     }
 
-    /// Those of `ids` that count: a row of no weight is as if absent.
+    /// The rows of `ids` that have positive weight, sorted. Rows of zero weight are ignored.
     pub fn present(&self, ids: impl IntoIterator<Item = u32>) -> Rows {
         let mut ids = Vec::from_iter(ids);
         if self.weights.is_some() {
-            // Without a branch, since a bootstrap leaves rows out at random.
+            // Branchless, since a bootstrap leaves rows out at random.
             let n_present = (0..ids.len()).fold(0, |n_present, at| {
                 ids[n_present] = ids[at];
                 n_present + usize::from(self.weight(ids[at]) > 0.0)
@@ -166,12 +166,12 @@ impl<'a> Targets<'a> {
 }
 
 #[inline]
-fn never_nothing(weight: f64) -> f64 {
+fn at_least_min_positive(weight: f64) -> f64 {
     if weight > f64::MIN_POSITIVE { weight } else { f64::MIN_POSITIVE }
 }
 
-/// Brings the largest magnitude among the values that `count` within `exponents`, by a power of two.
-/// Returns the power taken out.
+/// Divides `values` by a power of two, so that the exponent of the largest magnitude lies in `exponents`.
+/// Only positions that `counts` accepts decide the largest. Returns the divisor's exponent.
 fn rescale(values: &mut Cow<[f64]>, exponents: RangeInclusive<i32>, counts: impl Fn(usize) -> bool) -> i32 {
     let larger = |largest: f64, (at, value): (usize, &f64)| {
         if value.abs() > largest && counts(at) { value.abs() } else { largest }

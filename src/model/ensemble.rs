@@ -6,7 +6,7 @@ use crate::error::{Result, require};
 use crate::model::tree::{Task, Tree};
 use crate::util::numeric::{first_largest, power_of_two, scale_by};
 
-/// How boosting's scores become a prediction.
+/// The inverse link function, which turns boosting's raw scores into a prediction.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Link {
     Identity,
@@ -20,7 +20,7 @@ pub enum Link {
 pub enum Combination {
     /// A single tree, or a forest.
     Mean,
-    /// Boosting: the trees add to the scores in turn, which start at `baseline`.
+    /// Boosting: the scores start at `baseline`, and tree `i` adds to score `i % baseline.len()`.
     Sum { baseline: Vec<f64>, link: Link },
 }
 
@@ -37,7 +37,7 @@ impl Link {
             Self::Identity => {}
             Self::Exp => values[0] = values[0].exp(),
             Self::Sigmoid => {
-                // The smaller share is found first, as taking it from 1 would round it away.
+                // The smaller probability is computed directly, since `1 - larger` could round to 0.
                 let odds = (-values[0].abs()).exp();
                 let (smaller, first_is_smaller) = (odds / (1.0 + odds), values[0] > 0.0);
                 values[usize::from(first_is_smaller)] = 1.0 - smaller;
@@ -101,7 +101,7 @@ impl Model {
         }
     }
 
-    /// Readies one row's `values` for the trees to add to.
+    /// Initializes one row's `values`, before the trees' predictions are added.
     #[inline]
     pub fn start(&self, values: &mut [f64]) {
         match &self.combination {
@@ -121,9 +121,9 @@ impl Model {
         }
     }
 
-    /// The power of two by which each tree's prediction is added, so that a mean cannot overflow on the way.
+    /// A power of two that multiplies each tree's prediction, so that the sum for a mean cannot overflow.
     #[inline]
-    pub fn headroom(&self) -> f64 {
+    pub fn output_scale(&self) -> f64 {
         match self.combination {
             Combination::Mean => power_of_two(-(self.trees.len().next_power_of_two().ilog2() as i32)),
             Combination::Sum { .. } => 1.0,
@@ -135,11 +135,11 @@ impl Model {
     pub fn finish(&self, values: &mut [f64]) {
         match &self.combination {
             Combination::Mean => {
-                values.iter_mut().for_each(|value| *value /= self.trees.len() as f64 * self.headroom())
+                values.iter_mut().for_each(|value| *value /= self.trees.len() as f64 * self.output_scale())
             }
             Combination::Sum { link, .. } => link.apply(values),
         }
-        // A near tie becomes an exact one, so that the label is the first largest share.
+        // A near tie becomes exact, so that the argmax of the probabilities is the predicted class.
         if self.task().has_classes() {
             for shares in values.chunks_mut(self.task().n_classes) {
                 shares[first_largest(shares)] = shares.iter().copied().fold(0.0, f64::max);
@@ -147,8 +147,8 @@ impl Model {
         }
     }
 
-    /// Each feature's share of the decrease in weight × impurity, or all zeros if there was none. Every tree
-    /// of a forest counts alike, and a boosted tree by its own decrease.
+    /// Each feature's share of the weighted impurity decrease, or all zeros if there was none. A forest's
+    /// trees are normalized one by one, and boosted trees only in total.
     pub fn importances(&self) -> Vec<f64> {
         let unit = |tree: &Tree| tree.header().units.impurity;
         let largest_unit = self.trees.iter().map(|tree| unit(tree)).max().unwrap_or(0);

@@ -11,9 +11,9 @@ use crate::model::tree::Tree;
 use crate::util::memory;
 use records::TreeRecord;
 
-/// Not text in any encoding, and changed by any conversion of line ends.
+/// Starts with a non-ASCII byte and ends in CRLF, so that treating the file as text breaks it.
 const MAGIC: &[u8; 8] = b"\x89rtree\r\n";
-/// Rises only when an older reader would misread a file. It may skip fields that it does not know.
+/// Raised only when an older reader would misread a file. Readers skip fields that they do not know.
 pub const VERSION: u32 = 1;
 const HEADER_LEN: usize = 24;
 /// Deeper than any record nests, and shallow enough to skip unknown fields on a small stack.
@@ -25,7 +25,7 @@ struct Body<T> {
     trees: Vec<T>,
 }
 
-/// Its record exists only while it is written.
+/// Serializes a tree, so that only one `TreeRecord` is in memory at a time.
 struct Written<'a>(&'a Tree);
 
 impl Serialize for Written<'_> {
@@ -34,7 +34,7 @@ impl Serialize for Written<'_> {
     }
 }
 
-/// Its record is dropped before the next is read.
+/// Deserializes a tree, so that only one `TreeRecord` is in memory at a time.
 #[derive(Deserialize)]
 #[serde(try_from = "TreeRecord")]
 struct Read(Tree);
@@ -47,10 +47,10 @@ impl TryFrom<TreeRecord> for Read {
     }
 }
 
-/// `description` is the caller's account of the model: its columns, classes and parameters.
+/// `description` is opaque here. The caller puts the model's columns, classes and parameters in it.
 pub fn write<'a>(description: &str, trees: impl IntoIterator<Item = &'a Tree>) -> Result<Vec<u8>> {
     let body = Body { description: description.to_owned(), trees: trees.into_iter().map(Written).collect() };
-    // A number takes about as much in the file as in a tree, at the most.
+    // The trees' size in memory is about an upper bound on their size in the file.
     let n_bytes: usize = body.trees.iter().map(|tree| tree.0.n_bytes()).sum();
     let mut file = vec![0; HEADER_LEN];
     memory::reserve(&mut file, description.len() + n_bytes + n_bytes / 8 + 512 * body.trees.len())?;
@@ -58,7 +58,7 @@ pub fn write<'a>(description: &str, trees: impl IntoIterator<Item = &'a Tree>) -
     Ok(with_header(file))
 }
 
-/// A file with this body.
+/// A file with this body and a valid header, for tests and fuzzing.
 pub fn seal(body: &[u8]) -> Vec<u8> {
     with_header([&[0; HEADER_LEN], body].concat())
 }
@@ -75,7 +75,7 @@ fn with_header(mut file: Vec<u8>) -> Vec<u8> {
 /// The description and the trees.
 pub fn read(file: &[u8]) -> Result<(String, Vec<Tree>)> {
     let body = unseal(file).map_err(Error::ModelFile)?;
-    // Trees take more than their file does.
+    // Trees take more bytes in memory than in the file.
     memory::require_room(2 * body.len())?;
     let Body { description, trees } = decode(body)?;
     Ok((description, trees.into_iter().map(|read| read.0).collect()))
@@ -106,7 +106,7 @@ fn unseal(file: &[u8]) -> std::result::Result<&[u8], String> {
     let [.., checksum, version, low, high] = *header.as_chunks::<4>().0 else { unreachable!("six words") };
     let body_len = u64::from(u32::from_le_bytes(high)) << 32 | u64::from(u32::from_le_bytes(low));
     if crc32fast::hash(&file[12..]) != u32::from_le_bytes(checksum) {
-        // The length may be the very part that was damaged.
+        // The length field itself may be damaged. If the checksum fits the actual length, nothing was cut.
         let mut with_own_len = crc32fast::Hasher::new();
         [&version[..], &(body.len() as u64).to_le_bytes(), body]
             .iter()

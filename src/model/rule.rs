@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 /// A test of one feature's value. Levels are codes, in ascending order.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Rule {
-    /// `value <= at` takes the first branch. Any number less than `margin` from `at` separates the
-    /// training rows as well, which lets displays round it.
+    /// `value <= at` takes the first branch. Any threshold within `margin` of `at` splits the training rows
+    /// in the same way, which lets displays round it.
     Threshold { at: f64, margin: f32 },
     /// The levels that the node saw, each with whether it takes the second branch.
     Subset(Box<[(u32, bool)]>),
-    /// The level of each branch. A last branch for missing rows has none.
+    /// The level of each branch. An extra last branch for missing values has no entry.
     Multiway(Box<[u32]>),
 }
 
@@ -18,9 +18,9 @@ pub enum Rule {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Missing {
     Branch(u32),
-    /// The row takes this node's own prediction.
+    /// The row stops here, and gets this node's prediction.
     Stop,
-    /// Into every branch, by its share of the training weight.
+    /// Into every branch, in proportion to the branch's training weight, as in C4.5.
     Spread,
     Surrogates(Box<Surrogates>),
 }
@@ -39,9 +39,9 @@ pub struct Surrogates {
 pub struct Surrogate {
     pub feature: u32,
     pub rule: Rule,
-    /// The primary's branch for each branch of `rule`.
+    /// The primary split's branch for each branch of `rule`.
     pub branches: Vec<u32>,
-    /// The agreeing weight, as a share of the weight that has the primary.
+    /// The share of the weight that it routes as the primary split does, among rows whose primary is known.
     pub agreement: f64,
 }
 
@@ -79,7 +79,7 @@ impl Rule {
         }
     }
 
-    /// Whether it can test a column with this many levels, or a numeric one.
+    /// Whether the rule is valid for a column of `n_levels` levels, or for a numeric one if that is `None`.
     pub fn suits(&self, n_levels: Option<u32>) -> bool {
         match (self, n_levels) {
             (Self::Threshold { .. }, None) => true,
@@ -89,7 +89,7 @@ impl Rule {
         }
     }
 
-    /// Gives each level the code at its own position in `codes`, which must ascend.
+    /// Replaces each level by `codes[level]`. `codes` must ascend.
     fn recode(&mut self, codes: &[u32]) -> Option<()> {
         let recode = |level: &mut u32| codes.get(*level as usize).map(|&code| *level = code);
         match self {

@@ -24,17 +24,17 @@ pub struct Task {
 pub struct Header {
     pub task: Task,
     pub n_features: usize,
-    /// Whether nodes count rows by class as well, since weights hide those counts.
+    /// Whether nodes also store each class's row count, which sample weights make differ from its weight.
     pub has_class_rows: bool,
-    /// Whether nodes keep class shares in place of weights, so that shares held at a bound are exactly it.
+    /// Whether nodes store class shares instead of weights, so that a share clipped to a bound stays exact.
     pub has_shares: bool,
-    /// Whether nodes also keep their own class weights or number, which monotonic constraints may overrule.
+    /// Whether nodes also store their class weights or number from before monotonic constraints were applied.
     pub has_unconstrained: bool,
     pub units: Units,
 }
 
-/// The powers of two in which weights and impurities are kept, so that extreme data cannot overflow.
-/// Both are 0 for data of ordinary size.
+/// Weights and impurities are stored divided by 2 to these powers, so that extreme data cannot overflow. Both
+/// are 0 for ordinary data. A "kept" number is in these units, and a "real" one is in the user's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Units {
     pub weight: i32,
@@ -44,7 +44,7 @@ pub struct Units {
 /// The training rows that reached a node.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stats {
-    /// Not whole where rows were spread over branches.
+    /// The row count, which is fractional below a `Missing::Spread`.
     pub rows: f64,
     pub weight: f64,
     pub impurity: f64,
@@ -65,10 +65,10 @@ const NO_SPLIT: u32 = u32::MAX;
 pub struct Tree {
     header: Header,
     nodes: Vec<Node>,
-    /// Apart from the nodes, since half of those are leaves.
+    /// Stored separately, since half the nodes are leaves and have none.
     splits: Vec<Split>,
     child_ids: Vec<u32>,
-    /// Node after node, as `Tree::values` gives them.
+    /// Node-major, in the layout that `Tree::values` describes.
     values: Vec<f64>,
     depth: usize,
 }
@@ -154,7 +154,7 @@ impl Tree {
         self.splits.iter()
     }
 
-    /// About the memory that it takes.
+    /// Its approximate size in memory.
     pub fn n_bytes(&self) -> usize {
         let n_levels = |rule: &Rule| match rule {
             Rule::Threshold { .. } => 0,
@@ -208,13 +208,13 @@ impl Tree {
         &self.values(id)[width * usize::from(self.header.has_class_rows)..][..width]
     }
 
-    /// The class weights or the numbers of the node's training rows, whatever it is made to predict.
+    /// The class weights or the numbers of the node's training rows, before any monotonic constraint.
     pub fn unconstrained(&self, id: usize) -> Vec<f64> {
         let (header, values, stats) = (&self.header, self.values(id), &self.nodes[id].stats);
         let width = header.task.width();
         match (header.has_unconstrained, header.has_shares) {
             (true, _) => values[values.len() - width..].to_vec(),
-            // A file without them gives the class weights only where every row weighs 1.
+            // The file has only constrained shares. If every row weighs 1, the row counts give the weights.
             (false, true) if self.nodes[0].stats.rows == self.nodes[0].stats.weight => {
                 let rows = self.class_rows(id);
                 rows.iter().map(|count| count * (stats.weight / stats.rows)).collect()
@@ -243,7 +243,7 @@ impl Tree {
         self.values(id)[..task.width()].iter().map(move |value| value / total)
     }
 
-    /// For each target, the node's label.
+    /// For each target, the node's predicted class.
     pub fn majorities(&self, id: usize) -> impl Iterator<Item = usize> {
         let task = self.header.task;
         self.values(id)[..task.width()].chunks(task.target_width()).map(label::choose)
@@ -265,7 +265,7 @@ impl Tree {
         if children.is_empty() || decrease <= stats.tie_tolerance(self.header.task) { 0.0 } else { decrease }
     }
 
-    /// Follows a whole row down from `id`. `Err` holds a node that spreads it over its branches.
+    /// Routes a row down from `id` to the node where it ends. `Err` holds a node that spreads it instead.
     #[inline]
     pub fn descend(
         &self,
@@ -298,7 +298,7 @@ impl Tree {
         }
     }
 
-    /// A copy for columns that have gained levels. `features` gives each the new code of every old level.
+    /// A copy for columns that have gained levels. `features` has each column's new code for each old level.
     pub fn recoded(&self, features: &BTreeMap<u32, Vec<u32>>) -> Result<Tree> {
         let mut tree = self.clone();
         let ascend = features.values().all(|codes| codes.is_sorted_by(|first, second| first < second));
@@ -307,7 +307,7 @@ impl Tree {
         Ok(tree)
     }
 
-    /// A compact copy in which every node that `is_leaf` picks has lost its descendants.
+    /// A copy in which every node that `is_leaf` picks is a leaf, without its descendants.
     pub fn collapsed(&self, is_leaf: impl Fn(usize) -> bool) -> Result<Tree> {
         let mut builder = Builder::new(self.header, 0);
         let mut waiting = vec![0];

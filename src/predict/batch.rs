@@ -1,4 +1,4 @@
-//! Predicting many rows: a chunk of them to a thread, and each tree in turn over the chunk.
+//! Batch prediction. Each thread takes a chunk of rows, and runs one tree at a time over it.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -6,18 +6,18 @@ use std::ops::Range;
 use super::flat::{Flat, Float};
 use super::quantized::{Codes, Quantized, is_small};
 use super::walks::{Exit, MAX_WALKS};
-use super::{Predictor, Rest, add};
+use super::{Predictor, Reached, add};
 use crate::data::table::{Floats, Table};
 use crate::error::{Result, require};
 use crate::model::label;
 use crate::util::parallel::Workers;
 
-/// A chunk has about this many values. Each tree is fetched once a chunk, so large models gain from more.
+/// A chunk has about this many values. Each tree is loaded once a chunk, so large trees get larger chunks.
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
-/// For fewer rows than this, setting up a run costs more than it saves.
+/// With fewer rows, the plain walk is faster than setting up a lockstep walk.
 const MIN_FLAT_ROWS: usize = 12;
-/// Ctrl-C is heard after about this many nodes. A row that is spread may enter every node of a tree.
+/// Cancellation is checked after about this many node visits. A spread row may visit every node of a tree.
 const MAX_UNCHECKED_VISITS: usize = 1 << 18;
 
 struct Chunk<'a, 't> {
@@ -32,8 +32,8 @@ impl Predictor {
     pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
         let n_trees = self.model.trees().len();
         self.fill(table, nodes, n_trees, workers, |chunk, nodes| {
-            chunk.each_rest(|tree, at, rest| {
-                nodes[at * n_trees + tree] = self.node_of(tree, rest, chunk.row(at)) as isize
+            chunk.each_reached(|tree, at, reached| {
+                nodes[at * n_trees + tree] = self.node_of(tree, reached, chunk.row(at)) as isize
             })
         })
     }
@@ -49,8 +49,9 @@ impl Predictor {
                         return rows.for_each(|(class, exit)| *class = majorities[exit.node()] as isize);
                     }
                     for ((class, &exit), at) in rows.zip(first..) {
-                        *class = self.class_of(majorities, self.rest(0, exit, chunk.row(at)), chunk.row(at))
-                            as isize;
+                        *class =
+                            self.class_of(majorities, self.reached(0, exit, chunk.row(at)), chunk.row(at))
+                                as isize;
                     }
                 });
             }
@@ -67,7 +68,7 @@ impl Predictor {
         self.fill(table, values, self.model.task().width(), workers, |chunk, values| chunk.predict(values))
     }
 
-    /// Has `answer` write `width` items of `output` for each row of each chunk.
+    /// Calls `answer` on each chunk of rows with its part of `output`, which has `width` items a row.
     fn fill<T: Send>(
         &self,
         table: &Table,
@@ -112,8 +113,8 @@ impl Chunk<'_, '_> {
         let (predictor, model) = (self.predictor, &self.predictor.model);
         let (width, outputs) = (model.task().width(), predictor.outputs());
         if predictor.is_one_tree() {
-            return self.each_rest(|_, at, rest| {
-                predictor.values_of(&outputs[0], rest, self.row(at), &mut values[at * width..][..width])
+            return self.each_reached(|_, at, reached| {
+                predictor.values_of(&outputs[0], reached, self.row(at), &mut values[at * width..][..width])
             });
         }
         values.chunks_mut(width).for_each(|values| model.start(values));
@@ -139,14 +140,14 @@ impl Chunk<'_, '_> {
         Ok(())
     }
 
-    /// Calls `visit` with each tree, each row's position in the chunk, and where the row rests in it.
+    /// Calls `visit` with each tree, each row's position in the chunk, and where the row stops in that tree.
     #[inline]
-    fn each_rest(&self, mut visit: impl FnMut(usize, usize, Rest)) -> Result<()> {
+    fn each_reached(&self, mut visit: impl FnMut(usize, usize, Reached)) -> Result<()> {
         self.each_block(|tree, first, exits| {
             exits
                 .iter()
                 .zip(first..)
-                .for_each(|(&exit, at)| visit(tree, at, self.predictor.rest(tree, exit, self.row(at))));
+                .for_each(|(&exit, at)| visit(tree, at, self.predictor.reached(tree, exit, self.row(at))));
         })
     }
 
@@ -156,13 +157,13 @@ impl Chunk<'_, '_> {
         let source = self.source();
         let mut exits = [Exit::ROOT; MAX_WALKS];
         let n_trees = self.predictor.model.trees().len();
-        let turn = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
+        let per_check = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
         for tree in 0..n_trees {
             for first in (0..self.rows.len()).step_by(MAX_WALKS) {
                 let exits = &mut exits[..MAX_WALKS.min(self.rows.len() - first)];
                 source.run(tree, first, exits);
                 let mut start = first;
-                for exits in exits.chunks(turn) {
+                for exits in exits.chunks(per_check) {
                     self.workers.check()?;
                     visit(tree, start, exits);
                     start += exits.len();
@@ -199,10 +200,10 @@ impl Chunk<'_, '_> {
         }
     }
 
-    /// The chunk as codes, if the trees are many enough to repay coding it.
+    /// The chunk quantized, if there are enough trees to repay the cost.
     fn quantized(&self) -> Option<Source<'_>> {
         let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
-        // A small tree saves about what one feature costs to code, and a large one half as much.
+        // A small tree saves about the time that quantizing one feature takes, and a large one half as much.
         let n_small = trees.iter().filter(|tree| is_small(tree)).count();
         let is_repaid =
             self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
@@ -257,11 +258,11 @@ fn add_leaves<const WIDTH: usize>(outputs: &[f64], exits: &[Exit], sums: &mut [f
     }
 }
 
-/// A chunk's rows one after another, with their width and the steps that read them.
+/// A chunk's data with the layout that reads it. For `Flat`, that is row-major values and the row width.
 enum Source<'a> {
     F32(&'a Flat<f32>, &'a [f32], usize),
     F64(&'a Flat<f64>, Cow<'a, [f64]>, usize),
-    /// Block after block, each column by column.
+    /// Blocks of `MAX_WALKS` rows, each column-major.
     Quantized(&'a Quantized, Vec<Codes>),
     Plain,
 }

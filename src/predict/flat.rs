@@ -1,8 +1,8 @@
-//! Splits compiled for speed: many walks go in step, with no branch that depends on a value.
+//! Trees as one flat array of steps, one for each node, which many rows walk branchlessly in lockstep.
 
 use std::ops::Mul;
 
-use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_lockstep};
 use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule, Split};
 use crate::util::simd::prefetch;
@@ -41,22 +41,22 @@ impl<F: Float> Step<F> {
     }
 }
 
-/// Where in `Flat::sides` a subset's table lies. It starts at code -1 and ends at `last_code`, and
-/// both ends stand for missing.
+/// The place in `Flat::sides` of a subset's table from level code to branch. It runs from code -1 to
+/// `last_code`, and both ends hold the branch for missing values.
 #[derive(Clone, Copy)]
 struct Lookup {
     start: u32,
     last_code: f32,
 }
 
-/// Past this no table is added, so that its start fits in 32 bits.
+/// No table is added past this length, so that every start fits in 32 bits.
 const MAX_SIDES: usize = 1 << 30;
 
-/// For a step that is no subset: it always finds the first side.
+/// For a step that is not a subset: it always reads `sides[0]`, which is 0.
 const NO_LOOKUP: Lookup = Lookup { start: 0, last_code: -1.0 };
 
-/// The length of a split's table, or 0 if it has none. There is a byte for every code up to the last level,
-/// so a few high ones do not earn one, unless they stand for many more: boosting lists only one side.
+/// The length of a split's table, or 0 if it gets none. It takes a byte for every code up to the last level,
+/// so a few high codes get none. One-sided subsets have a looser limit: boosting omits the other side.
 fn n_sides(split: &Split) -> usize {
     let Rule::Subset(levels) = &split.rule else { return 0 };
     let last_level = levels.last().map_or(0, |level| level.0 as usize);
@@ -123,7 +123,7 @@ impl<F: Float> Flat<F> {
         flat
     }
 
-    /// Makes a split the step at `own`, if it can be one, and gives the branch at `next` and the one after.
+    /// Compiles `split` into step `own`, if it can. Returns the branches at `next` and `next + 1`.
     fn set(&mut self, own: usize, split: &Split, column: usize, next: u32) -> Option<[usize; 2]> {
         if split.n_branches() != 2 {
             return None;
@@ -175,7 +175,7 @@ impl<F: Float> Flat<F> {
         self.run(row, 0, places, FirstRound::SHORT, exits);
     }
 
-    /// Walks one row through one tree. With nothing to overlap, guessing each branch beats waiting for it.
+    /// Walks one row through the first tree. With no other walk to overlap, branching beats branchless code.
     #[inline]
     pub fn run_alone(&self, row: &[F]) -> Exit {
         let mut place = 0;
@@ -187,7 +187,7 @@ impl<F: Float> Flat<F> {
             } else if step.next as usize == place {
                 return self.exits[place];
             } else if value.into().is_nan() && !self.columns_without_missing_branch.is_empty() {
-                return self.exits[place].going_on();
+                return self.exits[place].unfinished();
             } else {
                 place = (step.next
                     + self.lookups.get(place).map_or(0, |&lookup| self.side(lookup, value.into())))
@@ -210,12 +210,12 @@ impl<F: Float> Flat<F> {
         assert!(last_walk * stride + self.width <= values.len());
         let (steps, row_of) =
             (self.steps.as_slice(), move |walk| values.as_ptr().wrapping_add(walk * stride));
-        // Plain steps are quick enough to wait on memory. Fetching the next block meanwhile saves 7%.
+        // Threshold steps are bound by memory latency. Prefetching the next block's rows saves 7%.
         let fetch = move |row: *const F| prefetch(row.wrapping_add(MAX_WALKS * stride));
         let compared = move |place: u32, row: *const F| {
-            // SAFETY: `new` checked that a step leads only to steps, and reads below `self.width`. A subset's
-            // bound is NaN and its sides are 0 or 1, so its two tests add at most 1. The last walk's values
-            // were just checked.
+            // SAFETY: `new` checked that a step leads only to steps, and reads a column below `self.width`. A
+            // subset's bound is NaN and its sides are 0 or 1, so its two tests add at most 1. The assertion
+            // above keeps the last walk's row within `values`.
             let (step, value) = unsafe {
                 let step = steps.get_unchecked(place as usize);
                 (step, *row.add(step.column as usize))
@@ -227,17 +227,17 @@ impl<F: Float> Flat<F> {
             let (next, value) = compared(place, row);
             next + self.side(self.lookups[place as usize], value.into())
         };
-        let goes_on = |place: u32| steps[place as usize].next != place;
+        let is_inner = |place: u32| steps[place as usize].next != place;
         let arrivals = match self.lookups.is_empty() {
-            true => walk_in_step(places, exits.len(), first, row_of, fetch, plain, goes_on),
-            false => walk_in_step(places, exits.len(), first, row_of, |_| (), with_subsets, goes_on),
+            true => walk_in_lockstep(places, exits.len(), first, row_of, fetch, plain, is_inner),
+            false => walk_in_lockstep(places, exits.len(), first, row_of, |_| (), with_subsets, is_inner),
         };
         exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
     }
 
     #[inline]
     fn side(&self, lookup: Lookup, value: f64) -> u32 {
-        // Adding this leaves a small whole number, plus 1, in the low bits. It is quicker than a cast.
+        // Adding this leaves `code + 1` in the low mantissa bits, which is faster than a cast.
         const TO_INDEX: f64 = ((1u64 << 52) + 1) as f64;
         let known = if value > -1.0 { value } else { -1.0 };
         let code = if known < lookup.last_code.into() { known } else { lookup.last_code.into() };

@@ -1,4 +1,4 @@
-//! The tables that are made from a model on first use. They are never stored.
+//! The prediction layouts of a model, each built on first use. They are never saved.
 
 use std::sync::OnceLock;
 
@@ -6,15 +6,15 @@ use super::Predictor;
 use super::flat::Flat;
 use super::quantized::Quantized;
 use crate::model::tree::Tree;
-use crate::util::parallel::Turns;
+use crate::util::parallel::ForkSafeLock;
 
 #[derive(Default)]
 pub struct Layouts {
-    turns: Turns,
+    lock: ForkSafeLock,
     used_features: OnceLock<Vec<usize>>,
     majorities: OnceLock<Vec<u32>>,
     outputs: OnceLock<Vec<Vec<f64>>>,
-    /// For whole rows of each type, and for copies of the used features.
+    /// For the caller's row-major `f32` and `f64` data, and for a copy of only the used features.
     flat_f32: OnceLock<Flat<f32>>,
     flat_f64: OnceLock<Flat<f64>>,
     flat_copied: OnceLock<Flat<f64>>,
@@ -44,13 +44,13 @@ impl Predictor {
         self.made(&self.layouts.quantized, || Quantized::new(&self.model, self.used_features())).as_ref()
     }
 
-    /// Each tree's predictions, node after node, packed closer than the tree keeps them.
+    /// Each tree's predictions times `Model::output_scale`, contiguous and node-major.
     #[inline]
     pub(super) fn outputs(&self) -> &[Vec<f64>] {
         let pack = |tree: &Tree| {
-            let (headroom, n_nodes) = (self.model.headroom(), tree.nodes().len());
+            let (scale, n_nodes) = (self.model.output_scale(), tree.nodes().len());
             let mut outputs = Vec::with_capacity(n_nodes * self.tree_width);
-            (0..n_nodes).flat_map(|id| tree.prediction(id)).for_each(|value| outputs.push(value * headroom));
+            (0..n_nodes).flat_map(|id| tree.prediction(id)).for_each(|value| outputs.push(value * scale));
             outputs
         };
         self.made::<Vec<_>>(&self.layouts.outputs, || {
@@ -58,7 +58,7 @@ impl Predictor {
         })
     }
 
-    /// Each node's label, if that is the model's: for one tree with one target.
+    /// Each node's predicted class. `None` unless the model is one tree with one target.
     #[inline]
     pub(super) fn majorities(&self) -> Option<&[u32]> {
         let tree = &self.model.trees()[0];
@@ -76,11 +76,11 @@ impl Predictor {
     /// One thread at a time, or each thread of the first batch would make its own copy.
     #[cold]
     fn make<'a, T>(&self, layout: &'a OnceLock<T>, make: impl FnOnce() -> T) -> &'a T {
-        self.layouts.turns.take(|| kept(layout, make))
+        self.layouts.lock.with(|| kept(layout, make))
     }
 }
 
-/// As `get_or_init`, which would leave a child that was forked during `make` to wait for ever.
+/// As `get_or_init`, but `make` runs outside its lock, so that a child forked meanwhile cannot deadlock.
 #[inline]
 fn kept<T>(layout: &OnceLock<T>, make: impl FnOnce() -> T) -> &T {
     layout.get().unwrap_or_else(|| {

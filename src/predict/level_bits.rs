@@ -1,4 +1,4 @@
-//! Levels as bits, sixteen to a column of codes, so that vectors can test for a subset without a lookup.
+//! Categorical levels one-hot encoded, sixteen to a `u16` column, so that SIMD can test a subset with ANDs.
 
 use std::ops::Range;
 
@@ -6,20 +6,20 @@ use super::quantized::Codes;
 use super::walks::MAX_WALKS;
 use crate::model::rule::{Rule, Split};
 
-/// A subset may read a column for every sixteen levels, so this bounds the cost of its step.
+/// A subset test reads up to one column for every sixteen levels, so this bounds its cost.
 const MAX_LEVELS: u32 = 256;
 
-/// Some columns, each with the bits of the levels that are in the set.
+/// A set of levels, as pairs of a column and a bit mask.
 pub type LevelSet = Vec<(usize, u16)>;
 
 pub struct LevelBits {
-    /// For each used feature.
+    /// The one-hot columns of each used feature.
     columns: Vec<Range<usize>>,
 }
 
 impl LevelBits {
-    /// Places columns from `first` on for the subsets among `splits`, each given with its feature's slot.
-    /// `None` if a level is too high.
+    /// Assigns columns, from `first` on, to the features that `splits` test by subset. A split's slot is its
+    /// feature's index among the used features. `None` if a level is `MAX_LEVELS` or more.
     pub fn new<'a>(
         splits: impl Iterator<Item = (usize, &'a Split)>,
         n_slots: usize,
@@ -52,7 +52,7 @@ impl LevelBits {
         set
     }
 
-    /// Sets one feature's bits in a block that has none. A missing or unseen level sets no bit.
+    /// Sets one feature's bits in a zeroed block. A missing or unseen level sets no bit.
     pub fn code(&self, slot: usize, values: &[f64; MAX_WALKS], block: &mut [Codes]) {
         let columns = &mut block[self.columns[slot].clone()];
         if columns.is_empty() {
@@ -66,7 +66,7 @@ impl LevelBits {
     }
 }
 
-/// Not 0 for the rows of the block whose level is in the set.
+/// Nonzero for the rows of the block whose level is in the set.
 #[inline(always)]
 pub fn members(set: &LevelSet, block: &[Codes]) -> Codes {
     let mut found = [0; MAX_WALKS];

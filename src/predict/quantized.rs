@@ -1,29 +1,29 @@
-//! Many trees, on values that are first coded by their place among the thresholds.
+//! Prediction for many trees on quantized values: each value becomes its rank among its feature's thresholds.
 //!
-//! A step then takes eight bytes and one comparison of integers, and a vector holds four times as many values.
-//! Small trees may have subsets too.
+//! A step is then eight bytes and one integer comparison, and a SIMD register holds four times as many values
+//! as with `f64`. Only small trees may have categorical subsets.
 
 use std::hint::select_unpredictable;
 
 use rustc_hash::FxHashMap;
 
 use super::level_bits::{LevelBits, LevelSet, members};
-use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_step};
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_lockstep};
 use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule};
 use crate::model::tree::Tree;
 use crate::util::numeric::fold_bits;
 use crate::util::simd::{Vectorized, widest};
 
-/// A block's codes of one feature. Each feature has two such columns for thresholds, in which a missing
-/// value is the least code and the largest.
+/// One feature's quantized values for a block of rows. Each feature has two such columns for thresholds: a
+/// missing value is 0 in the first, so it goes left, and `u16::MAX` in the second, so it goes right.
 pub type Codes = [u16; MAX_WALKS];
 
-/// Trees of up to about this many nodes are quicker to apply in full than to walk.
+/// Up to this many nodes, applying every step with SIMD is faster than walking the tree.
 const MAX_SMALL_NODES: usize = 160;
 
-/// A row moves to `next`, or to the place after that if its code is above `bound`. A leaf is its own `next`.
-/// A subset has a leaf's bound, and its `column` is the number of its set of levels.
+/// A row moves to `next`, or to `next + 1` if its code is above `bound`. A leaf is its own `next`. Leaves and
+/// subsets have the bound `u16::MAX`, and a subset's `column` is its index in `sets`.
 #[derive(Clone, Copy)]
 struct Step {
     next: u32,
@@ -32,9 +32,9 @@ struct Step {
 }
 
 struct QuantizedTree {
-    /// Each before those that it leads to.
+    /// Parents come before their children.
     steps: Vec<Step>,
-    /// The levels that do not go with missing values.
+    /// For each subset, the levels of the branch that missing values do not take.
     sets: Vec<LevelSet>,
     exits: Vec<Exit>,
     first_round: FirstRound,
@@ -47,11 +47,11 @@ pub struct Quantized {
     trees: Vec<QuantizedTree>,
 }
 
-/// A feature's thresholds, by their folded bits, each numbered in the order of first sight.
+/// Maps a feature's thresholds, keyed by `fold_bits`, to ids in order of first appearance.
 type Seen = FxHashMap<u64, u16>;
 
 impl QuantizedTree {
-    /// With each bound as its threshold's number in `seen`.
+    /// Each `bound` is left as its threshold's id in `seen`, which `Quantized::new` replaces by its rank.
     fn new(tree: &Tree, slots: &[u16], seen: &mut [Seen], level_bits: &LevelBits) -> Option<Self> {
         let leaves = (0..tree.nodes().len() as u32).map(|next| Step { next, column: 0, bound: u16::MAX });
         let (mut steps, mut exits) = (Vec::from_iter(leaves), Vec::with_capacity(tree.nodes().len()));
@@ -89,7 +89,7 @@ pub fn is_small(tree: &Tree) -> bool {
 }
 
 impl Quantized {
-    /// `None` if some split has no step, or there are more thresholds than 16 bits can number.
+    /// `None` if some split cannot be a step, or the columns or a feature's thresholds overflow 16 bits.
     pub fn new(model: &Model, used_features: &[usize]) -> Option<Self> {
         u16::try_from(2 * used_features.len()).ok()?;
         let (mut slots, mut seen) = (vec![0; model.n_features()], vec![Seen::default(); used_features.len()]);
@@ -136,7 +136,7 @@ impl Quantized {
 
     /// For each value, the number of thresholds below it.
     fn ranks(&self, slot: usize, values: &[f64; MAX_WALKS]) -> [Codes; 2] {
-        // The searches go in step, so that none waits for its own last comparison.
+        // Branchless binary searches, interleaved so that their latencies overlap.
         let (thresholds, mut starts) = (self.thresholds[slot].as_slice(), [0; MAX_WALKS]);
         let mut n_choices = thresholds.len() + 1;
         while n_choices > 1 {
@@ -162,22 +162,23 @@ impl Quantized {
         assert!(columns.len() >= 2 * self.thresholds.len());
         let (steps, codes) = (steps.as_slice(), columns.as_flattened());
         let next = move |place: u32, row: *const u16| {
-            // SAFETY: `new` checked that each step leads to others, and reads a column of a used feature. Those
-            // columns were just counted, and `row` starts within the first. Checks here would add a
-            // fifth to the time of a batch.
+            // SAFETY: `new` checked that a step leads only to steps, and reads a used feature's column. The
+            // assertion above covers those columns, and `row` points into the first. Bounds checks here would
+            // add a fifth to the time of a batch.
             unsafe {
                 let step = steps.get_unchecked(place as usize);
                 step.next + u32::from(*row.add(usize::from(step.column) * MAX_WALKS) > step.bound)
             }
         };
-        let (row_of, goes_on) =
+        let (row_of, is_inner) =
             (move |walk| codes.as_ptr().wrapping_add(walk), |place| steps[place as usize].next != place);
-        let places = walk_in_step([0; MAX_WALKS], exits.len(), *first_round, row_of, |_| (), next, goes_on);
+        let places =
+            walk_in_lockstep([0; MAX_WALKS], exits.len(), *first_round, row_of, |_| (), next, is_inner);
         exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[place as usize]);
     }
 }
 
-/// Applies every step of a small tree to every row, which suits vectors better than walking does.
+/// Applies every step of a small tree to every row. Unlike a walk, this vectorizes.
 struct EveryStep<'a> {
     steps: &'a [Step],
     sets: &'a [LevelSet],

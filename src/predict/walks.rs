@@ -1,4 +1,5 @@
-//! Many walks in step through trees that are laid out with each node's two children side by side.
+//! Lockstep tree traversal. A walk is one row going down one tree, and a place is an index into the steps,
+//! where siblings are adjacent. Walks advance in rounds, and finished ones are removed between rounds.
 
 use std::sync::atomic::{Ordering, compiler_fence};
 
@@ -7,46 +8,46 @@ use crate::model::tree::Tree;
 
 /// The most walks in one run.
 pub const MAX_WALKS: usize = 256;
-/// The walks in one turn of a loop. Spare lanes repeat other walks.
+/// The unroll factor of `advance`. Spare lanes repeat other walks.
 const LANES: usize = 4;
-/// Steps between two sweeps for walks that have arrived.
+/// The steps in each round after the first.
 const STEPS_PER_ROUND: usize = 4;
 
-/// The node of its tree at which a walk left the steps.
+/// The id of the node at which a walk left the fast layout, with a flag in the top bit.
 #[derive(Clone, Copy, Default)]
 pub struct Exit(u32);
 
 impl Exit {
-    const GOES_ON: u32 = 1 << 31;
+    const UNFINISHED: u32 = 1 << 31;
     /// Leaves the whole tree to the plain walk.
-    pub const ROOT: Self = Self(Self::GOES_ON);
+    pub const ROOT: Self = Self(Self::UNFINISHED);
 
     /// Whether the node is the row's last. Otherwise the plain walk takes over from it.
     #[inline]
     pub fn is_final(self) -> bool {
-        self.0 & Self::GOES_ON == 0
+        self.0 & Self::UNFINISHED == 0
     }
 
     #[inline]
-    pub fn going_on(self) -> Self {
-        Self(self.0 | Self::GOES_ON)
+    pub fn unfinished(self) -> Self {
+        Self(self.0 | Self::UNFINISHED)
     }
 
     #[inline]
     pub fn node(self) -> usize {
-        (self.0 & !Self::GOES_ON) as usize
+        (self.0 & !Self::UNFINISHED) as usize
     }
 }
 
-/// Adds an exit for each place of `tree`, the root first. `step` gets each split, its place and the first
-/// of two places for its children. It gives the branch for each of those, or `None` if walks end there.
+/// Lays out `tree`, root first, appending an exit for each place. `step` gets a split, its place and the
+/// first of its children's two places. It returns the branch for each of those, or `None` if walks must exit.
 #[inline]
 pub fn lay_out(
     tree: &Tree,
     exits: &mut Vec<Exit>,
     mut step: impl FnMut(&Split, usize, u32) -> Option<[usize; 2]>,
 ) {
-    // In preorder, since reading a large tree in any other waits on memory at every node.
+    // In preorder, since any other order misses the cache at every node of a large tree.
     let mut waiting = vec![exits.len()];
     exits.push(Exit(0));
     while let Some(own) = waiting.pop() {
@@ -57,19 +58,19 @@ pub fn lay_out(
                 exits.extend(order.map(|branch| Exit(tree.children(id)[branch])));
                 waiting.extend([next + order[1], next + order[0]]);
             }
-            None => exits[own] = exits[own].going_on(),
+            None => exits[own] = exits[own].unfinished(),
         }
     }
 }
 
-/// The steps before the first sweep, and whether every walk has arrived by then.
+/// The steps in the first round, and whether they are sure to finish every walk.
 #[derive(Clone, Copy)]
 pub struct FirstRound(usize, bool);
 
 impl FirstRound {
     pub const SHORT: Self = Self(STEPS_PER_ROUND, false);
 
-    /// As deep as a third of the training rows had arrived.
+    /// Runs to the depth by which a third of the training rows had reached a leaf.
     pub fn of(tree: &Tree) -> Self {
         let (mut depths, mut arriving) = (vec![0], vec![0.0; tree.depth() + 1]);
         for (id, node) in tree.nodes().iter().enumerate() {
@@ -82,27 +83,27 @@ impl FirstRound {
             left -= rows;
             left <= 0.0
         });
-        // A sweep costs about as much as two more steps.
+        // Removing finished walks costs about as much as two more steps.
         let early = depth.filter(|depth| depth + 2 < tree.depth());
         early.map_or(Self(tree.depth(), true), |depth| Self(depth, false))
     }
 }
 
-/// The place at which each of the first `n_walks` arrives. `next` takes a walk one step from a place, given
-/// its row, and `row_of` is asked only for walks below `n_walks`. Places come only from `places` and `next`.
-/// `meanwhile` gets each row during the first round.
+/// Returns the final place of each of the first `n_walks`. `next` takes one step from a place, given the row.
+/// `meanwhile` gets each row during the first round, for prefetching. Unsafe callers rely on this: `row_of`
+/// gets only walks below `n_walks`, and places come only from `places` and `next`.
 #[inline]
-pub fn walk_in_step<Row: Copy>(
+pub fn walk_in_lockstep<Row: Copy>(
     mut places: [u32; MAX_WALKS],
     n_walks: usize,
     FirstRound(n_steps, is_enough): FirstRound,
     row_of: impl Fn(usize) -> Row,
     meanwhile: impl Fn(Row),
     next: impl Fn(u32, Row) -> u32 + Copy,
-    goes_on: impl Fn(u32) -> bool,
+    is_inner: impl Fn(u32) -> bool,
 ) -> [u32; MAX_WALKS] {
     let Some(last_walk) = n_walks.checked_sub(1) else { return places };
-    // The walks still going, each beside its row and its place.
+    // The unfinished walks. `walks`, `rows` and `places` are compacted together.
     let mut walks: [u8; MAX_WALKS] = std::array::from_fn(|walk| walk as u8);
     let mut rows = [row_of(last_walk); MAX_WALKS];
     rows[..last_walk].iter_mut().enumerate().for_each(|(walk, row)| *row = row_of(walk));
@@ -115,7 +116,7 @@ pub fn walk_in_step<Row: Copy>(
             let (walk, place, to) = (walks[at], places[at], n_left % MAX_WALKS);
             arrivals[usize::from(walk)] = place;
             (walks[to], rows[to], places[to]) = (walk, rows[at], place);
-            n_left += usize::from(goes_on(place));
+            n_left += usize::from(is_inner(place));
         }
         n_going = n_left;
         advance(&rows[..n_going.next_multiple_of(LANES)], &mut places, STEPS_PER_ROUND, |_| (), next);
@@ -123,8 +124,8 @@ pub fn walk_in_step<Row: Copy>(
     arrivals
 }
 
-/// Moves each walk on by at least `n_steps`. Two steps of every walk come before more of any, so that the
-/// processor always has others to work on while one waits for its node.
+/// Advances each walk by at least `n_steps`, two at a time, so that the processor has other walks to work on
+/// while one waits for its node to load.
 #[inline(never)]
 fn advance<Row: Copy>(
     rows: &[Row],

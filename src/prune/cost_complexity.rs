@@ -1,10 +1,10 @@
-//! Weakest-link pruning: every subtree that some alpha makes best, found in one pass.
+//! Minimal cost-complexity (weakest-link) pruning, with the whole path found in one bottom-up pass.
 
 use crate::error::Result;
 use crate::model::tree::Tree;
 use crate::util::numeric::Sum;
 
-/// The nested trees that rising alphas leave. Alphas and impurities are in the tree's kept unit.
+/// The nested subtrees for increasing alpha. Alphas and impurities are in the tree's kept unit (see `Units`).
 pub struct Path {
     /// The unpruned tree first, and the root alone last.
     pub stages: Vec<Stage>,
@@ -14,15 +14,15 @@ pub struct Path {
 
 #[derive(Clone, Copy)]
 pub struct Stage {
-    /// The least alpha that gives this stage, and how much less still counts as equal to it.
+    /// The least alpha that gives this stage, and its tie tolerance.
     pub alpha: f64,
     tolerance: f64,
-    /// The leaves' impurities, each by its share of the root's weight.
+    /// The sum of the leaves' impurities, each weighted by its share of the root's weight.
     pub impurity: f64,
     pub n_leaves: usize,
 }
 
-/// What making one inner node a leaf costs and saves, once the weaker links below it have gone.
+/// The effect of making an inner node a leaf, once its descendants of smaller alpha have been pruned.
 #[derive(Clone, Copy, Default)]
 struct InnerNode {
     alpha: f64,
@@ -73,7 +73,7 @@ impl Path {
             leaf_from[id] = stages.len() as u32;
             stages.push(stage);
         }
-        // A link that no alpha makes weakest goes with the nearest one above it.
+        // A node that is never the weakest link is pruned with its nearest pruned ancestor.
         for id in 0..nodes.len() {
             for &child in tree.children(id) {
                 leaf_from[child as usize] = leaf_from[child as usize].min(leaf_from[id]);
@@ -87,8 +87,8 @@ impl Path {
         self.stages[1..].partition_point(|stage| stage.is_reached_by(alpha))
     }
 
-    /// Each stage's alpha as users give it. Since 0 prunes nothing, links that cost nothing get the
-    /// least positive one.
+    /// Each stage's alpha in the user's unit. `ccp_alpha=0` prunes nothing, so a later stage with an alpha of
+    /// 0 gets the least positive one.
     pub fn real_alphas(&self, tree: &Tree) -> Vec<f64> {
         let real = |stage: &Stage| tree.header().units.real_impurity(stage.alpha).max(f64::MIN_POSITIVE);
         [0.0].into_iter().chain(self.stages[1..].iter().map(real)).collect()
@@ -99,7 +99,7 @@ impl Path {
     }
 }
 
-/// The tree without the links whose alpha is at most `alpha`.
+/// Makes a leaf of each inner node whose effective alpha is at most `alpha`.
 pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
     if alpha <= 0.0 {
         return Ok(tree);
@@ -108,11 +108,11 @@ pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
     path.tree_at(&tree, path.stage_at(tree.header().units.kept_impurity(alpha)))
 }
 
-/// Each node's link, and a key for each that is the weakest at some alpha: that alpha's bits, which are in
-/// its order, above the node.
+/// Each node's effective alpha, and a sort key for each node that is ever the weakest link. The key is the
+/// alpha's bits, which sort as the alpha does, above the node's id.
 ///
-/// Bottom-up, each subtree keeps a heap of its links. A node's own link takes in those that are at least
-/// as strong, since they can only go with it.
+/// Bottom-up, each subtree keeps a leftist max-heap of its inner nodes by alpha. A node absorbs descendants
+/// whose alpha is at least its own, since they can only be pruned together with it.
 fn find_alphas(tree: &Tree) -> (Vec<InnerNode>, Vec<u128>) {
     let n_nodes = tree.nodes().len();
     let (mut inner, mut heaps) = (vec![InnerNode::default(); n_nodes], vec![None; n_nodes]);
@@ -134,7 +134,7 @@ fn find_alphas(tree: &Tree) -> (Vec<InnerNode>, Vec<u128>) {
             is_kept[top as usize] = false;
             heap = merge(&mut inner, strongest.below[0], strongest.below[1]);
         }
-        // What is left is weaker, so the new link goes on top.
+        // The remaining alphas are smaller, so this node becomes the top of the heap.
         let alpha = rise / f64::from(n_leaves_saved);
         inner[id] = InnerNode { alpha, rise, n_leaves_saved, below: [heap, None], spine: 1 };
         (heaps[id], is_kept[id]) = (Some(id as u32), true);
@@ -144,7 +144,7 @@ fn find_alphas(tree: &Tree) -> (Vec<InnerNode>, Vec<u128>) {
     (inner, keys)
 }
 
-/// Joins two heaps, strongest link on top. It recurses along rightmost paths, which have at most 32 links.
+/// Merges two leftist max-heaps. It recurses along rightmost paths, which have at most 32 nodes each.
 fn merge(inner: &mut [InnerNode], first: Option<u32>, second: Option<u32>) -> Option<u32> {
     let (Some(first), Some(second)) = (first, second) else { return first.or(second) };
     let is_first_top = inner[first as usize].alpha >= inner[second as usize].alpha;

@@ -38,9 +38,9 @@ impl Scores {
 
 /// The sums that give each stage's mean loss and its standard error.
 struct Tally {
-    /// Of weight × loss, weight² × loss and (weight × loss)², as changes from each stage to the next.
+    /// Sums of weight × loss, weight² × loss and (weight × loss)², as differences between consecutive stages.
     changes: Vec<[Sum; 3]>,
-    /// The last two have losses in this unit, lest they overflow.
+    /// The last two sums divide each loss by this, to avoid overflow.
     unit: f64,
     weight: Sum,
     squared_weight: Sum,
@@ -144,10 +144,10 @@ impl Tally {
         self.score_whole(pruned, &mut whole, workers)
     }
 
-    /// Deals the rows, each beside room for its branch, down the tree together, so that no node is read twice.
+    /// Partitions `rows` down the tree together, so no node is read twice. Each is `(scratch branch, id)`.
     fn score_whole(&mut self, pruned: &Pruned, rows: &mut [(u32, u32)], workers: &Workers) -> Result<()> {
         let Pruned { training, tree, leaf_from, n_stages } = pruned;
-        // A node serves as a leaf until its parent becomes one.
+        // `until` is the stage at which the node's parent becomes a leaf, and the node disappears.
         let mut waiting = vec![(0, rows, *n_stages)];
         while let Some((node, rows, until)) = waiting.pop() {
             workers.check()?;
@@ -185,7 +185,7 @@ impl Tally {
     }
 }
 
-/// For a row that ends in several nodes at once: its prediction over each run of stages.
+/// For a spread row, calls `visit` with each range of stages and the row's weighted prediction in it.
 fn for_each_mixture(
     tree: &Tree,
     endings: &[(Range<u32>, usize, f64)],

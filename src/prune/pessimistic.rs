@@ -26,7 +26,7 @@ pub struct Pessimism {
 }
 
 impl Pessimism {
-    /// The errors to expect of a leaf that holds `weight` and gets `errors` of it wrong.
+    /// The upper confidence bound on the errors of a leaf that holds `weight` and misclassifies `errors`.
     fn estimate(&self, weight: f64, errors: f64) -> f64 {
         if errors < 1.0 {
             let flawless = weight * (1.0 - self.confidence.powf(1.0 / weight));
@@ -62,7 +62,7 @@ pub fn collapse(tree: &Tree) -> Result<Tree> {
     tree.collapsed(|id| below[id] >= own(id) - COLLAPSE_SLACK)
 }
 
-/// A node that can be rewired, as raising a subtree needs.
+/// A node whose children can be replaced, as subtree raising needs.
 #[derive(Clone, Default)]
 struct Draft {
     stats: Stats,
@@ -73,7 +73,7 @@ struct Draft {
     estimate: f64,
 }
 
-/// Rows on their way to a node. Those that are spread join the others only on arrival, to bound memory.
+/// The rows for one child. Spread rows are shared by siblings and merged in only on entry, to bound memory.
 struct Delivery {
     /// `None` for a level that has no branch yet.
     node: Option<usize>,
@@ -82,10 +82,10 @@ struct Delivery {
     share: f64,
 }
 
-enum Chore {
-    /// Recount a node from these rows, and pass them on to its children.
+enum Action {
+    /// Recompute a node's statistics from these rows, and pass them on to its children.
     Enter(usize, Delivery),
-    /// Decide the fate of a node whose children have been pruned.
+    /// Once a node's children are pruned: keep it, make it a leaf, or raise its heaviest child.
     Judge(usize, Rows),
 }
 
@@ -105,12 +105,12 @@ pub fn prune(tree: &Tree, training: &Training, pessimism: Pessimism, workers: &W
     };
     let mut pruner =
         Pruner { training, pessimism, workers, nodes: (0..tree.nodes().len()).map(draft).collect() };
-    let mut chores = vec![Chore::Enter(0, Delivery::of(0, training.all_rows()))];
-    while let Some(chore) = chores.pop() {
+    let mut actions = vec![Action::Enter(0, Delivery::of(0, training.all_rows()))];
+    while let Some(action) = actions.pop() {
         workers.check()?;
-        match chore {
-            Chore::Enter(id, delivery) => pruner.enter(id, delivery.into_rows(), &mut chores),
-            Chore::Judge(id, rows) => chores.extend(pruner.judge(id, rows)?),
+        match action {
+            Action::Enter(id, delivery) => pruner.enter(id, delivery.into_rows(), &mut actions),
+            Action::Judge(id, rows) => actions.extend(pruner.judge(id, rows)?),
         }
     }
 
@@ -146,25 +146,25 @@ impl Pruner<'_> {
         self.pessimism.estimate(targets.units.real_weight(stats.weight), targets.units.real_weight(errors))
     }
 
-    fn enter(&mut self, id: usize, rows: Rows, chores: &mut Vec<Chore>) {
+    fn enter(&mut self, id: usize, rows: Rows, actions: &mut Vec<Action>) {
         let Summary { stats, values, .. } = self.summarize(&rows);
         let estimate = self.estimate_as_leaf(&stats, &values);
         let (split, deliveries) = self.pass_on(id, &rows).unzip();
         self.nodes[id] = Draft { stats, values, split, children: Vec::new(), estimate };
         let Some(deliveries) = deliveries else { return };
-        chores.push(Chore::Judge(id, rows));
+        actions.push(Action::Judge(id, rows));
         for delivery in deliveries {
             let child = delivery.node.unwrap_or_else(|| {
                 self.nodes.push(Draft::default());
                 self.nodes.len() - 1
             });
             self.nodes[id].children.push(child);
-            chores.push(Chore::Enter(child, delivery));
+            actions.push(Action::Enter(child, delivery));
         }
     }
 
-    /// Returns the chore of pruning the node again, if one of its children has taken its place.
-    fn judge(&mut self, id: usize, rows: Rows) -> Result<Option<Chore>> {
+    /// Returns the action of pruning the node again, if one of its children has taken its place.
+    fn judge(&mut self, id: usize, rows: Rows) -> Result<Option<Action>> {
         let children = self.nodes[id].children.iter().map(|&child| (child, &self.nodes[child]));
         let as_tree: f64 = children.clone().map(|(_, child)| child.estimate).sum();
         let weights =
@@ -181,7 +181,7 @@ impl Pruner<'_> {
             (self.nodes[id].split, self.nodes[id].children) = (None, Vec::new());
         } else if let Some(child) = heaviest.filter(|_| raised <= as_tree + slack) {
             self.nodes[id] = std::mem::take(&mut self.nodes[child]);
-            return Ok(Some(Chore::Enter(id, Delivery::of(id, rows))));
+            return Ok(Some(Action::Enter(id, Delivery::of(id, rows))));
         } else {
             self.nodes[id].estimate = as_tree;
         }

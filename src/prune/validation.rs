@@ -1,4 +1,4 @@
-//! Pruning against rows that the tree was not grown on.
+//! Reduced-error pruning, against a validation set.
 
 use super::loss;
 use crate::data::table::Table;

@@ -130,7 +130,7 @@ impl TargetArrays<'_> {
         self.1 > 0
     }
 
-    /// Lends the arrays to `job` as targets.
+    /// Calls `job` with `Targets` that borrow these arrays.
     pub fn lend<T>(&self, impurity: Impurity, job: impl FnOnce(&Targets) -> PyResult<T>) -> PyResult<T> {
         let Self(labels, n_classes, weights) = self;
         require(labels.is_c_contiguous(), "The labels must lie row by row.")?;

@@ -12,7 +12,7 @@ use crate::ensemble::boost::{Booster, Loss, Outcomes, Rates};
 use crate::error::Result;
 use crate::util::parallel::count_threads;
 
-/// About what a round takes for each value of the table, and a loss for each score.
+/// The rough time of a round for each value of the table, and of a loss for each score.
 const NANOS_PER_VALUE: usize = 10;
 
 /// Labels, which are numbers or class codes, and any weights.

@@ -1,4 +1,4 @@
-//! Fitting single trees and forests: the steps that the Python package's settings call for.
+//! The entry points that fit single trees and forests.
 
 use numpy::{PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -16,7 +16,7 @@ use crate::prune::cross_validation::Fold;
 use crate::prune::pessimistic::Pessimism;
 use crate::util::parallel::{Workers, count_threads};
 
-/// About what a fully grown tree takes for each value of the table.
+/// The rough time to grow a full tree, for each value of the table.
 const NANOS_PER_VALUE: usize = 50;
 
 /// The chosen stage, then each stage's alpha, leaves, error and standard error.
@@ -27,7 +27,7 @@ type CvTable = (usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
 pub struct Inputs<'py>(Bound<'py, PyAny>, Vec<usize>, TargetArrays<'py>);
 
 impl Inputs<'_> {
-    /// Ranks the table, and runs `work`, which grows `n_trees` on samples of `n_draws`, without the GIL.
+    /// Ranks the table and runs `work`, as one `Job`. `n_trees` and `n_draws` only estimate time and memory.
     fn train<T: Send>(
         &self,
         settings: &Settings,

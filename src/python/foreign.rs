@@ -74,7 +74,7 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
             split,
         );
     }
-    // A tree from elsewhere must pass the checks of one from a file.
+    // An imported tree must pass the same checks as one read from a file.
     Ok(format::checked(&builder.finish())
         .map_err(|why| Error::Input(format!("The tree cannot be imported: {why}.")))?
         .into())

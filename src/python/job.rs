@@ -1,4 +1,4 @@
-//! Running the core from Python: other threads go on, and Ctrl-C is heard.
+//! Running the core from Python: long jobs release the GIL and can be interrupted by Ctrl-C.
 
 use pyo3::prelude::*;
 
@@ -15,7 +15,7 @@ pub struct Job<'py> {
     n_jobs: Option<isize>,
     /// Roughly how long it takes on one thread.
     nanos: usize,
-    /// Called now and then with the number of parts done.
+    /// Called periodically with the number of parts done, such as a forest's trees.
     pub on_progress: Option<Py<PyAny>>,
 }
 

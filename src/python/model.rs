@@ -1,4 +1,4 @@
-//! A whole model as Python holds it: what predicts.
+//! The Python class `Model`: a tree or an ensemble, ready to predict.
 
 use std::sync::Arc;
 
@@ -42,7 +42,7 @@ impl PyModel {
         let answers = zeros(table.py(), n_rows.saturating_mul(width))?;
         let mut borrowed = answers.try_readwrite()?;
         let output = borrowed.as_slice_mut()?;
-        // One row is never worth a thread, however far it might spread.
+        // A single row always runs inline, however many nodes it might visit.
         let nanos = n_rows.saturating_sub(1).saturating_mul(self.0.max_visits() + width);
         Job::new(table.py(), n_jobs, nanos).run(|workers| fill(&self.0, &view, output, workers))?;
         Ok(answers)

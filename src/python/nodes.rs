@@ -1,4 +1,4 @@
-//! A split as plain Python values, for the package to put names to.
+//! A split as plain Python values. The Python package adds the feature and level names.
 
 use pyo3::prelude::*;
 

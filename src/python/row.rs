@@ -1,7 +1,7 @@
-//! Predicting one row with no Python code on the way.
+//! The fast path for predicting one row, which runs no Python code.
 //!
-//! Only the plainest values are read here. Any other value or row goes to the Python encoder, so its
-//! rules and its errors are the only ones.
+//! Only plain values are read here: exact `float`, `int`, `bool`, `str` and `None`. Any other value or row
+//! goes to the Python encoder, which alone defines the rules and raises the errors.
 
 use std::ptr::null_mut;
 
@@ -19,7 +19,7 @@ use crate::predict::Predictor;
 /// A row of up to this many values is kept on the stack.
 const MAX_STACKED: usize = 32;
 
-/// Which plain values a column can read without help.
+/// How a column's values can be read without the Python encoder.
 enum Reading {
     /// Its values are never looked at.
     Unchecked,
@@ -29,7 +29,7 @@ enum Reading {
         codes: Py<PyDict>,
         are_text: bool,
     },
-    /// Dates and the like.
+    /// Dates and the like, which need the encoder unless they are missing.
     Other,
 }
 
@@ -43,7 +43,7 @@ pub struct RowPredictor {
     /// The keys as text, where they are valid Unicode.
     names: Vec<Option<String>>,
     readings: Vec<Reading>,
-    /// The columns that are not `Unchecked`, each with whether every float is a value of it as it is.
+    /// The columns that are not `Unchecked`, each with whether any float, even NaN, can be used unchanged.
     checked: Vec<(usize, bool)>,
     has_one_target: bool,
     accepts_missing: bool,
@@ -52,7 +52,7 @@ pub struct RowPredictor {
 
 #[pymethods]
 impl RowPredictor {
-    /// Each column is its name, its reading, and its codes by level.
+    /// Each column is given as its name, the name of its `Reading`, and its codes by level.
     #[new]
     fn new(
         py: Python<'_>,
@@ -139,7 +139,7 @@ impl RowPredictor {
         Ok(answer(values))
     }
 
-    /// Whether the row had a plain form, and so has been read.
+    /// Returns `false` if the row's type or shape needs the Python encoder.
     #[inline(always)]
     fn read_row(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> PyResult<bool> {
         if let Ok(list) = row.cast_exact::<PyList>() {
@@ -206,7 +206,7 @@ impl RowPredictor {
     }
 
     fn read_dict(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> PyResult<bool> {
-        // An absent key is reported before any value, so those that need help wait until the end.
+        // An absent key must be reported before a bad value, so values that need the encoder wait until last.
         let mut unread = Vec::new();
         for (column, key) in self.keys.iter().enumerate() {
             let Some(item) = peek(dict, key.bind(dict.py())) else { return Ok(false) };
@@ -280,8 +280,8 @@ fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
     }
     let is_whole = item.is_exact_instance_of::<PyInt>() || item.is_exact_instance_of::<PyBool>();
     let mut overflow = 0;
-    // SAFETY: The pointer is that of a live int, for which the call raises nothing.
-    // Doing without `extract` here, and without `==` for names, takes 5% off a record.
+    // SAFETY: The pointer is that of a live int, for which the call raises nothing. Avoiding `extract` here,
+    // and `==` for names, takes 5% off the time for a dict row.
     let whole =
         is_whole.then(|| unsafe { ffi::PyLong_AsLongLongAndOverflow(item.as_ptr(), &mut overflow) })?;
     (overflow == 0).then_some(whole as f64)
@@ -314,8 +314,8 @@ fn float_value(float: &Bound<'_, PyFloat>) -> f64 {
     unsafe { ffi::PyFloat_AsDouble(float.as_ptr()) }
 }
 
-/// The value at `key`, which must be used or owned before any Python code runs. If comparing keys fails
-/// it is `None`, and the encoder meets the same error.
+/// The borrowed value at `key`, which must be used or owned before any Python code runs. If comparing keys
+/// raises, the error is cleared and this is `None`. The encoder then raises it again.
 #[inline(always)]
 fn peek<'a, 'py>(dict: &'a Bound<'py, PyDict>, key: &Bound<'py, PyAny>) -> Option<Borrowed<'a, 'py, PyAny>> {
     // SAFETY: Both pointers are live, and the GIL keeps the dict from changing until Python code runs.

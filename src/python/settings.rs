@@ -1,4 +1,4 @@
-//! The Python package's `Settings`, which it has checked, as the grower's.
+//! Converts the Python package's `Settings`, already validated there, to `Params`.
 
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;

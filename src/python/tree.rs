@@ -1,4 +1,4 @@
-//! A fitted tree as Python holds it.
+//! The Python class `Tree`, and reading and writing model files.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,9 +1,9 @@
-//! Reading ahead of writes whose addresses depend on the data.
+//! Loops that do a batch of loads before the stores whose addresses depend on them.
 //!
-//! Cloud hosts often forbid a read to overtake a write of unknown address, as a guard against Spectre. A
-//! loop that counts or scatters then waits for every item in turn, and takes three times as long.
+//! Cloud hosts often disable speculative store bypass (Spectre v4), so a load cannot overtake a store of
+//! unknown address. A plain counting or scatter loop then stalls on every item, and is three times slower.
 
-/// Calls `write` on what `read` makes of each pair from two lists, with `N` reads before their writes.
+/// Calls `write(read(a), b)` for each pair from two slices, doing `N` reads before their writes.
 #[inline(always)]
 pub fn batched_pairs<const N: usize, A: Copy, B: Copy, T: Copy>(
     (first, second): (&[A], &[B]),
@@ -23,7 +23,7 @@ pub fn batched_pairs<const N: usize, A: Copy, B: Copy, T: Copy>(
     first.1.iter().zip(second.1).for_each(|(&first, &second)| write(read(first), second));
 }
 
-/// The same for one list.
+/// As `batched_pairs`, for one slice.
 #[inline(always)]
 pub fn batched<const N: usize, A: Copy, T: Copy>(
     items: &[A],
@@ -33,7 +33,7 @@ pub fn batched<const N: usize, A: Copy, T: Copy>(
     batched_pairs::<N, _, _, _>((items, &vec![(); items.len()]), read, |item, ()| write(item));
 }
 
-/// What `read` makes of each item. Four a turn, since the loop itself costs as much as looking one up.
+/// Maps `read` over `items`. Unrolled by four, since the loop overhead costs as much as a table lookup.
 #[inline]
 pub fn mapped<A: Copy, T>(items: &[A], read: impl Fn(A) -> T + Copy) -> Vec<T> {
     let (fours, rest) = items.as_chunks::<4>();
@@ -44,7 +44,7 @@ pub fn mapped<A: Copy, T>(items: &[A], read: impl Fn(A) -> T + Copy) -> Vec<T> {
     results
 }
 
-/// Hands each item to `write` with the next place in its pile, which `starts` keeps.
+/// A counting sort's scatter: writes each `(bucket, item)` at `starts[bucket]`, and increments that.
 #[inline(always)]
 pub fn scatter<T>(
     mut items: impl ExactSizeIterator<Item = (usize, T)>,
@@ -52,9 +52,9 @@ pub fn scatter<T>(
     mut write: impl FnMut(u32, T),
 ) {
     const N: usize = 4;
-    let mut place = |(pile, item): (usize, T)| {
-        starts[pile] += 1;
-        (starts[pile] - 1, item)
+    let mut place = |(bucket, item): (usize, T)| {
+        starts[bucket] += 1;
+        (starts[bucket] - 1, item)
     };
     while items.len() >= N {
         let batch: [_; N] = std::array::from_fn(|_| items.next().expect("as many as `len`"));

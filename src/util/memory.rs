@@ -1,21 +1,21 @@
-//! Large allocations: `MemoryError` where Rust would end the process, and huge pages.
+//! Large allocations: `MemoryError` where Rust would abort, and huge pages.
 //!
-//! Only the few that grow with the data are checked: a fit's table, a tree's nodes, a file and a result.
+//! Only a few that grow with the data are checked: a fit's table, a tree's nodes, model files and results.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 
 use crate::error::{Error, Result};
 
-/// Fails unless this many more bytes can be had now.
+/// Fails unless `bytes` can be allocated now. Nothing stays reserved.
 pub fn require_room(bytes: usize) -> Result<()> {
     let mut block = Vec::<u8>::new();
     block.try_reserve_exact(bytes).map_err(|_| Error::Memory(Some(bytes)))?;
-    // Or the compiler would leave out the unused block.
+    // Keeps the compiler from optimizing the unused allocation away.
     std::hint::black_box(block);
     Ok(())
 }
 
-/// As `Vec::reserve`.
+/// As `Vec::reserve`, but returns an error if memory runs out.
 #[inline]
 pub fn reserve<T>(list: &mut Vec<T>, n_more: usize) -> Result<()> {
     list.try_reserve(n_more).map_err(|_| Error::Memory(None))
@@ -27,7 +27,7 @@ struct Allocator;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-// SAFETY: Each call goes to `System` as it came.
+// SAFETY: Each call is forwarded to `System` with its arguments unchanged.
 unsafe impl GlobalAlloc for Allocator {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {

@@ -1,6 +1,6 @@
-//! Floating-point care that several stages share.
+//! Shared numeric helpers: tie tolerance, compensated sums, scaling by powers of two, and random numbers.
 
-/// Scores and shares this close, relatively, differ only by rounding.
+/// Scores or shares within this relative distance are tied: they differ only by rounding.
 pub const TIE_TOLERANCE: f64 = 1e-12;
 
 /// A compensated sum, whose error does not grow with the number of terms.
@@ -46,7 +46,7 @@ pub fn exponent(value: f64) -> i32 {
     ((value.to_bits() >> 52) & 0x7ff) as i32 - 1023
 }
 
-/// `2^exponent`, held to the range of normal floats.
+/// `2^exponent`, clamped to the range of normal floats.
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent.clamp(-1022, 1023) + 1023) as u64) << 52)
 }
@@ -57,7 +57,7 @@ pub fn scale_by(value: f64, exponent: i32) -> f64 {
     value * power_of_two(third) * power_of_two(third) * power_of_two(exponent - 2 * third)
 }
 
-/// A threshold `t` between two neighbours, with `low <= t < high`.
+/// A threshold `t` between two adjacent feature values, with `low <= t < high`.
 pub fn midpoint(low: f64, high: f64) -> f64 {
     let middle = low.midpoint(high);
     if low <= middle && middle < high { middle } else { low }
@@ -80,7 +80,7 @@ impl Random {
         Self(Self(Self(self.0).draw() ^ number.wrapping_mul(0xd6e8_feb8_6659_fd93)).draw())
     }
 
-    /// From 0 up to, but not including, 1.
+    /// Uniform in `[0, 1)`.
     pub fn fraction(&mut self) -> f64 {
         (self.draw() >> 11) as f64 / (1u64 << 53) as f64
     }
@@ -90,8 +90,8 @@ impl Random {
     }
 }
 
-/// Readies a float's bits for hashing. Round numbers differ only in their high bits, which a product alone
-/// would mix poorly. Folding twice restores the bits.
+/// XORs the high half of a float's bits into the low half, for hashing. Round numbers differ only in their
+/// high bits, which a multiplicative hash mixes poorly. It is its own inverse.
 #[inline]
 pub fn fold_bits(bits: u64) -> u64 {
     bits ^ (bits >> 32)

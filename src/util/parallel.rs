@@ -10,12 +10,12 @@ use rayon::{Scope, ThreadPool, ThreadPoolBuilder};
 use crate::error::{Error, Result};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(25);
-/// Enough pieces of a list to keep every thread busy to the end.
+/// `map` splits its items into about this many batches, enough to balance the load between threads.
 const MAX_BATCHES: usize = 256;
 const MAX_IDLE_POOLS: usize = 4;
 
-/// Pools between jobs, each with the process that built it. A job has its pool to itself, so a
-/// prediction never queues behind another caller's fit.
+/// Idle pools, each with the id of the process that built it. A job has its pool to itself, so a prediction
+/// never queues behind another caller's fit.
 static IDLE_POOLS: Mutex<Vec<(u32, ThreadPool)>> = Mutex::new(Vec::new());
 
 /// `OMP_NUM_THREADS`. It is read once, as OpenMP reads it, since libraries such as Dask set it later on
@@ -29,7 +29,7 @@ pub static THREAD_CAP: LazyLock<usize> = LazyLock::new(|| {
 /// A job's handle on its threads.
 pub struct Workers {
     is_parallel: bool,
-    /// `None` if nobody is watching.
+    /// `None` if the job cannot be cancelled and reports no progress.
     signals: Option<Arc<Signals>>,
 }
 
@@ -39,12 +39,12 @@ struct Signals {
     n_done: AtomicUsize,
 }
 
-/// For work that is too short to share or to interrupt.
+/// Runs on the calling thread, for work too short to parallelize or interrupt.
 pub static INLINE: Workers = Workers { is_parallel: false, signals: None };
 
 impl Workers {
-    /// Runs `job` on `n_threads` threads. The calling thread waits, and now and then asks `should_stop`,
-    /// telling it how many parts are done.
+    /// Runs `job` on `n_threads` threads. The calling thread waits, and every `POLL_INTERVAL` calls
+    /// `should_stop` with the number of `count_one_done` calls so far.
     pub fn run<T: Send>(
         n_threads: usize,
         mut should_stop: impl FnMut(usize) -> bool,
@@ -79,7 +79,7 @@ impl Workers {
         if self.is_cancelled() { Err(Error::Interrupted) } else { Ok(()) }
     }
 
-    /// For work that cannot fail. It may then give up with any result, since that is discarded.
+    /// For work that cannot return an error. Once cancelled it may return anything: the result is discarded.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.signals.as_ref().is_some_and(|signals| signals.is_cancelled.load(Ordering::Relaxed))
@@ -95,7 +95,7 @@ impl Workers {
         }
     }
 
-    /// The same job, for a part of it that keeps to one thread.
+    /// A single-threaded handle that shares this job's cancellation and progress.
     pub fn alone(&self) -> Self {
         Self { is_parallel: false, signals: self.signals.clone() }
     }
@@ -133,20 +133,20 @@ impl Workers {
     }
 }
 
-/// Gives a task to another thread. Only a parallel job has takers.
+/// Queues a task for any thread of the pool. `None` in a single-threaded job.
 pub type HandOff<'a, T> = Option<&'a dyn Fn(T)>;
 
-/// Lets one thread at a time do some work. A mutex would stay locked for ever in a child forked meanwhile.
+/// A lock that survives `fork`. A `Mutex` held during a fork would stay locked for ever in the child.
 #[derive(Default)]
-pub struct Turns {
-    /// The process of the thread whose turn it is, or 0.
+pub struct ForkSafeLock {
+    /// The process id of the holder, or 0. A forked child has another id, so it sees the lock as free.
     holder: AtomicU32,
 }
 
-impl Turns {
-    pub fn take<R>(&self, work: impl FnOnce() -> R) -> R {
-        struct Turn<'a>(&'a AtomicU32);
-        impl Drop for Turn<'_> {
+impl ForkSafeLock {
+    pub fn with<R>(&self, work: impl FnOnce() -> R) -> R {
+        struct Guard<'a>(&'a AtomicU32);
+        impl Drop for Guard<'_> {
             fn drop(&mut self) {
                 self.0.store(0, Ordering::Release);
             }
@@ -156,7 +156,7 @@ impl Turns {
         while self.holder.swap(process, Ordering::Acquire) == process {
             std::thread::sleep(Duration::from_micros(100));
         }
-        let _turn = Turn(&self.holder);
+        let _guard = Guard(&self.holder);
         work()
     }
 }

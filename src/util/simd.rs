@@ -1,18 +1,18 @@
-//! Running portable code with the widest vectors that this processor has.
+//! Runtime SIMD dispatch: portable code, compiled once for each instruction set.
 //!
 //! The wheel must run on any processor, so the choice is made at run time. The code and its rounding are
 //! the same either way, and so is the result.
 
 use std::sync::LazyLock;
 
-/// Work whose `run` is `#[inline(always)]`, so that it is compiled anew for each kind of vector.
+/// A kernel. `run` must be `#[inline(always)]`, so that it is compiled anew for each instruction set.
 pub trait Vectorized {
     type Output;
 
     fn run(self) -> Self::Output;
 }
 
-/// Asks for the memory at `address` to be cached. Any address will do.
+/// Prefetches `address` into the cache. The address need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(#[cfg_attr(not(target_arch = "x86_64"), expect(unused))] address: *const T) {
     #[cfg(target_arch = "x86_64")]

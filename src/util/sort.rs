@@ -1,4 +1,4 @@
-//! Sorting rows by a 32-bit key.
+//! Radix sort of rows by a 32-bit key.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -26,7 +26,7 @@ impl Entry {
     }
 }
 
-/// More buckets than this spill from the first-level cache.
+/// A wider digit's counters would not fit in the L1 cache.
 const MAX_DIGIT_BITS: u32 = 11;
 const MIN_RADIX_LEN: usize = 48;
 

@@ -1,4 +1,4 @@
-//! Ranking by radix sort. A long column is first dealt into parts, each a range of values that fits the cache.
+//! Ranking by radix sort. A long column is first partitioned by value into parts that fit in the cache.
 
 use super::{Float, MISSING_KEY};
 use crate::util::batched_loads::{batched, batched_pairs, scatter};
@@ -6,11 +6,11 @@ use crate::util::simd::{Vectorized, widest};
 use crate::util::sort::{Entry, sort_entries};
 
 const PART_LEN: usize = 1 << 13;
-/// Dealing to more parts at once would miss the cache at each.
+/// Scattering to more parts at once would miss the cache on every write.
 const MAX_PARTS: usize = 256;
-/// Parts are runs of cells, which divide the keys evenly.
+/// The key range is cut into `2^CELL_BITS` equal cells, and a part is a run of adjacent cells.
 const CELL_BITS: u32 = 16;
-/// Two passes of the sort, which leave few ties in a part.
+/// The radix sort orders only this many leading bits, in two passes. That leaves few ties in a part.
 const SORTED_BITS: u32 = 22;
 
 /// Appends the distinct `values` to `distinct` in ascending order, and gives each value its position there.
@@ -31,7 +31,7 @@ impl<F: Float> Vectorized for Ranking<'_, F> {
     fn run(self) {
         let Self { values, ranks, distinct } = self;
         let span = Span::of(values);
-        // With at most one known key, dealing might leave a part as long as the whole.
+        // With at most one known key, one part might get every value, and the recursion would not end.
         match values.len() > 8 * PART_LEN && span.len > 1 {
             true => rank_in_parts(values, span, ranks, distinct),
             false => rank_at_once(values, span, ranks, distinct),
@@ -51,13 +51,13 @@ impl Span {
     fn of<F: Float>(values: &[F]) -> Self {
         let (mut lowest, mut end) = (MISSING_KEY, 0);
         for value in values {
-            // One past the missing key is 0.
+            // `MISSING_KEY + 1` wraps to 0, so missing values do not raise `end`.
             (lowest, end) = (lowest.min(value.key()), end.max(value.key().wrapping_add(1)));
         }
         Self { lowest, len: end.saturating_sub(lowest).max(1) }
     }
 
-    /// The bits of a key that are lost in keeping the `n_bits` highest that vary.
+    /// The right shift that makes an offset from `lowest` fit in `n_bits`.
     fn shift(self, n_bits: u32) -> u32 {
         (u64::BITS - n_bits).saturating_sub(self.len.leading_zeros())
     }
@@ -71,12 +71,12 @@ impl Span {
 #[inline(always)]
 fn rank_in_parts<F: Float>(values: &[F], span: Span, ranks: &mut [u32], distinct: &mut Vec<F>) {
     let (shift, mut cell_lens) = (span.shift(CELL_BITS), vec![0u32; 1 << CELL_BITS]);
-    // Until the end, `ranks` holds each value's cell, and then its place among the dealt values.
+    // `ranks` is scratch until the end: first each value's cell, then its position in `scattered`.
     ranks.iter_mut().zip(values).for_each(|(cell, &value)| *cell = span.coarse(value, shift));
     let lens = &mut cell_lens[..1 << CELL_BITS];
     batched::<8, _, _>(ranks, |cell| usize::from(cell as u16), |cell| lens[cell] += 1);
 
-    // Two parts in a row hold more than `most`, which bounds their number.
+    // Any two consecutive parts hold more than `most` values, so there are at most `MAX_PARTS`.
     let most = PART_LEN.max(2 * values.len().div_ceil(MAX_PARTS - 1)) as u32;
     let (mut starts, mut part, mut end) = ([0; MAX_PARTS], 0, 0);
     let part_of_cell = Vec::from_iter(cell_lens.into_iter().map(|len| {

@@ -1,12 +1,13 @@
-//! Numbering a column of whole numbers in a narrow range, such as counts, codes or pixels, by subtraction.
+//! Ids by subtraction, for a column of integers in a narrow range, such as counts, codes or pixels.
 
 use super::Float;
 use crate::util::simd::{Vectorized, widest};
 
-/// A column of other values is given up after this many.
+/// The column is checked in blocks of this length, so that an unsuitable one is rejected early.
 const BLOCK: usize = 512;
 
-/// Each value's number, and the value of each number, which is missing for 0. Some may be unused.
+/// Each row's id and each id's value. Id 0 is the missing value, and some ids may be unused. `None` unless
+/// the known values are integers that need at most `max_len` ids.
 pub fn number<F: Float>(column: &[F], max_len: usize) -> Option<(Vec<u16>, Vec<F>)> {
     widest(Numbering { column, max_len })
 }

@@ -1,8 +1,8 @@
-//! The statistics of any set of rows, from their own labels and weights.
+//! A node's weight, impurity and prediction, computed directly from its rows.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Labels, Targets, never_nothing};
+use super::{Labels, Targets, at_least_min_positive};
 use crate::data::rows::Rows;
 use crate::model::tree::Stats;
 use crate::params::Impurity;
@@ -10,25 +10,25 @@ use crate::util::numeric::{Sum, TIE_TOLERANCE};
 
 pub type Values = SmallVec<[f64; 4]>;
 
-/// What a tree keeps of a node's rows, and what the grower needs of them besides.
+/// The statistics that a tree stores for a node, and those that only growing needs.
 #[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub stats: Stats,
-    /// The class weights and then the class rows, or else the predicted numbers, target by target.
+    /// The class weights followed by the class row counts, or the predicted numbers, ordered by target.
     pub values: Values,
     pub is_pure: bool,
     /// For each numeric target.
     pub locations: SmallVec<[Location; 1]>,
 }
 
-/// Where numeric labels lie and about how far from there, in their kept unit.
+/// The centre and spread of a node's numeric labels, in the unit of the stored labels.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Location {
     pub centre: f64,
     pub deviation: f64,
 }
 
-/// A variance loses this many times the epsilon at most, from an origin away from the mean.
+/// The variance is recomputed if `(mean - origin)²` is over this many times it, to limit cancellation.
 const MAX_CANCELLATION: f64 = 16.0;
 /// Sums this short need no compensation.
 const BLOCK: usize = 64;
@@ -50,7 +50,7 @@ impl Targets<'_> {
         summary
     }
 
-    /// Overwrites `summary`, whose memory serves again.
+    /// Overwrites `summary`, reusing its memory.
     #[inline(always)]
     pub fn summarize_into(&self, rows: &Rows, summary: &mut Summary) {
         summary.values.clear();
@@ -107,7 +107,7 @@ impl Targets<'_> {
                     counts[class_of(row.0)] += row.1;
                 }
             }
-            // Near ties become exact ones, so that the label is always the first largest share.
+            // Near ties become exact, so that a plain argmax gives the predicted class.
             let heaviest = sums.iter().map(|sum| sum.total()).fold(0.0, f64::max);
             for (weight, sum) in weights.iter_mut().zip(sums) {
                 *weight =
@@ -140,7 +140,7 @@ impl Targets<'_> {
 }
 
 impl Summary {
-    /// From each class's weight and then its rows. The node's own rows are left to the caller.
+    /// `values` has the class weights and then the class row counts. The caller must set `stats.rows`.
     pub fn of_classes(values: Values, targets: &Targets) -> Self {
         let task = targets.task;
         let weight: f64 = values[..task.n_classes].iter().sum();
@@ -157,20 +157,20 @@ impl Summary {
     }
 }
 
-/// The weight of each class among a block of rows, and the rows of the second.
+/// The weights of classes 0 and 1 in a block of rows, and the number of rows of class 1.
 #[inline]
 fn weigh_two_classes(ids: &[u32], codes: &[u32], weights: &[f64]) -> ([f64; 2], u32) {
-    // In registers, so that a row need not wait for the last one of its class to be stored.
+    // The sums stay in registers: indexing them by class would make each row wait for an earlier store.
     let (mut sums, mut n_second, weights) = ([0.0; 2], 0, &weights[..codes.len()]);
     for &id in ids {
-        let (class, weight) = (codes[id as usize], never_nothing(weights[id as usize]));
+        let (class, weight) = (codes[id as usize], at_least_min_positive(weights[id as usize]));
         let second = weight * f64::from(class as i32);
         (sums, n_second) = ([sums[0] + (weight - second), sums[1] + second], n_second + class);
     }
     (sums, n_second)
 }
 
-/// Gives a row's label and weight, from its position among some rows and its number.
+/// Maps a row's position in `ids` and its row number to its label and weight.
 trait Row: Fn(usize, u32) -> (f64, f64) + Copy {}
 impl<F: Fn(usize, u32) -> (f64, f64) + Copy> Row for F {}
 
@@ -209,10 +209,10 @@ fn describe(impurity: Impurity, ids: &[u32], row: impl Row) -> Numbers {
     Numbers { weight, impurity, location, is_pure: is_flat }
 }
 
-/// Labels as seen from an origin among them, so that a large common offset costs no precision.
+/// Moments of the labels about an origin near them, so that a large common offset costs no precision.
 struct Moments {
     weight: f64,
-    /// The mean less the origin.
+    /// The mean minus the origin.
     offset: f64,
     variance: f64,
     /// Whether every label is the origin.
@@ -232,7 +232,7 @@ impl Moments {
         Self { weight, offset, variance: (squares / weight - offset * offset).max(0.0), is_flat }
     }
 
-    /// The weight, sum and squares of the rows from position `start`, whose number is a multiple of `LANES`.
+    /// The weight, sum and sum of squares of `ids`, from position `start`. `LANES` must divide their number.
     #[inline(always)]
     fn sums<const LANES: usize>(origin: f64, (start, ids): (usize, &[u32]), row: impl Row) -> [f64; 3] {
         let mut sums = [[0.0; LANES]; 3];
@@ -262,8 +262,8 @@ impl Moments {
     }
 }
 
-/// The weighted quantile of numbers with their weights, which it reorders. Where the weight divides
-/// exactly between two numbers, it is their midpoint.
+/// The weighted quantile of `(value, weight)` pairs, which it sorts. If the quantile falls exactly between
+/// two values, it is their midpoint.
 pub fn quantile(rows: &mut [(f64, f64)], share: f64) -> f64 {
     rows.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let wanted = share * Sum::of(rows.iter().map(|row| row.1));
@@ -281,7 +281,7 @@ pub fn quantile(rows: &mut [(f64, f64)], share: f64) -> f64 {
     rows[rows.len() - 1].0
 }
 
-/// Half the Poisson deviance of `mean` as a prediction of `count`, in a form that stays exact near it.
+/// Half the Poisson deviance of predicting `mean` for `count`, accurate even when the two are close.
 #[inline]
 pub fn poisson_deviance(count: f64, mean: f64) -> f64 {
     let excess = count - mean;

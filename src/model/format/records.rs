@@ -1,16 +1,16 @@
-//! A tree as the model file holds it, and the checks that make a tree of it again.
+//! A tree's serialized form, and its validation on reading.
 //!
-//! Nodes are in preorder and carry no links, so no file can describe a cycle or a dangling child.
+//! Nodes are in preorder and carry no child ids, so no file can describe a cycle or a dangling child.
 
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::rule::{Missing, Rule, Split, Surrogate, Surrogates};
 use crate::model::tree::{Builder, Header, Stats, Task, Tree, Units};
 
-/// The reason, if it fails.
+/// The error says why the record is invalid.
 type Checked<T> = Result<T, &'static str>;
 
-/// Bounds on the statistics, far above any that a fit keeps, under which their sums stay finite.
+/// Bounds far above any statistic that a fit stores, and low enough that sums stay finite.
 const MAX_WEIGHT: f64 = 1e30;
 const MAX_IMPURITY: f64 = 1e250;
 const MAX_UNIT: u32 = 2200;
@@ -34,7 +34,7 @@ impl Serialize for Number {
 #[derive(Default, Serialize, Deserialize)]
 pub struct TreeRecord {
     n_features: u32,
-    /// For each target, the number of classes that it has room for, or 0 if it is a number.
+    /// For each target, `Task::n_classes`, which is 0 for regression.
     targets: Vec<u32>,
     has_class_rows: bool,
     #[serde(default)]
@@ -53,7 +53,7 @@ pub struct TreeRecord {
     missing: Vec<MissingRecord>,
     /// Each split's rule, followed by those of its surrogates.
     rules: RuleRecords,
-    /// For each split with surrogates, or for none.
+    /// `Surrogates::majority` of each split that has surrogates, or empty.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     majorities: Vec<Number>,
 }
@@ -237,8 +237,8 @@ impl TreeRecord {
     }
 }
 
-/// The numbers that a node has in a record's `values`. Unconstrained ones lie apart, where a reader that
-/// does not know them skips them.
+/// How many numbers a node has in a record's `values`. Unconstrained values have their own field, so that a
+/// reader that does not know them can skip them.
 fn values_width(header: &Header) -> usize {
     Header { has_unconstrained: false, ..*header }.values_per_node()
 }

@@ -1,4 +1,4 @@
-//! Making a tree from its nodes in preorder. Only this writes links, so they cannot dangle or loop.
+//! Building a tree from its nodes in preorder. Only this writes child ids, so they cannot dangle or loop.
 
 use std::hint::select_unpredictable;
 
@@ -10,7 +10,7 @@ use crate::util::memory;
 pub struct Builder {
     /// Until `finish`, each node's `first_child` is its number of children.
     tree: Tree,
-    /// The places that wait for a node.
+    /// How many nodes are still expected: the root, or children of splits already pushed.
     n_vacancies: usize,
     placeholders: Vec<Placeholder>,
 }
@@ -43,7 +43,7 @@ impl Builder {
         memory::reserve(&mut self.tree.values, self.tree.header.values_per_node())
     }
 
-    /// Class rows at the end of `values` are dropped unless the header has them.
+    /// Appends the next node. Values past `Header::values_per_node` are dropped.
     #[inline]
     pub fn push(&mut self, stats: Stats, values: &[f64], split: Option<Split>) {
         let n_children = split.as_ref().map_or(0, Split::n_branches);
@@ -54,14 +54,14 @@ impl Builder {
         if let Some(split) = split {
             tree.splits.push(split);
         }
-        // A call to copy one number would cost more than the rest of this.
+        // Calling `memcpy` for one number would cost more than the rest of this function.
         match &values[..tree.header.values_per_node()] {
             &[value] => tree.values.push(value),
             values => tree.values.extend_from_slice(values),
         }
     }
 
-    /// Leaves the next subtree to the builder of this number among those that `join` will get.
+    /// Skips the next subtree, which `join` will take from `parts[part]`.
     pub fn leave_to(&mut self, part: usize) {
         self.fill_vacancy();
         let (n_nodes_before, n_splits_before) = (self.tree.nodes.len(), self.tree.splits.len());
@@ -73,7 +73,7 @@ impl Builder {
         self.n_vacancies = self.n_vacancies.checked_sub(1).expect("every node but the root has a parent");
     }
 
-    /// The tree whose root is in the first of `parts`.
+    /// Splices `parts` into one tree, whose root is in the first.
     pub fn join(mut parts: Vec<Self>) -> Tree {
         if parts.len() == 1 {
             return parts.remove(0).finish();
@@ -117,10 +117,10 @@ impl Builder {
     }
 }
 
-/// From the last node to the first, each takes its children from a stack of finished subtrees.
+/// Sets child ids, split indices and the depth. In reverse preorder, each node pops its children off a stack.
 fn set_children(tree: &mut Tree) {
-    // Leaves and splits come in no order to predict, so a leaf too writes two links, which the next split
-    // overwrites. Two spare places lie before the links and under the stack, for the leaves at either end.
+    // Branchless, since the order of leaves and splits is unpredictable: a leaf also writes two child ids,
+    // which the next split overwrites. `SPARE` slots before the ids and under the stack keep that in bounds.
     const SPARE: usize = 2;
     let (mut child_ids, mut n_splits) = (vec![0; SPARE + tree.nodes.len() - 1], tree.splits.len() as u32);
     // The root of each subtree, and its height.
@@ -130,10 +130,10 @@ fn set_children(tree: &mut Tree) {
         assert_ne!(n_children, 1);
         let n_read = n_children.max(SPARE);
         let mut height = 0;
-        for (set_children, child) in
+        for (child_id, child) in
             child_ids[end - n_read..end].iter_mut().rev().zip(&subtrees[subtrees.len() - n_read..])
         {
-            (*set_children, height) = (child.0, height.max(child.1 + 1));
+            (*child_id, height) = (child.0, height.max(child.1 + 1));
         }
         subtrees.truncate(subtrees.len() - n_children);
         subtrees.push((id as u32, select_unpredictable(n_children > 0, height, 0u32)));
