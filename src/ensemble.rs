@@ -1,4 +1,4 @@
-//! Fitting many trees with the one grower.
+//! Fitting ensembles of trees.
 
 pub mod boost;
 pub mod forest;

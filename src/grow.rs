@@ -1,4 +1,4 @@
-//! The one grower: when a node splits, and what its children are.
+//! The grower behind every tree: when a node splits, and what its children are.
 
 pub(crate) mod branch_rows;
 mod compact_rows;
@@ -37,13 +37,13 @@ use crate::util::parallel::{INLINE, Workers};
 struct Grower<'a, C: Criterion> {
     splitter: Splitter<'a>,
     response: &'a C::Response,
-    /// Not yet set to any node.
+    /// A template, which each node clones and encodes for its own rows.
     criterion: C,
     header: Header,
     min_rows_to_split: f64,
-    /// Counted only where the limit on values is within reach.
+    /// The values stored so far. Counted only if the tree could reach the limit in `size.rs`.
     n_values_kept: Option<Arc<AtomicUsize>>,
-    /// Gathers the rows of each node that is not split further, for a caller that wants them.
+    /// Collects the rows of each leaf, for a caller that wants them.
     leaf_rows: Option<&'a Mutex<Vec<Vec<u32>>>>,
 }
 
@@ -52,18 +52,20 @@ struct PendingNode<C: Criterion> {
     summary: Summary,
     context: NodeContext,
     /// `None` if it must be a leaf.
-    open: Option<Box<Open<C>>>,
+    state: Option<Box<SearchState<C>>>,
 }
 
-struct Open<C: Criterion> {
+/// What a node needs in order to search for its split.
+struct SearchState<C: Criterion> {
     node: NodeRows<C>,
-    /// The indexes of the features that may still vary, unless features are drawn.
+    /// The indexes of the features that may still vary. Empty if each node draws its features.
     columns: Vec<Column<C>>,
 }
 
 enum Child<C: Criterion> {
     Ready(PendingNode<C>),
-    /// Built when its turn comes, since a copy of the spread rows for every branch could fill the memory.
+    /// Built only when it is grown, since copying the `spread` rows, whose value is missing, to every branch
+    /// at once could exhaust memory. `share` is this branch's fraction of each.
     Deferred {
         own: Rows,
         spread: Arc<Rows>,
@@ -76,7 +78,7 @@ type Children<C> = SmallVec<[Child<C>; 2]>;
 
 /// A node's best split, and its decrease in weight × impurity.
 struct Plan<C: Criterion> {
-    open: Box<Open<C>>,
+    state: Box<SearchState<C>>,
     candidate: Candidate,
     decrease: f64,
 }
@@ -133,8 +135,8 @@ impl<'a, C: Criterion> Grower<'a, C> {
         Ok((grower, root))
     }
 
-    /// A node's values under monotonic constraints: the nearest that they allow, with class weights as
-    /// shares, then any class rows, and then its own values.
+    /// A node's values under monotonic constraints: its prediction clamped to the bounds (for classes, as
+    /// shares), then any row counts by class, then its unconstrained values.
     fn constrained_values(&self, summary: &Summary, context: &NodeContext) -> Values {
         let (task, [least, most]) = (self.splitter.task, context.constraints.bounds());
         let real = |kept: f64| self.response.targets().map_or(kept, |targets| targets.real_number(kept));
@@ -168,8 +170,8 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn pending(&self, rows: Rows, summary: Summary, context: NodeContext) -> PendingNode<C> {
         let splitter = &self.splitter;
         let n_carried = if splitter.strategy.draws_features() { 0 } else { splitter.data.features.len() };
-        let open = self.may_split(&summary, &context).then(|| {
-            Box::new(Open {
+        let state = self.may_split(&summary, &context).then(|| {
+            Box::new(SearchState {
                 node: NodeRows::new(self.criterion.clone(), self.response, rows, &summary),
                 columns: (0..n_carried)
                     .filter(|&it| context.constraints.allows(it))
@@ -177,7 +179,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
                     .collect(),
             })
         });
-        PendingNode { summary, context, open }
+        PendingNode { summary, context, state }
     }
 
     #[inline]
@@ -197,9 +199,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
         self.splitter.strategy.shares_features(rows.len()).then_some(self.splitter.workers)
     }
 
-    /// Takes the rows of a node that will not be split.
+    /// Records the rows of a node that will not be split, if the caller wants them.
     #[inline]
-    fn close(&self, node: NodeRows<C>) {
+    fn finish_leaf(&self, node: NodeRows<C>) {
         if let Some(leaf_rows) = self.leaf_rows {
             leaf_rows.lock().expect("pushing does not panic").push(node.rows.ids);
         }
@@ -207,16 +209,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     /// The node's best split, if it has one that is worth making.
     fn plan(&self, pending: &mut PendingNode<C>) -> Result<Option<Plan<C>>> {
-        let Some(mut open) = pending.open.take() else { return Ok(None) };
+        let Some(mut state) = pending.state.take() else { return Ok(None) };
         self.splitter.workers.check()?;
-        let search = self.splitter.search(&open.node, &pending.summary, &pending.context);
-        if let Some(candidate) = search.best(&mut open.columns, self.workers_for(&open.node.rows))? {
-            let decrease = (candidate.decrease / open.node.criterion.scales().cost).max(0.0);
+        let search = self.splitter.search(&state.node, &pending.summary, &pending.context);
+        if let Some(candidate) = search.best(&mut state.columns, self.workers_for(&state.node.rows))? {
+            let decrease = (candidate.decrease / state.node.criterion.scales().cost).max(0.0);
             if self.is_enough(decrease, &pending.summary.stats) {
-                return Ok(Some(Plan { open, candidate, decrease }));
+                return Ok(Some(Plan { state, candidate, decrease }));
             }
         }
-        self.close(open.node);
+        self.finish_leaf(state.node);
         Ok(None)
     }
 
@@ -231,9 +233,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
     /// Carries out the plan: routes the node's rows, and makes its children.
     fn expand(&self, pending: &PendingNode<C>, plan: Plan<C>) -> Result<(Split, Children<C>)> {
         let Splitter { data, params, .. } = self.splitter;
-        let Plan { mut open, candidate, .. } = plan;
-        open.columns.retain(|column| !column.is_constant());
-        let rows = &open.node.rows;
+        let Plan { mut state, candidate, .. } = plan;
+        state.columns.retain(|column| !column.is_constant());
+        let rows = &state.node.rows;
         let workers = self.workers_for(rows).unwrap_or(&INLINE);
         let mut split = candidate.split(&self.splitter);
         let mut branches = match candidate.n_first_ranks() {
@@ -243,8 +245,8 @@ impl<'a, C: Criterion> Grower<'a, C> {
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {
-            let search = self.splitter.search(&open.node, &pending.summary, &pending.context);
-            let mut ranked = self.surrogates(&search, &open.columns, &candidate, &branches, workers)?;
+            let search = self.splitter.search(&state.node, &pending.summary, &pending.context);
+            let mut ranked = self.surrogates(&search, &state.columns, &candidate, &branches, workers)?;
             ranked.truncate(max);
             if !ranked.is_empty() {
                 ranked.shrink_to_fit();
@@ -261,12 +263,12 @@ impl<'a, C: Criterion> Grower<'a, C> {
         if n_branches == 2 && !(split.missing == Missing::Spread && branches.contains(&UNROUTED)) {
             let contexts = [context(0), context(1)];
             if let Some(allowed) = contexts[0].constraints.allowed() {
-                open.columns.retain(|column| allowed.binary_search(&column.feature).is_ok());
+                state.columns.retain(|column| allowed.binary_search(&column.feature).is_ok());
             }
-            let [first, second] = self.partition(open, branches, contexts, workers)?;
+            let [first, second] = self.partition(state, branches, contexts, workers)?;
             return Ok((split, SmallVec::from_buf([Child::Ready(first), Child::Ready(second)])));
         }
-        let parts = partition_rows(&open.node.rows, &branches, n_branches, self.response);
+        let parts = partition_rows(&state.node.rows, &branches, n_branches, self.response);
         let spread = Arc::new(parts.spread);
         let children = parts.branches.into_iter().enumerate().map(|(branch, (own, share))| Child::Deferred {
             own,
@@ -288,7 +290,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let Splitter { data, params, .. } = self.splitter;
         let n_unindexed = if self.splitter.strategy.draws_features() { data.features.len() } else { 0 };
         let unindexed = Vec::from_iter((0..n_unindexed).map(Column::new));
-        // As a stand-in, a constrained feature could move a prediction either way.
+        // As a surrogate, a monotonic feature could move a prediction in either direction.
         let may_stand_in =
             |it: &&Column<C>| it.feature != primary.feature && params.direction(it.feature) == 0;
         let others = Vec::from_iter(columns.iter().chain(&unindexed).filter(may_stand_in));
@@ -297,7 +299,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     fn gains(&self, root: PendingNode<C>) -> Result<Vec<f64>> {
         let Splitter { data, units, params, .. } = self.splitter;
-        let Some(Open { node, mut columns }) = root.open.map(|open| *open) else {
+        let Some(SearchState { node, mut columns }) = root.state.map(|state| *state) else {
             return Ok(vec![0.0; data.features.len()]);
         };
         let search = self.splitter.search(&node, &root.summary, &root.context);

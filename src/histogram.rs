@@ -12,7 +12,7 @@ use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::util::batched_loads::batched_pairs;
 use crate::util::simd::note_run;
 
-/// The most columns in one thread's turn.
+/// The most columns that a thread takes at a time.
 const MAX_GROUP_LEN: usize = 24;
 /// More features in a pass over the rows would run out of registers.
 const MAX_PASS_LEN: usize = 4;
@@ -38,7 +38,7 @@ pub fn count_rows<C: Criterion, const SIGN: i64>(
     feature: &Feature,
     node: &NodeRows<C>,
 ) {
-    // A copy, which the compiler knows that writing to the bins cannot change.
+    // A local copy, so that the compiler knows that writing to the bins cannot change it.
     let criterion = node.criterion.clone();
     let width = criterion.width();
     with_ranks!(&feature.ranks, rank_of => {
@@ -49,8 +49,8 @@ pub fn count_rows<C: Criterion, const SIGN: i64>(
     })
 }
 
-/// Gives buckets to each column. A bucket has the statistic of its rows whose label is not positive, and then
-/// that of the others.
+/// Builds each column's buckets. A bucket is two statistics: of its rows whose encoded label is not positive,
+/// and of the others.
 pub fn count_buckets<'a, C: Criterion + 'a>(
     columns: impl Iterator<Item = &'a mut Column<C>>,
     features: &[Feature],
@@ -69,7 +69,7 @@ pub fn count_buckets<'a, C: Criterion + 'a>(
     }
 }
 
-/// As few passes as there can be, of about equal length.
+/// Splits `items` into the fewest chunks of at most `max_len`, of about equal length.
 fn passes<T>(items: &mut [T], max_len: usize) -> impl Iterator<Item = &mut [T]> {
     items.chunks_mut(items.len().div_ceil(items.len().div_ceil(max_len).max(1)).max(1))
 }
@@ -83,7 +83,7 @@ fn count_buckets_of<C: Criterion, const N: usize>(
     // A copy, as in `count_rows`.
     let criterion = node.criterion.clone();
     let (width, n_rows) = (criterion.width(), features[columns[0].feature].buckets().len());
-    // Known lengths spare the checks of bounds.
+    // Known lengths let the compiler drop bounds checks.
     let buckets: [_; N] = std::array::from_fn(|at| &features[columns[at].feature].buckets()[..n_rows]);
     let mut histograms: [_; N] = std::array::from_fn(|_| vec![Default::default(); 2 * N_BUCKETS * width]);
     let mut bins = histograms.each_mut().map(|bins| &mut bins[..2 * N_BUCKETS * width]);

@@ -1,7 +1,7 @@
-//! Criteria: statistics that add and subtract, and the score that they give a split.
+//! Criteria: statistics of sets of rows, which add and subtract, and the score that they give a split.
 //!
-//! Statistics are integers. Sums are then exact in any order, so a histogram, a sorted scan and a parent
-//! less one child all agree to the bit, on any number of threads.
+//! Statistics are integers: weights and labels are encoded in fixed point. Sums are then exact in any order,
+//! so a histogram, a sorted scan and a parent minus one child all agree to the bit, on any number of threads.
 
 mod classes;
 mod gradients;
@@ -49,7 +49,7 @@ impl Cell for i32 {
         value as i32
     }
 
-    /// In one write. These cells are counts, so neither carries into the other.
+    /// One 64-bit addition. These cells are counts, so neither carries into the other.
     #[inline(always)]
     fn count_pair(cells: &mut [Self; 2], pair: [i64; 2], sign: i64) {
         *cells = cast(cast::<_, i64>(*cells) + sign * cast::<_, i64>(pair.map(Self::narrow)));
@@ -67,7 +67,7 @@ pub type CellOf<C> = <<C as Criterion>::Sample as Sample>::Cell;
 /// The statistic of one set of rows.
 pub type Cells<C> = SmallVec<[CellOf<C>; 4]>;
 
-/// How much a set of rows amounts to. One whole row is `Sample::ROW` rows, or under `WeightedRow` its weight.
+/// A row count and a weight, encoded. A whole row counts as `Sample::ROW`, or under `WeightedRow` its weight.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Size {
     pub rows: i64,
@@ -95,7 +95,7 @@ impl AddAssign for Size {
     }
 }
 
-/// What one unit of weight, and one of weight × impurity, amount to in a node's integers.
+/// A node's fixed-point scales: the encoded value of a unit of weight, and of a unit of weight × impurity.
 #[derive(Clone, Copy, Debug)]
 pub struct Scales {
     pub weight: f64,
@@ -116,9 +116,9 @@ pub trait Response: Sized + Sync {
     fn summarize(&self, rows: &Rows) -> Summary;
     /// The weight of a row, given by its number and its fraction.
     fn weight_of(&self, row: (u32, f64)) -> f64;
-    /// Labels, which some shortcuts read directly.
+    /// The labels, which some kernels read directly. `None` in boosting.
     fn targets(&self) -> Option<&Targets<'_>>;
-    /// These rows alone, numbered from 0, if there are `targets`.
+    /// A copy with only these rows, renumbered from 0. `None` in boosting.
     fn of_rows(&self, ids: &[u32]) -> Option<Self>;
 }
 
@@ -150,7 +150,7 @@ impl Response for Targets<'_> {
     }
 }
 
-/// Each node has its own copy, which knows how the node's samples were encoded.
+/// An impurity measure. Each node has its own copy, which holds the encoding of the node's samples.
 pub trait Criterion: Clone + Send + Sync {
     type Response: Response;
     type Sample: Sample;
@@ -163,37 +163,38 @@ pub trait Criterion: Clone + Send + Sync {
     /// Whether `Sweep::may_pass_within` rules anything out.
     const HAS_BOUNDS: bool = false;
 
-    /// Chooses the encoding that suits these rows, and gives their samples in it.
+    /// Chooses a fixed-point encoding for these rows, and gives their samples in it.
     fn encode(&mut self, response: &Self::Response, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
     /// Whether a descendant with this summary can keep the encoding, and so its samples and histograms.
-    fn suits(&self, summary: &Summary, n_rows: usize) -> bool;
+    fn can_keep_encoding(&self, summary: &Summary, n_rows: usize) -> bool;
     fn scales(&self) -> Scales;
 
-    /// The cells in one statistic.
+    /// The number of cells in one statistic.
     fn width(&self) -> usize;
     /// Adds `sample` once, or takes it away if `sign` is -1.
     fn count(&self, cells: &mut [CellOf<Self>], sample: Self::Sample, sign: i64);
     fn size(&self, cells: &[CellOf<Self>]) -> Size;
-    /// A split's decrease in weight × impurity is its branches' scores less the whole's. `cells` is not empty.
+    /// A split's decrease in weight × impurity is the sum of its branches' scores minus the node's score.
+    /// `cells` must count at least one row.
     fn score(&self, cells: &[CellOf<Self>]) -> f64;
     /// Appends what the rows would predict, up to a shift: one number for each numeric target or pair of
     /// classes, or else the share of each class.
-    fn profile(&self, cells: &[CellOf<Self>], profile: &mut Vec<f64>);
-    /// A sweep over the rows of `total`, those of `first` being in the first branch already.
+    fn append_prediction(&self, cells: &[CellOf<Self>], prediction: &mut Vec<f64>);
+    /// A sweep over the rows of `total`, with those of `first` already in the first branch.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// The number of classes, if the impurity is Gini's and the cells are counts that the SIMD scan can square.
+    /// The number of classes, if the impurity is Gini and the cells are counts that the SIMD scan can square.
     fn counted_classes(&self, _total: &[CellOf<Self>]) -> Option<usize> {
         None
     }
 
-    /// The most that any split of a node can score, encoded.
+    /// An upper bound on the decrease of any split of the node, encoded.
     #[inline]
     fn max_decrease(&self, stats: &Stats) -> f64 {
         stats.cost() * self.scales().cost
     }
 
-    /// The summary of rows with this statistic and these samples, if they alone give it.
+    /// The rows' summary, if it follows from their statistic and samples without reading the labels again.
     fn summarize(
         &self,
         _response: &Self::Response,
@@ -203,7 +204,7 @@ pub trait Criterion: Clone + Send + Sync {
         None
     }
 
-    /// The decrease that one split of a node, fixed beforehand, has on average if the labels are noise.
+    /// The expected decrease of a split chosen in advance, if the labels are pure noise.
     fn dispersion(&self, _total: &[CellOf<Self>], _samples: &[Self::Sample]) -> f64 {
         0.0
     }
@@ -236,25 +237,25 @@ pub trait Sweep<C: Criterion> {
     fn decrease(&mut self) -> f64;
     /// Sets the decrease that `may_pass` compares with.
     fn set_best_so_far(&mut self, best_so_far: f64);
-    /// A quick test that holds whenever `decrease` is above the best so far.
+    /// A quick test that is true whenever `decrease` is above the best so far, and may be true otherwise.
     fn may_pass(&self) -> bool;
-    /// A fraction that `decrease` does not exceed, if one is quick to find. Its denominator depends on weights alone.
+    /// A quick upper bound on `decrease`, as a numerator and a denominator that depends only on weights.
     fn decrease_bound(&self) -> Option<(f64, f64)> {
         None
     }
 
-    /// Pushes all of `samples` if no cut among them, or just after them, can pass. Otherwise pushes none.
+    /// Pushes all of `samples` if no cut among or just after them can beat the best so far, or else none.
     fn skip(&mut self, _samples: impl Iterator<Item = C::Sample> + Clone) -> bool {
         false
     }
 
-    /// A test that holds whenever a cut before, among or after some further rows could pass, in any order
-    /// of them. `halves` are the statistics of those whose label is not positive, and of the others.
+    /// True whenever a cut before, among or after some further rows, in any order, could beat the best so
+    /// far. `halves` are the statistics of those whose encoded label is not positive, and of the others.
     fn may_pass_within(&self, _halves: [&[CellOf<C>]; 2]) -> bool {
         true
     }
 
-    /// What each branch would predict, if that is one number: a kept label, or the second class's share.
+    /// What each branch would predict, if that is one number: a label as stored, or the second class's share.
     fn predictions(&self) -> Option<[f64; 2]> {
         None
     }

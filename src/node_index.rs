@@ -6,7 +6,7 @@ use crate::data::{Feature, N_BUCKETS, Ranks, SparseRanks, with_ranks};
 use crate::impurity::{CellOf, Cells, Criterion};
 use crate::util::sort::{Entry, sort_entries};
 
-/// A node's rows as a criterion sees them. A row's position is its index here.
+/// A node's rows, each encoded as a sample by the criterion. A row's position is its index in these lists.
 pub struct NodeRows<C: Criterion> {
     pub criterion: C,
     pub rows: Rows,
@@ -30,13 +30,13 @@ impl<C: Criterion> NodeRows<C> {
 pub enum NodeIndex<C: Criterion> {
     /// Not built yet.
     Absent,
-    /// Every row has the same value, here and below.
+    /// Every row has the same value, in this node and so in its descendants.
     Constant,
     /// One statistic for each rank, so that it is as exact as the sorted rows.
     Histogram(Vec<CellOf<C>>),
-    /// Statistics for runs of ranks, which only bound the cuts within each. It is not scanned.
+    /// Statistics for ranges of ranks. They only bound the cuts within each range, for branch and bound.
     Buckets(Vec<CellOf<C>>),
-    /// Ranks with positions, in ascending order. A sparse feature's zeros are left out.
+    /// Each row's rank and position, in ascending order. A sparse feature's zeros are left out.
     Sorted(Vec<Entry>),
 }
 
@@ -81,7 +81,8 @@ pub fn sorted(feature: &Feature, rows: &Rows) -> Vec<Entry> {
     let mut entries = match &feature.ranks {
         Ranks::Sparse(ranks) => stored_entries(ranks, &rows.ids),
         dense => with_ranks!(dense, rank_of => {
-            Vec::from_iter(rows.ids.iter().enumerate().map(move |(at, &id)| Entry::new(rank_of(id), at as u32)))
+            let ids = rows.ids.iter().enumerate();
+            Vec::from_iter(ids.map(move |(at, &id)| Entry::new(rank_of(id), at as u32)))
         }),
     };
     sort_entries(&mut entries, feature.n_ranks() as u32 - 1);
@@ -93,7 +94,7 @@ pub fn sorted_within(feature: &Feature, ids: &[u32], is_wanted: &[bool; N_BUCKET
     let bucket_of = feature.buckets();
     let wanted = ids.iter().zip(0..).filter(|&(&id, _)| is_wanted[usize::from(bucket_of[id as usize])]);
     let positions = Vec::from_iter(wanted.map(|(_, at)| at));
-    // A loop of its own, so that many ranks can be on their way from memory at once.
+    // A separate loop, so that the cache misses on ranks overlap.
     let mut entries = with_ranks!(&feature.ranks, rank_of => {
         Vec::from_iter(positions.iter().map(|&at| Entry::new(rank_of(ids[at as usize]), at)))
     });

@@ -1,4 +1,4 @@
-//! The settings of the one grower. CART, ID3 and C4.5 differ only in these.
+//! The settings of the grower. CART, ID3 and C4.5 differ only in these.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Impurity {
@@ -38,7 +38,7 @@ pub enum RowLimit {
 pub enum Interactions {
     Any,
     AtMost(usize),
-    /// Those of one of these groups. Every feature is in some group.
+    /// Only features of a single one of these groups. Every feature is in some group.
     Within(Vec<Vec<usize>>),
 }
 
@@ -54,19 +54,19 @@ pub struct Params {
     pub missing: MissingPolicy,
     /// A branch for each level, rather than a subset against the rest.
     pub is_multiway: bool,
-    /// Whether subsets of levels are limited and charged for, as many trees on the same rows need.
+    /// Whether subsets of levels are restricted and penalized, which boosting needs to avoid overfitting.
     pub regularizes_levels: bool,
     pub max_depth: usize,
     pub min_samples_split: RowLimit,
     pub min_samples_leaf: RowLimit,
     pub min_weight_fraction_leaf: f64,
-    /// The same limit as an amount. Boosting's weights are hessians.
+    /// The same limit as an absolute weight. In boosting, weights are hessians.
     pub min_weight_leaf: f64,
     pub max_features: usize,
     pub max_leaf_nodes: usize,
-    /// The least fall in weight × impurity, over the root's weight.
+    /// The least decrease in weight × impurity, divided by the root's weight.
     pub min_impurity_decrease: f64,
-    /// The least fall in weight × impurity, over the node's own weight.
+    /// The least decrease in weight × impurity, divided by the node's own weight.
     pub min_gain: f64,
     /// Whether a split that gains nothing is refused. CART takes it, and so learns XOR.
     pub requires_gain: bool,
@@ -115,6 +115,5 @@ impl Params {
     }
 }
 
-/// How far apart two counts of rows may be and still be equal, given that fractions round. C4.5 allows
-/// the same for weights and gains.
+/// Row counts this close are equal, since fractional rows round. C4.5 uses it for weights and gains too.
 pub const COUNT_TOLERANCE: f64 = 1e-6;

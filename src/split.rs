@@ -42,11 +42,11 @@ pub struct Splitter<'a> {
     pub params: &'a Params,
     pub workers: &'a Workers,
     pub strategy: Strategy<'a>,
-    /// The least that a branch may hold.
+    /// The fewest rows and the least weight that a branch may have.
     pub min_rows: f64,
     pub min_weight: f64,
     pub root_weight: f64,
-    /// The classes that have any weight at the root.
+    /// The number of classes that have any weight at the root.
     pub n_classes: usize,
 }
 
@@ -54,7 +54,7 @@ pub struct Splitter<'a> {
 #[derive(Clone)]
 pub struct NodeContext {
     pub depth: usize,
-    /// From the parent's, so that no order of growth changes a draw.
+    /// Forked from the parent's, so that random draws do not depend on the order of growth.
     pub random: Random,
     pub constraints: Constraints,
 }
@@ -64,7 +64,7 @@ impl NodeContext {
         Self { depth: 0, random: Random(seed), constraints: Constraints::default() }
     }
 
-    /// The place of a child in a tree without constraints.
+    /// The context of a child, in a tree without constraints.
     #[inline]
     pub fn below(&self, branch: usize) -> Self {
         Self { depth: self.depth + 1, ..Self::root(self.random.fork(2 * branch as u64).0) }
@@ -88,19 +88,20 @@ pub struct NodeSearch<'a, C: Criterion> {
     splitter: &'a Splitter<'a>,
     node: &'a NodeRows<C>,
     context: &'a NodeContext,
-    /// About how much predictions vary, which sets the tie tolerance between them.
+    /// The spread of the node's labels, which scales the tie tolerance between predictions.
     deviation: f64,
+    /// The smallest size that a branch may have, encoded.
     least: Size,
     strategy: NodeStrategy<'a>,
-    /// The decrease of a split into pure branches, and the tie tolerance, both encoded.
+    /// The impurity decrease of a split into pure branches, and the tie tolerance, both encoded.
     max_decrease: f64,
     tolerance: f64,
-    /// As `Criterion::dispersion`, which takes a pass over the rows that most nodes never need.
+    /// Caches `Criterion::dispersion`, which takes a pass over the rows that most nodes never need.
     dispersion: OnceLock<f64>,
 }
 
 impl Splitter<'_> {
-    /// A weight that stands for `count` rows, as C4.5 has it.
+    /// The weight of `count` rows of weight 1, in the tree's units. C4.5 treats weights as row counts.
     pub fn weight_of_count(&self, count: f64) -> f64 {
         count / self.units.real_weight(1.0)
     }
@@ -142,7 +143,7 @@ fn at_least(bound: f64) -> i64 {
 }
 
 impl<C: Criterion> NodeSearch<'_, C> {
-    /// The best split. `columns` holds the node's indexes, or nothing if it draws its features.
+    /// The best split. `columns` holds the node's indexes, and is empty if `max_features` applies.
     /// With `workers`, groups of features are searched independently of each other.
     pub fn best(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
         if !self.splitter.strategy.draws_features() {
@@ -152,12 +153,12 @@ impl<C: Criterion> NodeSearch<'_, C> {
         let allowed =
             shuffled(n_features, self.context.random).filter(|&feature| constraints.allows(feature));
         let mut draws = allowed.map(Column::new);
-        // The same share of the features that are allowed.
+        // Under interaction constraints, draw the same fraction of the allowed features.
         let n_drawn = self.splitter.params.max_features;
         let n_drawn = constraints.allowed().map_or(n_drawn, |it| (n_drawn * it.len()).div_ceil(n_features));
         let mut drawn = Vec::from_iter(draws.by_ref().take(n_drawn));
         let mut best = self.best_among(&mut drawn, workers)?;
-        // The draw goes on until some feature can split.
+        // As in scikit-learn, drawing goes on past `max_features` until some feature can split.
         while let Some(column) = best.is_none().then(|| draws.next()).flatten() {
             best = self.best_among(&mut [column], workers)?;
         }
@@ -177,7 +178,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         let best = if self.splitter.params.selection == Selection::Gain {
             let lower_bound = self.lower_bound(columns, workers.unwrap_or(&INLINE))?;
             match self.best_above(lower_bound, columns, workers)? {
-                // The bound came from a decrease that was all rounding.
+                // The lower bound was only rounding error, so search again without it.
                 None if lower_bound.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
                 best => best,
             }
@@ -187,15 +188,15 @@ impl<C: Criterion> NodeSearch<'_, C> {
         };
         Ok(match best {
             Some(best) if !self.splitter.params.requires_gain && best.decrease <= self.tolerance => {
-                self.evened(&best, columns).or(Some(best))
+                self.even_alternative(&best, columns).or(Some(best))
             }
             best => best,
         })
     }
 
-    /// An even split in place of `best`, which gains nothing, and of the same feature.
+    /// A balanced split on the same feature, to replace a `best` that decreases no impurity.
     #[cold]
-    fn evened(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
+    fn even_alternative(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
         let is_peeled = !self.splitter.params.draws_splits && best.weights().len() == 2;
         (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
         let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
@@ -225,14 +226,14 @@ impl<C: Criterion> NodeSearch<'_, C> {
         workers.map(columns, |column| Ok(self.best_of(column, f64::NEG_INFINITY)))
     }
 
-    /// Each feature has only to beat those before it, which quickly rules out most cuts.
+    /// Searches the features in order. Each must beat the best so far, which rules out most cuts early.
     fn best_in_turn(&self, columns: &mut [Column<C>], mut best_so_far: f64) -> Option<Candidate> {
         let mut best = None;
         for column in columns {
             if let Some(candidate) = self.best_of(column, best_so_far) {
                 best_so_far = candidate.decrease + self.tolerance;
                 best = Some(candidate);
-                // Nothing beats pure branches. Their decrease is 0 only if it underflowed.
+                // No split beats pure branches. `max_decrease` is 0 only if it underflowed.
                 if best_so_far >= self.max_decrease && self.max_decrease > 0.0 {
                     break;
                 }
@@ -285,7 +286,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
             None => &self.node.total,
         };
         search(&FeatureSearch {
-            node: self,
+            node_search: self,
             criterion: &self.node.criterion,
             direction: params.direction(number),
             values,
@@ -296,13 +297,13 @@ impl<C: Criterion> NodeSearch<'_, C> {
 
 /// The search of one feature at one node.
 struct FeatureSearch<'a, C: Criterion> {
-    node: &'a NodeSearch<'a, C>,
+    node_search: &'a NodeSearch<'a, C>,
     criterion: &'a C,
     /// As `Params::direction`.
     direction: i8,
-    /// Has missing rows only if they are scored.
+    /// Includes the rows with a missing value only under `MissingPolicy::Separate`.
     values: SortedValues<'a, C>,
-    /// The statistic of the rows that are scored.
+    /// The statistic of all the rows in `values`.
     scored: &'a [CellOf<C>],
 }
 
@@ -319,7 +320,7 @@ fn admitted(first: Size, total: Size, least: Size) -> Option<[f64; 2]> {
     (first.covers(least) && second.covers(least)).then_some([first.weight as f64, second.weight as f64])
 }
 
-/// `0..len` in random order, drawn as it is read.
+/// `0..len` in random order, by a lazy Fisher-Yates shuffle.
 fn shuffled(len: usize, mut random: Random) -> impl Iterator<Item = usize> {
     let mut order = Vec::from_iter(0..len as u32);
     (0..len).map(move |at| {

@@ -90,7 +90,7 @@ impl Example {
         }
     }
 
-    /// With numeric columns that have no missing values, and so many that a vector cannot hold one of each.
+    /// With only numeric columns, no missing values, and more columns than a SIMD vector has lanes.
     pub fn plain(mut self) -> Self {
         let (n_rows, width) = self.matrix.dim();
         let value =
@@ -100,7 +100,7 @@ impl Example {
         self
     }
 
-    /// With weights from each row's first value, scaled to at most 1, and whether its label is high.
+    /// With weights computed from each row's first feature, scaled to 0..1, and whether its label is high.
     pub fn weighed(mut self, weigh: fn(f64, bool) -> f64) -> Self {
         let is_high =
             |row: usize| if self.n_classes > 0 { self.codes[row] > 0 } else { self.numbers[row] > 3.5 };
@@ -151,7 +151,7 @@ impl Example {
     }
 }
 
-/// A spread of criteria, policies and weights, on tables with levels and missing values.
+/// A mix of criteria, policies and weights, on tables with categorical features and missing values.
 pub fn mixed_cases() -> impl Iterator<Item = (Example, Params)> {
     let policies = [MissingPolicy::Separate, MissingPolicy::Surrogate(3), MissingPolicy::Fractional];
     let criteria = [(Impurity::Gini, 2), (Impurity::Entropy, 2), (Impurity::Gini, 5), (Impurity::Entropy, 5)];

@@ -1,4 +1,4 @@
-//! Gradient boosting: each round, the one grower fits a tree to the gradients of each score.
+//! Gradient boosting: each round fits one tree to the gradients of each score (raw prediction).
 
 mod gradients;
 mod leaves;
@@ -24,7 +24,7 @@ use crate::params::Params;
 use crate::util::numeric::{Random, power_of_two};
 use crate::util::parallel::Workers;
 
-/// The rows in one thread's turn.
+/// The number of rows that a thread takes at a time.
 const CHUNK_ROWS: usize = 1 << 13;
 /// Weights that differ by more than this factor need samples of 64 bits.
 const MAX_NARROW_WEIGHTS: f64 = (1 << 16) as f64;
@@ -59,7 +59,7 @@ struct Steps {
     /// Its values are Newton steps, in units of `2^unit`.
     tree: Arc<Tree>,
     unit: i32,
-    /// Each node's real step.
+    /// Each node's step, in the units of the scores.
     values: Vec<f64>,
     /// Each row's leaf.
     leaves: Vec<isize>,
@@ -80,7 +80,7 @@ impl Booster {
         Self { data, params, loss, rates, safeguards, row_weight, has_uneven_weights }
     }
 
-    /// Grows the trees of one round and adds them to `scores`. `table` is the one that was ranked.
+    /// Grows the trees of one round and adds them to `scores`. `table` is what `data` was built from.
     pub fn round(
         &self,
         number: u64,
@@ -94,7 +94,7 @@ impl Booster {
         let random = Random(self.params.seed).fork(number);
         let rows = self.draw_rows(outcomes, random);
         let gradients = RoundGradients::new(self.loss, outcomes, scores, workers)?;
-        // Log loss has no outliers, since its slopes are at most 1.
+        // Log loss has no outliers, since its gradients are at most 1.
         let is_wide = self.has_uneven_weights || !self.loss.has_classes() && gradients.have_outliers();
         let grown = workers.map(0..self.loss.n_scores(), |score| {
             let params = Params { seed: random.fork(score as u64).0, ..self.params.clone() };
@@ -140,17 +140,17 @@ impl Booster {
         params: &Params,
         workers: &Workers,
     ) -> Result<Steps> {
-        let Encoded { samples, unit, descent_scale, hessian_scale } = encoded;
-        // Where leaves take quantiles, Newton's steps only shape the tree.
+        let Encoded { samples, unit, gradient_scale, hessian_scale } = encoded;
+        // Where leaves predict quantiles, the Newton steps only choose the splits, so they need no limit.
         let max_step = self.loss.leaf_quantile().map_or(self.safeguards.max_step, |_| f64::INFINITY);
         let rule = StepRule {
             penalty: self.rates.l2_penalty * hessian_scale,
             min_curvature: self.safeguards.min_curvature * hessian_scale,
-            max_step: max_step * (power_of_two(-unit) * descent_scale / hessian_scale),
+            max_step: max_step * (power_of_two(-unit) * gradient_scale / hessian_scale),
         };
         let gradients = Gradients {
             samples: &samples,
-            descent_scale,
+            gradient_scale,
             hessian_scale,
             rule,
             row_weight: self.row_weight * hessian_scale,

@@ -1,4 +1,4 @@
-//! Random forests: the one grower on bootstrap samples of one ranked table.
+//! Random forests: trees grown on bootstrap samples of one shared `Dataset`.
 
 use crate::data::MAX_ROWS;
 use crate::data::targets::Targets;
@@ -10,7 +10,7 @@ use crate::prune::cost_complexity;
 use crate::util::numeric::Random;
 use crate::util::parallel::Workers;
 
-/// With this many trees to share out, threads have no need to share the work within one.
+/// From this many trees, each is grown by a single thread.
 const MIN_TREES_TO_SHARE: usize = 8;
 
 pub struct BootstrapSampler {
@@ -18,7 +18,7 @@ pub struct BootstrapSampler {
     n_draws: usize,
     /// Running totals of the weights, if rows are not equally likely.
     cumulative: Option<Vec<f64>>,
-    /// Whether each tree's classes are reweighted to count alike.
+    /// Whether each tree's classes are reweighted to equal totals, as in "balanced_subsample".
     balances_classes: bool,
 }
 
@@ -71,7 +71,7 @@ impl BootstrapSampler {
     }
 }
 
-/// A tree for each seed, which depends on nothing else but the data.
+/// A tree for each seed. Each is independent of the other seeds and of the number of threads.
 pub fn grow(
     training: &Training,
     seeds: &[u64],
@@ -81,7 +81,7 @@ pub fn grow(
 ) -> Result<Vec<Tree>> {
     let alone = workers.alone();
     let within_tree = if seeds.len() < MIN_TREES_TO_SHARE { workers } else { &alone };
-    // A share is of the whole table, not of the rows that one tree happens to draw.
+    // A fractional row limit refers to the whole table, not to the rows that one tree happens to draw.
     let n_rows = training.all_rows().len();
     let [min_samples_split, min_samples_leaf] =
         [training.params.min_samples_split, training.params.min_samples_leaf]

@@ -1,4 +1,4 @@
-//! Dealing training rows to the branches of a split.
+//! Partitioning training rows among the branches of a split.
 
 use std::hint::select_unpredictable;
 
@@ -9,12 +9,12 @@ use crate::model::rule::{Route, Rule, Split};
 use crate::util::batched_loads::mapped;
 use crate::util::numeric::Sum;
 
-/// In place of a branch: the row is missing to the rule, or it is spread over every branch.
+/// In place of a branch: the rule treats the row's value as missing, or the row is spread over every branch.
 pub const UNROUTED: u32 = u32::MAX;
-/// In place of a branch: the row's level has none.
+/// In place of a branch: the row's level has no branch, so the row stops at this node.
 pub const STOPPED: u32 = u32::MAX - 1;
 
-/// From this many rows, it pays to find a threshold's rank and not read their values.
+/// From this many rows, it is faster to find the threshold's rank and compare ranks than values.
 const MIN_SEARCHING_ROWS: usize = 16;
 
 fn code(route: Route) -> u32 {
@@ -45,14 +45,14 @@ pub fn route_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
 pub fn route_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
     let (mut branches, missing) =
         (with_ranks!(&feature.ranks, rank_of => mapped(&rows.ids, rank_of)), feature.missing_rank);
-    // Apart from the reading of the ranks, this runs in vectors.
+    // Kept separate from the loads of the ranks, so that this loop is vectorized.
     for rank in &mut branches {
         *rank = select_unpredictable(*rank == missing, UNROUTED, u32::from(*rank >= n_first));
     }
     branches
 }
 
-/// Places the rows that the rule could not. Those that are to be spread stay unplaced.
+/// Routes the rows that the rule could not. Those to be spread over every branch stay `UNROUTED`.
 pub fn route_missing(split: &Split, data: &Dataset, rows: &Rows, branches: &mut [u32]) {
     if data.features[split.feature as usize].has_missing {
         for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNROUTED) {
@@ -68,7 +68,7 @@ pub struct BranchRows {
     pub spread: Rows,
 }
 
-/// No row may have stopped.
+/// `branches` must not contain `STOPPED`.
 pub fn partition_rows(
     rows: &Rows,
     branches: &[u32],

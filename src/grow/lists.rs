@@ -1,4 +1,4 @@
-//! Dividing a list in two without changing the order of either part, and without a branch to mispredict.
+//! A stable, branchless partition of a list in two.
 
 use std::mem::MaybeUninit;
 
@@ -6,17 +6,17 @@ use bytemuck::{Pod, cast};
 
 use crate::util::sort::Entry;
 
-/// The items that one vector instruction divides.
+/// The number of items that one SIMD step partitions.
 const LANES: usize = 8;
 /// Set in the mark of an item that moves.
 pub const MOVES: u32 = 1 << 31;
 
 /// Says which items of a list move.
 pub trait Marks<T>: Copy {
-    /// Whether the items are entries, which take the other bits of their marks as their rows.
+    /// Whether the items are `Entry`s, whose row is replaced by the other bits of their mark.
     const RENUMBERS: bool = false;
 
-    /// A mark for each of `items`, the first of which is at this position.
+    /// A mark for each of `items`, which start at position `at` of the list.
     fn of<const N: usize>(self, at: usize, items: &[T; N]) -> [u32; N];
 }
 
@@ -51,7 +51,7 @@ impl Marks<Entry> for Moves<'_> {
 /// Takes out the items that move. `n_moved` is their number, or 0 to discard them.
 #[inline]
 pub fn move_marked<T: Pod>(items: &mut Vec<T>, marks: impl Marks<T>, n_moved: usize) -> Vec<T> {
-    // Vectors need spare slots, which the many short lists of a sparse table cannot afford.
+    // SIMD needs spare capacity, which would be too much memory for a sparse table's many short lists.
     move_marked_by(items, marks, n_moved, items.len() >= LANES)
 }
 
@@ -73,10 +73,10 @@ fn move_marked_by<T: Pod, M: Marks<T>>(
             if in_vectors
                 && crate::util::simd::InstructionSet::best() >= crate::util::simd::InstructionSet::Avx2 =>
         {
-            // SAFETY: That instruction set includes both features.
+            // SAFETY: The guard found AVX2 or better, and `InstructionSet::Avx2` includes popcnt.
             unsafe { avx2::divide(list, marks, slots) }
         }
-        // Four reads come before their writes, for the reason that `batched_loads` gives.
+        // Four loads are issued before their stores, for the reason that `batched_loads` gives.
         _ => divide::<4, _, _>(list, marks, slots, (0, 0)),
     };
     progress = divide::<1, _, _>(list, marks, slots, progress);
@@ -86,7 +86,7 @@ fn move_marked_by<T: Pod, M: Marks<T>>(
     moved
 }
 
-/// Goes on, `N` items at a time, from so many read and so many kept, and gives those numbers again.
+/// Continues the partition, `N` items at a time. Takes and returns the numbers of items read and kept.
 #[inline(always)]
 fn divide<const N: usize, T: Pod, M: Marks<T>>(
     list: &mut [T],
@@ -114,7 +114,7 @@ fn divide<const N: usize, T: Pod, M: Marks<T>>(
 #[inline]
 fn keep<T>(items: &mut Vec<T>, len: usize) {
     items.truncate(len);
-    // Giving back small amounts costs more than it frees.
+    // Shrinking by a small amount costs more time than the memory is worth.
     if items.capacity() - len > (len / 4).max(1 << 14) {
         items.shrink_to_fit();
     }
@@ -131,7 +131,7 @@ mod avx2 {
 
     /// For each mask, the positions of its set bits, a byte each.
     static POSITIONS: [[u8; LANES]; 256] = positions(1);
-    /// The same for four items of two words, and for two of four.
+    /// The same, as positions of 32-bit words, for four items of two words and for two items of four.
     static WORD_PAIRS: [[u8; LANES]; 16] = positions(2);
     static WORD_FOURS: [[u8; LANES]; 4] = positions(4);
 
@@ -149,8 +149,8 @@ mod avx2 {
         table
     }
 
-    /// Divides all but the last few items, which are of 1, 4, 8 or 16 bytes, and gives how many it read and
-    /// kept. It takes a quarter of the portable time.
+    /// Partitions all but the last few items, which are of 1, 4, 8 or 16 bytes, and returns the numbers read
+    /// and kept. It takes a quarter of the time of the portable code.
     #[target_feature(enable = "avx2,popcnt")]
     pub fn divide<T: Pod, M: Marks<T>>(
         list: &mut [T],
@@ -163,7 +163,7 @@ mod avx2 {
             let marks = cast(marks.of(at, items));
             let moves = _mm256_movemask_ps(cast(marks)) as u8;
             let items = if M::RENUMBERS { renumbered(items, marks) } else { *items };
-            // SAFETY: A vector's worth of items fits from the last slot on, and from any place up to `at`.
+            // SAFETY: `LANES` items fit in `slots` from `last_slot` on, and in `list` from `n_kept <= at` on.
             unsafe {
                 compress(&items, moves, slots.as_mut_ptr().add((at - n_kept).min(last_slot)).cast());
                 compress(&items, !moves, list.as_mut_ptr().add(n_kept));
@@ -182,10 +182,10 @@ mod avx2 {
         cast([half(0), half(1)])
     }
 
-    /// Writes the items in `mask`, and then some others.
+    /// Writes the items in `mask` to `to`, followed by arbitrary ones.
     ///
     /// # Safety
-    /// `to` must have room for all of the items, which are of 1, 4, 8 or 16 bytes.
+    /// `to` must have room for `LANES` items, which are of 1, 4, 8 or 16 bytes.
     #[inline]
     #[target_feature(enable = "avx2,popcnt")]
     unsafe fn compress<T: Pod>(items: &[T; LANES], mask: u8, to: *mut T) {
@@ -193,7 +193,7 @@ mod avx2 {
         let load = |bytes: [u8; LANES]| _mm_cvtsi64_si128(cast(bytes));
         if size_of::<T>() == 1 {
             let kept = _mm_shuffle_epi8(load(pod_read_unaligned(bytes)), load(POSITIONS[mask]));
-            // SAFETY: That is the room of all the items.
+            // SAFETY: This writes 8 bytes, which is `LANES` items.
             return unsafe { _mm_storeu_si64(to.cast(), kept) };
         }
         let orders: &[_] = match size_of::<T>() {
@@ -205,7 +205,7 @@ mod avx2 {
             let n_before = number * 32 / size_of::<T>();
             let order = _mm256_cvtepu8_epi32(load(orders[(mask >> n_before) % orders.len()]));
             let kept = _mm256_permutevar8x32_epi32(cast(*vector), order);
-            // SAFETY: The write starts no further on than the vector did among the items.
+            // SAFETY: The write starts at most `n_before` items in, so it ends within `LANES` items.
             unsafe {
                 _mm256_storeu_si256(to.add((mask % (1 << n_before)).count_ones() as usize).cast(), kept)
             };

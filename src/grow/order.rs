@@ -1,4 +1,4 @@
-//! The order in which nodes grow: depth first across threads, or best first under a budget of leaves.
+//! The order in which nodes grow: depth first across threads, or best first under `max_leaf_nodes`.
 //!
 //! Either way the tree is written as fragments, each a run of nodes in preorder, and joined at the end.
 
@@ -27,22 +27,21 @@ struct Others {
 /// A node with its best split, if it has one.
 type Planned<C> = (PendingNode<C>, Option<Plan<C>>);
 
-/// A split that waits for its turn under a budget of leaves.
+/// A split in the priority queue of best-first growth.
 struct QueuedSplit<C: Criterion> {
     pending: PendingNode<C>,
     n_added_leaves: usize,
     plan: Option<Plan<C>>,
-    /// What carrying out the plan gave. That may be done before the offer's turn, to keep threads busy.
+    /// The split and its children. They may be made before it leaves the queue, to keep threads busy.
     outcome: Option<(Split, Vec<Planned<C>>)>,
 }
 
-/// The largest decrease first, and among equal decreases the earliest node. Decreases are not negative, so their
-/// bits are in their order.
+/// The largest decrease first, then the earliest node. Non-negative floats are ordered like their bits.
 type SplitQueue<C> = BTreeMap<(Reverse<u64>, usize), QueuedSplit<C>>;
 
 impl<C: Criterion> Grower<'_, C> {
     pub(super) fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
-        root.open.iter().try_for_each(|open| self.watch_size(&open.node.rows))?;
+        root.state.iter().try_for_each(|state| self.watch_size(&state.node.rows))?;
         Ok(Builder::join(match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
@@ -71,7 +70,7 @@ impl<C: Criterion> Grower<'_, C> {
         [Ok(first)].into_iter().chain(others.into_iter().map(|(_, fragment)| fragment)).collect()
     }
 
-    /// Adds a subtree to `fragment`, and to `others` the parts of it that threads were handed.
+    /// Adds a subtree to `fragment`, except for the parts that other threads grow, which go to `others`.
     fn grow_subtree(&self, fragment: &mut Builder, root: PendingNode<C>, others: &Others) -> Result<()> {
         self.splitter.workers.work_through(
             |hand_off| self.extend(fragment, Child::Ready(root), others, hand_off),
@@ -101,7 +100,7 @@ impl<C: Criterion> Grower<'_, C> {
                 }
             };
             let Splitter { strategy, data, .. } = &self.splitter;
-            let n_rows = pending.open.as_ref().map(|open| open.node.rows.len());
+            let n_rows = pending.state.as_ref().map(|state| state.node.rows.len());
             match n_rows.map(|n_rows| strategy.growth(pending.context.depth, n_rows, data.n_rows)) {
                 Some(Growth::CompactRows) => {
                     self.with_compact_rows(pending, |grower, root| {
@@ -141,7 +140,7 @@ impl<C: Criterion> Grower<'_, C> {
 
     fn is_large(&self, child: &Child<C>) -> bool {
         let n_rows = match child {
-            Child::Ready(pending) => pending.open.as_ref().map_or(0, |open| open.node.rows.len()),
+            Child::Ready(pending) => pending.state.as_ref().map_or(0, |state| state.node.rows.len()),
             Child::Deferred { own, spread, .. } => own.len() + spread.len(),
         };
         self.splitter.strategy.is_worth_a_thread(n_rows)
@@ -160,11 +159,11 @@ impl<C: Criterion> Grower<'_, C> {
             };
             n_spare = n_left;
             if queued.outcome.is_none() {
-                // The next best are all but sure of a turn while the budget is well above their number.
+                // Expand the next best in parallel too: with leaves to spare, they will likely be used.
                 let is_large = queued
                     .plan
                     .as_ref()
-                    .is_some_and(|it| self.splitter.strategy.is_worth_a_thread(it.open.node.rows.len()));
+                    .is_some_and(|it| self.splitter.strategy.is_worth_a_thread(it.state.node.rows.len()));
                 let n_early =
                     if is_large { (4 * (self.splitter.workers.n_threads() - 1)).min(n_spare / 2) } else { 0 };
                 let early = queue.values_mut().take(n_early).filter(|other| other.outcome.is_none());
@@ -184,21 +183,21 @@ impl<C: Criterion> Grower<'_, C> {
         Ok(fragments)
     }
 
-    /// Leaves a node as the leaf that it was written as, although its split may have been carried out early.
+    /// Keeps a queued node as a leaf, discarding any children that were made early.
     fn abandon(&self, queued: QueuedSplit<C>) {
         let children = queued.outcome.into_iter().flat_map(|(_, children)| children);
         let plans = children.filter_map(|(_, plan)| plan).chain(queued.plan);
-        plans.for_each(|plan| self.close(plan.open.node));
+        plans.for_each(|plan| self.finish_leaf(plan.state.node));
     }
 
-    /// Makes the children, and plans their splits if the budget `has_room` for any.
+    /// Makes the children, and finds their splits if `max_leaf_nodes` leaves room for any (`has_room`).
     fn carry_out(&self, queued: &mut QueuedSplit<C>, has_room: bool) -> Result<()> {
         let Some(plan) = queued.plan.take() else { return Ok(()) };
         let (split, children) = self.expand(&queued.pending, plan)?;
         let planned = children.into_iter().map(|child| {
             let mut pending = self.ready(child);
-            if !has_room && let Some(open) = pending.open.take() {
-                self.close(open.node);
+            if !has_room && let Some(state) = pending.state.take() {
+                self.finish_leaf(state.node);
             }
             let plan = self.plan(&mut pending)?;
             Ok((pending, plan))
@@ -225,7 +224,7 @@ impl<C: Criterion> Grower<'_, C> {
         Ok(())
     }
 
-    /// The earliest node among those whose decrease is the largest up to rounding.
+    /// Removes the earliest node among those within the tie tolerance of the largest decrease.
     fn take_best(&self, queue: &mut SplitQueue<C>) -> Option<(usize, QueuedSplit<C>)> {
         let (&first, queued) = queue.first_key_value()?;
         let decrease = |key: &(Reverse<u64>, usize)| f64::from_bits(key.0.0);

@@ -1,9 +1,9 @@
-//! Handing a node's rows and indexes to its two children, so that nothing is sorted or counted twice.
+//! Partitioning a node's rows and indexes between two children, so that nothing is sorted or counted twice.
 //!
 //! The larger child stays in its parent's memory, and the smaller one moves out.
 
 use super::lists::{Branch, MOVES, Moves, move_marked};
-use super::{Grower, Open, PendingNode};
+use super::{Grower, PendingNode, SearchState};
 use crate::data::Feature;
 use crate::data::rows::Rows;
 use crate::error::Result;
@@ -18,9 +18,9 @@ use crate::util::parallel::Workers;
 #[derive(Clone, Copy)]
 struct Needs<'a> {
     n_rows: usize,
-    is_open: bool,
+    may_split: bool,
     indexes: bool,
-    /// Histograms are of no use otherwise.
+    /// Whether it keeps its parent's fixed-point encoding, without which it cannot reuse histograms.
     keeps_encoding: bool,
     strategy: NodeStrategy<'a>,
 }
@@ -42,7 +42,7 @@ impl<C: Criterion> Grower<'_, C> {
     /// `branches` holds 0 or 1 for each row.
     pub(super) fn partition(
         &self,
-        mut large: Box<Open<C>>,
+        mut large: Box<SearchState<C>>,
         mut branches: Vec<u32>,
         contexts: [NodeContext; 2],
         workers: &Workers,
@@ -58,14 +58,14 @@ impl<C: Criterion> Grower<'_, C> {
         let (small_context, large_context) =
             if small_branch == 0 { (first, second) } else { (second, first) };
         let mut children =
-            [self.closed_node(&small, small_context), self.closed_node(&large.node, large_context)];
+            [self.leaf_node(&small, small_context), self.leaf_node(&large.node, large_context)];
         let needs = [self.needs(&small, &children[0]), self.needs(&large.node, &children[1])];
         let columns = &mut large.columns;
         if needs.iter().all(|needs| !needs.indexes) {
             columns.iter_mut().for_each(|column| column.index = NodeIndex::Absent);
         }
         let small_columns = match columns.iter().all(Column::is_absent) {
-            true if needs[0].is_open => columns.iter().map(|column| Column::new(column.feature)).collect(),
+            true if needs[0].may_split => columns.iter().map(|column| Column::new(column.feature)).collect(),
             true => Vec::new(),
             false => {
                 if columns.iter().any(|column| matches!(column.index, NodeIndex::Sorted(_))) {
@@ -82,7 +82,7 @@ impl<C: Criterion> Grower<'_, C> {
                     }
                     Ok(())
                 })?;
-                // Most sparse features have nothing in a small child, which may wait long for its turn.
+                // Saves memory while the child waits: most sparse features are all zero in a small child.
                 if divided.len() > needs[0].n_rows {
                     divided.retain(|column| !column.is_constant());
                     divided.shrink_to(divided.len().next_power_of_two());
@@ -90,7 +90,11 @@ impl<C: Criterion> Grower<'_, C> {
                 divided
             }
         };
-        self.settle(&mut children[0], || Box::new(Open { node: small, columns: small_columns }), needs[0]);
+        self.settle(
+            &mut children[0],
+            || Box::new(SearchState { node: small, columns: small_columns }),
+            needs[0],
+        );
         self.settle(&mut children[1], || large, needs[1]);
         if small_branch == 1 {
             children.swap(0, 1);
@@ -99,29 +103,29 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     #[inline(always)]
-    fn closed_node(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
+    fn leaf_node(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
         let summary = node.criterion.summarize(self.response, &node.total, &node.samples);
         PendingNode {
             summary: summary.unwrap_or_else(|| self.response.summarize(&node.rows)),
             context,
-            open: None,
+            state: None,
         }
     }
 
     #[inline(always)]
     fn needs(&self, node: &NodeRows<C>, pending: &PendingNode<C>) -> Needs<'_> {
-        let (n_rows, is_open) = (node.rows.len(), self.may_split(&pending.summary, &pending.context));
-        let indexes = is_open && !self.splitter.strategy.is_small_subtree(n_rows);
+        let (n_rows, may_split) = (node.rows.len(), self.may_split(&pending.summary, &pending.context));
+        let indexes = may_split && !self.splitter.strategy.is_small_subtree(n_rows);
         Needs {
             n_rows,
-            is_open,
+            may_split,
             indexes,
             strategy: self.splitter.strategy.at_node(pending.context.depth, n_rows),
-            keeps_encoding: is_open && node.criterion.suits(&pending.summary, n_rows),
+            keeps_encoding: may_split && node.criterion.can_keep_encoding(&pending.summary, n_rows),
         }
     }
 
-    /// Counts, several features at a time, the histograms and buckets that `divide` will want of the smaller child.
+    /// Counts, several features per pass, the smaller child's histograms and buckets that `divide` needs.
     #[inline]
     fn count_small(
         &self,
@@ -160,7 +164,8 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
-    /// Leaves the larger child's index in `column`, and returns the smaller child's, which may be `counted`.
+    /// Leaves the larger child's index in `column`, and returns the smaller child's. `counted` is what
+    /// `count_small` built for it, if anything.
     #[inline]
     fn divide(
         &self,
@@ -210,16 +215,16 @@ impl<C: Criterion> Grower<'_, C> {
         }
     }
 
-    /// Gives a child its rows if it may split, and otherwise closes it.
+    /// Gives a child its search state if it may split, and otherwise finishes it as a leaf.
     #[inline(always)]
-    fn settle(&self, child: &mut PendingNode<C>, rows: impl FnOnce() -> Box<Open<C>>, needs: Needs) {
-        if needs.is_open {
-            let open = child.open.insert(rows());
+    fn settle(&self, child: &mut PendingNode<C>, rows: impl FnOnce() -> Box<SearchState<C>>, needs: Needs) {
+        if needs.may_split {
+            let state = child.state.insert(rows());
             if !needs.keeps_encoding {
-                open.node.encode(self.response, &child.summary);
+                state.node.encode(self.response, &child.summary);
             }
         } else if self.leaf_rows.is_some() {
-            self.close(rows().node);
+            self.finish_leaf(rows().node);
         }
     }
 }
@@ -238,6 +243,7 @@ fn move_out<C: Criterion>(node: &mut NodeRows<C>, branch: Branch, n_moved: usize
     NodeRows { criterion: node.criterion.clone(), rows: Rows { ids, fractions }, samples, total }
 }
 
+/// Replaces each row's branch by its mark for `Moves`.
 fn turn_into_moves(branches: &mut [u32], small_branch: u32) {
     let mut n_moved = 0;
     for (branch, at) in branches.iter_mut().zip(0..) {

@@ -11,11 +11,11 @@ use crate::split::Splitter;
 
 /// Every node keeps a number for each class of each target.
 const MAX_TREE_VALUES: usize = 1 << 30;
-const TOO_MANY_VALUES: &str = "The tree would hold more than 2^30 values (nodes × classes × targets), which is \
-    the limit. Lower max_depth or max_leaf_nodes, or use a regressor if the labels are amounts.";
+const TOO_MANY_VALUES: &str = "The tree would hold more than 2^30 values (nodes × classes × targets), which \
+    is the limit. Lower max_depth or max_leaf_nodes, or use a regressor if the labels are amounts.";
 
 impl<C: Criterion> Grower<'_, C> {
-    /// Starts counting values if a tree on these rows could reach the limit, and fails if it must.
+    /// Starts counting values if a tree on these rows could reach the limit. Fails now if it is sure to.
     pub(super) fn watch_size(&mut self, rows: &Rows) -> Result<()> {
         let width = self.splitter.task.width();
         if (2 * rows.len()).saturating_mul(width) <= MAX_TREE_VALUES {
@@ -28,8 +28,8 @@ impl<C: Criterion> Grower<'_, C> {
         require(n_nodes.saturating_mul(width) <= MAX_TREE_VALUES, TOO_MANY_VALUES)
     }
 
-    /// A number of leaves that the tree is sure to reach. With nothing to stop its growth, rows that differ
-    /// both in class and in some feature end apart.
+    /// A lower bound on the number of leaves. With no limit on growth, rows that differ both in class and in
+    /// some feature end in different leaves.
     fn least_leaves(&self, rows: &Rows) -> usize {
         let Splitter { data, params, min_rows, min_weight, .. } = self.splitter;
         let is_unbounded = (params.max_depth, params.max_leaf_nodes) == (usize::MAX, usize::MAX)

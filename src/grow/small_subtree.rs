@@ -7,7 +7,7 @@ use crate::impurity::{Criterion, Response};
 use crate::model::rule::Split;
 use crate::split::{AllPairs, NodeContext, RowSet};
 
-/// Buffers that one small subtree leaves to the next.
+/// Buffers reused from one small subtree to the next.
 pub(super) struct SmallSubtrees<'a> {
     all_pairs: AllPairs<'a>,
     waiting: Vec<(RowSet, NodeContext)>,
@@ -15,7 +15,7 @@ pub(super) struct SmallSubtrees<'a> {
 }
 
 impl<C: Criterion> Grower<'_, C> {
-    /// Gives `write` the nodes of the subtree in preorder. Returns false if the kernel declines its weights.
+    /// Calls `write` for each node in preorder. Returns false if the weights are too uneven for the kernel.
     #[inline]
     pub(super) fn grow_small_subtree<'g>(
         &'g self,
@@ -23,7 +23,9 @@ impl<C: Criterion> Grower<'_, C> {
         small_subtrees: &mut Option<Box<SmallSubtrees<'g>>>,
         mut write: impl FnMut(&Summary, &NodeContext, Option<Split>) -> Result<()>,
     ) -> Result<bool> {
-        let (Some(open), Some(targets)) = (&pending.open, self.response.targets()) else { return Ok(false) };
+        let (Some(state), Some(targets)) = (&pending.state, self.response.targets()) else {
+            return Ok(false);
+        };
         let SmallSubtrees { all_pairs, waiting, summary } = &mut **small_subtrees.get_or_insert_with(|| {
             Box::new(SmallSubtrees {
                 all_pairs: AllPairs::new(&self.splitter, targets),
@@ -31,8 +33,8 @@ impl<C: Criterion> Grower<'_, C> {
                 summary: Summary::default(),
             })
         });
-        let features = open.columns.iter().map(|column| column.feature);
-        let Some(all) = all_pairs.load(&open.node.rows, pending.summary.stats.weight, features) else {
+        let features = state.columns.iter().map(|column| column.feature);
+        let Some(all) = all_pairs.load(&state.node.rows, pending.summary.stats.weight, features) else {
             return Ok(false);
         };
         waiting.push((all, pending.context.clone()));

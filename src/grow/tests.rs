@@ -21,7 +21,7 @@ fn threads_and_the_order_of_growth_change_nothing() {
 #[test]
 fn letting_the_weight_stand_in_for_rows_changes_nothing() {
     for (example, params) in mixed_cases() {
-        // As lax a limit as the default, but one that has rows counted.
+        // No stricter than the default, but it makes the criterion count rows apart from weights.
         let counting = Params { min_samples_leaf: RowLimit::Share(1e-9), ..params.clone() };
         assert!(example.tree(&counting) == example.tree(&params), "{params:?}");
     }
@@ -47,7 +47,7 @@ fn a_boosted_tree_comes_with_every_row_in_a_set_of_one_leaf() {
     let samples = Vec::from_iter((0..4000).map(|_| Gradient::<i32>::new(random.below(99) as i64, 1, 1.0)));
     let rule = StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY };
     let gradients =
-        Gradients { samples: &samples, descent_scale: 1.0, hessian_scale: 1.0, rule, row_weight: 1.0 };
+        Gradients { samples: &samples, gradient_scale: 1.0, hessian_scale: 1.0, rule, row_weight: 1.0 };
     for (max_leaf_nodes, n_threads) in [(2, 1), (31, 1), (31, 3), (usize::MAX, 3)] {
         let params = &Params { max_leaf_nodes, requires_gain: true, ..Params::default() };
         example.train(params, |training| {

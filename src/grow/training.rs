@@ -1,4 +1,4 @@
-//! The two ways into the grower: `Training` for targets, which chooses their criterion, and `boosted_tree`.
+//! The grower's two entry points: `Training`, which picks a criterion for its targets, and `boosted_tree`.
 
 use std::sync::Mutex;
 
@@ -16,7 +16,7 @@ use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
 use crate::split::strategy::Tuning;
 use crate::util::parallel::Workers;
 
-/// A tree of Newton steps, and sets of rows, each ascending, that end in one leaf.
+/// A tree of Newton steps, and its rows in ascending sets. All the rows of a set end in the same leaf.
 pub fn boosted_tree<S: Sample<Cell = i64>>(
     data: &Dataset,
     gradients: &Gradients<S>,
@@ -39,7 +39,7 @@ pub struct Training<'a> {
     pub(crate) tuning: &'a Tuning,
 }
 
-/// Work that is compiled for each criterion, which a closure cannot be.
+/// Work that is generic over the criterion, which a closure cannot be.
 trait Job {
     type Output;
 

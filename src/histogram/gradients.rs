@@ -1,4 +1,4 @@
-//! Counting gradients by features of a byte a row, which is most of boosting's work.
+//! Gradient histograms of features whose ranks fit a byte, which is most of boosting's work.
 
 use smallvec::{SmallVec, smallvec};
 
@@ -7,13 +7,13 @@ use crate::data::{Feature, Ranks};
 use crate::impurity::{Cell, CellOf, Criterion, Sample};
 use crate::node_index::{Column, NodeIndex, NodeRows};
 
-/// More tables than this would spill from the first-level cache.
+/// More tables than this would not fit the L1 cache.
 const MAX_TABLES: usize = 6;
-/// With fewer rows, taking a joint table apart costs more than it saves.
+/// With fewer rows, summing a joint table into each feature's histogram costs more than it saves.
 const MIN_JOINT_ROWS: usize = 512;
-/// Rows are counted in the bits above the hessian's, so that one vector addition counts a sample.
+/// The row count is packed above the hessian's bits, so that one SIMD addition counts a sample.
 const ROW_SHIFT: u32 = 47;
-/// So many rows, of hessians below 2^31, overflow neither part.
+/// This many rows, with hessians below 2^31, overflow neither packed field.
 const BLOCK_ROWS: usize = 1 << 15;
 
 type Table = [[i64; 2]; 256];
@@ -21,13 +21,13 @@ type Table = [[i64; 2]; 256];
 /// A feature's histogram, with its stride if the codes are joint.
 type Wanted<'a, C> = (&'a mut [CellOf<C>], Option<usize>);
 
-/// A byte for each row of the table, and the histograms that counting them gives.
+/// A byte for each row of the table (one feature's rank, or a joint code of several), and its histograms.
 struct Reading<'a, C: Criterion> {
     codes: &'a [u8],
     wanted: SmallVec<[Wanted<'a, C>; 2]>,
 }
 
-/// Gives a histogram to each of `columns` whose ranks are bytes. The samples must be `IS_GRADIENT_PAIR`.
+/// Builds a histogram for each of `columns` whose ranks are bytes. The samples must be `IS_GRADIENT_PAIR`.
 #[inline]
 pub fn count_gradients<'a, C: Criterion + 'a>(
     columns: impl Iterator<Item = &'a mut Column<C>>,
@@ -64,12 +64,12 @@ pub fn count_gradients<'a, C: Criterion + 'a>(
 #[inline(never)]
 fn count<C: Criterion, const N: usize>(readings: &mut [Reading<C>], node: &NodeRows<C>) {
     assert_eq!(readings.len(), N);
-    // Of one length, so that a row is checked against it once.
+    // Equal lengths, so that each row needs one bounds check.
     let n_rows = readings[0].codes.len();
     let ranks: [&[u8]; N] = std::array::from_fn(|at| &readings[at].codes[..n_rows]);
     for (ids, samples) in node.rows.ids.chunks(BLOCK_ROWS).zip(node.samples.chunks(BLOCK_ROWS)) {
         let mut tables: [Table; N] = [[[0; 2]; 256]; N];
-        // The compiler adds a pair as one vector only if it can read it as one.
+        // The compiler adds a pair in one SIMD instruction only if it can load the pair from memory.
         let mut pairs = [[0; 2]; 128];
         for (ids, samples) in ids.chunks(pairs.len()).zip(samples.chunks(pairs.len())) {
             for (pair, sample) in pairs.iter_mut().zip(samples) {
@@ -136,7 +136,7 @@ mod tests {
         );
         let criterion = Gradients {
             samples: &samples,
-            descent_scale: 1.0,
+            gradient_scale: 1.0,
             hessian_scale: 1.0,
             rule: StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY },
             row_weight: 1.0,

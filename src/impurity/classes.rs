@@ -10,7 +10,7 @@ use crate::params::Impurity;
 /// With more classes, summing over them costs more than skipping a block of rows saves.
 const MAX_SKIPPING_CLASSES: usize = 32;
 
-/// The cells are the weight of each class and, if that is not their sum, the rows.
+/// The cells are the weight of each class and, if rows are weighted, the row count.
 #[derive(Clone)]
 pub struct Classes<'t, S> {
     target: usize,
@@ -42,7 +42,7 @@ impl<'t, S: Sample> Classes<'t, S> {
         &cells[..self.n_classes]
     }
 
-    /// Both impurities come from a sum of one such term a class.
+    /// Both impurities come from the sum of this term over the classes.
     #[inline]
     fn term(&self, weight: i64) -> f64 {
         if self.is_entropy { self.terms.of(weight) } else { (weight as f64).powi(2) }
@@ -75,7 +75,7 @@ impl<'t, S: Sample> Criterion for Classes<'t, S> {
         }))
     }
 
-    fn suits(&self, summary: &Summary, _: usize) -> bool {
+    fn can_keep_encoding(&self, summary: &Summary, _: usize) -> bool {
         S::keeps_precision(self.weight_scale, summary)
     }
 
@@ -121,14 +121,14 @@ impl<'t, S: Sample> Criterion for Classes<'t, S> {
         self.score_from(self.sum_of_terms(self.weights(cells)), self.size(cells).weight)
     }
 
-    fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
+    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Vec<f64>) {
         let weight = self.size(cells).weight as f64;
-        profile.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
+        prediction.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
     }
 
     #[inline(always)]
     fn counted_classes(&self, total: &[S::Cell]) -> Option<usize> {
-        /// Its square is a whole number that a float holds, with room to spare.
+        /// Keeps squared counts below 2^51, as the SIMD scan's conversion to floats requires.
         const MAX_COUNT: i64 = 1 << 25;
         (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_COUNT).then_some(self.n_classes)
     }
@@ -178,7 +178,7 @@ impl<S: Sample> ClassSweep<'_, S> {
             return branches
                 .fold([0.0; 2], |sums, weights| [sums[0] + term(weights[0]), sums[1] + term(weights[1])]);
         }
-        // Squared counts fit an integer, whose sum has no latency to wait for.
+        // Squared counts fit an integer, and integer additions have less latency than floating-point ones.
         let square = |count: i64| u64::from(count as u32).pow(2);
         let sums =
             branches.fold([0; 2], |sums, counts| [sums[0] + square(counts[0]), sums[1] + square(counts[1])]);
@@ -216,7 +216,7 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
         self.reset_terms(self.exact_terms());
     }
 
-    /// A branch's cost only rises as it gains rows, so no cut does better than leaving these out of both.
+    /// Weight × impurity never falls as a branch gains rows, so leaving these out of both bounds every cut.
     #[inline(always)]
     fn skip(&mut self, samples: impl Iterator<Item = S> + Clone) -> bool {
         if self.first.len() > MAX_SKIPPING_CLASSES || self.size.weight == 0 {

@@ -36,7 +36,7 @@ impl<T: Cell + Pod> Sample for Gradient<T> {
     }
 }
 
-/// How a node's descent and hessian give its step. Everything is in their encoding.
+/// How a node's sums of negative gradients and hessians give its Newton step. All values are encoded.
 #[derive(Clone, Copy)]
 pub struct StepRule {
     /// The L2 penalty.
@@ -53,27 +53,27 @@ impl StepRule {
     }
 
     #[inline(always)]
-    fn step(&self, descent: i64, hessian: i64) -> f64 {
-        (descent as f64 / self.curvature(hessian)).clamp(-self.max_step, self.max_step)
+    fn step(&self, neg_gradient: i64, hessian: i64) -> f64 {
+        (neg_gradient as f64 / self.curvature(hessian)).clamp(-self.max_step, self.max_step)
     }
 
     /// Twice the decrease in loss that the step is estimated to bring.
     #[inline(always)]
-    fn score(&self, descent: i64, hessian: i64) -> f64 {
-        let (descent, curvature) = (descent.abs() as f64, self.curvature(hessian));
-        match descent > self.max_step * curvature {
-            true => self.max_step * (2.0 * descent - self.max_step * curvature),
-            false => descent * descent / curvature,
+    fn score(&self, neg_gradient: i64, hessian: i64) -> f64 {
+        let (neg_gradient, curvature) = (neg_gradient.abs() as f64, self.curvature(hessian));
+        match neg_gradient > self.max_step * curvature {
+            true => self.max_step * (2.0 * neg_gradient - self.max_step * curvature),
+            false => neg_gradient * neg_gradient / curvature,
         }
     }
 }
 
-/// The cells are the descent, the hessian and the rows.
+/// The cells are the sum of negative gradients, the sum of hessians and the row count.
 #[derive(Clone)]
 pub struct Gradients<'g, S> {
     /// For every row of the table.
     pub samples: &'g [S],
-    pub descent_scale: f64,
+    pub gradient_scale: f64,
     pub hessian_scale: f64,
     pub rule: StepRule,
     /// A typical row's weight, scaled as hessians are.
@@ -85,14 +85,14 @@ pub struct Gradients<'g, S> {
 const LEVEL_SMOOTHING: f64 = 10.0;
 
 impl<S> Gradients<'_, S> {
-    fn step(&self, descent: i64, hessian: i64) -> f64 {
-        self.rule.step(descent, hessian) * (self.hessian_scale / self.descent_scale)
+    fn step(&self, neg_gradient: i64, hessian: i64) -> f64 {
+        self.rule.step(neg_gradient, hessian) * (self.hessian_scale / self.gradient_scale)
     }
 
     fn summary(&self, total: &[i64]) -> Summary {
         let (step, weight) = (self.step(total[0], total[1]), total[1] as f64 / self.hessian_scale);
-        // The node's cost is its score. That sets the tie tolerance, and gives the decreases of finished trees.
-        let scale = self.hessian_scale / self.descent_scale;
+        // Weight × impurity holds the score, which sets the tie tolerance and gives a finished tree's gains.
+        let scale = self.hessian_scale / self.gradient_scale;
         let impurity = self.rule.score(total[0], total[1]) / total[1] as f64 * scale * scale;
         let stats = Stats { rows: total[2] as f64, weight, impurity };
         let locations = smallvec![Location { centre: step, deviation: step.abs() }];
@@ -140,12 +140,12 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
         rows.ids.iter().map(|&id| self.samples[id as usize]).collect()
     }
 
-    fn suits(&self, _: &Summary, _: usize) -> bool {
+    fn can_keep_encoding(&self, _: &Summary, _: usize) -> bool {
         true
     }
 
     fn scales(&self) -> Scales {
-        let cost = (self.descent_scale / self.hessian_scale * self.descent_scale).min(f64::MAX);
+        let cost = (self.gradient_scale / self.hessian_scale * self.gradient_scale).min(f64::MAX);
         Scales { weight: self.hessian_scale, cost }
     }
 
@@ -159,7 +159,7 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
     }
 
     fn dispersion(&self, total: &[i64], samples: &[S]) -> f64 {
-        // Single precision is enough for short runs, and twice as fast.
+        // `f32` is precise enough over a short chunk, and twice as fast.
         let step = (total[0] as f64 / total[1] as f64) as f32;
         let square = |sample: &S| (sample.label() as f32 - step * sample.weight() as f32).powi(2);
         let sum_of_run = |run: &[S]| {
@@ -194,16 +194,16 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
         self.rule.score(cells[0], cells[1])
     }
 
-    fn profile(&self, cells: &[i64], profile: &mut Vec<f64>) {
-        profile.push(cells[0] as f64 / (cells[1] as f64 + LEVEL_SMOOTHING * self.row_weight));
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+        prediction.push(cells[0] as f64 / (cells[1] as f64 + LEVEL_SMOOTHING * self.row_weight));
     }
 
     #[inline]
     fn sweep<'a>(&'a self, first: &'a mut [i64], total: &'a [i64]) -> GradientSweep<'a, S> {
-        let (descent, size, total_score) = (first[0], self.size(first), self.score(total));
+        let (neg_gradient, size, total_score) = (first[0], self.size(first), self.score(total));
         GradientSweep {
             criterion: self,
-            descent,
+            neg_gradient,
             size,
             total: (total[0], total[1]),
             total_score,
@@ -214,7 +214,7 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
 
 pub struct GradientSweep<'a, S> {
     criterion: &'a Gradients<'a, S>,
-    descent: i64,
+    neg_gradient: i64,
     size: Size,
     total: (i64, i64),
     total_score: f64,
@@ -224,20 +224,23 @@ pub struct GradientSweep<'a, S> {
 impl<S> GradientSweep<'_, S> {
     #[inline(always)]
     fn branches(&self) -> [(i64, i64); 2] {
-        [(self.descent, self.size.weight), (self.total.0 - self.descent, self.total.1 - self.size.weight)]
+        [
+            (self.neg_gradient, self.size.weight),
+            (self.total.0 - self.neg_gradient, self.total.1 - self.size.weight),
+        ]
     }
 }
 
 impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
     #[inline(always)]
     fn push(&mut self, sample: S) {
-        self.descent += sample.label();
+        self.neg_gradient += sample.label();
         self.size += sample.size();
     }
 
     #[inline(always)]
     fn push_bin(&mut self, bin: &[i64]) {
-        self.descent += bin[0];
+        self.neg_gradient += bin[0];
         self.size += self.criterion.size(bin);
     }
 
@@ -249,7 +252,7 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
     #[inline(always)]
     fn decrease(&mut self) -> f64 {
         let [first, second] =
-            self.branches().map(|(descent, hessian)| self.criterion.rule.score(descent, hessian));
+            self.branches().map(|(neg_gradient, hessian)| self.criterion.rule.score(neg_gradient, hessian));
         first + second - self.total_score
     }
 
@@ -260,7 +263,7 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        // A step that is not cut short has the highest score, and this needs no division.
+        // Ignores `max_step`, which can only lower a score, and cross-multiplies to avoid dividing.
         let rule = &self.criterion.rule;
         let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), rule.curvature(it.1)));
         first.0 * second.1 + second.0 * first.1 >= self.best_so_far * (first.1 * second.1)
@@ -268,6 +271,6 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
 
     #[inline(always)]
     fn predictions(&self) -> Option<[f64; 2]> {
-        Some(self.branches().map(|(descent, hessian)| self.criterion.step(descent, hessian)))
+        Some(self.branches().map(|(neg_gradient, hessian)| self.criterion.step(neg_gradient, hessian)))
     }
 }

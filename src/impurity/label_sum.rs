@@ -9,7 +9,8 @@ use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
 use crate::params::Impurity;
 
-/// Scores lose the square of this many deviations between the mean and the centre, times the epsilon.
+/// Labels are re-encoded once a node's mean is this many deviations from `centre`. The rounding error of a
+/// score grows with the square of that distance.
 const MAX_DRIFT: f64 = 8.0;
 
 /// The cells are the sum, the weight and, if the sample counts them apart, the rows.
@@ -21,7 +22,7 @@ pub struct LabelSum<'t, S> {
     weight_scale: f64,
     /// A label is held as `weight × (label - origin) × label_scale`.
     label_scale: f64,
-    /// The mean where the labels were encoded. It is the origin under squared error; elsewhere that is 0.
+    /// The mean of the node where labels were encoded. The origin is this for squared error, and otherwise 0.
     centre: f64,
     sample: PhantomData<S>,
 }
@@ -122,13 +123,13 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
     }
 
     #[inline]
-    fn suits(&self, summary: &Summary, _: usize) -> bool {
-        let suits_labels = summary.locations.get(self.target).is_none_or(|location| {
+    fn can_keep_encoding(&self, summary: &Summary, _: usize) -> bool {
+        let keeps_labels = summary.locations.get(self.target).is_none_or(|location| {
             let size = if self.impurity == Impurity::Poisson { location.centre } else { location.deviation };
             (size == 0.0 || summary.stats.weight * size * self.label_scale >= LEAST_TOTAL)
                 && (location.centre - self.centre).abs() <= MAX_DRIFT * location.deviation
         });
-        suits_labels && S::keeps_precision(self.weight_scale, summary)
+        keeps_labels && S::keeps_precision(self.weight_scale, summary)
     }
 
     #[inline]
@@ -186,8 +187,8 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
         self.score_of(cells[0].into(), cells[1].into())
     }
 
-    fn profile(&self, cells: &[S::Cell], profile: &mut Vec<f64>) {
-        profile.push(self.mean(cells[0].into(), cells[1].into()));
+    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Vec<f64>) {
+        prediction.push(self.mean(cells[0].into(), cells[1].into()));
     }
 
     #[inline(always)]
@@ -212,7 +213,7 @@ pub struct LabelSumSweep<'a, S> {
     sum: i64,
     size: Size,
     differences: MeanDifferences,
-    /// `None` where the gap gives the decrease exactly.
+    /// `None` for Gini and squared error, where the difference of means gives the decrease exactly.
     total_score: Option<f64>,
     per_difference: f64,
     best_so_far: f64,
@@ -236,8 +237,8 @@ impl<S: Sample> LabelSumSweep<'_, S> {
     /// Whether no cut can pass among further rows of this weight, sum, and sum of negative labels.
     #[inline(always)]
     fn rules_out(&self, sum: i64, negative: i64, weight: i64) -> bool {
-        // How far the gap could swing either way, were the rows in the worst order.
-        // Differences are taken in integers, since a light branch or class would round away in floats.
+        // How far the difference of means could move either way, with the rows in the worst order.
+        // Subtraction is in integers, since a light branch or class would round away in floats.
         let (total_sum, total_weight) = (self.differences.total[0] as f64, self.differences.total[1] as f64);
         let (up, down) = match self.criterion.has_classes() {
             true => (

@@ -1,10 +1,10 @@
-//! Judging a cut by the gap between its branches' means.
+//! Scoring a cut by the difference between its branches' means.
 
-/// `total` is the sum of labels and the weight of a node, and `first` those of a first branch.
+/// Scores the cuts of one node. `total` is its sum of labels and its weight, and `first` those of a branch.
 #[derive(Clone, Copy)]
 pub struct MeanDifferences {
     pub total: [i64; 2],
-    /// A squared gap over the product of the branches' weights is at least this many times the decrease.
+    /// A cut's `squared / product()` is at least this many times its impurity decrease.
     pub per_decrease: f64,
 }
 
@@ -12,13 +12,13 @@ pub struct MeanDifferences {
 #[derive(Clone, Copy)]
 pub struct MeanDifference {
     pub weights: [f64; 2],
-    /// The square of the gap between the branches' means, times that of the product of their weights.
+    /// (difference between the branches' means × product of their weights)².
     pub squared: f64,
 }
 
 impl MeanDifferences {
-    /// The branches' weights, and their product times the gap between the means.
-    /// In this form a mirrored column gives the very same numbers.
+    /// The branches' weights, and their product times the difference between the means.
+    /// The formula is symmetric, so negating a feature only swaps the weights and flips the sign.
     #[inline(always)]
     pub(super) fn signed(self, [sum, weight]: [i64; 2]) -> ([f64; 2], f64) {
         let first = (sum as f64, weight as f64);
@@ -32,10 +32,10 @@ impl MeanDifferences {
         MeanDifference { weights, squared: difference * difference }
     }
 
-    /// A bar, as `may_pass` takes it.
+    /// `best_so_far` in the units that `may_pass` takes.
     #[inline(always)]
     pub fn limit(best_so_far: f64, per_decrease: f64) -> f64 {
-        // Every split passes a negative bar, even where the rows are of one class and the factor is 0.
+        // Every split beats a negative best so far, even in a pure node, where `per_decrease` is 0.
         if best_so_far < 0.0 { -1.0 } else { best_so_far * per_decrease }
     }
 }
@@ -52,7 +52,7 @@ impl MeanDifference {
         self.squared / (self.product() * per_decrease)
     }
 
-    /// Never, if a branch is empty.
+    /// Whether the cut may beat the best so far behind `limit`. False if a branch is empty.
     #[inline(always)]
     pub fn may_pass(self, limit: f64) -> bool {
         self.squared > limit * self.product()

@@ -13,7 +13,7 @@ use crate::util::numeric::TIE_TOLERANCE;
 /// Below this mean deviation, in fixed point, rounding the labels could reach the tie tolerance.
 const LEAST_DEVIATION: f64 = (1u64 << 42) as f64;
 
-/// The cells are the weight of each distinct label, and the rows. A sample's label is its cell.
+/// The cells are the weight of each distinct label, and the row count. A sample's label is its cell's index.
 #[derive(Clone)]
 pub struct Medians<'t> {
     target: usize,
@@ -60,8 +60,8 @@ impl Sub for Mass {
     }
 }
 
-/// The weights that the lower and the upper median must reach. They are two labels only where the weight
-/// divides exactly between them.
+/// The cumulative weights at the lower and the upper median. The two medians differ only where the weight
+/// divides exactly in half between two labels.
 fn halves(weight: i64) -> [i64; 2] {
     let slack = (weight as f64 * TIE_TOLERANCE / 2.0) as i64;
     [(weight + 1) / 2 - slack, weight / 2 + 1 + slack]
@@ -132,8 +132,8 @@ impl<'t> Criterion for Medians<'t> {
         rows.iter().zip(cells).map(|(row, cell)| FractionalRow::new(cell, weight_of(row), row.1)).collect()
     }
 
-    fn suits(&self, summary: &Summary, n_rows: usize) -> bool {
-        // Work goes with the labels, so those that the node lacks must not outnumber its rows.
+    fn can_keep_encoding(&self, summary: &Summary, n_rows: usize) -> bool {
+        // Work is proportional to the number of cells, so re-encode once most belong to absent labels.
         self.labels.len() <= 2 * n_rows
             && (self.labels.len() == 1
                 || summary.locations[self.target].deviation * self.label_scale >= LEAST_DEVIATION)
@@ -162,8 +162,8 @@ impl<'t> Criterion for Medians<'t> {
         -(self.cost(cells) as f64)
     }
 
-    fn profile(&self, cells: &[i64], profile: &mut Vec<f64>) {
-        profile.push(self.between(halves(self.size(cells).weight).map(|half| self.reach(cells, half).0)));
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+        prediction.push(self.between(halves(self.size(cells).weight).map(|half| self.reach(cells, half).0)));
     }
 
     fn sweep<'a>(&'a self, first: &'a mut [i64], total: &'a [i64]) -> MedianSweep<'a> {
@@ -197,7 +197,7 @@ pub struct MedianSweep<'a> {
     wholes: [Mass; 2],
     size: Size,
     total_cost: i128,
-    /// The last decrease worked out, plus the most that the rows pushed since could have added.
+    /// An upper bound: the last decrease computed, plus the most that the rows pushed since could have added.
     ceiling: f64,
     best_so_far: f64,
 }

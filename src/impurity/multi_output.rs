@@ -8,7 +8,7 @@ use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::Summary;
 
-/// The cells are those of each target in turn. A sample's label says where its own labels start.
+/// The cells are those of each target in turn. A sample's label is its offset in `Encoded::labels`.
 #[derive(Clone)]
 pub struct MultiOutput<C>(Arc<Encoded<C>>);
 
@@ -79,8 +79,8 @@ impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
         samples.into_iter().zip(starts).map(|(sample, start)| sample.with_label(start)).collect()
     }
 
-    fn suits(&self, summary: &Summary, n_rows: usize) -> bool {
-        self.0.parts.iter().all(|part| part.criterion.suits(summary, n_rows))
+    fn can_keep_encoding(&self, summary: &Summary, n_rows: usize) -> bool {
+        self.0.parts.iter().all(|part| part.criterion.can_keep_encoding(summary, n_rows))
     }
 
     fn scales(&self) -> Scales {
@@ -106,8 +106,8 @@ impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
         self.0.parts.iter().map(|part| part.factor * part.criterion.score(part.cells(cells))).sum()
     }
 
-    fn profile(&self, cells: &[i64], profile: &mut Vec<f64>) {
-        self.0.parts.iter().for_each(|part| part.criterion.profile(part.cells(cells), profile));
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+        self.0.parts.iter().for_each(|part| part.criterion.append_prediction(part.cells(cells), prediction));
     }
 
     fn sweep<'a>(&'a self, mut first: &'a mut [i64], total: &'a [i64]) -> MultiOutputSweep<'a, C> {
@@ -151,7 +151,7 @@ impl<C: Criterion<Sample = FractionalRow>> Sweep<MultiOutput<C>> for MultiOutput
             .sum()
     }
 
-    /// A mean passes the best so far only if one of its terms does.
+    /// A mean beats the best so far only if one of its terms does.
     fn set_best_so_far(&mut self, best_so_far: f64) {
         self.best_so_far = best_so_far;
         let share = best_so_far / self.sweeps.len() as f64;

@@ -1,4 +1,4 @@
-//! A row's label and weight as integers.
+//! A row's label and weight in fixed point.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -18,7 +18,7 @@ pub trait Sample: Pod + Default + Send + Sync {
     const IS_WEIGHTED: bool;
     /// Whether a statistic has a cell for the rows. Without one, the weight stands in for them.
     const COUNTS_ROWS_APART: bool = Self::IS_WEIGHTED;
-    /// Whether weights are whole numbers, held as they are.
+    /// Whether weights are integer counts, which need no scaling.
     const IS_COUNTED: bool = !Self::IS_WEIGHTED;
     /// Whether it is a gradient and a hessian of 32 bits each, which `count_gradients` counts faster.
     const IS_GRADIENT_PAIR: bool = false;
@@ -57,7 +57,7 @@ pub trait Sample: Pod + Default + Send + Sync {
 #[repr(transparent)]
 pub struct UnitRow<L>(L);
 
-macro_rules! impl_plain {
+macro_rules! impl_unit_row {
     ($label:ty, $cell:ty) => {
         impl Sample for UnitRow<$label> {
             type Cell = $cell;
@@ -82,11 +82,11 @@ macro_rules! impl_plain {
         }
     };
 }
-impl_plain!(u8, i32);
-impl_plain!(u32, i32);
-impl_plain!(i64, i64);
+impl_unit_row!(u8, i32);
+impl_unit_row!(u32, i32);
+impl_unit_row!(i64, i64);
 
-/// A whole row of a class, drawn some number of times.
+/// A row of a bootstrap sample: its class, and how many times it was drawn.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct Bootstrap {
@@ -117,7 +117,7 @@ impl Sample for Bootstrap {
     }
 }
 
-/// A whole row of any weight, where one row is enough for a branch. Any weight then proves that there is one.
+/// A whole row of any weight, for `min_samples_leaf` = 1. Any positive weight then implies enough rows.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
 pub struct WeightedRow {
@@ -148,7 +148,7 @@ impl Sample for WeightedRow {
     }
 }
 
-/// Any part of a row, of any weight.
+/// A row of any weight, or the fraction of one that `MissingPolicy::Fractional` sends down a branch.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, packed(4))]
 pub struct FractionalRow {
@@ -185,7 +185,7 @@ impl Sample for FractionalRow {
     }
 }
 
-/// The power of two that brings `total` to the full width of a cell.
+/// The power of two that scales `total` to about `2^TOTAL_BITS`.
 pub fn scale_for(total: f64) -> f64 {
     power_of_two(TOTAL_BITS - exponent(total))
 }

@@ -14,9 +14,9 @@ pub struct Candidate {
     pub(super) division: Division,
 }
 
-/// How a candidate divides the ranks, and the weight that it scored in each branch.
+/// How a candidate divides the ranks, and the weight of the scored rows in each branch.
 pub(super) enum Division {
-    /// `missing_branch` is `None` if no missing row was scored.
+    /// `missing_branch` is `None` if no row with a missing value was scored.
     Cut {
         at: CutAt,
         missing_branch: Option<u32>,
@@ -35,7 +35,7 @@ pub(super) enum Division {
 
 #[derive(Clone, Copy)]
 pub(super) enum CutAt {
-    /// The ranks on either side, and the threshold if it was drawn.
+    /// The ranks on either side, and the threshold if it was drawn at random.
     Between([u32; 2], Option<f64>),
     /// Known values against missing ones.
     End,
@@ -45,17 +45,17 @@ pub(super) enum CutAt {
 #[derive(Clone, Copy)]
 pub(super) struct Sides {
     pub weights: [f64; 2],
-    /// Under a monotonic constraint, the prediction that neither branch's subtree may cross.
+    /// Under a monotonic constraint, the midpoint of the two predictions, which bounds both subtrees.
     pub middle: Option<f64>,
 }
 
 impl Candidate {
-    /// The weight scored in each branch, encoded.
+    /// The weight of the scored rows in each branch, encoded.
     pub fn weights(&self) -> &[f64] {
         self.division.weights()
     }
 
-    /// For a cut between two values, the ranks below it. The node has none between those two.
+    /// For a cut between two values, the bound below which a rank of this node takes the first branch.
     pub fn n_first_ranks(&self) -> Option<u32> {
         match self.division {
             Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(low + 1),
@@ -79,7 +79,7 @@ impl Division {
 }
 
 impl Splitter<'_> {
-    /// A division of a feature's ranks as a split of its values. It has no surrogates yet.
+    /// Converts a division of a feature's ranks to a split on its values, without surrogates.
     ///
     /// This is where training decides the route of missing values.
     #[inline]
@@ -124,7 +124,7 @@ pub(super) fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Optio
     Rule::Threshold { at, margin }
 }
 
-/// C4.5 cuts at a value of the training column.
+/// C4.5's threshold is the largest training value that does not exceed the midpoint.
 fn threshold_at_value(feature: &Feature, ranks: [u32; 2]) -> Rule {
     let [low, high] = feature.neighbours(ranks);
     Rule::Threshold { at: feature.value_of_rank(feature.n_ranks_up_to(midpoint(low, high)) - 1), margin: 0.0 }

@@ -7,20 +7,20 @@ use crate::data::Feature;
 use crate::impurity::{Criterion, Sweep, add, subtract};
 use crate::split::values::Level;
 use crate::util::numeric::{Random, Sum};
-use orderings::{Profiles, stable_order};
+use orderings::{LevelPredictions, stable_order};
 
 /// Up to this many levels every subset can be tried: 2,047 of them.
 const MAX_EXHAUSTIVE: usize = 12;
-/// Boosting singles out no level with less hessian than this many of the node's average rows.
+/// In boosting, a level is rare if it has less hessian than this many of the node's average rows.
 const MIN_TRUSTED_ROWS: f64 = 10.0;
-/// Unless it has this many rows of its own, which light weights or a low mean can leave with little hessian.
+/// A level of this many rows is never rare, even if light weights or a low mean give it little hessian.
 const ALWAYS_TRUSTED_ROWS: i64 = 50;
-/// Boosting charges nothing for a choice among this many subsets, which is about what a numeric feature has.
+/// Boosting does not penalize a choice among this many subsets, about as many as a numeric feature has cuts.
 const FREE_SUBSETS: f64 = 256.0;
-/// Beyond that, for each unit of dispersion and of the logarithm of their number. Chance gains about 0.92.
-const CHARGE: f64 = 1.1;
+/// The penalty is this × dispersion × ln(subsets / `FREE_SUBSETS`). Pure noise gains about 0.92 here.
+const PENALTY: f64 = 1.1;
 
-/// A set of levels, as positions among the node's, and the weight in it and out of it.
+/// A set of levels, as positions in the node's list of levels, and the weight inside and outside it.
 struct Subset {
     decrease: f64,
     members: Vec<usize>,
@@ -28,7 +28,7 @@ struct Subset {
 }
 
 impl<C: Criterion> FeatureSearch<'_, C> {
-    /// With `random`, a subset is drawn rather than searched for.
+    /// With `random`, the subset is drawn at random rather than searched for.
     pub(super) fn best_of_levels(
         &self,
         feature: &Feature,
@@ -40,13 +40,13 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         if levels.len() < 2 {
             return None;
         }
-        if self.node.splitter.params.is_multiway {
+        if self.node_search.splitter.params.is_multiway {
             let (decrease, weights) = self.multiway(&levels)?;
             return (decrease > best_so_far).then_some((decrease, Division::Multiway { ranks, weights }));
         }
         let Subset { decrease, members, mut weights } = match random {
             Some(random) => self.random_subset(&levels, best_so_far, random),
-            None if self.node.splitter.params.regularizes_levels => {
+            None if self.node_search.splitter.params.regularizes_levels => {
                 self.best_regularized(&levels, best_so_far)
             }
             None => self.best_subset(&levels, best_so_far),
@@ -61,10 +61,10 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         Some((decrease, Division::Subset { sides, weights }))
     }
 
-    /// Loops over levels ask only where each takes long.
+    /// Checked only for wide statistics, where each level takes long.
     #[inline]
     fn is_cancelled(&self) -> bool {
-        !C::IS_NARROW && self.node.splitter.workers.is_cancelled()
+        !C::IS_NARROW && self.node_search.splitter.workers.is_cancelled()
     }
 
     fn multiway(&self, levels: &[Level<C>]) -> Option<(f64, Vec<f64>)> {
@@ -76,43 +76,45 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             let size = self.criterion.size(&cells);
             scores.add(self.criterion.score(&cells));
             weights.push(size.weight as f64);
-            n_large += usize::from(size.covers(self.node.least));
+            n_large += usize::from(size.covers(self.node_search.least));
         }
         (n_large >= 2).then(|| (scores.total() - self.criterion.score(self.scored), weights))
     }
 
     fn best_subset(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let is_few = levels.len() <= MAX_EXHAUSTIVE;
-        let task = self.node.splitter.task;
+        let task = self.node_search.splitter.task;
         let has_one_order = task.n_targets == 1 && task.n_classes <= 2;
         if is_few && !has_one_order {
             return self.best_of_all(levels, best_so_far);
         }
-        let workers = self.node.splitter.workers;
-        let profiles = Profiles::new(self.criterion, levels, self.node.deviation, workers)?;
+        let workers = self.node_search.splitter.workers;
+        let predictions = LevelPredictions::new(self.criterion, levels, self.node_search.deviation, workers)?;
         if has_one_order {
-            // With one mean a level, no subset beats the best prefix in the order of the means.
-            let (best, forbidden) = self.best_prefix(levels, &profiles.order_by(0), |_| 0.0, best_so_far);
-            let is_held_back = forbidden > self.bar_after(&best, best_so_far);
+            // With one mean per level, the best subset is a prefix of the levels sorted by mean.
+            let (best, forbidden) = self.best_prefix(levels, &predictions.order_by(0), |_| 0.0, best_so_far);
+            let is_held_back = forbidden > self.best_so_far_after(&best, best_so_far);
             return if is_held_back && is_few { self.best_of_all(levels, best_so_far) } else { best };
         }
         let mut whole = Vec::new();
-        self.criterion.profile(&self.node.node.total, &mut whole);
+        self.criterion.append_prediction(&self.node_search.node.total, &mut whole);
         let mut leading = Vec::from_iter(0..whole.len());
         if task.has_classes() {
             leading = stable_order(whole.iter().map(|share| -share), 1.0);
             leading.retain(|&class| whole[class] > 0.0);
         }
-        self.best_prefix_among(levels, profiles.orderings(&leading, workers), |_| 0.0, best_so_far)
+        self.best_prefix_among(levels, predictions.orderings(&leading, workers), |_| 0.0, best_so_far)
     }
 
-    /// Boosting fits many trees to the same rows, so it would learn the noise of levels. Rare ones are never
-    /// singled out, and the others are tried from each end of their order up to its middle. The best of many
-    /// subsets gains something by chance, so its decrease is less a charge for the logarithm of their number.
+    /// Boosting's search, which resists overfitting. Rare levels stay out of the subset. The others are
+    /// sorted, and up to half of them are taken from either end. The best of many subsets gains something by
+    /// chance, so its decrease is penalized by the logarithm of their number.
     fn best_regularized(&self, levels: &[Level<C>], best_so_far: f64) -> Option<Subset> {
         let total = self.criterion.size(self.scored);
         let least_weight = MIN_TRUSTED_ROWS * total.weight as f64 / total.rows as f64;
-        let mut order = Profiles::new(self.criterion, levels, 0.0, self.node.splitter.workers)?.order_by(0);
+        let mut order =
+            LevelPredictions::new(self.criterion, levels, 0.0, self.node_search.splitter.workers)?
+                .order_by(0);
         order.retain(|&level| {
             let size = levels[level].size(self.criterion);
             size.weight as f64 >= least_weight || size.rows >= ALWAYS_TRUSTED_ROWS
@@ -122,14 +124,14 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             *log_count += ((order.len() - len) as f64 / (len + 1) as f64).ln();
             Some(*log_count)
         }));
-        let node = self.node.node;
+        let node = self.node_search.node;
         let dispersion = || self.criterion.dispersion(&node.total, &node.samples);
-        let charge = |len: usize| match log_counts[len - 1] {
+        let penalty = |len: usize| match log_counts[len - 1] {
             ..=0.0 => 0.0,
-            log_count => CHARGE * log_count * self.node.dispersion.get_or_init(dispersion),
+            log_count => PENALTY * log_count * self.node_search.dispersion.get_or_init(dispersion),
         };
         let ends = [order[..half].to_vec(), order.iter().copied().rev().take(half).collect()];
-        self.best_prefix_among(levels, ends.into_iter(), charge, best_so_far)
+        self.best_prefix_among(levels, ends.into_iter(), penalty, best_so_far)
     }
 
     fn random_subset(&self, levels: &[Level<C>], best_so_far: f64, mut random: Random) -> Option<Subset> {
@@ -138,34 +140,34 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let mut first = self.criterion.zero();
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
         members.iter().for_each(|&member| levels[member].push_to(&mut sweep));
-        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.node.least)?;
+        let weights = admitted(sweep.first_size(), self.criterion.size(self.scored), self.node_search.least)?;
         Some(Subset { decrease: sweep.decrease(), members, weights })
             .filter(|subset| subset.decrease > best_so_far)
     }
 
-    fn bar_after(&self, best: &Option<Subset>, best_so_far: f64) -> f64 {
-        best.as_ref().map_or(best_so_far, |best| best.decrease + self.node.tolerance)
+    fn best_so_far_after(&self, best: &Option<Subset>, best_so_far: f64) -> f64 {
+        best.as_ref().map_or(best_so_far, |best| best.decrease + self.node_search.tolerance)
     }
 
     fn best_prefix_among(
         &self,
         levels: &[Level<C>],
         orders: impl Iterator<Item = Vec<usize>>,
-        charge: impl Fn(usize) -> f64,
+        penalty: impl Fn(usize) -> f64,
         best_so_far: f64,
     ) -> Option<Subset> {
         orders.fold(None, |best, order| {
-            self.best_prefix(levels, &order, &charge, self.bar_after(&best, best_so_far)).0.or(best)
+            self.best_prefix(levels, &order, &penalty, self.best_so_far_after(&best, best_so_far)).0.or(best)
         })
     }
 
-    /// The shortest of the best prefixes above `best_so_far`, and the best decrease among those that are too small.
-    /// `charge` gives what comes off the decrease of a prefix of some length.
+    /// The best prefix above `best_so_far`, the shortest in a tie, and the best decrease of any prefix that
+    /// leaves a branch too small. `penalty(len)` is subtracted from the decrease of a prefix of that length.
     fn best_prefix(
         &self,
         levels: &[Level<C>],
         order: &[usize],
-        charge: impl Fn(usize) -> f64,
+        penalty: impl Fn(usize) -> f64,
         mut best_so_far: f64,
     ) -> (Option<Subset>, f64) {
         let total = self.criterion.size(self.scored);
@@ -175,10 +177,11 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         for len in 1..=order.len().min(levels.len() - 1) {
             levels[order[len - 1]].push_to(&mut sweep);
             let decrease = sweep.decrease();
-            let decrease = if decrease > best_so_far { decrease - charge(len) } else { decrease };
-            match admitted(sweep.first_size(), total, self.node.least) {
+            let decrease = if decrease > best_so_far { decrease - penalty(len) } else { decrease };
+            match admitted(sweep.first_size(), total, self.node_search.least) {
                 Some(weights) if decrease > best_so_far => {
-                    (best, best_so_far) = (Some((decrease, len, weights)), decrease + self.node.tolerance)
+                    (best, best_so_far) =
+                        (Some((decrease, len, weights)), decrease + self.node_search.tolerance)
                 }
                 Some(_) => {}
                 None => forbidden = forbidden.max(decrease),
@@ -190,7 +193,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         )
     }
 
-    /// The best subset above `best_so_far` that has the lowest bit mask.
+    /// Tries every subset, and gives the best above `best_so_far`. The lowest bit mask wins a tie.
     fn best_of_all(&self, levels: &[Level<C>], mut best_so_far: f64) -> Option<Subset> {
         let (criterion, levels) = (self.criterion, Vec::from_iter(levels.iter().map(Level::cells)));
         let (total, total_score) = (criterion.size(self.scored), criterion.score(self.scored));
@@ -208,10 +211,13 @@ impl<C: Criterion> FeatureSearch<'_, C> {
                 subtract(&mut inside, cleared);
                 add(&mut outside, cleared);
             }
-            let Some(weights) = admitted(criterion.size(&inside), total, self.node.least) else { continue };
+            let Some(weights) = admitted(criterion.size(&inside), total, self.node_search.least) else {
+                continue;
+            };
             let decrease = criterion.score(&inside) + criterion.score(&outside) - total_score;
             if decrease > best_so_far {
-                (best, best_so_far) = (Some((decrease, mask, weights)), decrease + self.node.tolerance);
+                (best, best_so_far) =
+                    (Some((decrease, mask, weights)), decrease + self.node_search.tolerance);
             }
         }
         let members = |mask: u32| (0..levels.len()).filter(|level| mask >> level & 1 == 1).collect();

@@ -1,4 +1,4 @@
-//! What monotonic and interaction constraints leave open to a node, given the splits above it.
+//! The monotonic and interaction constraints on a node, given the splits above it.
 
 use std::sync::Arc;
 
@@ -8,15 +8,15 @@ use crate::params::{Interactions, Params};
 
 const UNBOUNDED: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 
-/// The default is the root's.
+/// The default, which constrains nothing, is the root's.
 #[derive(Clone, Default)]
 pub struct Constraints(Option<Arc<Inherited>>);
 
 #[derive(Clone)]
 struct Inherited {
-    /// The least and the most that the node may predict, for the sake of each of these features.
+    /// The bounds on the node's prediction that the splits on each monotonic feature impose.
     bounds_by_feature: SmallVec<[(usize, [f64; 2]); 2]>,
-    /// What all of those allow.
+    /// The intersection of those bounds.
     bounds: [f64; 2],
     /// The distinct features tested above, if interactions are constrained.
     path: Vec<usize>,
@@ -42,8 +42,8 @@ impl Constraints {
         self.allowed().is_none_or(|allowed| allowed.binary_search(&feature).is_ok())
     }
 
-    /// Those of a branch of a split on `feature`. If that is monotonic, `middle` is the prediction that
-    /// neither branch may cross, or `None` if the split parts known values from missing ones.
+    /// The constraints on one branch of a split on `feature`. If that is monotonic, `middle` is the
+    /// prediction that neither branch may cross, or `None` if the split separates known from missing values.
     #[inline]
     pub fn below(&self, feature: usize, branch: usize, middle: Option<f64>, params: &Params) -> Self {
         let direction = params.direction(feature);
@@ -55,7 +55,7 @@ impl Constraints {
             Some(middle) if direction != 0 => {
                 inherited.bound(feature, middle, (branch == 0) == (direction > 0))
             }
-            // Missing values have no place in the order, so the cuts above do not bind them either.
+            // Missing values are unordered, so earlier cuts on this feature do not bound them.
             None if branch == 1 => inherited.release(feature),
             _ => {}
         }

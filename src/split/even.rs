@@ -1,15 +1,15 @@
-//! Among splits that gain nothing, an even one. The rule for ties would peel off one value at a time, at a
-//! cost in time, and for levels in size, that goes with the square of their number.
+//! A balanced split for when no split decreases the impurity. The usual tie-break would peel off one value
+//! per node, which takes quadratic time and, for a categorical feature, quadratic space.
 
 use super::{CutAt, Division, FeatureSearch, admitted};
 use crate::data::Feature;
 use crate::impurity::{Criterion, Sweep};
 use crate::util::numeric::TIE_TOLERANCE;
 
-/// Up to this many values of a feature, peeling costs little, and the rule for ties stands.
+/// Up to this many distinct values, peeling costs little and the usual tie-break applies.
 pub const MAX_PEELED: usize = 12;
 
-/// How many of `weights`, from the first, come nearest to half of them all. The fewer, in a tie.
+/// The length of the prefix of `weights` whose sum is nearest half the total. The shorter wins a tie.
 pub fn nearest_half(weights: &[f64]) -> usize {
     let (total, mut below) = (weights.iter().sum::<f64>(), 0.0);
     let is_nearer = |weight: &&f64| {
@@ -20,7 +20,8 @@ pub fn nearest_half(weights: &[f64]) -> usize {
 }
 
 impl<C: Criterion> FeatureSearch<'_, C> {
-    /// The first values against the others and any missing ones, if there are many and that is admissible.
+    /// Splits the values at half their weight, with missing values second. `None` if the values are few or
+    /// the split is not admissible.
     #[cold]
     pub(super) fn even_split(&self, feature: &Feature) -> Option<(f64, Division)> {
         let (mut ranks, levels): (Vec<_>, Vec<_>) = self.values.levels().into_iter().unzip();
@@ -38,7 +39,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             return self.single_cut(first, at, has_missing.then_some(1));
         }
         let weights =
-            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node.least)?;
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node_search.least)?;
         ranks.extend(has_missing.then_some(feature.missing_rank));
         let sides = ranks.into_iter().enumerate().map(|(at, rank)| (rank, at >= len)).collect();
         let decrease = self.criterion.sweep(&mut first, self.scored).decrease();

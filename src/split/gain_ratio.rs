@@ -9,7 +9,7 @@ use crate::util::numeric::TIE_TOLERANCE;
 
 /// How far below the average gain C4.5 lets a feature be.
 const C45_GAIN_SLACK: f64 = 1e-3;
-/// Levels for each training row, from which C4.5 keeps a feature's gain out of the average.
+/// C4.5 leaves a feature out of the average gain if it has at least this many levels per training row.
 const C45_MANY_LEVELS: f64 = 0.3;
 
 impl<C: Criterion> NodeSearch<'_, C> {
@@ -37,7 +37,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         best
     }
 
-    /// The decrease for each unit of the node's weight.
+    /// The impurity decrease per unit of the node's weight.
     pub fn gain(&self, candidate: &Candidate) -> f64 {
         let scales = self.node.criterion.scales();
         let weight = self.node.criterion.size(&self.node.total).weight as f64 / scales.weight;
@@ -46,7 +46,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
 
     pub fn gain_ratio(&self, candidate: &Candidate) -> f64 {
         let scored: f64 = candidate.weights().iter().sum();
-        // To C4.5, the rows that lack the feature are one more branch.
+        // C4.5 counts the rows with a missing value as one more branch.
         let total = match self.splitter.params.selection {
             Selection::C45 => self.node.criterion.size(&self.node.total).weight as f64,
             _ => scored,

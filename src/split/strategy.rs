@@ -13,7 +13,7 @@ use crate::data::{Dataset, Feature, N_BUCKETS};
 use crate::impurity::{Criterion, Sample, Size};
 use crate::params::{Impurity, Interactions, MissingPolicy, Params, Selection};
 
-/// Where one kernel overtakes another. docs/architecture.md has what each kernel gains.
+/// The sizes at which one kernel becomes faster than another. docs/architecture.md has the gains.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
     /// A histogram is used while it has at most this many cells for each row of the node. There it costs
@@ -21,28 +21,28 @@ pub struct Tuning {
     pub max_cells_per_row: usize,
     /// However narrow a bin is, scanning it costs about as much as this many cells.
     pub min_bin_width: usize,
-    /// Sorting pays less if few descendants will inherit the order. With one and with two depths to go, a
-    /// node counts as this many times as large.
+    /// Sorting pays less if few descendants will inherit the order. A node one or two splits from `max_depth`
+    /// counts as this many times as large.
     pub shallow_factors: [usize; 2],
-    /// A node of this many rows repays scanning 256 buckets twice.
+    /// From this many rows, scanning 256 buckets twice is cheaper than sorting.
     pub min_bucketed_rows: usize,
     /// Comparing all pairs of rows is quadratic, and beats sorting up to here.
     pub max_all_pairs_rows: usize,
     pub uses_simd_scan: bool,
 
-    /// A subtree is given compact rows if it has at least this many,
+    /// A subtree's rows are copied (`Growth::CompactRows`) if there are at least this many,
     pub min_compact_rows: usize,
     /// and at most one in this many of the table's,
     pub min_thinning: usize,
     /// and the table has too many values to be in the cache already,
     pub min_uncached_values: usize,
-    /// and this many depths are to come, since the copy costs about as much as one,
+    /// and `max_depth` is at least this far below, since the copy costs about as much as one split,
     pub min_compact_depth: usize,
     /// and nodes draw at least one in this many features, or they would read less than the copy does.
     pub max_features_per_draw: usize,
 
-    /// Threads share a node's features if it has this many values, and one in `min_shared_part` of all rows.
-    /// Below that, they have whole subtrees to work on.
+    /// Threads share a node's features if it has this many values (rows × features) and at least 1 /
+    /// `min_shared_part` of all rows. Below that, each thread takes whole subtrees.
     pub min_shared_values: usize,
     pub min_shared_part: usize,
     /// A subtree of fewer values is not worth waking another thread for.
@@ -73,7 +73,7 @@ impl Tuning {
 pub enum Growth {
     /// Node by node, each handing its rows and indexes to its children.
     General,
-    /// The same, on a copy of the subtree's own rows.
+    /// The same, on a compact copy of the subtree's rows.
     CompactRows,
     /// All at once, by the all-pairs kernel.
     SmallSubtree,
@@ -105,7 +105,7 @@ pub struct Strategy<'a> {
     monotonic: &'a [i8],
     max_depth: usize,
     n_features: usize,
-    /// The features that each node searches.
+    /// The number of features that each node searches.
     n_searched: usize,
     n_root_rows: usize,
 }
@@ -115,7 +115,7 @@ pub struct Strategy<'a> {
 pub struct NodeStrategy<'a> {
     tree: &'a Strategy<'a>,
     max_cells: usize,
-    /// Whether it is large enough for buckets.
+    /// Whether the options allow buckets and the node is large enough for them.
     pub may_have_buckets: bool,
 }
 
@@ -128,7 +128,7 @@ impl<'a> Strategy<'a> {
         targets: Option<&Targets>,
         n_root_rows: usize,
     ) -> Self {
-        // Without `..`, so that a new option does not compile until it is placed here. The scalar scan of a
+        // No `..`, so that a new option does not compile until it is handled here. The scalar scan of a
         // histogram or of sorted rows must honour it. Every other kernel must honour it or be ruled out.
         let &Params {
             selection,
@@ -188,7 +188,7 @@ impl<'a> Strategy<'a> {
         }
     }
 
-    /// For a node that may split. `n_table_rows` are those of the table that it grows from, which may be a copy.
+    /// For a node that may split. `n_table_rows` is the size of its table, which may be a compact copy.
     #[inline]
     pub fn growth(&self, depth: usize, n_rows: usize, n_table_rows: usize) -> Growth {
         let tuning = self.tuning;
@@ -212,12 +212,12 @@ impl<'a> Strategy<'a> {
         self.allows_all_pairs && n_rows <= self.tuning.max_all_pairs_rows
     }
 
-    /// Whether nodes draw a few features each, rather than inherit an index of every feature.
+    /// Whether each node draws `max_features` features, rather than inherit an index of every feature.
     pub fn draws_features(&self) -> bool {
         self.n_searched < self.n_features
     }
 
-    /// It depends on the node's size alone, so that the number of threads cannot change the order of ties.
+    /// Whether threads share a node's features. It ignores the thread count, which must not affect ties.
     pub fn shares_features(&self, n_rows: usize) -> bool {
         n_rows * self.n_searched >= self.tuning.min_shared_values
             && n_rows >= self.n_root_rows / self.tuning.min_shared_part
@@ -242,7 +242,7 @@ impl<'a> Strategy<'a> {
 }
 
 impl NodeStrategy<'_> {
-    /// The index to build for the feature of this number. Sorted rows and buckets are then inherited.
+    /// The index to build for feature `number`. Descendants inherit sorted rows and buckets without asking.
     #[inline]
     pub fn index<C: Criterion>(&self, criterion: &C, number: usize, feature: &Feature) -> IndexKind {
         let n_cells = feature.n_ranks() * criterion.width().max(self.tree.tuning.min_bin_width);
@@ -260,7 +260,7 @@ impl NodeStrategy<'_> {
         }
     }
 
-    /// The SIMD scan scores every cut from prefix sums of class counts, and tests no limit on a branch.
+    /// The SIMD scan needs dense class counts, and checks no minimum size, constraint or missing value.
     #[inline(always)]
     pub(super) fn scan<C: Criterion>(&self, search: &FeatureSearch<C>, least: Size) -> Scan {
         match search.criterion.counted_classes(search.scored) {

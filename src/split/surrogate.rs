@@ -1,4 +1,4 @@
-//! Surrogates: rules on other features that best imitate a split, for rows that lack its feature.
+//! Surrogates: rules on other features that best imitate a split, for rows where its feature is missing.
 
 use super::{NodeSearch, threshold_between};
 use crate::data::{Feature, with_ranks};
@@ -10,8 +10,8 @@ use crate::util::numeric::TIE_TOLERANCE;
 use crate::util::parallel::Workers;
 use crate::util::sort::Entry;
 
-/// Rows of one rank that took one branch of the primary. Those that lack the primary have no votes, but
-/// their values still mark where cuts lie.
+/// The rows of one rank that took one branch of the primary split. Rows whose primary feature is missing have
+/// no vote, but their values still mark where cuts lie.
 #[derive(Clone, Copy, Default)]
 struct Votes {
     rank: u32,
@@ -20,11 +20,11 @@ struct Votes {
     weight: i64,
 }
 
-/// A rule, the primary's branch for each of its own, and the weight that it sends the primary's way.
-type Imitation = (Rule, Vec<u32>, i64);
+/// A rule, the primary branch that each of its branches maps to, and the weight on which the two agree.
+type ScoredRule = (Rule, Vec<u32>, i64);
 
 /// The votes on one feature, in the order of its known values.
-struct Poll<'a> {
+struct FeatureVotes<'a> {
     feature: &'a Feature,
     votes: Vec<Votes>,
     /// The voters' weight in each branch.
@@ -33,8 +33,8 @@ struct Poll<'a> {
 }
 
 impl<C: Criterion> NodeSearch<'_, C> {
-    /// The surrogates that beat the primary's heaviest branch, best first. `branches` holds each row's
-    /// branch, or a larger number if it lacks the primary, and `weights` the weight in each branch.
+    /// The surrogates that beat always taking the heaviest branch, best first. `branches` holds each row's
+    /// branch, or a larger number if its primary feature is missing. `weights` is the weight in each branch.
     pub fn surrogates(
         &self,
         columns: &[&Column<C>],
@@ -52,21 +52,21 @@ impl<C: Criterion> NodeSearch<'_, C> {
                 (votes.voters, votes.weight) = (votes.voters + 1, votes.weight + sample.weight());
             }
         }
-        let imitations = workers.map(columns, |column| {
+        let rules = workers.map(columns, |column| {
             let feature = &self.splitter.data.features[column.feature];
             let votes = self.votes(column, branches, &all_votes);
             let mut totals = vec![0; weights.len()];
             votes.iter().for_each(|votes| totals[votes.branch as usize] += votes.weight);
-            let poll = Poll { feature, votes, totals, tolerance };
-            let imitation = if feature.is_categorical { Some(poll.by_levels()) } else { poll.by_threshold() };
-            Ok(imitation.filter(|it| it.2 > heaviest + tolerance).map(|it| (column.feature as u32, it)))
+            let votes = FeatureVotes { feature, votes, totals, tolerance };
+            let scored = if feature.is_categorical { Some(votes.by_levels()) } else { votes.by_threshold() };
+            Ok(scored.filter(|it| it.2 > heaviest + tolerance).map(|it| (column.feature as u32, it)))
         })?;
-        let mut kept = Vec::from_iter(imitations.into_iter().flatten());
-        kept.sort_by_key(|(_, imitation)| -imitation.2);
+        let mut kept = Vec::from_iter(rules.into_iter().flatten());
+        kept.sort_by_key(|(_, scored)| -scored.2);
         for tied in kept.chunk_by_mut(|a, b| a.1.2 - b.1.2 <= tolerance) {
             tied.sort_by_key(|&(feature, _)| feature);
         }
-        let surrogate = |(feature, (rule, branches, weight)): (u32, Imitation)| Surrogate {
+        let surrogate = |(feature, (rule, branches, weight)): (u32, ScoredRule)| Surrogate {
             feature,
             rule,
             branches,
@@ -75,7 +75,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         Ok(kept.into_iter().map(surrogate).collect())
     }
 
-    /// `all_votes` are those of every row, branch by branch.
+    /// The votes by rank of the column's feature. `all_votes` holds the node's totals for each branch.
     fn votes(&self, column: &Column<C>, branches: &[u32], all_votes: &[Votes]) -> Vec<Votes> {
         let n_branches = all_votes.len();
         let (feature, node) = (&self.splitter.data.features[column.feature], self.node);
@@ -118,9 +118,9 @@ impl<C: Criterion> NodeSearch<'_, C> {
     }
 }
 
-impl Poll<'_> {
+impl FeatureVotes<'_> {
     /// Each side of a cut follows its own majority, which covers both directions of a binary primary.
-    fn by_threshold(&self) -> Option<Imitation> {
+    fn by_threshold(&self) -> Option<ScoredRule> {
         let votes = &self.votes;
         let mut weights = vec![0; self.totals.len()];
         // The largest weight of one branch among the votes from each position on.
@@ -154,7 +154,7 @@ impl Poll<'_> {
         ))
     }
 
-    fn by_levels(&self) -> Imitation {
+    fn by_levels(&self) -> ScoredRule {
         let (mut levels, mut branches, mut agreeing) = (Vec::new(), Vec::new(), 0);
         let mut weights = vec![0; self.totals.len()];
         for votes in self.votes.chunk_by(|a, b| a.rank == b.rank) {
@@ -168,8 +168,8 @@ impl Poll<'_> {
         (Rule::Multiway(levels.into()), branches, agreeing)
     }
 
-    /// The branch with most of `votes`, and that weight. A tie goes by all the voters, then to the first.
-    /// `weights` is scratch space, all zeros before and after.
+    /// The branch with the most weight in `votes`, and that weight. Ties go to the branch that is heavier
+    /// overall, then to the first. `weights` is scratch space, all zeros before and after.
     fn majority(&self, votes: &[Votes], weights: &mut [i64]) -> (u32, i64) {
         votes.iter().for_each(|votes| weights[votes.branch as usize] += votes.weight);
         let branches = votes.iter().map(|votes| votes.branch as usize);

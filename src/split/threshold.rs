@@ -1,4 +1,4 @@
-//! The best threshold of a numeric feature. The submodules are the kernels, and `strategy` chooses among them.
+//! The best threshold of a numeric feature. The submodules are the kernels, and `strategy` picks one.
 
 pub mod all_pairs;
 mod buckets;
@@ -35,26 +35,26 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     pub(super) fn best_threshold(&self, best_so_far: f64) -> Option<(f64, Division)> {
         match &self.values.missing {
             Some(missing) => self.best_with_missing(missing, best_so_far),
-            None if self.node.splitter.params.selection == Selection::C45 => self.best_for_c45(),
-            None => Some(self.best_cut(None, self.node.least, best_so_far)?.with_missing(None)),
+            None if self.node_search.splitter.params.selection == Selection::C45 => self.best_for_c45(),
+            None => Some(self.best_cut(None, self.node_search.least, best_so_far)?.with_missing(None)),
         }
     }
 
-    /// The best cut of a scan that starts after the rows of `first`.
+    /// The best cut, given that the rows with the statistic `first` are in the first branch already.
     pub(super) fn best_after(&self, first: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
-        Some(self.best_cut(Some(first), self.node.least, best_so_far)?.with_missing(None))
+        Some(self.best_cut(Some(first), self.node_search.least, best_so_far)?.with_missing(None))
     }
 
-    /// The lowest of the best cuts above `best_so_far`, the rows of `first` being in the first branch throughout.
+    /// The best cut above `best_so_far`, the lowest in a tie. The rows of `first` stay in the first branch.
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, best_so_far: f64) -> Option<Cut> {
-        let (criterion, tolerance) = (self.criterion, self.node.tolerance);
-        // Roomier than `Cells`, so that a dozen classes cost no allocation for each feature.
+        let (criterion, tolerance) = (self.criterion, self.node_search.tolerance);
+        // More inline room than `Cells`, so that a dozen classes need no allocation for each feature.
         let mut first: SmallVec<[_; 16]> = first.map_or_else(
             || smallvec![Default::default(); criterion.width()],
             |cells| SmallVec::from_slice(cells),
         );
-        if let Scan::Simd(n_classes) = self.node.strategy.scan(self, least) {
+        if let Scan::Simd(n_classes) = self.node_search.strategy.scan(self, least) {
             return simd_scan::best_cut(
                 &self.values,
                 &mut first[..n_classes],
@@ -89,8 +89,8 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         }
         let [first, second] = sweep.predictions()?;
         let (low, high) = if self.direction > 0 { (first, second) } else { (second, first) };
-        let [least, most] = self.node.context.constraints.bounds();
-        let tie = TIE_TOLERANCE * self.node.deviation + 2.0 * f64::EPSILON * low.abs();
+        let [least, most] = self.node_search.context.constraints.bounds();
+        let tie = TIE_TOLERANCE * self.node_search.deviation + 2.0 * f64::EPSILON * low.abs();
         (low <= high + tie && low >= least - tie && high <= most + tie)
             .then_some(Sides { weights, middle: Some(low.midpoint(high)) })
     }
@@ -103,19 +103,20 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         missing_branch: Option<u32>,
     ) -> Option<(f64, Division)> {
         let weights =
-            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node.least)?;
+            admitted(self.criterion.size(&first), self.criterion.size(self.scored), self.node_search.least)?;
         let mut sweep = self.criterion.sweep(&mut first, self.scored);
         let sides = match at {
-            // Missing values have no place in a monotonic order.
+            // Missing values are unordered, so a monotonic constraint does not apply.
             CutAt::End => Sides { weights, middle: None },
             CutAt::Between(..) => self.sides(&sweep, weights)?,
         };
         Some((sweep.decrease(), Division::Cut { at, missing_branch, sides }))
     }
 
-    /// Among ties the lowest cut wins, then missing rows in the second branch; known from missing is last.
+    /// Tries missing values in each branch, then alone. Ties go to the lowest cut, then to missing values in
+    /// the second branch, and last to missing values alone.
     fn best_with_missing(&self, missing: &Cells<C>, best_so_far: f64) -> Option<(f64, Division)> {
-        let (least, tolerance) = (self.node.least, self.node.tolerance);
+        let (least, tolerance) = (self.node_search.least, self.node_search.tolerance);
         let second = self.best_cut(None, least, best_so_far);
         let first = self.best_cut(
             Some(missing),
@@ -137,14 +138,14 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         self.single_cut(difference::<C>(self.scored, missing), CutAt::End, Some(1))
     }
 
-    /// C4.5 asks more of each side in a large node, and charges a feature for the cuts that it could try.
+    /// C4.5 raises the minimum branch weight in a large node, and subtracts log2 of the number of cuts.
     fn best_for_c45(&self) -> Option<(f64, Division)> {
-        let (splitter, tolerance) = (self.node.splitter, self.node.tolerance);
+        let (splitter, tolerance) = (self.node_search.splitter, self.node_search.tolerance);
         let criterion = self.criterion;
         let row = splitter.weight_of_count(1.0) * criterion.scales().weight;
         let total = criterion.size(self.scored);
         let wanted = 0.1 * total.weight as f64 / splitter.n_classes as f64;
-        let mut least = self.node.least;
+        let mut least = self.node_search.least;
         if wanted > least.weight as f64 + 2.0 * COUNT_TOLERANCE * row {
             least.weight = at_least(wanted.min(25.0 * row) - COUNT_TOLERANCE * row);
         }

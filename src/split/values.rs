@@ -8,10 +8,10 @@ use crate::node_index::{Column, NodeIndex, NodeRows, sorted};
 use crate::util::sort::Entry;
 
 pub enum Known<'a, C: Criterion> {
-    /// Statistics alone: a scan of them reads no row.
+    /// One statistic for each rank. Scanning it reads no row.
     Histogram(&'a [CellOf<C>]),
     Sorted(&'a [Entry], &'a NodeRows<C>),
-    /// The negative and the positive entries, around the rank and the statistic of the zeros.
+    /// The negative and the positive entries, the node, and the rank and the statistic of the zeros.
     Sparse([&'a [Entry]; 2], &'a NodeRows<C>, u32, Cells<C>),
 }
 
@@ -19,11 +19,11 @@ pub enum Known<'a, C: Criterion> {
 pub struct SortedValues<'a, C: Criterion> {
     pub criterion: &'a C,
     pub known: Known<'a, C>,
-    /// The statistic of the rows that lack the feature, if there are any.
+    /// The statistic of the rows with a missing value, if there are any.
     pub missing: Option<Cells<C>>,
 }
 
-/// The rows of one rank. Their statistic is made on demand, since it can be wide and levels many.
+/// The rows of one rank. Their statistic is computed on demand, since storing many wide ones is costly.
 pub enum Level<'a, C: Criterion> {
     Bin(&'a [CellOf<C>]),
     Rows(&'a [Entry], &'a NodeRows<C>),

@@ -1,4 +1,4 @@
-//! A round's gradients and hessians, and their encoding as integers.
+//! A round's gradients and hessians, and their encoding in fixed point.
 
 use super::{CHUNK_ROWS, DIVERGED, Loss, Outcomes};
 use crate::error::{Result, require};
@@ -6,37 +6,37 @@ use crate::impurity::{Gradient, Sample};
 use crate::util::numeric::{exponent, power_of_two};
 use crate::util::parallel::Workers;
 
-/// In 32 bits, the largest descent and the largest hessian are each scaled to this power of two.
+/// In 32 bits, the largest gradient and the largest hessian are each scaled to this power of two.
 const NARROW_BITS: i32 = 29;
-/// In 64 bits, their sums are.
+/// In 64 bits, the sums of their magnitudes are scaled to this one.
 const WIDE_BITS: i32 = 60;
-/// 32 bits leave too few to a typical row that is this far below the largest.
+/// If the largest row is this many times a typical one, 32 bits leave the typical row too little precision.
 const MAX_NARROW_RANGE: f64 = (1 << 20) as f64;
 /// A typical row is the median of about this many.
 const N_PROBED_ROWS: usize = 64;
-/// Under this power of two for each row, a node's hessian is a weight that a model file can hold.
+/// With each row's hessian under this power of two, a node's sum is a weight that a model file can hold.
 const MAX_HESSIAN_BITS: i32 = 66;
 
-/// The part of its residual, as a share of the largest, that a row adds to a quantile's descent. Signs alone
-/// could never part two groups that lie on the same side of their prediction.
+/// Under a quantile loss, this × residual / largest residual is added to each negative gradient. Signs alone
+/// could never separate two groups that lie on the same side of their prediction.
 const RESIDUAL_PART: f64 = 1.0 / (1 << 12) as f64;
 
 const TOO_LARGE: &str = "Boosting met a weighted hessian above 1e20. Rescale y, or lower learning_rate.";
 
 pub struct RoundGradients {
-    /// Chunk by chunk and row by row, each score's weighted descent and hessian.
+    /// Chunk by chunk and row by row, each score's weighted negative gradient and hessian.
     chunks: Vec<Vec<[f64; 2]>>,
     n_scores: usize,
     /// The largest of each, ignoring signs.
     largest: [f64; 2],
 }
 
-/// One score's slopes as integers.
+/// One score's negative gradients and hessians in fixed point.
 pub struct Encoded<S> {
     pub samples: Vec<S>,
-    /// A descent of `2^unit` is `descent_scale` here, and a hessian of 1 is `hessian_scale`.
+    /// A gradient of `2^unit` is encoded as `gradient_scale`, and a hessian of 1 as `hessian_scale`.
     pub unit: i32,
-    pub descent_scale: f64,
+    pub gradient_scale: f64,
     pub hessian_scale: f64,
 }
 
@@ -109,7 +109,7 @@ impl RoundGradients {
         chunk[score..].iter().step_by(self.n_scores)
     }
 
-    /// Scales the largest descent and hessian to about these powers of two.
+    /// Scales the largest gradient and hessian to about these powers of two.
     fn encode<S: Sample>(
         &self,
         score: usize,
@@ -117,18 +117,19 @@ impl RoundGradients {
         nearest: impl Fn(f64) -> i64 + Sync,
         workers: &Workers,
     ) -> Result<Encoded<S>> {
-        let [to_descent, to_hessian] = [0, 1].map(|part| power_of_two(bits[part] - self.unit(part)));
+        let [to_gradient, to_hessian] = [0, 1].map(|part| power_of_two(bits[part] - self.unit(part)));
         let mut samples = vec![S::default(); self.chunks.iter().map(Vec::len).sum::<usize>() / self.n_scores];
         workers.map(samples.chunks_mut(CHUNK_ROWS).zip(&self.chunks), |(samples, chunk)| {
-            for (sample, [descent, hessian]) in samples.iter_mut().zip(self.of_score(chunk, score)) {
-                *sample = S::new(nearest(descent * to_descent), nearest(hessian * to_hessian).max(1), 1.0);
+            for (sample, [neg_gradient, hessian]) in samples.iter_mut().zip(self.of_score(chunk, score)) {
+                *sample =
+                    S::new(nearest(neg_gradient * to_gradient), nearest(hessian * to_hessian).max(1), 1.0);
             }
             Ok(())
         })?;
         Ok(Encoded {
             samples,
             unit: self.unit(0),
-            descent_scale: power_of_two(bits[0]),
+            gradient_scale: power_of_two(bits[0]),
             hessian_scale: to_hessian,
         })
     }

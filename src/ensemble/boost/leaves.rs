@@ -14,8 +14,8 @@ use crate::predict::Predictor;
 use crate::split::constraints::Constraints;
 use crate::util::parallel::Workers;
 
-/// Each row's leaf. `sets` are ascending rows that the tree keeps together. If they hold every row, then
-/// one walk for each set is enough.
+/// Each row's leaf. Each of `sets` is an ascending list of rows that share a leaf. If they cover every row,
+/// one traversal for each set is enough.
 pub fn of_rows(tree: &Arc<Tree>, table: &Table, sets: &[Vec<u32>], workers: &Workers) -> Result<Vec<isize>> {
     let mut leaves = vec![0; table.n_rows()];
     if sets.iter().map(Vec::len).sum::<usize>() != leaves.len() {
@@ -58,7 +58,7 @@ pub fn quantiles(
             false => quantile(residuals, share),
         };
     }
-    // The constraints held for the steps, and must be made to hold for these values too.
+    // Monotonic constraints held for the Newton steps, and must be enforced again on the quantiles.
     let mut constraints = vec![Constraints::default(); values.len()];
     for id in 0..values.len() {
         let [least, most] = constraints[id].bounds();
@@ -103,7 +103,7 @@ pub fn finished(tree: &Tree, values: &[f64], rate: f64, step_unit: i32) -> Tree 
     builder.finish()
 }
 
-/// The split without the levels that go as missing values do, which is where unlisted levels go.
+/// Drops the levels that take the same branch as missing values, since unlisted levels go there anyway.
 fn shortened(split: &Split) -> Split {
     let rule = match (&split.rule, &split.missing) {
         (Rule::Subset(levels), &Missing::Branch(missing)) => {

@@ -20,7 +20,7 @@ pub enum Loss {
     Multinomial(usize),
 }
 
-/// Keeps the first scores finite when a class has no weight.
+/// Keeps the baseline scores finite when a class has no weight.
 const LEAST_SHARE: f64 = 10.0 * f64::EPSILON;
 
 impl Loss {
@@ -66,13 +66,13 @@ impl Loss {
         }
     }
 
-    /// The negative gradient and the hessian for each of `scores`, which has each row's together.
+    /// The negative gradient and the hessian for each of `scores`, which is in row-major order.
     pub fn gradients(self, labels: &[f64], scores: &[f64]) -> Vec<[f64; 2]> {
         let rows = labels.iter().zip(scores).map(|(&label, &score)| (label, score));
         let of_share = |is_label: f64, share: f64| [is_label - share, share * (1.0 - share)];
         match self {
             Self::Squared => rows.map(|(label, score)| [label - score, 1.0]).collect(),
-            // A row that is predicted exactly pulls neither way.
+            // A row that is predicted exactly has a gradient of 0.
             Self::Absolute => rows
                 .map(|(label, score)| [f64::from(label > score) - f64::from(label < score), 1.0])
                 .collect(),
@@ -90,7 +90,7 @@ impl Loss {
                 .collect(),
             Self::Poisson => rows.map(|(label, score)| [label - score.exp(), score.exp()]).collect(),
             Self::Binomial => {
-                // Apart from the calls, the divisions overlap.
+                // With the `exp` calls in a loop of their own, the divisions can be pipelined.
                 let odds_against = Vec::from_iter(scores.iter().map(|score| (-score).exp()));
                 labels
                     .iter()
@@ -141,7 +141,7 @@ impl Loss {
 /// The label and the mean, each times the mean to the power `1 - power`.
 #[inline]
 fn tweedie_terms(label: f64, score: f64, power: f64) -> [f64; 2] {
-    // The mean of zeros falls for ever, and 0 times an overflow is not 0.
+    // Where all labels are 0 the score falls without limit, and 0 × infinity would be NaN.
     [if label > 0.0 { label * ((1.0 - power) * score).exp() } else { 0.0 }, ((2.0 - power) * score).exp()]
 }
 
@@ -165,13 +165,13 @@ mod tests {
             for label in [0.0, 1.0] {
                 let scores = &[0.3, -1.2, 2.0][..loss.n_scores()];
                 let gradients = loss.gradients(&[label], scores);
-                for (at, [descent, hessian]) in gradients.into_iter().enumerate() {
+                for (at, [neg_gradient, hessian]) in gradients.into_iter().enumerate() {
                     let [below, here, above] = [-STEP, 0.0, STEP].map(|shift| {
                         let mut shifted = scores.to_vec();
                         shifted[at] += shift;
                         loss.of(label, &shifted)
                     });
-                    assert!((descent - (below - above) / (2.0 * STEP)).abs() < 1e-6, "{loss:?}");
+                    assert!((neg_gradient - (below - above) / (2.0 * STEP)).abs() < 1e-6, "{loss:?}");
                     let curvature = (below - 2.0 * here + above) / (STEP * STEP);
                     assert!(loss.leaf_quantile().is_some() || (hessian - curvature).abs() < 1e-5, "{loss:?}");
                 }

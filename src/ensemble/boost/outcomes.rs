@@ -1,4 +1,4 @@
-//! The labels and weights that scores are judged by.
+//! The labels and weights against which the loss is computed.
 
 use super::{CHUNK_ROWS, Loss};
 use crate::error::{Result, require};

@@ -4,9 +4,9 @@ use super::Loss;
 
 /// A branch needs this much hessian, or its step would be mostly noise.
 const MIN_HESSIAN: f64 = 1e-3;
-/// On a log scale. Fits that behave take steps of about 1.
+/// The automatic `max_delta_step` for scores on a log scale, where well-behaved steps are about 1.
 const AUTO_MAX_STEP: f64 = 5.0;
-/// The most that the least curvature rises to with the number of classes, in rows.
+/// The cap, in rows, on the automatic `min_curvature`, which grows with the number of classes.
 const MAX_AUTO_CURVATURE: f64 = 8.0;
 
 pub struct Safeguards {
@@ -16,7 +16,7 @@ pub struct Safeguards {
     pub min_hessian: f64,
     /// A step divides by at least this.
     pub min_curvature: f64,
-    /// Whether a round that would raise the loss is shortened.
+    /// Whether the learning rate is halved for a round that would raise the loss.
     pub backtracks: bool,
 }
 
@@ -45,9 +45,9 @@ impl Safeguards {
         Self { max_step, min_hessian, min_curvature: min_hessian.max(n_rows * row_weight), backtracks }
     }
 
-    /// Whether the loss has to be worked out to know that Newton steps of at most `largest`, taken at this
-    /// rate, do not raise it. Along a step of length d, a loss on a log scale gains at most a factor of e^d
-    /// in curvature. Several scores that move at once have twice the length and twice the curvature.
+    /// Whether Newton steps of at most `largest`, at this rate, might raise the loss, so that it must be
+    /// computed. Along a step of length d, the curvature of a loss on a log scale grows by at most a factor
+    /// of e^d. Several scores that move at once have twice the length and twice the curvature.
     pub fn must_check_loss(&self, loss: Loss, rate: f64, largest: f64) -> bool {
         let rate = if loss.n_scores() > 1 { 2.0 * rate } else { rate };
         self.backtracks && rate * (rate * largest).exp() > 1.0

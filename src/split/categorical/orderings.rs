@@ -8,15 +8,15 @@ use crate::util::parallel::Workers;
 const MAX_LEADING: usize = 8;
 const POWER_ITERATIONS: usize = 16;
 
-/// What each level would predict, as `Criterion::profile` gives it.
-pub struct Profiles {
+/// What each level would predict, as `Criterion::append_prediction` gives it.
+pub struct LevelPredictions {
     values: Vec<f64>,
     weights: Vec<f64>,
     /// About how much the values vary, which sets the tie tolerance.
     scale: f64,
 }
 
-impl Profiles {
+impl LevelPredictions {
     /// `None` if the job is cancelled.
     pub fn new<C: Criterion>(
         criterion: &C,
@@ -24,7 +24,7 @@ impl Profiles {
         scale: f64,
         workers: &Workers,
     ) -> Option<Self> {
-        let mut profiles = Self {
+        let mut predictions = Self {
             values: Vec::with_capacity(levels.len()),
             weights: Vec::with_capacity(levels.len()),
             scale,
@@ -33,22 +33,22 @@ impl Profiles {
             if !C::IS_NARROW && workers.is_cancelled() {
                 return None;
             }
-            criterion.profile(&cells, &mut profiles.values);
-            profiles.weights.push(criterion.size(&cells).weight as f64);
+            criterion.append_prediction(&cells, &mut predictions.values);
+            predictions.weights.push(criterion.size(&cells).weight as f64);
         }
-        Some(profiles)
+        Some(predictions)
     }
 
     fn each(&self) -> impl Iterator<Item = &[f64]> {
         self.values.chunks(self.values.len() / self.weights.len())
     }
 
-    /// The levels by one value of their profiles.
+    /// The levels sorted by one component of their predictions.
     pub fn order_by(&self, index: usize) -> Vec<usize> {
-        stable_order(self.each().map(|profile| profile[index]), self.scale)
+        stable_order(self.each().map(|prediction| prediction[index]), self.scale)
     }
 
-    /// By each of the first few of `leading`, then along the first principal component of them all.
+    /// The levels sorted by each of the first few `leading` components, then by their principal component.
     pub fn orderings(&self, leading: &[usize], workers: &Workers) -> impl Iterator<Item = Vec<usize>> {
         let by_each = leading.iter().take(MAX_LEADING).map(|&index| self.order_by(index));
         by_each.chain([self.order_by_principal_component(leading, workers)])
@@ -57,22 +57,29 @@ impl Profiles {
     fn order_by_principal_component(&self, indices: &[usize], workers: &Workers) -> Vec<usize> {
         let total: f64 = self.weights.iter().sum();
         let project = |direction: &[f64]| {
-            let along = |profile: &[f64]| -> f64 {
-                indices.iter().zip(direction).map(|(&index, step)| profile[index] / self.scale * step).sum()
+            let along = |prediction: &[f64]| -> f64 {
+                indices
+                    .iter()
+                    .zip(direction)
+                    .map(|(&index, step)| prediction[index] / self.scale * step)
+                    .sum()
             };
             Vec::from_iter(self.each().map(along))
         };
-        // Unequal steps, because class shares never vary along equal ones.
-        let mut direction = Vec::from_iter((1..=indices.len()).map(|context| 1.0 / context as f64));
+        // Power iteration from an unequal start, since class shares do not vary along (1, …, 1).
+        let mut direction = Vec::from_iter((1..=indices.len()).map(|nth| 1.0 / nth as f64));
         for _ in 0..POWER_ITERATIONS {
-            let contexts = project(&direction);
-            let centre =
-                contexts.iter().zip(&self.weights).map(|(context, weight)| context * weight).sum::<f64>()
-                    / total;
+            let projections = project(&direction);
+            let centre = projections
+                .iter()
+                .zip(&self.weights)
+                .map(|(projection, weight)| projection * weight)
+                .sum::<f64>()
+                / total;
             let mut next = vec![0.0; indices.len()];
-            for ((profile, weight), context) in self.each().zip(&self.weights).zip(contexts) {
-                let pull = weight / total * (context - centre) / self.scale;
-                next.iter_mut().zip(indices).for_each(|(step, &index)| *step += pull * profile[index]);
+            for ((prediction, weight), projection) in self.each().zip(&self.weights).zip(projections) {
+                let pull = weight / total * (projection - centre) / self.scale;
+                next.iter_mut().zip(indices).for_each(|(step, &index)| *step += pull * prediction[index]);
             }
             let length = next.iter().map(|step| step * step).sum::<f64>().sqrt();
             if length <= TIE_TOLERANCE || workers.is_cancelled() {

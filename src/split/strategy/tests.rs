@@ -30,11 +30,11 @@ const ONE_SUM: [(Impurity, usize); 4] = [GINI, (Impurity::Entropy, 2), SQUARED, 
 fn grown(example: &Example, params: &Params, tuning: &Tuning) -> (Tree, BTreeSet<&'static str>) {
     let (tree, ran) = example
         .train(params, |it| traced(|| Training { tuning, ..it }.grow(it.all_rows(), &INLINE).unwrap()));
-    // In a node as pure as this, every cut is within a few ties of the best.
+    // In a nearly pure node, every cut is within a few tie tolerances of the best.
     (tree.collapsed(|id| tree.nodes()[id].stats.impurity < 100.0 * TIE_TOLERANCE).unwrap(), ran)
 }
 
-/// Also asserts that `kernels` ran, and did not run for the scalar scan.
+/// Asserts that `tuning` grows the same tree as `SCALAR`, and that only `tuning` runs `kernels`.
 fn assert_as_scalar(example: &Example, params: &Params, tuning: Tuning, kernels: &[&str]) {
     let (expected, ran) = grown(example, params, &SCALAR);
     assert!(expected.nodes().len() > 20 && !kernels.iter().any(|kernel| ran.contains(kernel)), "{ran:?}");
@@ -144,7 +144,7 @@ fn compact_rows() {
 
 #[test]
 fn extreme_weights() {
-    // Weights by a row's first value, from 0 to 1, and whether its label is high.
+    // Each weight depends on the row's first feature, scaled to 0..1, and on whether its label is high.
     let weighings: [fn(f64, bool) -> f64; 5] = [
         |at, _| if at > 0.5 { 1e-13 } else { 1.0 },
         |at, _| if at < 0.5 { 1e-13 } else { 1.0 },

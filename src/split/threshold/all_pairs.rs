@@ -1,7 +1,7 @@
 //! The all-pairs kernel: the best split of a few rows, without sorting them.
 //!
-//! Most splits of a fully grown tree are at nodes of a few rows. There, sorting and mispredicted branches cost
-//! more than taking each row as a cut and comparing every other row with it, for four features at once in SIMD.
+//! Most nodes of a fully grown tree have few rows. There, sorting and mispredicted branches cost more than
+//! taking each row as a cut and comparing every other row with it, for four features at once in SIMD.
 
 mod terms;
 
@@ -24,15 +24,15 @@ pub type RowSet = u64;
 pub const MAX_ROWS: usize = 48;
 /// Each target costs an addition for every pair of rows, and registers to hold its sums.
 pub const MAX_TARGETS: usize = 4;
-/// Where a row has less of the weight than this, rounding in floats could reach the tie tolerance.
+/// If a row has a smaller share of the weight, floating-point rounding could reach the tie tolerance.
 const MIN_WEIGHT_SHARE: f64 = 1.0 / 1024.0;
 const LANES: usize = 4;
 
-/// A number for each feature of a group.
+/// One number for each of the `LANES` features that are searched together, called a group.
 type Lanes = [f64; LANES];
 type ByRow<T> = [T; MAX_ROWS];
 
-/// The search within one tiny node's rows, for that node and every node below it.
+/// The split search for every node of one small subtree.
 pub struct AllPairs<'a> {
     splitter: &'a Splitter<'a>,
     targets: &'a Targets<'a>,
@@ -49,13 +49,13 @@ pub struct AllPairs<'a> {
     centred: Centred,
     /// For one group, the ranks of the node's rows.
     cuts: ByRow<Lanes>,
-    /// The decrease of the cut just above each of them, for that group and for the best so far.
+    /// The decrease of the cut just above each of them, for the current group and for the best group so far.
     decreases: [ByRow<Lanes>; 2],
 }
 
-/// The tie tolerance between falls, and the largest that there can be.
+/// The tie tolerance and the largest possible impurity decrease, in the units of `Centred`.
 #[derive(Clone, Copy)]
-struct Margins {
+struct DecreaseLimits {
     tolerance: f64,
     cost: f64,
 }
@@ -78,7 +78,7 @@ impl<'a> AllPairs<'a> {
         }
     }
 
-    /// Takes up a tiny node's rows, and gives the set of them all. `None` if they do not suit a glance.
+    /// Loads the rows of a subtree's root, and gives the set of them all. `None` if a weight is too small.
     pub fn load(
         &mut self,
         rows: &Rows,
@@ -117,7 +117,7 @@ impl<'a> AllPairs<'a> {
         &self.rows
     }
 
-    /// Reads the node's ranks in those of `features` that vary in it.
+    /// Loads the node's ranks for each of `features` that is not constant in it.
     fn gather(&mut self, features: impl Iterator<Item = usize>) {
         self.features.clear();
         self.ranks.clear();
@@ -148,7 +148,7 @@ impl<'a> AllPairs<'a> {
             }
         }
         note_run("all pairs");
-        let (index, low, gains) = match self.targets.task.n_targets {
+        let (slot, low, gains) = match self.targets.task.n_targets {
             1 if self.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
                 note_run("packed sums");
                 widest(self.search::<Packed>(summary))?
@@ -158,17 +158,17 @@ impl<'a> AllPairs<'a> {
             3 => widest(self.search::<Separate<3>>(summary))?,
             _ => widest(self.search::<Separate<MAX_TARGETS>>(summary))?,
         };
-        let low = if gains { low } else { self.middle_rank(index).unwrap_or(low) };
-        Some(self.cut(index, low, summary.stats.weight))
+        let low = if gains { low } else { self.middle_rank(slot).unwrap_or(low) };
+        Some(self.cut(slot, low, summary.stats.weight))
     }
 
     /// The rank just below the cut that `FeatureSearch::even_split` would make.
     #[cold]
-    fn middle_rank(&self, index: usize) -> Option<f64> {
+    fn middle_rank(&self, slot: usize) -> Option<f64> {
         (self.positions.len() > MAX_PEELED).then_some(())?;
-        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+        let ranks = &self.ranks[slot / LANES * self.ids.len()..];
         let mut rows =
-            Vec::from_iter(self.positions.iter().map(|&at| (ranks[at][index % LANES], self.weights[at])));
+            Vec::from_iter(self.positions.iter().map(|&at| (ranks[at][slot % LANES], self.weights[at])));
         rows.sort_by(|a, b| a.0.total_cmp(&b.0));
         let values = rows
             .chunk_by(|a, b| a.0 == b.0)
@@ -181,9 +181,9 @@ impl<'a> AllPairs<'a> {
         Best(self, summary, PhantomData)
     }
 
-    /// Sets `centred`, in a unit that also keeps squares in range.
+    /// Fills `centred`, scaling the labels so that their squares neither overflow nor underflow.
     #[inline(always)]
-    fn centre(&mut self, summary: &Summary, n_targets: usize) -> Margins {
+    fn centre(&mut self, summary: &Summary, n_targets: usize) -> DecreaseLimits {
         let (stats, task) = (&summary.stats, self.targets.task);
         let (Centred { shares, labels: centred, .. }, per_weight) = (&mut self.centred, 1.0 / stats.weight);
         let (mut means, mut largest) = ([0.0; MAX_TARGETS], 0.0);
@@ -204,19 +204,19 @@ impl<'a> AllPairs<'a> {
         // The Gini impurity of two classes is twice the variance of their codes.
         let factor = n_targets as f64 * if task.has_classes() { 0.5 } else { 1.0 };
         let scaled = |cost: f64| cost * per_weight * scale * scale * factor;
-        Margins { tolerance: scaled(stats.tie_tolerance(task)), cost: scaled(stats.cost()) }
+        DecreaseLimits { tolerance: scaled(stats.tie_tolerance(task)), cost: scaled(stats.cost()) }
     }
 
-    /// The cut above the rank `low` of the feature at this index in `features`.
+    /// The split just above rank `low` of `features[slot]`, and the rows of its first branch.
     #[inline]
-    fn cut(&self, index: usize, low: f64, weight: f64) -> (Split, RowSet) {
-        let ranks = &self.ranks[index / LANES * self.ids.len()..];
+    fn cut(&self, slot: usize, low: f64, weight: f64) -> (Split, RowSet) {
+        let ranks = &self.ranks[slot / LANES * self.ids.len()..];
         let (mut high, mut first, mut below) = (f64::INFINITY, 0, 0.0);
         for &position in &self.positions {
-            let rank = ranks[position][index % LANES];
+            let rank = ranks[position][slot % LANES];
             high = least_if(rank > low, high, rank);
             first |= RowSet::from(rank <= low) << position;
-            // A test would be compiled to a branch.
+            // Multiplying keeps this branchless, where an `if` would not.
             below += self.weights[position] * (first >> position & 1) as f64;
         }
         let division = Division::Cut {
@@ -224,32 +224,32 @@ impl<'a> AllPairs<'a> {
             missing_branch: None,
             sides: Sides { weights: [below, weight - below], middle: None },
         };
-        (self.splitter.split(self.features[index], &division), first)
+        (self.splitter.split(self.features[slot], &division), first)
     }
 }
 
 struct Best<'g, 'a, T>(&'g mut AllPairs<'a>, &'g Summary, PhantomData<T>);
 
 impl<'g, T: Terms<'g>> Vectorized for Best<'g, '_, T> {
-    /// The index of a feature, the rank just below its cut, and whether that gains anything.
+    /// A position in `features`, the rank just below its best cut, and whether that decreases the impurity.
     type Output = Option<(usize, f64, bool)>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
         let Self(all_pairs, summary, _) = self;
-        let Margins { tolerance, cost } = all_pairs.centre(summary, T::N_TARGETS);
+        let DecreaseLimits { tolerance, cost } = all_pairs.centre(summary, T::N_TARGETS);
         let AllPairs { ids, ranks, positions, centred, cuts, decreases, .. } = all_pairs;
         let terms = T::new(centred, positions.len(), summary.stats.weight);
         let (tolerance, cost) = (tolerance * terms.unit(), cost * terms.unit());
         let (mut best, mut best_decrease, mut best_so_far, mut spare) = (usize::MAX, 0.0, -0.5, 0);
         for (group, ranks) in groups(ranks, ids.len()).enumerate() {
             cuts.iter_mut().zip(&*positions).for_each(|(cut, &position)| *cut = ranks[position]);
-            // A spare lane holds one rank throughout, and so has no cut.
+            // An unused lane holds one rank throughout, and so has no cut.
             let (largest, before) = (score(&terms, cuts, positions.len(), &mut decreases[spare]), best);
-            for (index, decrease) in (group * LANES..).zip(largest) {
+            for (slot, decrease) in (group * LANES..).zip(largest) {
                 (best, best_decrease, best_so_far) = select_unpredictable(
                     decrease > best_so_far,
-                    (index, decrease, decrease + tolerance),
+                    (slot, decrease, decrease + tolerance),
                     (best, best_decrease, best_so_far),
                 );
             }
@@ -283,20 +283,20 @@ fn score<'a>(terms: &impl Terms<'a>, cuts: &ByRow<Lanes>, len: usize, decreases:
     for (batch, decreases) in batches.iter().zip(decreases.as_flattened_mut().as_chunks_mut().0) {
         *decreases = terms.decreases(&cuts[..len], batch);
     }
-    // Otherwise the compiler shapes the sums after the maximum, and leaves them half scalar.
+    // Without `black_box`, the compiler fuses the sums with this maximum and leaves them half scalar.
     let largest = black_box(&decreases[..len]).iter().fold([-1.0; LANES], |largest, decreases| {
         std::array::from_fn(|lane| larger(largest[lane], decreases[lane]))
     });
     black_box(largest)
 }
 
-/// The lesser of two ranks if the second `counts`, or else the first. Bits take no branch to compare.
+/// `least.min(rank)` if `counts`, or else `least`. Comparing the bits keeps it branchless.
 #[inline(always)]
 fn least_if(counts: bool, least: f64, rank: f64) -> f64 {
     f64::from_bits(least.to_bits().min(rank.to_bits() | u64::from(!counts) << 63))
 }
 
-/// `f64::max` spends instructions on NaN.
+/// `f64::max` without its handling of NaN, which costs instructions.
 #[inline(always)]
 fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }

@@ -1,7 +1,7 @@
-//! Branch and bound over buckets: the exact best cut of a many-valued feature at a large node, without sorting.
+//! Branch and bound: the exact best cut of a many-valued feature at a large node, without a full sort.
 //!
-//! The feature's values are counted in 256 buckets. The best cut between buckets, over all features, is a lower
-//! bound on the best split. Few buckets could hold a cut that reaches it, and only their rows are sorted.
+//! The feature's values are counted in 256 buckets. The best cut between buckets, over all features, is a
+//! lower bound on the best split. Few buckets can hold a cut that reaches it, and only their rows are sorted.
 
 use crate::data::{Feature, N_BUCKETS};
 use crate::error::Result;
@@ -15,7 +15,7 @@ use crate::util::parallel::Workers;
 use crate::util::simd::note_run;
 use crate::util::sort::Entry;
 
-/// Bounds are lowered by this share, so that neither rounding nor a run of ties hides a cut.
+/// Bounds are lowered by this fraction, so that neither rounding nor a chain of ties hides a cut.
 const MARGIN: f64 = 1e-6;
 
 impl<C: Criterion> NodeSearch<'_, C> {
@@ -23,20 +23,20 @@ impl<C: Criterion> NodeSearch<'_, C> {
         best_so_far * (1.0 - MARGIN) - self.tolerance
     }
 
-    /// Gives buckets to the columns that they suit, and returns a decrease that the best split is sure to beat.
+    /// Counts buckets for the columns that use them, and returns a lower bound on the best split's decrease.
     #[inline]
     pub(in crate::split) fn lower_bound(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
         let (splitter, node) = (self.splitter, self.node);
         if !(C::HAS_BOUNDS && self.strategy.may_have_buckets) {
             return Ok(f64::NEG_INFINITY);
         }
-        let suits = |column: &&mut Column<C>| match column.index {
+        let uses_buckets = |column: &&mut Column<C>| match column.index {
             NodeIndex::Absent => self.index_kind(column.feature) == IndexKind::Buckets,
             _ => matches!(column.index, NodeIndex::Buckets(_)),
         };
-        let mut suited = Vec::from_iter(columns.iter_mut().filter(suits));
-        let len = group_len(suited.len(), workers.n_threads());
-        let decreases = workers.map(suited.chunks_mut(len), |group| {
+        let mut bucketed = Vec::from_iter(columns.iter_mut().filter(uses_buckets));
+        let len = group_len(bucketed.len(), workers.n_threads());
+        let decreases = workers.map(bucketed.chunks_mut(len), |group| {
             let absent = group.iter_mut().map(|column| &mut **column).filter(|it| it.is_absent());
             count_buckets(absent, &splitter.data.features, node);
             Ok(group.iter().fold(0.0, |largest, column| match &column.index {
@@ -68,8 +68,8 @@ impl<C: Criterion> NodeSearch<'_, C> {
         best
     }
 
-    /// The buckets that could hold a cut above `best_so_far`, or have one at either end. `None` if they have so many
-    /// of the rows, as `Size` counts them, that a sorted list would serve better, here and below.
+    /// The buckets that could have a cut above `best_so_far` inside or at either end. `None` if they hold
+    /// over half of the rows, since a full sort, which descendants inherit, is then cheaper.
     pub(in crate::split) fn candidate_buckets(
         &self,
         bins: &[CellOf<C>],
@@ -90,7 +90,8 @@ impl<C: Criterion> NodeSearch<'_, C> {
         (n_candidates <= sweep.first_size().rows / 2).then_some(is_candidate)
     }
 
-    /// As `best_threshold`. A cut that passes between two buckets has both of them hopeful.
+    /// As `best_threshold`, scanning only the candidate buckets. If a cut between two buckets can beat
+    /// `best_so_far`, both are candidates, so no cut is missed.
     pub(in crate::split) fn best_within(
         &self,
         feature: &Feature,
@@ -104,19 +105,20 @@ impl<C: Criterion> NodeSearch<'_, C> {
             is_candidate.contains(&true).then(|| sorted_within(feature, &node.rows.ids, is_candidate))?;
         let (width, mut left) = (criterion.width(), entries.as_slice());
         let bucket = |number: usize| bins[2 * number * width..][..2 * width].chunks_exact(width);
-        let is_passed = |number: usize| {
+        let is_ruled_out = |number: usize| {
             !is_candidate[number] && bucket(number).any(|half| criterion.size(half).weight > 0)
         };
         let bucket_of = |entry: &Entry| usize::from(feature.bucket_of_rank()(entry.key()));
         let (mut best, mut first, mut n_added) = (None, criterion.zero(), 0);
         while let Some(lowest) = left.first() {
             let start = bucket_of(lowest);
-            let end = (start..N_BUCKETS).find(|&number| is_passed(number)).unwrap_or(N_BUCKETS);
+            let end = (start..N_BUCKETS).find(|&number| is_ruled_out(number)).unwrap_or(N_BUCKETS);
             let run = left.split_off(..left.partition_point(|entry| bucket_of(entry) < end))?;
             (n_added..start).flat_map(bucket).for_each(|half| add(&mut first, half));
             n_added = start;
             let values = SortedValues::of_sorted(run, feature, node);
-            let search = FeatureSearch { node: self, criterion, direction: 0, values, scored: &node.total };
+            let search =
+                FeatureSearch { node_search: self, criterion, direction: 0, values, scored: &node.total };
             if let Some(found) = search.best_after(&first, best_so_far) {
                 best_so_far = found.0 + self.tolerance;
                 best = Some(found);

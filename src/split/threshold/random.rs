@@ -1,4 +1,4 @@
-//! The random splitter's cut: drawn evenly between a feature's least and greatest value in the node.
+//! The random splitter's cut: drawn uniformly between a feature's least and greatest value in the node.
 
 use crate::data::Feature;
 use crate::impurity::{Criterion, add};

@@ -1,14 +1,14 @@
-//! The scalar scan: moves rows or bins to the first branch one by one, and stops at each cut that may beat the
-//! best so far. It serves every criterion and option, and the other kernels are tested against it.
+//! The scalar scan: moves rows or bins to the first branch one by one, and stops at each cut that may beat
+//! the best so far. It serves every criterion and option, and the other kernels are tested against it.
 
 use crate::impurity::{CellOf, Criterion, Sweep};
 use crate::split::values::{Known, SortedValues};
 use crate::util::simd::note_run;
 use crate::util::sort::Entry;
 
-/// Rows that are ruled out together. Larger blocks give looser bounds.
+/// The number of rows that one bound can skip. Larger blocks give looser bounds.
 const BLOCK: usize = 16;
-/// Nearer than this to the end, a bound rarely rules a block out.
+/// With fewer rows left than this, a bound rarely rules a block out.
 const MIN_SKIPPING_ROWS: usize = 2 * BLOCK;
 
 /// The rank and the statistic of a sparse feature's zeros, and the entries after them.
@@ -35,7 +35,7 @@ pub fn for_each_cut<C: Criterion, S: Sweep<C>>(
     }
 }
 
-/// What a sweep has still to push.
+/// The bins or rows that are still in the second branch.
 enum Remaining<'a, C: Criterion> {
     /// `rank` is that of the first bin.
     Bins { bins: &'a [CellOf<C>], rank: u32 },
@@ -48,7 +48,7 @@ enum Remaining<'a, C: Criterion> {
 }
 
 impl<C: Criterion> Remaining<'_, C> {
-    /// The ranks on either side of the next cut that may pass.
+    /// The ranks on either side of the next cut that may beat the best so far.
     #[inline(always)]
     fn next_cut(
         &mut self,
@@ -101,7 +101,7 @@ fn next_among_rows<C: Criterion>(
         for at in 1..block.len() {
             let (last, next) = (block[at - 1], block[at]);
             sweep.push(samples[last.row()]);
-            // Ties come at random, so the test that nearly always fails must be the first.
+            // Equal ranks are unpredictable, so `black_box` keeps the test that nearly always fails first.
             if sweep.may_pass() && std::hint::black_box(last.key() != next.key()) {
                 (*entries, *n_unskippable) = (&entries[at..], *n_unskippable - at);
                 return Some([last.key(), next.key()]);

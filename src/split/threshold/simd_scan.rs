@@ -1,8 +1,8 @@
 //! The SIMD scan, for Gini among more than two classes whose weights are counts.
 //!
-//! A cut's decrease follows from three prefix sums: of the first branch's class counts, of their squares, and of
-//! their products with the node's counts. All are exact. This takes them for a block of cuts, and then scores
-//! the block in vectors. The scalar scan instead mispredicts a branch at each cut that beats those before it.
+//! A cut's impurity decrease follows from three exact sums over the first branch: of its class counts, of
+//! their squares, and of their products with the node's counts. These are computed as prefix sums for a block
+//! of cuts, which is then scored in SIMD. The scalar scan instead mispredicts at each new best cut.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ const BLOCK: usize = 64;
 /// The three prefix sums after each step of a block, with room for spare lanes.
 type Block = [[i64; BLOCK + LANES]; 3];
 
-/// The first of the best cuts above `best_so_far`. `first` holds a zero for each class.
+/// The best cut above `best_so_far`, the lowest in a tie. `first` holds a zero for each class.
 #[inline(always)]
 pub(super) fn best_cut<C: Criterion>(
     values: &SortedValues<C>,
@@ -53,7 +53,7 @@ pub(super) fn best_cut<C: Criterion>(
 struct Scan<'a, T, S> {
     steps: S,
     n_steps: usize,
-    /// If the steps are rows, their ranks and the next one, since no cut lies between equal values.
+    /// The sorted rows, to rule out cuts between equal values. Empty if the steps are bins.
     entries: &'a [Entry],
     /// Each class's count, in the first branch so far and in the node.
     first: &'a mut [T],
@@ -88,13 +88,13 @@ impl<T: Cell, S: Steps<T>> Vectorized for Scan<'_, T, S> {
             }
             let (len, limit) =
                 (len.next_multiple_of(LANES).min(BLOCK), MeanDifferences::limit(best_so_far, node[0]));
-            // Unless all have one length and the results are stored, the compiler leaves much to scalar code.
+            // Without equal slice lengths and stored results, the compiler leaves much of this scalar.
             let (block, decreases) = (block.each_ref().map(|sums| &sums[..len]), &mut decreases[..len]);
             let cut = |at: usize| difference(std::array::from_fn(|sum| block[sum][at]), node);
             for (at, passes) in (0..len).zip(&mut passes[..len]) {
                 *passes = u64::from(cut(at).may_pass(limit)).wrapping_neg();
             }
-            // Flags left from the block before cost only time.
+            // Stale flags past `len` can only prevent this shortcut, not change the result.
             if passes.iter().fold(0, |any, passes| any | passes) == 0 {
                 continue;
             }
@@ -105,10 +105,10 @@ impl<T: Cell, S: Steps<T>> Vectorized for Scan<'_, T, S> {
             for (decrease, pair) in decreases.iter_mut().zip(entries.get(start..).unwrap_or(&[]).windows(2)) {
                 *decrease = if pair[0].key() == pair[1].key() { -1.0 } else { *decrease };
             }
-            // Floats that are not negative are in the order of their bits.
+            // Non-negative floats are ordered like their bits.
             let largest =
                 decreases.iter().fold(0, |largest, decrease| largest.max(decrease.to_bits() as i64));
-            // Even a chain of ties through the whole block could not let a cut below this matter.
+            // A cut below this cannot affect the winner, even through a chain of ties across the whole block.
             let least = (f64::from_bits(largest as u64) - (BLOCK + 1) as f64 * tolerance).max(0.0);
             let flags = decreases.iter().enumerate();
             let mut near = flags.fold(0, |near, (at, &decrease)| near | u64::from(decrease >= least) << at);
@@ -125,8 +125,8 @@ impl<T: Cell, S: Steps<T>> Vectorized for Scan<'_, T, S> {
     }
 }
 
-/// The squared difference of the branches' shares, summed over the classes. `node` is its weight and the sum of
-/// its squared counts. In this form a mirrored column gives the same number.
+/// The squared difference of the branches' class shares, summed over the classes. `node` is the node's weight
+/// and the sum of its squared counts. The formula is symmetric, so negating a feature changes no bit.
 #[inline(always)]
 fn difference(prefix_sums: [i64; 3], node: [f64; 2]) -> MeanDifference {
     let [first, first_squares, products] = prefix_sums.map(small_to_float);
@@ -142,7 +142,7 @@ trait Steps<T> {
     fn prefix_sums(&self, steps: Range<usize>, first: &mut [T], total: &[T], block: &mut Block);
 }
 
-/// Bins of so many cells each.
+/// A histogram, and the number of cells in each bin.
 struct Bins<'a, T>(&'a [T], usize);
 struct Rows<'a, S>(&'a [Entry], &'a [S]);
 
@@ -174,11 +174,11 @@ impl<T: Cell> Steps<T> for Bins<'_, T> {
 }
 
 impl<S: Sample> Steps<S::Cell> for Rows<'_, S> {
-    /// Not inlined, since it has no use for vectors and needs every register.
+    /// Not inlined, since it gains nothing from SIMD and needs every register.
     #[inline(never)]
     fn prefix_sums(&self, steps: Range<usize>, first: &mut [S::Cell], total: &[S::Cell], block: &mut Block) {
         let (&Self(entries, samples), total) = (self, &total[..first.len()]);
-        // Only the last block is not full.
+        // Continues from the previous block's last sums. Every block but the last is full.
         let (mut sums, mut at) = (block.each_ref().map(|sums| sums[BLOCK - 1]), 0);
         batched::<4, _, _>(
             &entries[steps],
@@ -196,12 +196,12 @@ impl<S: Sample> Steps<S::Cell> for Rows<'_, S> {
     }
 }
 
-/// Counts fit 32 bits, which vectors multiply in one instruction.
+/// Counts fit 32 bits, which SIMD multiplies in one instruction.
 fn count(cell: impl Cell) -> i64 {
     i64::from(cell.into() as u32)
 }
 
-/// As a cast, which AVX2 has for no vector. The integer must be below 2^51 in size.
+/// `integer as f64`, for which AVX2 has no instruction. The magnitude must be below 2^51.
 #[inline(always)]
 fn small_to_float(integer: i64) -> f64 {
     const OFFSET: f64 = (3u64 << 51) as f64;

@@ -1,10 +1,10 @@
-//! What a glance adds up over the rows above each cut, and the decrease that follows from those sums.
+//! What the all-pairs kernel sums over the rows above each cut, and the impurity decrease from those sums.
 
 use std::hint::black_box;
 
 use super::{ByRow, LANES, Lanes, MAX_TARGETS};
 
-/// The cuts that share each reading of a row.
+/// The number of cuts scored in one pass over the rows.
 pub const N_CUTS: usize = 4;
 /// The most weight that `Packed` can count.
 pub const MAX_PACKED_WEIGHT: f64 = COUNT_MASK as f64;
@@ -13,12 +13,12 @@ const COUNT_MASK: u64 = 0xff;
 /// A number for each feature of a group, at each of those cuts.
 pub type Batch<T = f64> = [T; N_CUTS * LANES];
 
-/// Each row's share of a node's weight, and for each target that times its distance from the mean, in a unit
-/// in which no two labels are 4 apart.
+/// Each row's share of the node's weight and, for each target, that share × (label - mean). Labels are scaled
+/// so that any two differ by less than 4.
 pub struct Centred {
     pub shares: ByRow<f64>,
     pub labels: [ByRow<f64>; MAX_TARGETS],
-    /// Room for `Packed`.
+    /// Scratch space for `Packed`.
     pub packed: ByRow<u64>,
 }
 
@@ -27,13 +27,13 @@ pub trait Terms<'a> {
 
     /// For a node of `len` rows and this weight.
     fn new(centred: &'a mut Centred, len: usize, weight: f64) -> Self;
-    /// What the decrease in the variance of the labels is multiplied by.
+    /// The factor by which `decreases` exceeds the decrease in the variance of the scaled labels.
     fn unit(&self) -> f64;
     /// The decrease of the cut just above each of `cuts`, or -1 if none of the rows' `ranks` is above it.
     fn decreases(&self, ranks: &[Lanes], cuts: &Batch) -> Batch;
 }
 
-/// A sum of weights, and one for each target.
+/// Keeps separate floating-point sums: one of weights, and one for each target.
 pub struct Separate<'a, const N_TARGETS: usize>(&'a Centred);
 
 impl<'a, const N_TARGETS: usize> Terms<'a> for Separate<'a, N_TARGETS> {
@@ -73,17 +73,17 @@ impl<'a, const N_TARGETS: usize> Terms<'a> for Separate<'a, N_TARGETS> {
     }
 }
 
-/// For one target and whole weights: a label in fixed point with the weight in its low bits, so that one
-/// addition does for both.
+/// For one target and integer weights: a fixed-point label with the weight in its low bits, so that one
+/// addition sums both.
 pub struct Packed<'a> {
     terms: &'a [u64],
     weight: f64,
 }
 
 impl Packed<'_> {
-    /// A term of 1. Terms are centred and multiplied by their shares, so no sum of them reaches it.
+    /// 1 in fixed point. Terms are centred and multiplied by their shares, so no sum of them reaches it.
     const ONE: f64 = (1u64 << 62) as f64;
-    /// The low bits that leave a sum to fit a float's fraction.
+    /// The low bits dropped from a sum so that it fits the 52-bit mantissa of a float.
     const DROPPED_BITS: u32 = 12;
 }
 
@@ -107,7 +107,7 @@ impl<'a> Terms<'a> for Packed<'a> {
     #[inline(always)]
     fn decreases(&self, ranks: &[Lanes], cuts: &Batch) -> Batch {
         const WHOLE: f64 = (1u64 << 52) as f64;
-        // The start keeps sums positive, and rounds what is dropped.
+        // The initial value keeps sums positive, and rounds the dropped bits to nearest.
         let mut sums: Batch<u64> = [1 << 63 | 1 << (Self::DROPPED_BITS - 1); _];
         // A copy, which stays in registers across the barrier below.
         let cuts = *cuts;
@@ -115,7 +115,7 @@ impl<'a> Terms<'a> for Packed<'a> {
             for lane in 0..sums.len() {
                 sums[lane] = sums[lane].wrapping_add(if ranks[lane % LANES] > cuts[lane] { term } else { 0 });
             }
-            // Otherwise the compiler puts rows in a vector's lanes, and spends its time on shuffling them.
+            // Without this barrier, the compiler vectorizes across rows and spends its time on shuffles.
             black_box(());
         }
         let mut decreases = [0.0; _];
