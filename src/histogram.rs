@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 pub use gradients::count_gradients;
 
 use crate::data::{Feature, N_BUCKETS, with_ranks};
-use crate::impurity::{CellOf, Criterion, Sample};
+use crate::impurity::{CellOf, Criterion, Sample, add};
 use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::util::batched_loads::batched_pairs;
 use crate::util::simd::note_run;
@@ -16,6 +16,7 @@ use crate::util::simd::note_run;
 const MAX_GROUP_LEN: usize = 24;
 /// More features in a pass over the rows would run out of registers.
 const MAX_PASS_LEN: usize = 4;
+const N_COPIES: usize = 4;
 
 /// How many of `n_columns` a thread should take at a time.
 pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
@@ -26,25 +27,37 @@ pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
 /// One statistic for each rank.
 pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
     note_run("histogram");
-    let mut bins = vec![Default::default(); feature.n_ranks() * node.criterion.width()];
-    count_rows::<C, 1>(&mut bins, feature, node);
+    let (width, n_ranks) = (node.criterion.width(), feature.n_ranks());
+    let mut bins = vec![Default::default(); n_ranks * width];
+    // Consecutive rows in one bin each wait for the last one's store, unless they go to different copies of it.
+    if C::IS_NARROW && node.rows.len() >= 8 * N_COPIES * n_ranks {
+        let mut copies = vec![Default::default(); N_COPIES * n_ranks * width];
+        count_rows::<C, 1, N_COPIES>(&mut copies, feature, node);
+        for (bin, copies) in bins.chunks_exact_mut(width).zip(copies.chunks_exact(N_COPIES * width)) {
+            copies.chunks_exact(width).for_each(|copy| add(bin, copy));
+        }
+    } else {
+        count_rows::<C, 1, 1>(&mut bins, feature, node);
+    }
     bins
 }
 
-/// Adds a node's rows to a histogram, or takes them from it if `SIGN` is -1.
+/// Adds a node's rows to a histogram with `COPIES` of each bin, or takes them from it if `SIGN` is -1.
 #[inline(never)]
-pub fn count_rows<C: Criterion, const SIGN: i64>(
+pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
     bins: &mut [CellOf<C>],
     feature: &Feature,
     node: &NodeRows<C>,
 ) {
     // A local copy, so that the compiler knows that writing to the bins cannot change it.
     let criterion = node.criterion.clone();
-    let width = criterion.width();
+    let (width, mut turn) = (criterion.width(), 0);
     with_ranks!(&feature.ranks, rank_of => {
         let read = move |id| rank_of(id) as usize;
-        batched_pairs::<4, _, _, _>((&node.rows.ids, &node.samples), read, |rank, sample| {
-            criterion.count(&mut bins[rank * width..rank * width + width], sample, SIGN)
+        batched_pairs::<N_COPIES, _, _, _>((&node.rows.ids, &node.samples), read, |rank, sample| {
+            let start = (rank * COPIES + turn % COPIES) * width;
+            criterion.count(&mut bins[start..start + width], sample, SIGN);
+            turn += 1;
         })
     })
 }

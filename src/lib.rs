@@ -2,20 +2,20 @@
 //!
 //! The Python package is the only supported interface; these items may change in any release.
 //!
+//! docs/architecture.md traces a fit and a prediction through these modules. Each uses only those above it.
+//!
 //! | Term | Meaning |
 //! |---|---|
 //! | rank | A value's position among its column's distinct values. Missing ranks last. |
 //! | level | A value of a categorical column, held as its code. |
 //! | cost | A node's weight × impurity. |
-//! | fall | A node's cost less its children's. Gain is the decrease for each unit of weight. |
-//! | noise | The width within which two scores are tied. |
-//! | bar | The decrease that a split must exceed to be the best so far. |
+//! | decrease | The impurity decrease of a split: the node's cost less its children's. |
+//! | gain | The decrease for each unit of the node's weight. |
+//! | tolerance | The tie tolerance: two decreases this close are equal, and the earlier wins. |
 //! | sample | A row's label and weight as integers. |
-//! | view | A node's rows by one feature: a histogram, or a sorted list. |
-//! | spread | Sent down every branch in fractions. |
-//! | link | An inner node, as pruning sees it. |
-//!
-//! Each module uses only those listed before it.
+//! | statistic | The sums over a set of samples that a criterion scores. Each sum is a cell. |
+//! | node index | A node's rows arranged by one feature: a histogram, buckets or a sorted list. |
+//! | spread | Sent down every branch in fractions, as C4.5 does with a missing value. |
 
 pub mod error;
 pub mod util;

@@ -42,10 +42,10 @@ type SplitQueue<C> = BTreeMap<(Reverse<u64>, usize), QueuedSplit<C>>;
 impl<C: Criterion> Grower<'_, C> {
     pub(super) fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
         root.state.iter().try_for_each(|state| self.watch_size(&state.node.rows))?;
-        Ok(Builder::join(match self.splitter.params.max_leaf_nodes {
+        Builder::join(match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root)?,
             max_leaves => self.best_first(root, max_leaves)?,
-        }))
+        })
     }
 
     #[inline]

@@ -200,7 +200,7 @@ impl<C: Criterion> Grower<'_, C> {
                 match &small_bins {
                     _ if !for_large => column.index = NodeIndex::Absent,
                     Some(small_bins) => subtract(bins, small_bins),
-                    None => count_rows::<C, -1>(bins, feature, small),
+                    None => count_rows::<C, -1, 1>(bins, feature, small),
                 }
                 small_bins.map_or(NodeIndex::Absent, NodeIndex::Histogram)
             }

@@ -1,8 +1,9 @@
 //! The Python class `Model`: a tree or an ensemble, ready to predict.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
-use numpy::{Element, PyArray1, PyArrayMethods};
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -12,6 +13,7 @@ use super::tree::PyTree;
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::model::ensemble::{Combination, Link, Model};
+use crate::model::label;
 use crate::model::rule::Split;
 use crate::model::tree::Tree;
 use crate::predict::Predictor;
@@ -106,4 +108,14 @@ impl PyModel {
     fn values_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
         self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::values)
     }
+}
+
+/// The label of each run of `n_classes` shares.
+#[pyfunction]
+pub fn choose_labels<'py>(
+    shares: PyReadonlyArray1<'py, f64>,
+    n_classes: NonZero<usize>,
+) -> PyResult<Array<'py, isize>> {
+    let labels = shares.as_slice()?.chunks(n_classes.get()).map(|shares| label::choose(shares) as isize);
+    Ok(PyArray1::from_iter(shares.py(), labels))
 }

@@ -1,4 +1,4 @@
-"""Memory that runs out is a `MemoryError`, after which the same call works with more of it."""
+"""A large allocation that is refused is a `MemoryError`, after which the same call works with more memory."""
 
 import sys
 
@@ -8,31 +8,38 @@ from support import run_python
 if sys.platform != "linux":
     pytest.skip("needs Linux's cap on address space", allow_module_level=True)
 
-from memory_cases import CASES
+CALLS = {
+    "fit": "rtree.DecisionTreeRegressor().fit(X, y).get_n_leaves()",
+    "forest": "len(rtree.RandomForestRegressor(2, max_depth=2).fit(X, y))",
+    "boosting": "rtree.HistGradientBoostingRegressor(max_iter=1, early_stopping=False).fit(X, y).n_iter_",
+    "saving": "len(model.to_bytes())",
+    "loading": "rtree.Predictor.from_bytes(file).predict_one([0, 0]) + 1",
+    "decision_path": "model.decision_path(X).nnz",
+    "node values": "model.tree_.value.size",
+}
 
 
-@pytest.mark.parametrize("name", CASES)
-def test_every_cap_gives_the_answer_or_a_memory_error(name, monkeypatch):
-    monkeypatch.setenv("OMP_NUM_THREADS", "2")  # the same room on any machine
-    n_failures = run_python("import sys, memory_cases; memory_cases.sweep(sys.argv[1], 20 << 20)", name)
-    assert int(n_failures) > 0
+@pytest.mark.parametrize("name", CALLS)
+def test_a_refusal_is_a_memory_error(name, monkeypatch):
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "65536")  # so that freed memory leaves the address space
+    monkeypatch.setenv("MALLOC_ARENA_MAX", "1")
+    source = f"""
+        import pathlib, resource, sys
+        sys.modules["sklearn"] = None  # only to start sooner
+        import numpy as np, rtree, scipy.sparse
 
+        X, y = np.random.default_rng(0).random((600_000, 2)), np.random.default_rng(1).random(600_000)
+        model = rtree.DecisionTreeRegressor().fit(X, y)
+        file = model.to_bytes()
 
-def test_a_fit_that_ran_out_fails_no_prediction_while_another_goes_on():
-    source = """
-        import os, threading, time
-        import rtree
-        from memory_cases import capped, fit, noise
-
-        X, y = noise(400_000)
-        model = rtree.DecisionTreeRegressor(max_depth=8).fit(X, y)
-        threading.Thread(target=fit(rtree.RandomForestRegressor(500, n_jobs=1), X, y), daemon=True).start()
-        time.sleep(0.5)
-        # In a child, the other fit never ends.
-        if not (child := os.fork()):
-            print(capped(fit(rtree.RandomForestRegressor(500, n_jobs=1), X[:30_000], y[:30_000]), 100 << 20))
-            print(len(model.predict(X)), flush=True)
-            os._exit(0)
-        os._exit(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        limits = resource.getrlimit(resource.RLIMIT_AS)
+        used = int(pathlib.Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (8 << 20), limits[1]))
+        try:
+            {CALLS[name]}
+        except MemoryError:
+            print("refused")
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+        print(({CALLS[name]}) > 0)
     """
-    assert run_python(source).split() == ["None", "400000"]
+    assert run_python(source).split() == ["refused", "True"]

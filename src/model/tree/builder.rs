@@ -74,12 +74,13 @@ impl Builder {
     }
 
     /// Splices `parts` into one tree, whose root is in the first.
-    pub fn join(mut parts: Vec<Self>) -> Tree {
+    pub fn join(mut parts: Vec<Self>) -> Result<Tree> {
         if parts.len() == 1 {
-            return parts.remove(0).finish();
+            return Ok(parts.remove(0).finish());
         }
         assert!(parts.iter().all(Self::is_complete));
         let (header, n_nodes) = (parts[0].tree.header, parts.iter().map(|it| it.tree.nodes.len()).sum());
+        memory::require_room(n_nodes * (size_of::<Node>() + size_of::<f64>() * header.values_per_node()))?;
         let (mut whole, width) =
             (Self { n_vacancies: 0, ..Self::new(header, n_nodes) }, header.values_per_node());
         let mut start_on = |part: usize| {
@@ -103,7 +104,7 @@ impl Builder {
                 None => drop(reading.pop()),
             }
         }
-        whole.finish()
+        Ok(whole.finish())
     }
 
     pub fn finish(self) -> Tree {

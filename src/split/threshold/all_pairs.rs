@@ -149,6 +149,7 @@ impl<'a> AllPairs<'a> {
         }
         note_run("all pairs");
         let (slot, low, gains) = match self.targets.task.n_targets {
+            _ if self.positions.len() == 2 => self.best_of_two()?,
             1 if self.targets.counts_rows() && summary.stats.weight <= MAX_PACKED_WEIGHT => {
                 note_run("packed sums");
                 widest(self.search::<Packed>(summary))?
@@ -175,6 +176,18 @@ impl<'a> AllPairs<'a> {
             .map(|rows| (rows[0].0, rows.iter().map(|row| row.1).sum::<f64>()));
         let (ranks, weights): (Vec<_>, Vec<_>) = values.unzip();
         (ranks.len() > MAX_PEELED).then(|| ranks[nearest_half(&weights) - 1])
+    }
+
+    /// Any cut between two rows leaves pure branches, so the first feature in which they differ wins.
+    #[inline]
+    fn best_of_two(&self) -> Option<(usize, f64, bool)> {
+        let (a, b) = (self.positions[0], self.positions[1]);
+        groups(&self.ranks, self.ids.len()).enumerate().find_map(|(group, ranks)| {
+            let differs = |lanes, lane: usize| lanes | u32::from(ranks[a][lane] != ranks[b][lane]) << lane;
+            let lane = (0..LANES).fold(0, differs).trailing_zeros() as usize;
+            (lane < LANES)
+                .then(|| (group * LANES + lane, least_if(true, ranks[a][lane], ranks[b][lane]), true))
+        })
     }
 
     fn search<'g, T>(&'g mut self, summary: &'g Summary) -> Best<'g, 'a, T> {

@@ -89,7 +89,7 @@ def _score(fitted: Fitted, labels: Array, values: Array, metric: Metric | None) 
     """Unweighted, and a metric sees classes as their positions in `classes_`: both as in scikit-learn."""
     if fitted.target_classes:
         # No tie tolerance, so that the score agrees with the argmax of `oob_decision_function_`.
-        labels, values = labels.astype(np.intp), choose_classes(values, tied=1.0)
+        labels, values = labels.astype(np.intp), choose_classes(values)
     if metric is not None:
         score = metric(labels, values)
         if np.asarray(score).dtype.kind not in "biuf":
