@@ -69,7 +69,7 @@ pub fn count_buckets<'a, C: Criterion + 'a>(
     features: &[Feature],
     node: &NodeRows<C>,
 ) {
-    if !C::HAS_BOUNDS {
+    if !C::CAN_USE_BUCKETS {
         return;
     }
     for pass in passes(&mut SmallVec::<[_; MAX_GROUP_LEN]>::from_iter(columns), MAX_PASS_LEN) {

@@ -67,7 +67,7 @@ pub type CellOf<C> = <<C as Criterion>::Sample as Sample>::Cell;
 /// The statistic of one set of rows.
 pub type Cells<C> = SmallVec<[CellOf<C>; 4]>;
 
-/// A row count and a weight, encoded. A whole row counts as `Sample::ROW`, or under `WeightedRow` its weight.
+/// A row count and a weight, encoded. `WeightedRow` counts no rows, and gives the weight for both.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Size {
     pub rows: i64,
@@ -161,7 +161,7 @@ pub trait Criterion: Clone + Send + Sync {
     /// Whether a statistic is so few cells that adding an empty one is cheaper than testing for it.
     const IS_NARROW: bool = false;
     /// Whether `Sweep::may_pass_within` rules anything out.
-    const HAS_BOUNDS: bool = false;
+    const CAN_USE_BUCKETS: bool = false;
 
     /// Chooses a fixed-point encoding for these rows, and gives their samples in it.
     fn encode(&mut self, response: &Self::Response, rows: &Rows, summary: &Summary) -> Vec<Self::Sample>;
@@ -184,7 +184,7 @@ pub trait Criterion: Clone + Send + Sync {
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
     /// The number of classes, if the impurity is Gini and the cells are counts that the SIMD scan can square.
-    fn counted_classes(&self, _total: &[CellOf<Self>]) -> Option<usize> {
+    fn simd_gini_classes(&self, _total: &[CellOf<Self>]) -> Option<usize> {
         None
     }
 

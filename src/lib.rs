@@ -2,7 +2,8 @@
 //!
 //! The Python package is the only supported interface; these items may change in any release.
 //!
-//! docs/architecture.md traces a fit and a prediction through these modules. Each uses only those above it.
+//! docs/architecture.md traces a fit and a prediction through these modules. In the list of them below, each
+//! uses only those before it.
 //!
 //! | Term | Meaning |
 //! |---|---|
@@ -14,6 +15,9 @@
 //! | tolerance | The tie tolerance: two decreases this close are equal, and the earlier wins. |
 //! | sample | A row's label and weight as integers. |
 //! | statistic | The sums over a set of samples that a criterion scores. Each sum is a cell. |
+//! | encoded | In a node's fixed point. A split's decrease is its branches' scores less the node's. |
+//! | sweep | The running statistic of a scan, as rows move to the first branch. |
+//! | kept, real | Scaled by the power of two in `Units`, and in the user's own units. |
 //! | node index | A node's rows arranged by one feature: a histogram, buckets or a sorted list. |
 //! | spread | Sent down every branch in fractions, as C4.5 does with a missing value. |
 

@@ -1,5 +1,6 @@
 //! The settings of the grower. CART, ID3 and C4.5 differ only in these.
 
+/// scikit-learn's `criterion`. A `match` on it names every variant, so that a new one cannot pass for an old one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Impurity {
     Gini,
@@ -47,7 +48,7 @@ pub enum Interactions {
 pub struct Params {
     pub selection: Selection,
     /// Each feature offers one split drawn at random, rather than its best.
-    pub draws_splits: bool,
+    pub random_splitter: bool,
     /// For each feature, whether predictions must rise (1) or fall (-1) with it. Empty if none must.
     pub monotonic: Vec<i8>,
     pub interactions: Interactions,
@@ -73,6 +74,15 @@ pub struct Params {
     pub seed: u64,
 }
 
+impl Impurity {
+    pub fn is_for_classes(self) -> bool {
+        match self {
+            Self::Gini | Self::Entropy => true,
+            Self::SquaredError | Self::AbsoluteError | Self::Poisson => false,
+        }
+    }
+}
+
 impl RowLimit {
     pub fn of(self, n_rows: usize) -> f64 {
         match self {
@@ -86,7 +96,7 @@ impl Default for Params {
     /// A fully grown CART tree.
     fn default() -> Self {
         Self {
-            draws_splits: false,
+            random_splitter: false,
             monotonic: Vec::new(),
             interactions: Interactions::Any,
             selection: Selection::Gain,

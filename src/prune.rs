@@ -24,7 +24,7 @@ pub struct Pruning<'a> {
     /// If not empty, cross-validation on these chooses the alpha, and `ccp_alpha` is ignored.
     pub folds: Vec<Fold<'a>>,
     /// The one-standard-error rule.
-    pub allows_one_error: bool,
+    pub uses_1se_rule: bool,
 }
 
 /// The stages of the pruning path, in the user's units, and the one that cross-validation chose.
@@ -58,7 +58,7 @@ impl Pruning<'_> {
         let real =
             |losses: &[f64]| losses.iter().map(|&loss| tree.header().units.real_impurity(loss)).collect();
         let table = CvTable {
-            chosen: scores.choose(self.allows_one_error),
+            chosen: scores.choose(self.uses_1se_rule),
             alphas: path.real_alphas(&tree),
             n_leaves: path.stages.iter().map(|stage| stage.n_leaves).collect(),
             errors: real(&scores.errors),

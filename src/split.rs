@@ -178,7 +178,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         let best = if self.splitter.params.selection == Selection::Gain {
             let lower_bound = self.lower_bound(columns, workers.unwrap_or(&INLINE))?;
             match self.best_above(lower_bound, columns, workers)? {
-                // The lower bound was only rounding error, so search again without it.
+                // No admissible split reached the bound, as when it was all rounding. Search without it.
                 None if lower_bound.is_finite() => self.best_above(f64::NEG_INFINITY, columns, workers)?,
                 best => best,
             }
@@ -197,7 +197,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
     /// A balanced split on the same feature, to replace a `best` that decreases no impurity.
     #[cold]
     fn even_alternative(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
-        let is_peeled = !self.splitter.params.draws_splits && best.weights().len() == 2;
+        let is_peeled = !self.splitter.params.random_splitter && best.weights().len() == 2;
         (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
         let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
         let feature = &self.splitter.data.features[best.feature];
@@ -246,19 +246,20 @@ impl<C: Criterion> NodeSearch<'_, C> {
     fn best_of(&self, column: &mut Column<C>, best_so_far: f64) -> Option<Candidate> {
         let Splitter { data, params, .. } = *self.splitter;
         let (number, feature) = (column.feature, &data.features[column.feature]);
-        if let (true, NodeIndex::Buckets(bins)) = (C::HAS_BOUNDS, &column.index)
+        if let (true, NodeIndex::Buckets(bins)) = (C::CAN_USE_BUCKETS, &column.index)
             && let Some(is_candidate) = self.candidate_buckets(bins, best_so_far)
         {
             let (decrease, division) = self.best_within(feature, bins, &is_candidate, best_so_far)?;
             return Some(Candidate { feature: number, decrease, division });
         }
         let random = || self.context.random.fork(2 * number as u64 + 1);
-        let (decrease, division) =
-            self.with_feature_search(column, |search| match (feature.is_categorical, params.draws_splits) {
+        let (decrease, division) = self.with_feature_search(column, |search| {
+            match (feature.is_categorical, params.random_splitter) {
                 (false, false) => search.best_threshold(best_so_far),
                 (false, true) => search.random_threshold(feature, random()).filter(|it| it.0 > best_so_far),
                 (true, draws) => search.best_of_levels(feature, best_so_far, draws.then(random)),
-            })?;
+            }
+        })?;
         Some(Candidate { feature: number, decrease, division })
     }
 

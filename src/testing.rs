@@ -56,7 +56,7 @@ pub struct Example {
     n_classes: usize,
     impurity: Impurity,
     weights: Option<Vec<f64>>,
-    are_draws: bool,
+    is_bootstrap: bool,
 }
 
 impl Example {
@@ -86,7 +86,7 @@ impl Example {
             n_classes,
             impurity,
             weights,
-            are_draws: false,
+            is_bootstrap: false,
         }
     }
 
@@ -122,7 +122,7 @@ impl Example {
     pub fn bootstrapped(self, most: usize) -> Self {
         let mut random = Random(most as u64);
         let draws = (0..self.matrix.nrows()).map(|_| random.below(most + 1) as f64);
-        Self { weights: Some(draws.collect()), are_draws: true, ..self }
+        Self { weights: Some(draws.collect()), is_bootstrap: true, ..self }
     }
 
     pub fn table(&self) -> Table<'_> {
@@ -142,7 +142,7 @@ impl Example {
             self.weights.as_deref(),
         )
         .unwrap();
-        targets.are_draws = self.are_draws;
+        targets.is_bootstrap = self.is_bootstrap;
         job(Training::new(&data, &targets, params).unwrap())
     }
 

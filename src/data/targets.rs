@@ -27,7 +27,7 @@ pub struct Targets<'a> {
     pub labels: Labels<'a>,
     pub weights: Option<Cow<'a, [f64]>>,
     /// Whether the weights are bootstrap counts.
-    pub are_draws: bool,
+    pub is_bootstrap: bool,
     pub units: Units,
     /// Numeric labels are kept divided by `2^label_unit`. A "real" number is one in the user's unit.
     label_unit: i32,
@@ -41,9 +41,8 @@ impl<'a> Targets<'a> {
         mut labels: Labels<'a>,
         weights: Option<&'a [f64]>,
     ) -> Result<Self> {
-        let is_for_classes = matches!(impurity, Impurity::Gini | Impurity::Entropy);
         require(
-            task.n_targets > 0 && is_for_classes == task.has_classes(),
+            task.n_targets > 0 && impurity.is_for_classes() == task.has_classes(),
             "The criterion does not suit the labels.",
         )?;
         let label_unit = match &mut labels {
@@ -61,16 +60,21 @@ impl<'a> Targets<'a> {
         let mut weights = weights.map(Cow::Borrowed);
         let units = Units {
             weight: weights.as_mut().map_or(0, |weights| rescale(weights, -60..=60, |_| true)),
-            impurity: if impurity == Impurity::SquaredError { 2 * label_unit } else { label_unit },
+            impurity: match impurity {
+                Impurity::SquaredError => 2 * label_unit,
+                Impurity::Gini | Impurity::Entropy | Impurity::AbsoluteError | Impurity::Poisson => {
+                    label_unit
+                }
+            },
         };
-        let targets = Self { task, impurity, labels, weights, are_draws: false, units, label_unit };
+        let targets = Self { task, impurity, labels, weights, is_bootstrap: false, units, label_unit };
         let n_weights = targets.weights.as_ref().map_or(targets.n_rows(), |weights| weights.len());
         require(n_weights == targets.n_rows(), "There must be one weight for each label.")?;
         Ok(targets)
     }
 
     /// The same labels with other weights. These are not rescaled, so they must not be extreme.
-    pub fn reweighted(&self, weights: Vec<f64>, are_draws: bool) -> Targets<'_> {
+    pub fn reweighted(&self, weights: Vec<f64>, is_bootstrap: bool) -> Targets<'_> {
         let labels = match &self.labels {
             Labels::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
             Labels::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
@@ -78,7 +82,7 @@ impl<'a> Targets<'a> {
         Targets {
             labels,
             weights: Some(weights.into()),
-            are_draws,
+            is_bootstrap,
             units: Units { weight: 0, ..self.units },
             ..*self
         }
@@ -101,7 +105,7 @@ impl<'a> Targets<'a> {
 
     /// Whether every weight is a number of rows.
     pub fn counts_rows(&self) -> bool {
-        self.weights.is_none() || self.are_draws
+        self.weights.is_none() || self.is_bootstrap
     }
 
     pub fn n_rows(&self) -> usize {

@@ -58,7 +58,7 @@ impl<C: Criterion> Grower<'_, C> {
         let (small_context, large_context) =
             if small_branch == 0 { (first, second) } else { (second, first) };
         let mut children =
-            [self.leaf_node(&small, small_context), self.leaf_node(&large.node, large_context)];
+            [self.summarized(&small, small_context), self.summarized(&large.node, large_context)];
         let needs = [self.needs(&small, &children[0]), self.needs(&large.node, &children[1])];
         let columns = &mut large.columns;
         if needs.iter().all(|needs| !needs.indexes) {
@@ -103,7 +103,7 @@ impl<C: Criterion> Grower<'_, C> {
     }
 
     #[inline(always)]
-    fn leaf_node(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
+    fn summarized(&self, node: &NodeRows<C>, context: NodeContext) -> PendingNode<C> {
         let summary = node.criterion.summarize(self.response, &node.total, &node.samples);
         PendingNode {
             summary: summary.unwrap_or_else(|| self.response.summarize(&node.rows)),

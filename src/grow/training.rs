@@ -108,26 +108,26 @@ impl<'a> Training<'a> {
         let (targets, task) = (self.targets, self.targets.task);
         let spreads = self.params.missing == MissingPolicy::Fractional
             && self.data.features.iter().any(|it| it.has_missing);
-        let is_plain = targets.weights.is_none() && !spreads && task.n_targets == 1;
-        let is_bootstrap = targets.are_draws && !spreads && task.n_targets == 1;
-        let is_whole = !spreads && self.params.min_samples_leaf == RowLimit::Count(1.0);
-        let table = EntropyTerms::table(
-            targets.impurity,
-            if is_plain || is_bootstrap { self.data.n_rows } else { 0 },
-        );
+        let is_one_whole_label = !spreads && task.n_targets == 1;
+        let (is_unweighted, is_bootstrap) =
+            (is_one_whole_label && targets.weights.is_none(), is_one_whole_label && targets.is_bootstrap);
+        // If one row is enough for a leaf, any weight proves that there is one, and rows need no count.
+        let skips_count = !spreads && self.params.min_samples_leaf == RowLimit::Count(1.0);
+        let n_counts = if is_unweighted || is_bootstrap { self.data.n_rows } else { 0 };
+        let table = EntropyTerms::table(targets.impurity, n_counts);
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
         match (targets.impurity, task.n_classes, task.n_targets) {
             (Impurity::AbsoluteError, _, 1) => job.run(*self, Medians::new(0)),
             (Impurity::AbsoluteError, ..) => job.run(*self, MultiOutput::new(each.map(Medians::new))),
-            (_, 0, _) if is_plain => job.run(*self, LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
-            (_, ..=2, _) if is_plain => job.run(*self, LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
+            (_, 0, _) if is_unweighted => job.run(*self, LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
+            (_, ..=2, _) if is_unweighted => job.run(*self, LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
             (_, 2, _) if is_bootstrap => job.run(*self, LabelSum::<Bootstrap>::new(targets, 0, terms)),
-            (_, ..=2, 1) if is_whole => job.run(*self, LabelSum::<WeightedRow>::new(targets, 0, terms)),
+            (_, ..=2, 1) if skips_count => job.run(*self, LabelSum::<WeightedRow>::new(targets, 0, terms)),
             (_, ..=2, 1) => job.run(*self, LabelSum::<FractionalRow>::new(targets, 0, terms)),
             (_, 0, _) => {
                 job.run(*self, MultiOutput::new(each.map(|target| LabelSum::new(targets, target, terms))))
             }
-            _ if is_plain => job.run(*self, Classes::<UnitRow<u32>>::new(targets, 0, terms)),
+            _ if is_unweighted => job.run(*self, Classes::<UnitRow<u32>>::new(targets, 0, terms)),
             _ if is_bootstrap => job.run(*self, Classes::<Bootstrap>::new(targets, 0, terms)),
             (.., 1) => job.run(*self, Classes::<FractionalRow>::new(targets, 0, terms)),
             _ => job.run(*self, MultiOutput::new(each.map(|target| Classes::new(targets, target, terms)))),

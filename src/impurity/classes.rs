@@ -29,7 +29,11 @@ impl<'t, S: Sample> Classes<'t, S> {
         Self {
             target,
             n_classes,
-            is_entropy: targets.impurity == Impurity::Entropy,
+            is_entropy: match targets.impurity {
+                Impurity::Gini => false,
+                Impurity::Entropy => true,
+                Impurity::SquaredError | Impurity::AbsoluteError | Impurity::Poisson => unreachable!(),
+            },
             terms,
             drift: 2.0 * f64::EPSILON * (targets.n_rows() + n_classes) as f64,
             weight_scale: 1.0,
@@ -127,7 +131,7 @@ impl<'t, S: Sample> Criterion for Classes<'t, S> {
     }
 
     #[inline(always)]
-    fn counted_classes(&self, total: &[S::Cell]) -> Option<usize> {
+    fn simd_gini_classes(&self, total: &[S::Cell]) -> Option<usize> {
         /// Keeps squared counts below 2^51, as the SIMD scan's conversion to floats requires.
         const MAX_COUNT: i64 = 1 << 25;
         (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_COUNT).then_some(self.n_classes)
@@ -216,7 +220,7 @@ impl<S: Sample> Sweep<Classes<'_, S>> for ClassSweep<'_, S> {
         self.reset_terms(self.exact_terms());
     }
 
-    /// Weight × impurity never falls as a branch gains rows, so leaving these out of both bounds every cut.
+    /// Weight × impurity never falls as a branch gains rows, so no cut beats giving these rows to neither.
     #[inline(always)]
     fn skip(&mut self, samples: impl Iterator<Item = S> + Clone) -> bool {
         if self.first.len() > MAX_SKIPPING_CLASSES || self.size.weight == 0 {

@@ -41,10 +41,6 @@ impl<'t, S: Sample> LabelSum<'t, S> {
         }
     }
 
-    fn has_classes(&self) -> bool {
-        matches!(self.impurity, Impurity::Gini | Impurity::Entropy)
-    }
-
     fn origin(&self) -> f64 {
         if self.impurity == Impurity::SquaredError { self.centre } else { 0.0 }
     }
@@ -58,12 +54,13 @@ impl<'t, S: Sample> LabelSum<'t, S> {
     fn differences(&self, total: &[S::Cell]) -> MeanDifferences {
         let total: [i64; 2] = [total[0].into(), total[1].into()];
         let [sum, weight] = total.map(|cell| cell as f64);
-        // A decrease in entropy or deviance is at most the split's chi-squared, which needs no logarithm.
+        // Cuts are skipped by this bound. For entropy and Poisson it is the split's chi-squared.
         let per_decrease = match self.impurity {
             Impurity::Entropy => LN_2 * sum * (total[1] - total[0]) as f64 / weight,
             Impurity::Poisson => sum,
             Impurity::Gini => weight / 2.0,
-            _ => weight,
+            Impurity::SquaredError => weight,
+            Impurity::AbsoluteError => unreachable!(),
         };
         MeanDifferences { total, per_decrease }
     }
@@ -80,7 +77,8 @@ impl<'t, S: Sample> LabelSum<'t, S> {
             ),
             // The Gini impurity of two classes is twice the variance of their codes.
             Impurity::Gini => 2.0 * (sum as f64).powi(2) / weight as f64,
-            _ => (sum as f64).powi(2) / weight as f64,
+            Impurity::SquaredError => (sum as f64).powi(2) / weight as f64,
+            Impurity::AbsoluteError => unreachable!(),
         }
     }
 }
@@ -94,13 +92,13 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
         Self: 'a;
 
     const IS_NARROW: bool = true;
-    const HAS_BOUNDS: bool = true;
+    const CAN_USE_BUCKETS: bool = true;
 
     fn encode(&mut self, targets: &Targets, rows: &Rows, summary: &Summary) -> Vec<S> {
         self.weight_scale = S::weight_scale(summary);
         let weight_of = |row| if S::IS_WEIGHTED { targets.weight_of(row) } else { 1.0 };
         let (target, weight_scale) = (self.target, self.weight_scale);
-        if self.has_classes() {
+        if self.impurity.is_for_classes() {
             self.label_scale = weight_scale;
             return Vec::from_iter(rows.iter().map(|row| {
                 let weight = S::fixed_weight(weight_of(row), weight_scale);
@@ -240,7 +238,7 @@ impl<S: Sample> LabelSumSweep<'_, S> {
         // How far the difference of means could move either way, with the rows in the worst order.
         // Subtraction is in integers, since a light branch or class would round away in floats.
         let (total_sum, total_weight) = (self.differences.total[0] as f64, self.differences.total[1] as f64);
-        let (up, down) = match self.criterion.has_classes() {
+        let (up, down) = match self.criterion.impurity.is_for_classes() {
             true => (
                 sum as f64 * (self.differences.total[1] - self.differences.total[0]) as f64,
                 (weight - sum) as f64 * total_sum,
@@ -324,7 +322,7 @@ impl<S: Sample> Sweep<LabelSum<'_, S>> for LabelSumSweep<'_, S> {
     fn may_pass_within(&self, halves: [&[S::Cell]; 2]) -> bool {
         let [low, high] = halves.map(|half| (half[0].into(), half[1].into()));
         let both = (low.0 + high.0, low.1 + high.1);
-        if !self.criterion.has_classes() {
+        if !self.criterion.impurity.is_for_classes() {
             return !self.rules_out(both.0, low.0, both.1);
         }
         // A decrease is convex in the weight of each class, so it is largest with all or none of each.

@@ -25,11 +25,11 @@ pub struct Scores {
 
 impl Scores {
     /// The smallest tree with the least error, or within one standard error of that.
-    pub fn choose(&self, allows_one_error: bool) -> usize {
+    pub fn choose(&self, uses_1se_rule: bool) -> usize {
         let last_within =
             |limit: f64| self.errors.iter().rposition(|&error| error <= limit * (1.0 + TIE_TOLERANCE));
         let best = last_within(self.errors.iter().copied().fold(f64::INFINITY, f64::min)).unwrap_or(0);
-        match allows_one_error {
+        match uses_1se_rule {
             true => last_within(self.errors[best] + self.standard_errors[best]).unwrap_or(best),
             false => best,
         }

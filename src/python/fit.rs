@@ -55,7 +55,7 @@ impl Inputs<'_> {
 
 #[pyfunction]
 pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTable>)> {
-    let Settings { ccp_alpha, allows_one_error, .. } = settings;
+    let Settings { ccp_alpha, uses_1se_rule, .. } = settings;
     let pessimism = settings.pessimism.map(|(confidence, z, raises_subtrees)| Pessimism {
         confidence,
         z,
@@ -66,7 +66,7 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let pruning = Pruning { pessimism, ccp_alpha, folds, allows_one_error };
+    let pruning = Pruning { pessimism, ccp_alpha, folds, uses_1se_rule };
     let (tree, table) =
         inputs.train(&settings, (1 + pruning.folds.len(), 0), None, |training, workers| {
             pruning.apply(training.grow(training.all_rows(), workers)?, training, workers)

@@ -12,7 +12,7 @@ pub struct Settings<'py> {
     missing: String,
     max_surrogates: usize,
     is_multiway: bool,
-    draws_splits: bool,
+    random_splitter: bool,
     monotonic: Vec<i8>,
     interactions: Option<InteractionSetting>,
     max_depth: Option<usize>,
@@ -26,7 +26,7 @@ pub struct Settings<'py> {
     seed: u64,
     pub ccp_alpha: f64,
     pub folds: Vec<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>)>,
-    pub allows_one_error: bool,
+    pub uses_1se_rule: bool,
     pub pessimism: Option<(f64, f64, bool)>,
     pub n_jobs: Option<isize>,
 }
@@ -65,7 +65,7 @@ impl Settings<'_> {
             selection,
             missing,
             is_multiway: self.is_multiway,
-            draws_splits: self.draws_splits,
+            random_splitter: self.random_splitter,
             monotonic: self.monotonic.clone(),
             interactions: match &self.interactions {
                 None => Interactions::Any,
@@ -81,7 +81,10 @@ impl Settings<'_> {
             min_impurity_decrease: self.min_impurity_decrease,
             min_gain: self.min_gain,
             seed: self.seed,
-            ..Params::default()
+            // `Booster::new` sets these.
+            min_weight_leaf: 0.0,
+            requires_gain: false,
+            regularizes_levels: false,
         };
         Ok((impurity, params))
     }

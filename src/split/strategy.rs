@@ -1,4 +1,5 @@
-//! The only place that chooses a kernel. Every choice gives the same tree, so only speed is at stake.
+//! The only place that chooses a kernel. A kernel may decline a node, and the scalar scan then takes it.
+//! Every choice gives the same tree, so only speed is at stake.
 //!
 //! There are three choices: how a subtree grows (`Growth`), how a node's rows are indexed by one feature
 //! (`IndexKind`), and what scans that index for the best threshold (`Scan`).
@@ -101,6 +102,7 @@ pub struct Strategy<'a> {
     tuning: &'a Tuning,
     allows_all_pairs: bool,
     allows_buckets: bool,
+    allows_simd_scan: bool,
     allows_compact_rows: bool,
     monotonic: &'a [i8],
     max_depth: usize,
@@ -128,11 +130,11 @@ impl<'a> Strategy<'a> {
         targets: Option<&Targets>,
         n_root_rows: usize,
     ) -> Self {
-        // No `..`, so that a new option does not compile until it is handled here. The scalar scan of a
-        // histogram or of sorted rows must honour it. Every other kernel must honour it or be ruled out.
+        // No `..`, so that a new option does not compile until it is handled here. Unless it acts only in
+        // `Grower::may_split` or on the least `Size` of a branch, each `allows_` flag must take it into account.
         let &Params {
             selection,
-            draws_splits,
+            random_splitter,
             ref monotonic,
             ref interactions,
             missing,
@@ -155,7 +157,7 @@ impl<'a> Strategy<'a> {
 
         // Surrogates need every feature's values in order, and a gain ratio needs every feature's best cut.
         let needs_only_best_cut = selection == Selection::Gain
-            && !draws_splits
+            && !random_splitter
             && !matches!(missing, MissingPolicy::Surrogate(1..));
         let takes_any_cut = min_samples_leaf.of(n_root_rows) <= 1.0
             && [min_weight_fraction_leaf, min_weight_leaf, min_impurity_decrease, min_gain] == [0.0; 4]
@@ -177,6 +179,7 @@ impl<'a> Strategy<'a> {
                 && is_depth_first
                 && data.features.iter().all(is_plain_numeric),
             allows_buckets: needs_only_best_cut,
+            allows_simd_scan: tuning.uses_simd_scan,
             allows_compact_rows: targets.is_some()
                 && n_features / tuning.max_features_per_draw <= max_features
                 && data.features.iter().all(|feature| feature.zero_rank().is_none()),
@@ -242,13 +245,13 @@ impl<'a> Strategy<'a> {
 }
 
 impl NodeStrategy<'_> {
-    /// The index to build for feature `number`. Descendants inherit sorted rows and buckets without asking.
+    /// The index to build for feature `number`. Rows that are sorted once stay so in every descendant.
     #[inline]
     pub fn index<C: Criterion>(&self, criterion: &C, number: usize, feature: &Feature) -> IndexKind {
         let n_cells = feature.n_ranks() * criterion.width().max(self.tree.tuning.min_bin_width);
         if n_cells <= self.max_cells && feature.zero_rank().is_none() {
             IndexKind::Histogram
-        } else if C::HAS_BOUNDS
+        } else if C::CAN_USE_BUCKETS
             && self.may_have_buckets
             && feature.n_ranks() > N_BUCKETS
             && is_plain_numeric(feature)
@@ -263,9 +266,9 @@ impl NodeStrategy<'_> {
     /// The SIMD scan needs dense class counts, and checks no minimum size, constraint or missing value.
     #[inline(always)]
     pub(super) fn scan<C: Criterion>(&self, search: &FeatureSearch<C>, least: Size) -> Scan {
-        match search.criterion.counted_classes(search.scored) {
+        match search.criterion.simd_gini_classes(search.scored) {
             Some(n_classes)
-                if self.tree.tuning.uses_simd_scan
+                if self.tree.allows_simd_scan
                     && Size { rows: C::Sample::ROW, weight: 1 }.covers(least)
                     && search.direction == 0
                     && search.values.missing.is_none()

@@ -58,7 +58,7 @@ class Cart(TreeParameters, SingleTree):
         if isinstance(alpha, float):
             return data, settings._replace(ccp_alpha=alpha) if alpha else settings
         folds = make_folds(cv, X, y, data.targets, 0 if self.random_state is None else settings.seed)
-        return data, settings._replace(folds=folds, allows_one_error=alpha == "1se")
+        return data, settings._replace(folds=folds, uses_1se_rule=alpha == "1se")
 
     def _prepare_growth(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         data = self._read(X, y, sample_weight, getattr(self, "class_weight", None))

@@ -15,7 +15,7 @@ class Settings(NamedTuple):
     missing: str = "separate"
     max_surrogates: int = 0
     is_multiway: bool = False
-    draws_splits: bool = False  # splitter="random"
+    random_splitter: bool = False  # splitter="random"
     monotonic: Sequence[int] = ()
     interactions: int | list[list[int]] | None = None  # the most columns on a path, or their groups
     max_depth: int | None = None
@@ -29,6 +29,6 @@ class Settings(NamedTuple):
     seed: int = 0
     ccp_alpha: float = 0.0
     folds: Sequence[Fold] = ()  # if there are any, cross-validation chooses ccp_alpha
-    allows_one_error: bool = False  # the one-standard-error rule
+    uses_1se_rule: bool = False  # the one-standard-error rule
     pessimism: tuple[float, float, bool] | None = None  # C4.5's confidence, its z-score, and subtree raising
     n_jobs: int | None = None

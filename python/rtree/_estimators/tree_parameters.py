@@ -53,17 +53,17 @@ class TreeParameters:
     def _settings(self, data: TrainingData) -> Settings:
         """Check the parameters and convert them for the core. `data` is the result of `_read`."""
         max_features = _checks.feature_count(self.max_features, data.schema.n_features)
-        draws_splits = _checks.choice("splitter", self.splitter, ("best", "random")) == "random"
+        random_splitter = _checks.choice("splitter", self.splitter, ("best", "random")) == "random"
         seed = _checks.seed(self.random_state)
         if seed is None:
-            seed = _checks.fresh_seed() if draws_splits or max_features < data.schema.n_features else 0
+            seed = _checks.fresh_seed() if random_splitter or max_features < data.schema.n_features else 0
         split = _checks.choice("categorical_split", self.categorical_split, ("subset", "multiway"))
         return Settings(
             self._CRITERIA[self.criterion],
             self.missing,
             max_surrogates=_checks.count("max_surrogates", self.max_surrogates, 0),
             is_multiway=split == "multiway",
-            draws_splits=draws_splits,
+            random_splitter=random_splitter,
             monotonic=read_constraints(self.monotonic_cst, data),
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
             min_samples_split=_checks.row_limit("min_samples_split", self.min_samples_split, 2),

@@ -123,7 +123,7 @@ impl Targets<'_> {
             let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
             let found = match (self.weights.as_deref(), rows.are_whole() && stride == 1) {
                 (None, true) => describe(self.impurity, ids, |_, id| (numbers[id as usize], 1.0)),
-                (Some(weights), true) if self.are_draws => {
+                (Some(weights), true) if self.is_bootstrap => {
                     describe(self.impurity, ids, |_, id| (numbers[id as usize], weights[id as usize]))
                 }
                 _ => describe(self.impurity, ids, |at, id| {
@@ -150,7 +150,8 @@ impl Summary {
         let total = match targets.impurity {
             _ if is_pure => 0.0,
             Impurity::Entropy => entropy(shares),
-            _ => shares.map(|share| share * (1.0 - share)).sum(),
+            Impurity::Gini => shares.map(|share| share * (1.0 - share)).sum(),
+            Impurity::SquaredError | Impurity::AbsoluteError | Impurity::Poisson => unreachable!(),
         };
         let stats = Stats { rows: 0.0, weight, impurity: total / task.n_targets as f64 };
         Self { stats, values, is_pure, locations: SmallVec::new() }
@@ -194,11 +195,12 @@ fn describe(impurity: Impurity, ids: &[u32], row: impl Row) -> Numbers {
                 Sum::of(rows.map(|(number, weight)| weight * poisson_deviance(number, centre))) / weight;
             (deviance, Location { centre, deviation: (2.0 * deviance * centre).sqrt() })
         }
-        _ if offset * offset <= MAX_CANCELLATION * variance => {
+        Impurity::Gini | Impurity::Entropy => unreachable!(),
+        Impurity::SquaredError if offset * offset <= MAX_CANCELLATION * variance => {
             (variance, Location { centre: first + offset, deviation: variance.sqrt() })
         }
         // The first label was an outlier, so the moments are taken again about the mean.
-        _ => {
+        Impurity::SquaredError => {
             let again = Moments::about(first + offset, ids, row);
             (
                 again.variance,

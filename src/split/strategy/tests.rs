@@ -129,7 +129,7 @@ fn compact_rows() {
     let others = [
         (plain(GINI).bootstrapped(3), Params { max_features: 3, ..Params::default() }),
         (plain((Impurity::Gini, 5)).with_two_targets(), Params::default()),
-        (plain(SQUARED), Params { draws_splits: true, ..Params::default() }),
+        (plain(SQUARED), Params { random_splitter: true, ..Params::default() }),
         (plain(SQUARED), Params { monotonic: vec![1; 13], ..Params::default() }),
         (plain((Impurity::AbsoluteError, 0)), Params { min_impurity_decrease: 1e-4, ..Params::default() }),
         (plain((Impurity::Entropy, 5)), Params { selection: Selection::C45, ..Params::default() }),
@@ -171,7 +171,7 @@ fn options_that_all_pairs_cannot_honour_rule_it_out() {
         Params { min_impurity_decrease: 1e-4, ..Params::default() },
         Params { monotonic: vec![1; 13], ..Params::default() },
         Params { interactions: Interactions::AtMost(2), ..Params::default() },
-        Params { draws_splits: true, ..Params::default() },
+        Params { random_splitter: true, ..Params::default() },
         Params { missing: MissingPolicy::Surrogate(1), ..Params::default() },
         Params { max_leaf_nodes: 100, ..Params::default() },
     ] {

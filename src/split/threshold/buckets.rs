@@ -27,7 +27,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
     #[inline]
     pub(in crate::split) fn lower_bound(&self, columns: &mut [Column<C>], workers: &Workers) -> Result<f64> {
         let (splitter, node) = (self.splitter, self.node);
-        if !(C::HAS_BOUNDS && self.strategy.may_have_buckets) {
+        if !(C::CAN_USE_BUCKETS && self.strategy.may_have_buckets) {
             return Ok(f64::NEG_INFINITY);
         }
         let uses_buckets = |column: &&mut Column<C>| match column.index {

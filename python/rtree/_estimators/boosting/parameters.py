@@ -85,7 +85,7 @@ class BoostingParameters:
             is_random = stopping is not None or self.subsample < 1 or self.max_features < 1
             seed = _checks.fresh_seed() if is_random else 0
         settings = Settings(
-            "squared_error",
+            "squared_error",  # selects features by gain; the gradients give the scores
             monotonic=read_constraints(self.monotonic_cst, data),
             interactions=read_interactions(self.interaction_cst, data.schema),
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
