@@ -8,7 +8,9 @@ mod job;
 mod model;
 mod nodes;
 mod row;
+mod row_reader;
 mod settings;
+mod text;
 mod tree;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
@@ -44,6 +46,10 @@ mod _core {
     use super::model::{PyModel, choose_labels};
     #[pymodule_export]
     use super::row::RowPredictor;
+    #[pymodule_export]
+    use super::row_reader::RowReader;
+    #[pymodule_export]
+    use super::text::{factorize_arrow, factorize_objects};
     #[pymodule_export]
     use super::tree::{PyTree, read_model, write_model};
 

@@ -13,10 +13,13 @@ __all__ = [
     "Booster",
     "Model",
     "RowPredictor",
+    "RowReader",
     "Tree",
     "__version__",
     "bootstrap_rows",
     "choose_labels",
+    "factorize_arrow",
+    "factorize_objects",
     "fit",
     "fit_forest",
     "read_model",
@@ -123,16 +126,15 @@ class Booster:
         """Grow `count` rounds of a tree for each score, and add them to the flat, row-major `scores`."""
     def mean_loss(self, outcomes: _Outcomes, scores: Array) -> float: ...
 
+@final
+class RowReader:
+    def __new__(cls, columns: list[tuple[str, str, dict[Any, float]]], accepts_missing: bool) -> Self: ...
+    def read_rows(self, rows: list[Any]) -> Array | None:
+        """None unless every row and value is plain and known. There must be a row."""
+
 @disjoint_base
 class RowPredictor:
-    def __new__(
-        cls,
-        model: Model,
-        labels: list[Any] | None,
-        columns: list[tuple[str, str, dict[Any, float]]],
-        accepts_missing: bool,
-        encoder: Encoder,
-    ) -> Self: ...
+    def __new__(cls, model: Model, labels: list[Any] | None, reader: RowReader, encoder: Encoder) -> Self: ...
     def predict_one(self, row: object) -> Any:
         """The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name."""
     def predict_proba_one(self, row: object) -> tuple[float, ...]:
@@ -150,6 +152,8 @@ def fit_forest(
 
 def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...
 def choose_labels(shares: Array, n_classes: int) -> Array: ...
+def factorize_arrow(table: object, sorted: bool) -> tuple[list[str], Array]: ...
+def factorize_objects(values: Array, missing: object) -> tuple[list[str], Array] | None: ...
 def root_gains(inputs: _Inputs, settings: Settings) -> list[float]: ...
 def tree_from_arrays(nodes: Any, n_features: int, has_classes: bool) -> Tree: ...
 def write_model(description: str, trees: Sequence[Tree]) -> bytes: ...

@@ -163,7 +163,8 @@ def test_what_is_no_row(row):
 def test_only_used_columns_are_checked():
     fitted, row = encoder(used=[1]), [{}, "no", "junk"]
     assert fitted.checked == (1,)
-    assert fitted.encode([row]) == ([None, [0], None], 1)
+    assert fitted.encode((row,)) == ([None, [0], None], 1)
+    assert_array_equal(fitted.encode([row])[0], [[NAN, 0, NAN]])
     assert_array_equal(fitted.encode_row(row), [NAN, 0, NAN])
     assert math.isnan(fitted.encode_value(0, {}))
 

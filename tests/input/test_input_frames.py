@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from decimal import Decimal
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from numpy.testing import assert_array_equal
 from rtree._input.encoder import Encoder
 from rtree._input.features import learn_features
 from rtree._input.schema import Column
+from rtree._input.tables import column_of
 from rtree._input.targets import read_labels, read_numbers
 from rtree._warnings import DataWarning
 
@@ -92,7 +94,12 @@ def frames(case):
 
 
 def encode(schema, X):
-    return Encoder(schema, [0], handle_unknown="error", refuse_missing=False, owner="Tree").encode(X)[0][0]
+    """The first column, which must be the same whether a small table is read by row or by column."""
+    encoder = Encoder(schema, [0], handle_unknown="error", refuse_missing=False, owner="Tree")
+    with mock.patch("rtree._input.encoder.plain_rows", return_value=None):
+        by_column = column_of(encoder.encode(X)[0], 0)
+    assert_array_equal(column_of(encoder.encode(X)[0], 0), by_column)
+    return by_column
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
 from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
+from .plain_rows import plain_rows, row_reader
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_row, open_table
 from .tables import column_of
@@ -45,6 +48,10 @@ class Encoder:
         self._lookups: dict[int, dict[Any, int]] = {}
         self._warned: dict[int, object] = {}
 
+    @cached_property
+    def row_reader(self) -> _core.RowReader:
+        return row_reader(self._schema, self._is_checked, self._refuse_missing)
+
     def encode(self, X: object) -> tuple[Table, int]:
         """The table and its number of rows. As a list, it has None for each unchecked column."""
         if (
@@ -54,6 +61,9 @@ class Encoder:
             and X.flags.aligned
         ):
             return X, len(X)
+        rows = plain_rows(X, self._schema)
+        if rows and (matrix := self.row_reader.read_rows(rows)) is not None:
+            return matrix, len(matrix)
         schema, source = self._schema, open_table(X)
         if not (source.n_rows or source.n_columns):
             return np.empty((0, schema.n_features)), 0

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import _core
 from .columns import Form, Typed, read_array, read_categorical, read_factorized, read_objects
 from .schema import Array
 from .values import LARGEST_EXACT_INTEGER, is_a
@@ -40,16 +41,7 @@ def _read_pandas(series: Any, where: str) -> Form:
     pd = import_module("pandas")
     array, dtype = getattr(series, "array", series), series.dtype
     if isinstance(dtype, np.dtype | pd.SparseDtype) or getattr(dtype, "storage", None) == "python":
-        values = np.asarray(array)
-        if values.dtype.kind == "O" and len(values) and isinstance(values[0], str):
-            # Older pandas merges text after a NUL or a lone surrogate, unless a value is not text.
-            padded = np.append(values, [None]) if pd.__version__ < "3.1" else values
-            try:
-                codes, distinct = pd.factorize(padded)
-            except TypeError:  # an unhashable value, which read_array will name
-                return read_array(values, where)
-            return read_factorized(distinct.tolist(), codes[: len(values)], where)
-        return read_array(values, where)
+        return read_array(np.asarray(array), where, missing=pd.NA)
     if isinstance(dtype, pd.CategoricalDtype):
         return read_categorical(
             lambda at: dtype.categories.take(at).tolist(), array.codes, where, ordered=bool(dtype.ordered)
@@ -63,6 +55,8 @@ def _read_pandas(series: Any, where: str) -> Form:
     if dtype.kind in "biuf":
         values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return Typed("boolean" if dtype.kind == "b" else "number", values, array.isna())
+    if isinstance(dtype, pd.StringDtype):
+        return _read_arrow_text(array.__arrow_array__(), where)
     codes, distinct = array.factorize()
     return read_factorized(np.asarray(distinct, object).tolist(), codes, where)
 
@@ -75,9 +69,9 @@ def _read_polars(series: Any, where: str) -> Form:
             lambda at: dtype.categories.gather(at).to_list(), _polars_codes(series), where, ordered=True
         )
     if dtype in (pl.String, pl.Categorical):
-        distinct = series.unique().drop_nulls().cast(pl.String).sort()
-        codes = _polars_codes(series.cast(pl.String).cast(pl.Enum(distinct)))
-        return read_factorized(distinct.to_list(), codes, where)._replace(declared=dtype == pl.Categorical)
+        text = series if dtype == pl.String else series.cast(pl.String)
+        found = _core.factorize_arrow(text.to_frame(), sorted=True)
+        return read_factorized(*found, where)._replace(declared=dtype == pl.Categorical)
     if dtype == pl.Time:
         return Typed("time", series.to_physical().cast(pl.Duration("ns")).to_numpy())
     if dtype == pl.Datetime and dtype.time_zone is not None:
@@ -115,8 +109,7 @@ def _read_arrow(column: Any, where: str) -> Form:
     if types.is_dictionary(dtype):
         return _read_arrow_dictionary(column, where)
     if dtype in (pa.string(), pa.large_string()) or str(dtype) == "string_view":
-        encoded = column.cast(pa.large_string()).dictionary_encode().combine_chunks()
-        return read_factorized(encoded.dictionary.to_pylist(), _arrow_codes(encoded), where)
+        return _read_arrow_text(column, where)
     if types.is_time(dtype):
         return Typed("time", column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns")).to_numpy())
     if types.is_date(dtype):
@@ -134,6 +127,11 @@ def _read_arrow(column: Any, where: str) -> Form:
             return Typed(kind, column.fill_null(zero).to_numpy(), column.is_null().to_numpy())
         return Typed(kind, column.to_numpy())
     return read_objects(column.to_pylist(), where)
+
+
+def _read_arrow_text(column: Any, where: str) -> Form:
+    table = import_module("pyarrow").Table.from_arrays([column], [""])
+    return read_factorized(*_core.factorize_arrow(table, sorted=False), where)
 
 
 def _read_arrow_dictionary(column: Any, where: str) -> Form:

@@ -146,10 +146,13 @@ def _open_frame(X: Any, name: str) -> Source | None:
         raise TypeError(f"{name} is a lazy frame ({type(X).__name__}). Collect it into memory first.")
     if not isinstance(frame, nw.DataFrame):
         return None
-    labels = frame.columns
+    labels, is_indexed = frame.columns, is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame")
 
     def read(position: int, where: str) -> Form:
-        return read_series(frame.get_column(labels[position]).to_native(), where)
+        # narwhals takes as long to wrap a column as its own library does to give it.
+        return read_series(
+            X[labels[position]] if is_indexed else frame.get_column(labels[position]).to_native(), where
+        )
 
     return Source(len(frame), len(labels), read, _text_names(labels, name), labels=repeated or labels)
 

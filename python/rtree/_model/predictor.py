@@ -1,13 +1,11 @@
 """`Predictor`: a fitted model that predicts with as little overhead as possible."""
 
 import os
-import sys
 from typing import Any, NoReturn, Self
 
 from .. import _core
 from .._files import read_file
 from .._input.schema import Array
-from .._input.values import LARGEST_EXACT_INTEGER, NUMERIC
 from . import model_file
 from .fitted import Fitted
 
@@ -27,10 +25,7 @@ class Predictor(_core.RowPredictor):
             fitted = Fitted.from_pickled(fitted)
         if not isinstance(fitted, Fitted):
             raise TypeError("Get a Predictor from model.predictor(), Predictor.load or Predictor.from_bytes.")
-        checked = set(fitted.encoder.checked)
-        columns = [_column_spec(fitted, index, index in checked) for index in range(fitted.schema.n_features)]
-        accepts_missing = fitted.record.missing != "error"
-        self = super().__new__(cls, fitted.model, fitted.labels(), columns, accepts_missing, fitted.encoder)
+        self = super().__new__(cls, fitted.model, fitted.labels(), fitted.encoder.row_reader, fitted.encoder)
         object.__setattr__(self, "_fitted", fitted)
         return self
 
@@ -77,20 +72,3 @@ class Predictor(_core.RowPredictor):
         fitted = self._fitted
         n_leaves = sum(tree.n_leaves for tree in fitted.trees)
         return f"<rtree.Predictor of a {fitted.record.estimator} with {n_leaves} leaves>"
-
-
-def _column_spec(fitted: Fitted, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
-    """A column's name, the kind of value that the core can read without the encoder, and its level codes."""
-    # An interned key is found by identity in a dict written as a literal.
-    name, column = sys.intern(str(fitted.schema.name(index))), fitted.schema.column(index)
-    if not is_checked:
-        return name, "unchecked", {}
-    if column.kind in NUMERIC:
-        return name, "number", {}
-    codes = {level: float(code) for code, level in enumerate(column.levels)}
-    if codes and isinstance(column.levels[0], str):
-        return name, "text levels", codes
-    if codes and isinstance(column.levels[0], int | float):
-        # Levels from 2^53 up are left to the encoder, which refuses a float that may have been rounded.
-        return name, "number levels", {n: code for n, code in codes.items() if abs(n) < LARGEST_EXACT_INTEGER}
-    return name, "other", {}

@@ -1,0 +1,218 @@
+//! Reading rows of plain values without running Python code.
+//!
+//! Those are exact `float`, `int`, `bool`, `str` and `None`. Any other value or row goes to the Python encoder,
+//! which alone defines the rules and raises the errors.
+
+use std::ptr::null_mut;
+
+use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
+use pyo3::ffi;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+
+use crate::util::memory;
+
+/// How a column's values can be read without the Python encoder.
+enum Reading {
+    /// Its values are never looked at.
+    Unchecked,
+    Number,
+    /// Codes by level. The levels are all text, or else all numbers.
+    Levels {
+        codes: Py<PyDict>,
+        are_text: bool,
+    },
+    /// Dates and the like, which need the encoder unless they are missing.
+    Other,
+}
+
+#[pyclass(frozen, module = "rtree._core")]
+pub struct RowReader {
+    pub keys: Vec<Py<PyString>>,
+    /// The keys as text, where they are valid Unicode.
+    names: Vec<Option<String>>,
+    readings: Vec<Reading>,
+    /// The columns that are not `Unchecked`, each with whether any float, even NaN, can be used unchanged.
+    pub checked: Vec<(usize, bool)>,
+    accepts_missing: bool,
+}
+
+#[pymethods]
+impl RowReader {
+    /// Each column is given as its name, the name of its `Reading`, and its codes by level.
+    #[new]
+    fn new(py: Python<'_>, columns: Vec<(Py<PyString>, String, Py<PyDict>)>, accepts_missing: bool) -> Self {
+        let readings = Vec::from_iter(columns.iter().map(|(_, reading, codes)| match reading.as_str() {
+            "unchecked" => Reading::Unchecked,
+            "number" => Reading::Number,
+            "text levels" => Reading::Levels { codes: codes.clone_ref(py), are_text: true },
+            "number levels" => Reading::Levels { codes: codes.clone_ref(py), are_text: false },
+            _ => Reading::Other,
+        }));
+        let checked =
+            readings.iter().enumerate().filter(|(_, reading)| !matches!(reading, Reading::Unchecked));
+        let checked = checked
+            .map(|(at, reading)| (at, accepts_missing && matches!(reading, Reading::Number)))
+            .collect();
+        let names = columns.iter().map(|(key, ..)| key.extract(py).ok()).collect();
+        let keys = columns.into_iter().map(|(key, ..)| key).collect();
+        Self { keys, names, readings, checked, accepts_missing }
+    }
+
+    /// The rows as a matrix, if all are dicts or all are lists and tuples, and every value is plain and known.
+    fn read_rows<'py>(&self, rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let (width, mut matrix) = (self.keys.len(), Vec::new());
+        let are_dicts = rows.get_item(0)?.is_exact_instance_of::<PyDict>();
+        for row in rows {
+            // Row by row, so that rows of the wrong length are found before they cost much.
+            memory::reserve(&mut matrix, width)?;
+            let start = matrix.len();
+            matrix.resize(start + width, f64::NAN);
+            let values = &mut matrix[start..];
+            let read = if are_dicts {
+                self.read_plain_dict(&row, values)
+            } else {
+                self.read_plain_items(&row, values)
+            };
+            if read.is_none() {
+                return Ok(None);
+            }
+        }
+        let shape = [matrix.len() / width, width];
+        Ok(Some(PyArray1::from_vec(rows.py(), matrix).reshape(shape)?))
+    }
+}
+
+impl RowReader {
+    fn read_plain_dict(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> Option<()> {
+        let dict = row.cast_exact::<PyDict>().ok()?;
+        self.read_dict_in_order(dict, values).or_else(|| {
+            self.keys.iter().zip(values).enumerate().try_for_each(|(column, (key, value))| {
+                self.read_plain(column, &*peek(dict, key.bind(row.py()))?).map(|read| *value = read)
+            })
+        })
+    }
+
+    fn read_plain_items(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> Option<()> {
+        let is_plain = row.is_exact_instance_of::<PyList>() || row.is_exact_instance_of::<PyTuple>();
+        (is_plain && row.len().ok()? == values.len()).then_some(())?;
+        self.checked.iter().try_for_each(|&(column, _)| {
+            self.read_plain(column, &row.get_item(column).ok()?).map(|read| values[column] = read)
+        })
+    }
+
+    /// Reads a dict of plain values whose first keys are the columns in order, as a record's usually are.
+    /// Comparing each key with the one expected takes half the time of a lookup.
+    pub fn read_dict_in_order(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> Option<()> {
+        let (py, mut position, mut key, mut item) = (dict.py(), 0, null_mut(), null_mut());
+        for (column, (name, value)) in self.names.iter().zip(values).enumerate() {
+            // SAFETY: The pointers are live. The key and the item are borrowed from the dict, which cannot
+            // change while the GIL is held and no Python code runs.
+            let (key, item) = unsafe {
+                (ffi::PyDict_Next(dict.as_ptr(), &mut position, &mut key, &mut item) != 0).then_some(())?;
+                (Borrowed::from_ptr(py, key), Borrowed::from_ptr(py, item))
+            };
+            let is_expected = key.is(&self.keys[column])
+                || is_same_name(key.cast_exact::<PyString>().ok()?.to_str().ok()?, name.as_ref()?);
+            *value = is_expected.then(|| self.read_plain(column, &item))??;
+        }
+        Some(())
+    }
+
+    pub fn read_array<F: Element + Copy + Into<f64>>(
+        &self,
+        row: &Bound<'_, PyAny>,
+        values: &mut [f64],
+    ) -> bool {
+        let Ok(array) = row.cast_exact::<PyArray1<F>>() else { return false };
+        let is_aligned = array.data().is_aligned() && array.strides()[0] % size_of::<F>() as isize == 0;
+        is_aligned
+            && array.len() == values.len()
+            && self.checked.iter().all(|&(column, _)| {
+                values[column] = array.get_owned(column).map_or(f64::NAN, Into::into);
+                matches!(self.readings[column], Reading::Number)
+                    && (self.accepts_missing || !values[column].is_nan())
+            })
+    }
+
+    /// `None` if the value needs the encoder. It runs no Python code.
+    #[inline(always)]
+    pub fn read_plain(&self, column: usize, item: &Bound<'_, PyAny>) -> Option<f64> {
+        let missing = || self.accepts_missing.then_some(f64::NAN);
+        match &self.readings[column] {
+            Reading::Unchecked => Some(f64::NAN),
+            Reading::Number => match plain_number(item) {
+                Some(number) if !number.is_nan() => Some(number),
+                Some(_) => missing(),
+                None => missing().filter(|_| item.is_none()),
+            },
+            Reading::Levels { codes, are_text: true } if item.is_exact_instance_of::<PyString>() => {
+                look_up(codes, item)
+            }
+            Reading::Levels { codes, are_text: false }
+                if plain_number(item).is_some_and(|it| !it.is_nan()) =>
+            {
+                look_up(codes, item)
+            }
+            _ => missing().filter(|_| item.is_none() || plain_number(item).is_some_and(f64::is_nan)),
+        }
+    }
+}
+
+#[inline(always)]
+fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
+    if let Ok(float) = item.cast_exact::<PyFloat>() {
+        return Some(float_value(float));
+    }
+    let is_whole = item.is_exact_instance_of::<PyInt>() || item.is_exact_instance_of::<PyBool>();
+    let mut overflow = 0;
+    // SAFETY: The pointer is that of a live int, for which the call raises nothing. Avoiding `extract` here,
+    // and `==` for names, takes 5% off the time for a dict row.
+    let whole =
+        is_whole.then(|| unsafe { ffi::PyLong_AsLongLongAndOverflow(item.as_ptr(), &mut overflow) })?;
+    (overflow == 0).then_some(whole as f64)
+}
+
+/// As `==`, whose call to `memcmp` costs more than comparing a short name does.
+#[inline(always)]
+fn is_same_name(key: &str, name: &str) -> bool {
+    fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
+        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
+    }
+    key.len() == name.len()
+        && match name.len() {
+            2..4 => ends::<2>(key) == ends::<2>(name),
+            4..8 => ends::<4>(key) == ends::<4>(name),
+            8..=16 => ends::<8>(key) == ends::<8>(name),
+            _ => key == name,
+        }
+}
+
+#[inline(always)]
+fn look_up(codes: &Py<PyDict>, level: &Bound<'_, PyAny>) -> Option<f64> {
+    Some(float_value(&*peek(codes.bind(level.py()), level)?.cast_exact::<PyFloat>().ok()?))
+}
+
+/// As `PyFloat::value`, which is not inlined.
+#[inline(always)]
+pub fn float_value(float: &Bound<'_, PyFloat>) -> f64 {
+    // SAFETY: The pointer is that of a live float, for which the call cannot fail.
+    unsafe { ffi::PyFloat_AsDouble(float.as_ptr()) }
+}
+
+/// The borrowed value at `key`, which must be used or owned before any Python code runs. If comparing keys
+/// raises, the error is cleared and this is `None`. The encoder then raises it again.
+#[inline(always)]
+pub fn peek<'a, 'py>(
+    dict: &'a Bound<'py, PyDict>,
+    key: &Bound<'py, PyAny>,
+) -> Option<Borrowed<'a, 'py, PyAny>> {
+    // SAFETY: Both pointers are live, and the GIL keeps the dict from changing until Python code runs.
+    let found = unsafe {
+        Borrowed::from_ptr_or_opt(dict.py(), ffi::PyDict_GetItemWithError(dict.as_ptr(), key.as_ptr()))
+    };
+    if found.is_none() {
+        PyErr::take(dict.py());
+    }
+    found
+}
