@@ -1,9 +1,10 @@
 //! The grower behind every tree: when a node splits, and what its children are.
 
+mod best_first;
 pub(crate) mod branch_rows;
 mod compact_rows;
+mod depth_first;
 mod lists;
-mod order;
 mod partition;
 mod size;
 mod small_subtree;
@@ -23,10 +24,10 @@ use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Values};
 use crate::error::{Result, require};
-use crate::grow::branch_rows::{UNROUTED, partition_rows, route_by_rank, route_known, route_missing};
+use crate::grow::branch_rows::{UNROUTED, partition_rows, route_found, route_known, route_missing};
 use crate::impurity::{Criterion, Response};
 use crate::model::rule::{Missing, Split, Surrogate, Surrogates};
-use crate::model::tree::{Header, Stats};
+use crate::model::tree::{Builder, Header, Stats, Tree};
 use crate::node_index::{Column, NodeRows};
 use crate::params::{COUNT_TOLERANCE, MissingPolicy, Params, Selection};
 use crate::split::strategy::{Strategy, Tuning};
@@ -135,6 +136,28 @@ impl<'a, C: Criterion> Grower<'a, C> {
         Ok((grower, root))
     }
 
+    fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
+        root.state.iter().try_for_each(|state| self.watch_size(&state.node.rows))?;
+        match self.splitter.params.max_leaf_nodes {
+            usize::MAX => self.depth_first(root),
+            max_leaves => self.best_first(root, max_leaves),
+        }
+    }
+
+    #[inline]
+    fn write(
+        &self,
+        builder: &mut Builder,
+        summary: &Summary,
+        context: &NodeContext,
+        split: Option<Split>,
+    ) -> Result<()> {
+        builder.make_room()?;
+        let constrained = self.header.has_unconstrained.then(|| self.constrained_values(summary, context));
+        builder.push(summary.stats, constrained.as_ref().unwrap_or(&summary.values), split);
+        Ok(())
+    }
+
     /// A node's values under monotonic constraints: its prediction clamped to the bounds (for classes, as
     /// shares), then any row counts by class, then its unconstrained values.
     fn constrained_values(&self, summary: &Summary, context: &NodeContext) -> Values {
@@ -238,10 +261,15 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let rows = &state.node.rows;
         let workers = self.workers_for(rows).unwrap_or(&INLINE);
         let mut split = candidate.split(&self.splitter);
-        let mut branches = match candidate.n_first_ranks() {
-            Some(n_first) => route_by_rank(&data.features[candidate.feature], n_first, rows),
-            None => route_known(&split, data, rows),
+        // Surrogates are found from the rows with a known value, and only then route the others.
+        let missing = match (params.missing, &split.missing) {
+            (MissingPolicy::Separate, &Missing::Branch(branch)) => branch,
+            _ => UNROUTED,
         };
+        let feature = &data.features[candidate.feature];
+        let found = candidate.by_rank().and_then(|by_rank| route_found(feature, by_rank, missing, rows));
+        let is_routed = found.is_some() && missing != UNROUTED;
+        let mut branches = found.unwrap_or_else(|| route_known(&split, data, rows));
         if let (MissingPolicy::Surrogate(max @ 1..), &Missing::Branch(fallback)) =
             (params.missing, &split.missing)
         {
@@ -255,7 +283,9 @@ impl<'a, C: Criterion> Grower<'a, C> {
                 split.missing = Missing::Surrogates(Box::new(Surrogates { ranked, fallback, majority }));
             }
         }
-        route_missing(&split, data, rows, &mut branches);
+        if !is_routed {
+            route_missing(&split, data, rows, &mut branches);
+        }
 
         let n_branches = split.n_branches();
         self.count_nodes(n_branches)?;

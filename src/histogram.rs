@@ -2,21 +2,34 @@
 
 mod gradients;
 
+use std::array::from_fn;
+use std::hint::black_box;
+
 use smallvec::SmallVec;
 
-pub use gradients::count_gradients;
-
-use crate::data::{Feature, N_BUCKETS, with_ranks};
-use crate::impurity::{CellOf, Criterion, Sample, add};
+use crate::data::{Feature, N_BUCKETS, Ranks, with_ranks};
+use crate::impurity::{Cell, CellOf, Criterion, Sample, add};
 use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::util::batched_loads::batched_pairs;
 use crate::util::simd::note_run;
+use gradients::count_gradients;
 
 /// The most columns that a thread takes at a time.
 const MAX_GROUP_LEN: usize = 24;
 /// More features in a pass over the rows would run out of registers.
 const MAX_PASS_LEN: usize = 4;
 const N_COPIES: usize = 4;
+
+/// How several features' histograms are counted.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Counting {
+    /// Each when it is needed.
+    Apart,
+    /// A few in each pass over the rows, which are then read once for them all.
+    Together,
+    /// The same in tables of packed gradients, which cost time to clear and to unpack.
+    Packed,
+}
 
 /// How many of `n_columns` a thread should take at a time.
 pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
@@ -28,7 +41,7 @@ pub fn group_len(n_columns: usize, n_threads: usize) -> usize {
 pub fn histogram<C: Criterion>(feature: &Feature, node: &NodeRows<C>) -> Vec<CellOf<C>> {
     note_run("histogram");
     let (width, n_ranks) = (node.criterion.width(), feature.n_ranks());
-    let mut bins = vec![Default::default(); n_ranks * width];
+    let mut bins = zeros(n_ranks * width);
     // Consecutive rows in one bin each wait for the last one's store, unless they go to different copies of it.
     if C::IS_NARROW && node.rows.len() >= 8 * N_COPIES * n_ranks {
         let mut copies = vec![Default::default(); N_COPIES * n_ranks * width];
@@ -60,6 +73,62 @@ pub fn count_rows<C: Criterion, const SIGN: i64, const COPIES: usize>(
             turn += 1;
         })
     })
+}
+
+/// Builds the histograms of those `columns` that can be counted together. Their ranks must be bytes.
+#[inline]
+pub fn count_histograms<'a, C: Criterion + 'a>(
+    columns: impl Iterator<Item = &'a mut Column<C>>,
+    features: &[Feature],
+    node: &NodeRows<C>,
+    counting: Counting,
+) {
+    if C::Sample::IS_GRADIENT_PAIR && counting == Counting::Packed {
+        return count_gradients(columns, features, node);
+    } else if counting == Counting::Apart {
+        return;
+    }
+    let mut wanted = SmallVec::<[_; MAX_GROUP_LEN]>::new();
+    wanted.extend(columns.filter(|column| matches!(features[column.feature].ranks, Ranks::U8(_))));
+    for pass in passes(&mut wanted, MAX_PASS_LEN) {
+        match pass.len() {
+            1 => {}
+            2 => count_together::<C, 2>(pass, features, node),
+            3 => count_together::<C, 3>(pass, features, node),
+            _ => count_together::<C, MAX_PASS_LEN>(pass, features, node),
+        }
+    }
+}
+
+#[inline(never)]
+fn count_together<C: Criterion, const N: usize>(
+    columns: &mut [&mut Column<C>],
+    features: &[Feature],
+    node: &NodeRows<C>,
+) {
+    note_run("counting together");
+    // A copy, as in `count_rows`.
+    let criterion = node.criterion.clone();
+    let (width, features): (_, [_; N]) = (criterion.width(), from_fn(|at| &features[columns[at].feature]));
+    let ranks = features.map(|feature| if let Ranks::U8(ranks) = &feature.ranks { &ranks[..] } else { &[] });
+    // Equal lengths, so that each row needs one bounds check.
+    let ranks = ranks.map(|own| &own[..ranks[0].len()]);
+    let mut histograms = features.map(|feature| zeros(feature.n_ranks() * width));
+    let mut bins = histograms.each_mut().map(Vec::as_mut_slice);
+    for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
+        for (bins, rank) in bins.iter_mut().zip(ranks.map(|ranks| usize::from(ranks[id as usize]))) {
+            criterion.count(&mut bins[rank * width..], sample, 1);
+        }
+    }
+    columns.iter_mut().zip(histograms).for_each(|(column, bins)| column.index = NodeIndex::Histogram(bins));
+}
+
+/// Unlike `vec!`, it does not call `calloc`, which in glibc skips the thread's cache of small blocks.
+#[inline]
+fn zeros<T: Cell>(len: usize) -> Vec<T> {
+    let mut cells = black_box(Vec::with_capacity(len));
+    cells.resize(len, T::default());
+    cells
 }
 
 /// Builds each column's buckets. A bucket is two statistics: of its rows whose encoded label is not positive,
@@ -97,8 +166,8 @@ fn count_buckets_of<C: Criterion, const N: usize>(
     let criterion = node.criterion.clone();
     let (width, n_rows) = (criterion.width(), features[columns[0].feature].buckets().len());
     // Known lengths let the compiler drop bounds checks.
-    let buckets: [_; N] = std::array::from_fn(|at| &features[columns[at].feature].buckets()[..n_rows]);
-    let mut histograms: [_; N] = std::array::from_fn(|_| vec![Default::default(); 2 * N_BUCKETS * width]);
+    let buckets: [_; N] = from_fn(|at| &features[columns[at].feature].buckets()[..n_rows]);
+    let mut histograms: [_; N] = from_fn(|_| vec![Default::default(); 2 * N_BUCKETS * width]);
     let mut bins = histograms.each_mut().map(|bins| &mut bins[..2 * N_BUCKETS * width]);
     for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
         for (bins, bucket) in bins.iter_mut().zip(buckets.map(|buckets| usize::from(buckets[id as usize]))) {

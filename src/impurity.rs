@@ -22,7 +22,7 @@ pub use label_sum::LabelSum;
 pub use mean_difference::{MeanDifference, MeanDifferences};
 pub use medians::Medians;
 pub use multi_output::MultiOutput;
-pub use sample::{Bootstrap, FractionalRow, Sample, UnitRow, WeightedRow};
+pub use sample::{Bootstrap, DrawnRow, FractionalRow, Sample, UnitRow, WeightedRow};
 
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
@@ -66,6 +66,36 @@ pub type CellOf<C> = <<C as Criterion>::Sample as Sample>::Cell;
 
 /// The statistic of one set of rows.
 pub type Cells<C> = SmallVec<[CellOf<C>; 4]>;
+
+/// The same as a local variable, with room on the stack for many classes.
+pub type Scratch<C> = SmallVec<[CellOf<C>; 32]>;
+
+/// What each level of a feature predicts, with room on the stack for dozens of levels and several classes.
+pub type Predictions = SmallVec<[f64; 512]>;
+
+/// The form of a score that is a sum of squares over a weight, which the SIMD kernels compute themselves.
+#[derive(Clone, Copy)]
+pub enum Quadratic {
+    /// `factor` × the first cell² / weight.
+    LabelSum { factor: f64 },
+    /// The squares of the first so many cells, added up, / weight.
+    Classes(usize),
+    /// The rule's score, which is at most the first cell² / weight.
+    Newton(StepRule),
+}
+
+impl Quadratic {
+    /// How many of a statistic's cells are squared.
+    #[inline(always)]
+    pub fn n_sums(self) -> usize {
+        if let Self::Classes(n_classes) = self { n_classes } else { 1 }
+    }
+
+    #[inline(always)]
+    pub fn factor(self) -> f64 {
+        if let Self::LabelSum { factor } = self { factor } else { 1.0 }
+    }
+}
 
 /// A row count and a weight, encoded. `WeightedRow` counts no rows, and gives the weight for both.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -179,12 +209,13 @@ pub trait Criterion: Clone + Send + Sync {
     fn score(&self, cells: &[CellOf<Self>]) -> f64;
     /// Appends what the rows would predict, up to a shift: one number for each numeric target or pair of
     /// classes, or else the share of each class.
-    fn append_prediction(&self, cells: &[CellOf<Self>], prediction: &mut Vec<f64>);
+    fn append_prediction(&self, cells: &[CellOf<Self>], prediction: &mut Predictions);
     /// A sweep over the rows of `total`, with those of `first` already in the first branch.
     fn sweep<'a>(&'a self, first: &'a mut [CellOf<Self>], total: &'a [CellOf<Self>]) -> Self::Sweep<'a>;
 
-    /// The number of classes, if the impurity is Gini and the cells are counts that the SIMD scan can square.
-    fn simd_gini_classes(&self, _total: &[CellOf<Self>]) -> Option<usize> {
+    /// `None` leaves the criterion to the scalar kernels.
+    #[inline(always)]
+    fn quadratic(&self) -> Option<Quadratic> {
         None
     }
 
@@ -210,6 +241,12 @@ pub trait Criterion: Clone + Send + Sync {
     }
 
     fn zero(&self) -> Cells<Self> {
+        SmallVec::from_elem(Default::default(), self.width())
+    }
+
+    /// The statistic of no rows.
+    #[inline(always)]
+    fn scratch(&self) -> Scratch<Self> {
         SmallVec::from_elem(Default::default(), self.width())
     }
 

@@ -12,7 +12,9 @@ mod values;
 
 use std::sync::OnceLock;
 
-pub use candidate::Candidate;
+use smallvec::SmallVec;
+
+pub use candidate::{ByRank, Candidate};
 use candidate::{CutAt, Division, Sides, threshold_between};
 use constraints::Constraints;
 use strategy::{IndexKind, NodeStrategy, Strategy};
@@ -22,7 +24,7 @@ use values::SortedValues;
 use crate::data::Dataset;
 use crate::data::targets::Summary;
 use crate::error::Result;
-use crate::histogram::{count_gradients, group_len};
+use crate::histogram::{count_histograms, group_len};
 use crate::impurity::{CellOf, Cells, Criterion, Sample, Size, subtract};
 use crate::model::tree::{Task, Units};
 use crate::node_index::{Column, NodeIndex, NodeRows};
@@ -156,7 +158,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
         // Under interaction constraints, draw the same fraction of the allowed features.
         let n_drawn = self.splitter.params.max_features;
         let n_drawn = constraints.allowed().map_or(n_drawn, |it| (n_drawn * it.len()).div_ceil(n_features));
-        let mut drawn = Vec::from_iter(draws.by_ref().take(n_drawn));
+        let mut drawn = SmallVec::<[_; 8]>::from_iter(draws.by_ref().take(n_drawn));
         let mut best = self.best_among(&mut drawn, workers)?;
         // As in scikit-learn, drawing goes on past `max_features` until some feature can split.
         while let Some(column) = best.is_none().then(|| draws.next()).flatten() {
@@ -166,12 +168,12 @@ impl<C: Criterion> NodeSearch<'_, C> {
     }
 
     fn best_among(&self, columns: &mut [Column<C>], workers: Option<&Workers>) -> Result<Option<Candidate>> {
-        if C::Sample::IS_GRADIENT_PAIR && columns.iter().all(Column::is_absent) {
+        if columns.iter().all(Column::is_absent) {
             let (features, workers) = (&self.splitter.data.features, workers.unwrap_or(&INLINE));
             workers.map(columns.chunks_mut(group_len(columns.len(), workers.n_threads())), |group| {
                 let wanted =
                     group.iter_mut().filter(|it| self.index_kind(it.feature) == IndexKind::Histogram);
-                count_gradients(wanted, features, self.node);
+                count_histograms(wanted, features, self.node, self.strategy.counting(&self.node.criterion));
                 Ok(())
             })?;
         }
@@ -186,12 +188,23 @@ impl<C: Criterion> NodeSearch<'_, C> {
             let candidates = self.each_best(columns, workers.unwrap_or(&INLINE))?;
             self.best_by_ratio(candidates.into_iter().flatten().collect())
         };
-        Ok(match best {
-            Some(best) if !self.splitter.params.requires_gain && best.decrease <= self.tolerance => {
-                self.even_alternative(&best, columns).or(Some(best))
-            }
-            best => best,
-        })
+        Ok(best.map(|best| self.evened(best, columns)))
+    }
+
+    /// The search that the all-pairs kernel falls back on. See `GeneralSearch`.
+    pub fn best_above_share(&self, features: &[usize], share: f64) -> Option<Candidate> {
+        let mut columns = SmallVec::<[_; 1]>::from_iter(features.iter().copied().map(Column::new));
+        let best_so_far = if share < 0.0 { f64::NEG_INFINITY } else { share * self.max_decrease };
+        let best = self.best_in_turn(&mut columns, best_so_far)?;
+        Some(Candidate { decrease: best.decrease / self.max_decrease, ..self.evened(best, &mut columns) })
+    }
+
+    #[inline]
+    fn evened(&self, best: Candidate, columns: &mut [Column<C>]) -> Candidate {
+        match !self.splitter.params.requires_gain && best.decrease <= self.tolerance {
+            true => self.even_alternative(&best, columns).unwrap_or(best),
+            false => best,
+        }
     }
 
     /// A balanced split on the same feature, to replace a `best` that decreases no impurity.
@@ -226,20 +239,34 @@ impl<C: Criterion> NodeSearch<'_, C> {
         workers.map(columns, |column| Ok(self.best_of(column, f64::NEG_INFINITY)))
     }
 
-    /// Searches the features in order. Each must beat the best so far, which rules out most cuts early.
-    fn best_in_turn(&self, columns: &mut [Column<C>], mut best_so_far: f64) -> Option<Candidate> {
-        let mut best = None;
-        for column in columns {
-            if let Some(candidate) = self.best_of(column, best_so_far) {
-                best_so_far = candidate.decrease + self.tolerance;
-                best = Some(candidate);
-                // No split beats pure branches. `max_decrease` is 0 only if it underflowed.
-                if best_so_far >= self.max_decrease && self.max_decrease > 0.0 {
+    /// Searches the features one by one. Each must beat the best so far, which rules out most cuts early.
+    /// Categorical ones come last, when a bound can often rule out their whole search.
+    fn best_in_turn(&self, columns: &mut [Column<C>], lower_bound: f64) -> Option<Candidate> {
+        let (features, mut best) = (&self.splitter.data.features, None::<(usize, Candidate)>);
+        // No split beats pure branches. `max_decrease` is 0 only if it underflowed.
+        let most = if self.max_decrease > 0.0 { self.max_decrease } else { f64::INFINITY };
+        for are_categorical in [false, true] {
+            for (at, column) in columns.iter_mut().enumerate() {
+                if features[column.feature].is_categorical != are_categorical {
+                    continue;
+                }
+                // The earlier column wins a tie.
+                let best_so_far = match &best {
+                    Some((other, best)) if at < *other => {
+                        (best.decrease.min(most) - self.tolerance).next_down()
+                    }
+                    Some((_, best)) => best.decrease + self.tolerance,
+                    None => lower_bound,
+                };
+                if best.is_some() && best_so_far >= most {
                     break;
+                }
+                if let Some(candidate) = self.best_of(column, best_so_far) {
+                    best = Some((at, candidate));
                 }
             }
         }
-        best
+        best.map(|(_, best)| best)
     }
 
     /// The column's best split, if its decrease is above `best_so_far`.
@@ -323,7 +350,10 @@ fn admitted(first: Size, total: Size, least: Size) -> Option<[f64; 2]> {
 
 /// `0..len` in random order, by a lazy Fisher-Yates shuffle.
 fn shuffled(len: usize, mut random: Random) -> impl Iterator<Item = usize> {
-    let mut order = Vec::from_iter(0..len as u32);
+    let mut order = match len {
+        ..=64 => SmallVec::<[u32; 64]>::from_buf_and_len(std::array::from_fn(|at| at as u32), len),
+        _ => SmallVec::from_vec(Vec::from_iter(0..len as u32)),
+    };
     (0..len).map(move |at| {
         order.swap(at, at + random.below(len - at));
         order[at] as usize

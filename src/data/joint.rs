@@ -7,6 +7,7 @@ use super::{Dataset, Feature, Ranks};
 /// A feature's rank is `code / stride % n_ranks`. Features that are packed together share `codes`.
 pub struct Joint {
     pub codes: Arc<[u8]>,
+    pub n_codes: usize,
     pub stride: usize,
 }
 
@@ -40,8 +41,8 @@ fn join(run: &mut [Feature], n_rows: usize) {
         codes.iter_mut().zip(ranks).for_each(|(code, rank)| *code += rank * stride as u8);
         strides.push(stride * feature.n_ranks());
     }
-    let codes = Arc::from(codes);
+    let (codes, n_codes) = (Arc::from(codes), strides[run.len()]);
     for (feature, stride) in run.iter_mut().zip(strides) {
-        feature.joint = Some(Joint { codes: Arc::clone(&codes), stride });
+        feature.joint = Some(Joint { codes: Arc::clone(&codes), n_codes, stride });
     }
 }

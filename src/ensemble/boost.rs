@@ -21,6 +21,7 @@ use crate::grow::boosted_tree;
 use crate::impurity::{Gradients, Sample, StepRule};
 use crate::model::tree::Tree;
 use crate::params::Params;
+use crate::split::strategy::Tuning;
 use crate::util::numeric::{Random, power_of_two};
 use crate::util::parallel::Workers;
 
@@ -155,7 +156,8 @@ impl Booster {
             rule,
             row_weight: self.row_weight * hessian_scale,
         };
-        let (tree, leaf_rows) = boosted_tree(&self.data, &gradients, params, rows, workers)?;
+        let (tree, leaf_rows) =
+            boosted_tree((&self.data, params, &Tuning::FASTEST), &gradients, rows, workers)?;
         let tree = Arc::new(tree);
         let leaves = leaves::of_rows(&tree, table, &leaf_rows, workers)?;
         let values = (0..tree.nodes().len()).map(|id| tree.values(id)[0] * power_of_two(unit)).collect();

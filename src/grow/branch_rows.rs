@@ -2,10 +2,13 @@
 
 use std::hint::select_unpredictable;
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::data::rows::Rows;
 use crate::data::{Dataset, Feature, with_ranks};
 use crate::impurity::Response;
 use crate::model::rule::{Route, Rule, Split};
+use crate::split::ByRank;
 use crate::util::batched_loads::mapped;
 use crate::util::numeric::Sum;
 
@@ -16,6 +19,8 @@ pub const STOPPED: u32 = u32::MAX - 1;
 
 /// From this many rows, it is faster to find the threshold's rank and compare ranks than values.
 const MIN_SEARCHING_ROWS: usize = 16;
+/// Filling a table of this many ranks costs about as much as searching for one row's level.
+const MAX_RANKS_PER_ROW: usize = 64;
 
 fn code(route: Route) -> u32 {
     match route {
@@ -29,7 +34,7 @@ fn code(route: Route) -> u32 {
 pub fn route_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     let feature = &data.features[split.feature as usize];
     if let (&Rule::Threshold { at, .. }, MIN_SEARCHING_ROWS..) = (&split.rule, rows.len()) {
-        return route_by_rank(feature, feature.n_ranks_up_to(at), rows);
+        return route_by_rank(feature, feature.n_ranks_up_to(at), UNROUTED, rows);
     }
     let route = |rank| split.rule.route(feature.value_of_rank(rank)).map_or(UNROUTED, code);
     with_ranks!(&feature.ranks, rank_of => {
@@ -41,13 +46,31 @@ pub fn route_known(split: &Split, data: &Dataset, rows: &Rows) -> Vec<u32> {
     })
 }
 
-/// The same for a threshold that has `n_first` ranks below it.
-pub fn route_by_rank(feature: &Feature, n_first: u32, rows: &Rows) -> Vec<u32> {
-    let (mut branches, missing) =
+/// The same for a split just found among these rows, which is faster by their ranks than by their values.
+/// Missing values get the branch `missing`, which may be `UNROUTED`. `None` if ranks would not be faster.
+pub fn route_found(feature: &Feature, by_rank: ByRank, missing: u32, rows: &Rows) -> Option<Vec<u32>> {
+    match by_rank {
+        ByRank::Below(n_first) => Some(route_by_rank(feature, n_first, missing, rows)),
+        ByRank::Sides(sides) if feature.n_ranks() <= MAX_RANKS_PER_ROW * rows.len() => {
+            let mut branches: SmallVec<[u32; 64]> = smallvec![missing; feature.n_ranks()];
+            let branches = branches.as_mut_slice();
+            sides.iter().for_each(|&(rank, side)| branches[rank as usize] = side.into());
+            let branches = &*branches;
+            Some(
+                with_ranks!(&feature.ranks, rank_of => mapped(&rows.ids, move |id| branches[rank_of(id) as usize])),
+            )
+        }
+        ByRank::Sides(_) => None,
+    }
+}
+
+/// For a threshold that has `n_first` ranks below it.
+fn route_by_rank(feature: &Feature, n_first: u32, missing: u32, rows: &Rows) -> Vec<u32> {
+    let (mut branches, missing_rank) =
         (with_ranks!(&feature.ranks, rank_of => mapped(&rows.ids, rank_of)), feature.missing_rank);
     // Kept separate from the loads of the ranks, so that this loop is vectorized.
     for rank in &mut branches {
-        *rank = select_unpredictable(*rank == missing, UNROUTED, u32::from(*rank >= n_first));
+        *rank = select_unpredictable(*rank == missing_rank, missing, u32::from(*rank >= n_first));
     }
     branches
 }

@@ -7,8 +7,8 @@ use super::{Grower, PendingNode, SearchState};
 use crate::data::Feature;
 use crate::data::rows::Rows;
 use crate::error::Result;
-use crate::histogram::{count_buckets, count_gradients, count_rows, group_len, histogram};
-use crate::impurity::{Criterion, Response, Sample, subtract};
+use crate::histogram::{count_buckets, count_histograms, count_rows, group_len, histogram};
+use crate::impurity::{Criterion, Response, subtract};
 use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::split::NodeContext;
 use crate::split::strategy::{IndexKind, NodeStrategy};
@@ -145,16 +145,13 @@ impl<C: Criterion> Grower<'_, C> {
                 .filter_map(move |(own, parents)| has(&parents.index).then_some(own))
         }
         let features = &self.splitter.data.features;
-        if C::Sample::IS_GRADIENT_PAIR {
-            let group = whose_parent(columns, divided, |index| {
-                matches!(index, NodeIndex::Histogram(_) | NodeIndex::Absent)
-            });
-            count_gradients(
-                group.filter(|it| needs[0].histogram(&small.criterion, it.feature, features)),
-                features,
-                small,
-            );
-        }
+        let group = whose_parent(columns, divided, |index| matches!(index, NodeIndex::Histogram(_)));
+        count_histograms(
+            group.filter(|it| needs[0].histogram(&small.criterion, it.feature, features)),
+            features,
+            small,
+            needs[0].strategy.counting(&small.criterion),
+        );
         if needs.iter().any(Needs::buckets) {
             count_buckets(
                 whose_parent(columns, divided, |index| matches!(index, NodeIndex::Buckets(_))),

@@ -1,10 +1,12 @@
 //! Growing a small node's whole subtree by the all-pairs kernel. A descendant is just a bit mask of its rows.
 
 use super::{Grower, PendingNode};
+use crate::data::rows::Rows;
 use crate::data::targets::Summary;
 use crate::error::Result;
 use crate::impurity::{Criterion, Response};
 use crate::model::rule::Split;
+use crate::node_index::NodeRows;
 use crate::split::{AllPairs, NodeContext, RowSet};
 
 /// Buffers reused from one small subtree to the next.
@@ -40,8 +42,14 @@ impl<C: Criterion> Grower<'_, C> {
         waiting.push((all, pending.context.clone()));
         while let Some((rows, context)) = waiting.pop() {
             targets.summarize_into(all_pairs.select(rows), summary);
-            let best =
-                if self.may_split(summary, &context) { all_pairs.best(summary, &context) } else { None };
+            let (mut node, may_split) = (None, self.may_split(summary, &context));
+            let mut general = |rows: &Rows, features: &[usize], share: f64| {
+                let encode = || NodeRows::new(self.criterion.clone(), self.response, rows.clone(), summary);
+                self.splitter
+                    .search(node.get_or_insert_with(encode), summary, &context)
+                    .best_above_share(features, share)
+            };
+            let best = if may_split { all_pairs.best(summary, &context, &mut general) } else { None };
             if let Some((_, first)) = best {
                 self.splitter.workers.check()?;
                 self.count_nodes(2)?;

@@ -51,8 +51,14 @@ fn a_boosted_tree_comes_with_every_row_in_a_set_of_one_leaf() {
     for (max_leaf_nodes, n_threads) in [(2, 1), (31, 1), (31, 3), (usize::MAX, 3)] {
         let params = &Params { max_leaf_nodes, requires_gain: true, ..Params::default() };
         example.train(params, |training| {
-            let grow =
-                |workers: &_| boosted_tree(training.data, &gradients, params, training.all_rows(), workers);
+            let grow = |workers: &_| {
+                boosted_tree(
+                    (training.data, params, training.tuning),
+                    &gradients,
+                    training.all_rows(),
+                    workers,
+                )
+            };
             let (tree, sets) = Workers::run(n_threads, |_| false, grow).unwrap();
             let leaf = |&id: &u32| tree.descend(0, training.data.row(id));
             assert!(sets.iter().all(|set| set.is_sorted() && set.iter().all(|id| leaf(id) == leaf(&set[0]))));

@@ -2,15 +2,16 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::passes;
+use super::{passes, zeros};
 use crate::data::{Feature, Ranks};
 use crate::impurity::{Cell, CellOf, Criterion, Sample};
 use crate::node_index::{Column, NodeIndex, NodeRows};
+use crate::util::simd::note_run;
 
 /// More tables than this would not fit the L1 cache.
 const MAX_TABLES: usize = 6;
 /// With fewer rows, summing a joint table into each feature's histogram costs more than it saves.
-const MIN_JOINT_ROWS: usize = 512;
+const MIN_JOINT_ROWS: usize = 256;
 /// The row count is packed above the hessian's bits, so that one SIMD addition counts a sample.
 const ROW_SHIFT: u32 = 47;
 /// This many rows, with hessians below 2^31, overflow neither packed field.
@@ -18,12 +19,13 @@ const BLOCK_ROWS: usize = 1 << 15;
 
 type Table = [[i64; 2]; 256];
 
-/// A feature's histogram, with its stride if the codes are joint.
-type Wanted<'a, C> = (&'a mut [CellOf<C>], Option<usize>);
+/// A feature's histogram, and its stride among the codes.
+type Wanted<'a, C> = (&'a mut [CellOf<C>], usize);
 
 /// A byte for each row of the table (one feature's rank, or a joint code of several), and its histograms.
 struct Reading<'a, C: Criterion> {
     codes: &'a [u8],
+    n_codes: usize,
     wanted: SmallVec<[Wanted<'a, C>; 2]>,
 }
 
@@ -39,36 +41,45 @@ pub fn count_gradients<'a, C: Criterion + 'a>(
     for column in columns {
         let feature = &features[column.feature];
         let Ranks::U8(ranks) = &feature.ranks else { continue };
-        column.index = NodeIndex::Histogram(vec![Default::default(); 3 * feature.n_ranks()]);
+        column.index = NodeIndex::Histogram(zeros(3 * feature.n_ranks()));
         let NodeIndex::Histogram(bins) = &mut column.index else { unreachable!() };
         let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
-        let codes = joint.map_or(ranks.as_slice(), |joint| &joint.codes);
-        let wanted = (bins.as_mut_slice(), joint.map(|joint| joint.stride));
+        let (codes, n_codes) = joint.map_or((&ranks[..], feature.n_ranks()), |it| (&it.codes, it.n_codes));
+        let wanted = (bins.as_mut_slice(), joint.map_or(1, |joint| joint.stride));
         match readings.last_mut() {
             Some(last) if std::ptr::eq(last.codes, codes) => last.wanted.push(wanted),
-            _ => readings.push(Reading { codes, wanted: smallvec![wanted] }),
+            _ => readings.push(Reading { codes, n_codes, wanted: smallvec![wanted] }),
         }
     }
+    if readings.is_empty() {
+        return;
+    }
+    let tables = &mut [[[0; 2]; 256]; MAX_TABLES];
     for pass in passes(&mut readings, MAX_TABLES) {
         match pass.len() {
-            1 => count::<C, 1>(pass, node),
-            2 => count::<C, 2>(pass, node),
-            3 => count::<C, 3>(pass, node),
-            4 => count::<C, 4>(pass, node),
-            5 => count::<C, 5>(pass, node),
-            _ => count::<C, MAX_TABLES>(pass, node),
+            1 => count::<C, 1>(pass, node, tables),
+            2 => count::<C, 2>(pass, node, tables),
+            3 => count::<C, 3>(pass, node, tables),
+            4 => count::<C, 4>(pass, node, tables),
+            5 => count::<C, 5>(pass, node, tables),
+            _ => count::<C, MAX_TABLES>(pass, node, tables),
         }
     }
 }
 
+/// `tables` must be zero, and is left so.
 #[inline(never)]
-fn count<C: Criterion, const N: usize>(readings: &mut [Reading<C>], node: &NodeRows<C>) {
+fn count<C: Criterion, const N: usize>(
+    readings: &mut [Reading<C>],
+    node: &NodeRows<C>,
+    tables: &mut [Table; MAX_TABLES],
+) {
+    note_run("packed gradients");
     assert_eq!(readings.len(), N);
     // Equal lengths, so that each row needs one bounds check.
     let n_rows = readings[0].codes.len();
     let ranks: [&[u8]; N] = std::array::from_fn(|at| &readings[at].codes[..n_rows]);
     for (ids, samples) in node.rows.ids.chunks(BLOCK_ROWS).zip(node.samples.chunks(BLOCK_ROWS)) {
-        let mut tables: [Table; N] = [[[0; 2]; 256]; N];
         // The compiler adds a pair in one SIMD instruction only if it can load the pair from memory.
         let mut pairs = [[0; 2]; 128];
         for (ids, samples) in ids.chunks(pairs.len()).zip(samples.chunks(pairs.len())) {
@@ -82,30 +93,31 @@ fn count<C: Criterion, const N: usize>(readings: &mut [Reading<C>], node: &NodeR
                 }
             }
         }
-        for (reading, table) in readings.iter_mut().zip(&tables) {
+        for (reading, table) in readings.iter_mut().zip(&mut *tables) {
+            let table = &mut table[..reading.n_codes];
             for (bins, stride) in &mut reading.wanted {
-                let bins = bins.as_chunks_mut::<3>().0;
-                let table = match *stride {
-                    Some(stride) => &marginal(table, stride, bins.len()),
-                    None => table,
-                };
-                for (bin, &[label, packed]) in bins.iter_mut().zip(table) {
-                    bin[0] += Cell::narrow(label);
-                    bin[1] += Cell::narrow(packed & ((1 << ROW_SHIFT) - 1));
-                    bin[2] += Cell::narrow(packed >> ROW_SHIFT);
-                }
+                unpack(table, *stride, bins.as_chunks_mut().0);
             }
+            table.fill([0; 2]);
         }
     }
 }
 
-/// One feature's table from that of joint codes.
-fn marginal(joint: &Table, stride: usize, n_ranks: usize) -> Table {
-    let mut table = [[0; 2]; 256];
-    for (run, rank) in joint.chunks(stride).zip((0..n_ranks).cycle()) {
-        table[rank] = run.iter().fold(table[rank], |sums, cells| [sums[0] + cells[0], sums[1] + cells[1]]);
+/// Adds a table to the histogram of a feature whose rank is `code / stride % n_ranks`.
+#[inline(always)]
+fn unpack<T: Cell>(table: &[[i64; 2]], stride: usize, bins: &mut [[T; 3]]) {
+    let add = |bin: &mut [T; 3], [label, packed]: [i64; 2]| {
+        bin[0] += T::narrow(label);
+        bin[1] += T::narrow(packed & ((1 << ROW_SHIFT) - 1));
+        bin[2] += T::narrow(packed >> ROW_SHIFT);
+    };
+    let sum = |run: &[[i64; 2]]| run.iter().fold([0; 2], |sums, it| [sums[0] + it[0], sums[1] + it[1]]);
+    for cycle in table.chunks(stride * bins.len()) {
+        match stride {
+            1 => bins.iter_mut().zip(cycle).for_each(|(bin, &cells)| add(bin, cells)),
+            _ => bins.iter_mut().zip(cycle.chunks(stride)).for_each(|(bin, run)| add(bin, sum(run))),
+        }
     }
-    table
 }
 
 #[cfg(test)]

@@ -2,7 +2,9 @@
 
 use std::marker::PhantomData;
 
-use super::{Cell, Criterion, EntropyTerms, Sample, Scales, Size, Sweep, add};
+use smallvec::{SmallVec, smallvec};
+
+use super::{Cell, Criterion, EntropyTerms, Predictions, Quadratic, Sample, Scales, Size, Sweep, add};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values};
 use crate::params::Impurity;
@@ -10,7 +12,7 @@ use crate::params::Impurity;
 /// With more classes, summing over them costs more than skipping a block of rows saves.
 const MAX_SKIPPING_CLASSES: usize = 32;
 
-/// The cells are the weight of each class and, if rows are weighted, the row count.
+/// The cells are the weight of each class and, if the sample counts them apart, the rows.
 #[derive(Clone)]
 pub struct Classes<'t, S> {
     target: usize,
@@ -88,29 +90,32 @@ impl<'t, S: Sample> Criterion for Classes<'t, S> {
     }
 
     fn summarize(&self, targets: &Targets, total: &[S::Cell], samples: &[S]) -> Option<Summary> {
-        let counts = self.weights(total).iter().map(|&count| count.into() as f64);
         S::IS_COUNTED.then(|| {
-            let mut values = Values::from_iter(counts.clone().chain(counts));
+            let mut values: Values = smallvec![0.0; 2 * self.n_classes];
+            let (weights, rows) = values.split_at_mut(self.n_classes);
+            weights.iter_mut().zip(total).for_each(|(weight, &count)| *weight = count.into() as f64);
             if S::IS_WEIGHTED {
-                let rows = &mut values[self.n_classes..];
-                rows.fill(0.0);
-                samples.iter().for_each(|sample| rows[sample.label() as usize] += 1.0);
+                // Integers, since each addition to a float would wait for the last.
+                let mut counts: SmallVec<[u32; 32]> = smallvec![0; self.n_classes];
+                let slots = counts.as_mut_slice();
+                samples.iter().for_each(|sample| slots[sample.label() as usize] += 1);
+                rows.iter_mut().zip(&counts).for_each(|(rows, &count)| *rows = count.into());
+            } else {
+                rows.copy_from_slice(weights);
             }
-            let mut summary = Summary::of_classes(values, targets);
-            summary.stats.rows = samples.len() as f64;
-            summary
+            Summary::of_classes(values, samples.len() as f64, targets)
         })
     }
 
     #[inline]
     fn width(&self) -> usize {
-        self.n_classes + usize::from(S::IS_WEIGHTED)
+        self.n_classes + usize::from(S::COUNTS_ROWS_APART)
     }
 
     #[inline]
     fn count(&self, cells: &mut [S::Cell], sample: S, sign: i64) {
         cells[sample.label() as usize] += Cell::narrow(sign * sample.weight());
-        if S::IS_WEIGHTED {
+        if S::COUNTS_ROWS_APART {
             cells[self.n_classes] += Cell::narrow(sign * sample.rows());
         }
     }
@@ -118,23 +123,21 @@ impl<'t, S: Sample> Criterion for Classes<'t, S> {
     #[inline]
     fn size(&self, cells: &[S::Cell]) -> Size {
         let weight = self.weights(cells).iter().map(|&cell| cell.into()).sum();
-        Size { rows: if S::IS_WEIGHTED { cells[self.n_classes].into() } else { weight }, weight }
+        Size { rows: if S::COUNTS_ROWS_APART { cells[self.n_classes].into() } else { weight }, weight }
     }
 
     fn score(&self, cells: &[S::Cell]) -> f64 {
         self.score_from(self.sum_of_terms(self.weights(cells)), self.size(cells).weight)
     }
 
-    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Vec<f64>) {
+    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Predictions) {
         let weight = self.size(cells).weight as f64;
         prediction.extend(self.weights(cells).iter().map(|&cell| cell.into() as f64 / weight));
     }
 
     #[inline(always)]
-    fn simd_gini_classes(&self, total: &[S::Cell]) -> Option<usize> {
-        /// Keeps squared counts below 2^51, as the SIMD scan's conversion to floats requires.
-        const MAX_COUNT: i64 = 1 << 25;
-        (S::IS_COUNTED && !self.is_entropy && self.size(total).weight <= MAX_COUNT).then_some(self.n_classes)
+    fn quadratic(&self) -> Option<Quadratic> {
+        (!self.is_entropy).then_some(Quadratic::Classes(self.n_classes))
     }
 
     #[inline(always)]

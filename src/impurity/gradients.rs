@@ -3,10 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 use smallvec::smallvec;
 
-use super::{Cell, Criterion, Response, Sample, Scales, Size, Sweep};
+use super::{Cell, Criterion, Predictions, Quadratic, Response, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Location, Summary, Targets};
 use crate::model::tree::{Stats, Task, Units};
+use crate::util::simd::larger;
 
 /// A row's negative gradient as its label, and its hessian as its weight, both already weighted.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -47,24 +48,31 @@ pub struct StepRule {
 
 impl StepRule {
     #[inline(always)]
-    fn curvature(&self, hessian: i64) -> f64 {
-        let curvature = hessian as f64 + self.penalty;
-        if curvature > self.min_curvature { curvature } else { self.min_curvature }
+    fn curvature(&self, hessian: f64) -> f64 {
+        larger(hessian + self.penalty, self.min_curvature)
     }
 
     #[inline(always)]
     fn step(&self, neg_gradient: i64, hessian: i64) -> f64 {
-        (neg_gradient as f64 / self.curvature(hessian)).clamp(-self.max_step, self.max_step)
+        (neg_gradient as f64 / self.curvature(hessian as f64)).clamp(-self.max_step, self.max_step)
     }
 
     /// Twice the decrease in loss that the step is estimated to bring.
     #[inline(always)]
-    fn score(&self, neg_gradient: i64, hessian: i64) -> f64 {
-        let (neg_gradient, curvature) = (neg_gradient.abs() as f64, self.curvature(hessian));
+    pub fn score(&self, neg_gradient: f64, hessian: f64) -> f64 {
+        let (neg_gradient, curvature) = (neg_gradient.abs(), self.curvature(hessian));
         match neg_gradient > self.max_step * curvature {
             true => self.max_step * (2.0 * neg_gradient - self.max_step * curvature),
             false => neg_gradient * neg_gradient / curvature,
         }
+    }
+
+    /// Whether the scores of two branches may add up to `score`.
+    #[inline(always)]
+    pub fn may_reach(&self, neg_gradients: [f64; 2], hessians: [f64; 2], score: f64) -> bool {
+        // Ignores `max_step`, which can only lower a score, and cross-multiplies to avoid dividing.
+        let (first, second) = (self.curvature(hessians[0]), self.curvature(hessians[1]));
+        neg_gradients[0].powi(2) * second + neg_gradients[1].powi(2) * first >= score * (first * second)
     }
 }
 
@@ -93,7 +101,7 @@ impl<S> Gradients<'_, S> {
         let (step, weight) = (self.step(total[0], total[1]), total[1] as f64 / self.hessian_scale);
         // Weight × impurity holds the score, which sets the tie tolerance and gives a finished tree's gains.
         let scale = self.hessian_scale / self.gradient_scale;
-        let impurity = self.rule.score(total[0], total[1]) / total[1] as f64 * scale * scale;
+        let impurity = self.rule.score(total[0] as f64, total[1] as f64) / total[1] as f64 * scale * scale;
         let stats = Stats { rows: total[2] as f64, weight, impurity };
         let locations = smallvec![Location { centre: step, deviation: step.abs() }];
         Summary { stats, values: smallvec![step], is_pure: false, locations }
@@ -191,10 +199,15 @@ impl<S: Sample<Cell = i64>> Criterion for Gradients<'_, S> {
     }
 
     fn score(&self, cells: &[i64]) -> f64 {
-        self.rule.score(cells[0], cells[1])
+        self.rule.score(cells[0] as f64, cells[1] as f64)
     }
 
-    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+    #[inline(always)]
+    fn quadratic(&self) -> Option<Quadratic> {
+        Some(Quadratic::Newton(self.rule))
+    }
+
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Predictions) {
         prediction.push(cells[0] as f64 / (cells[1] as f64 + LEVEL_SMOOTHING * self.row_weight));
     }
 
@@ -251,8 +264,7 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
 
     #[inline(always)]
     fn decrease(&mut self) -> f64 {
-        let [first, second] =
-            self.branches().map(|(neg_gradient, hessian)| self.criterion.rule.score(neg_gradient, hessian));
+        let [first, second] = self.branches().map(|it| self.criterion.rule.score(it.0 as f64, it.1 as f64));
         first + second - self.total_score
     }
 
@@ -263,10 +275,9 @@ impl<S: Sample<Cell = i64>> Sweep<Gradients<'_, S>> for GradientSweep<'_, S> {
 
     #[inline(always)]
     fn may_pass(&self) -> bool {
-        // Ignores `max_step`, which can only lower a score, and cross-multiplies to avoid dividing.
-        let rule = &self.criterion.rule;
-        let [first, second] = self.branches().map(|it| ((it.0 as f64).powi(2), rule.curvature(it.1)));
-        first.0 * second.1 + second.0 * first.1 >= self.best_so_far * (first.1 * second.1)
+        let branches = self.branches();
+        let (neg_gradients, hessians) = (branches.map(|it| it.0 as f64), branches.map(|it| it.1 as f64));
+        self.criterion.rule.may_reach(neg_gradients, hessians, self.best_so_far)
     }
 
     #[inline(always)]

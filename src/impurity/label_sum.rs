@@ -4,7 +4,9 @@ use std::f64::consts::LN_2;
 use std::marker::PhantomData;
 
 use super::sample::{LEAST_TOTAL, round, scale_for};
-use super::{Cell, Criterion, EntropyTerms, MeanDifferences, Sample, Scales, Size, Sweep};
+use super::{
+    Cell, Criterion, EntropyTerms, MeanDifferences, Predictions, Quadratic, Sample, Scales, Size, Sweep,
+};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
 use crate::params::Impurity;
@@ -149,12 +151,11 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
             } else {
                 second
             };
-            let mut summary = Summary::of_classes(
+            Summary::of_classes(
                 Values::from_buf([first, second, rows - second_rows, second_rows]),
+                rows,
                 targets,
-            );
-            summary.stats.rows = rows;
-            summary
+            )
         })
     }
 
@@ -185,8 +186,17 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
         self.score_of(cells[0].into(), cells[1].into())
     }
 
-    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Vec<f64>) {
+    fn append_prediction(&self, cells: &[S::Cell], prediction: &mut Predictions) {
         prediction.push(self.mean(cells[0].into(), cells[1].into()));
+    }
+
+    #[inline(always)]
+    fn quadratic(&self) -> Option<Quadratic> {
+        match self.impurity {
+            Impurity::Gini => Some(Quadratic::LabelSum { factor: 2.0 }),
+            Impurity::SquaredError => Some(Quadratic::LabelSum { factor: 1.0 }),
+            Impurity::Entropy | Impurity::Poisson | Impurity::AbsoluteError => None,
+        }
     }
 
     #[inline(always)]

@@ -41,6 +41,13 @@ impl MeanDifferences {
 }
 
 impl MeanDifference {
+    /// From each branch's sum of labels and each one's weight.
+    #[inline(always)]
+    pub fn between(sums: [f64; 2], weights: [f64; 2]) -> Self {
+        let difference = sums[0] * weights[1] - sums[1] * weights[0];
+        Self { weights, squared: difference * difference }
+    }
+
     #[inline(always)]
     pub fn product(self) -> f64 {
         self.weights[0] * self.weights[1]

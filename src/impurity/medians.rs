@@ -5,7 +5,7 @@ use std::ops::{Add, Sub};
 use std::sync::Arc;
 
 use super::sample::{round, scale_for};
-use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
+use super::{Criterion, FractionalRow, Predictions, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};
 use crate::util::numeric::TIE_TOLERANCE;
@@ -162,7 +162,7 @@ impl<'t> Criterion for Medians<'t> {
         -(self.cost(cells) as f64)
     }
 
-    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Predictions) {
         prediction.push(self.between(halves(self.size(cells).weight).map(|half| self.reach(cells, half).0)));
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Criterion, FractionalRow, Sample, Scales, Size, Sweep};
+use super::{Criterion, FractionalRow, Predictions, Sample, Scales, Size, Sweep};
 use crate::data::rows::Rows;
 use crate::data::targets::Summary;
 
@@ -106,7 +106,7 @@ impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
         self.0.parts.iter().map(|part| part.factor * part.criterion.score(part.cells(cells))).sum()
     }
 
-    fn append_prediction(&self, cells: &[i64], prediction: &mut Vec<f64>) {
+    fn append_prediction(&self, cells: &[i64], prediction: &mut Predictions) {
         self.0.parts.iter().for_each(|part| part.criterion.append_prediction(part.cells(cells), prediction));
     }
 

@@ -83,6 +83,11 @@ impl Task {
         self.n_classes > 0
     }
 
+    /// Whether a prediction is one number: a mean, or the share of the second of two classes.
+    pub fn predicts_one_number(self) -> bool {
+        self.n_targets == 1 && self.n_classes <= 2
+    }
+
     /// The length of one target's prediction: its class shares, or its one number.
     pub fn target_width(self) -> usize {
         self.n_classes.max(1)

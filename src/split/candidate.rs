@@ -1,5 +1,7 @@
 //! A split as the search finds it, in ranks, and its translation into values for the tree.
 
+use smallvec::SmallVec;
+
 use super::Splitter;
 use crate::data::Feature;
 use crate::model::rule::{Missing, Rule, Split};
@@ -24,13 +26,20 @@ pub(super) enum Division {
     },
     /// Each rank with whether it takes the second branch.
     Subset {
-        sides: Vec<(u32, bool)>,
+        sides: SmallVec<[(u32, bool); 8]>,
         weights: [f64; 2],
     },
     Multiway {
         ranks: Vec<u32>,
         weights: Vec<f64>,
     },
+}
+
+pub enum ByRank<'a> {
+    /// The ranks below this take the first branch.
+    Below(u32),
+    /// As in `Division::Subset`.
+    Sides(&'a [(u32, bool)]),
 }
 
 #[derive(Clone, Copy)]
@@ -55,10 +64,11 @@ impl Candidate {
         self.division.weights()
     }
 
-    /// For a cut between two values, the bound below which a rank of this node takes the first branch.
-    pub fn n_first_ranks(&self) -> Option<u32> {
-        match self.division {
-            Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(low + 1),
+    /// How the ranks of the node's known values divide, if that is in two.
+    pub fn by_rank(&self) -> Option<ByRank<'_>> {
+        match &self.division {
+            Division::Cut { at: CutAt::Between([low, _], _), .. } => Some(ByRank::Below(low + 1)),
+            Division::Subset { sides, .. } => Some(ByRank::Sides(sides)),
             _ => None,
         }
     }
@@ -69,6 +79,16 @@ impl Candidate {
 }
 
 impl Division {
+    /// From each rank in order, with whether it is in a subset, and the weights inside and outside that.
+    /// The first branch is the side that holds the first rank.
+    #[inline]
+    pub fn subset(members: impl Iterator<Item = (u32, bool)>, [inside, outside]: [f64; 2]) -> Self {
+        let mut sides = SmallVec::<[(u32, bool); 8]>::from_iter(members);
+        let is_first_inside = sides[0].1;
+        sides.iter_mut().for_each(|side| side.1 ^= is_first_inside);
+        Self::Subset { sides, weights: if is_first_inside { [inside, outside] } else { [outside, inside] } }
+    }
+
     fn weights(&self) -> &[f64] {
         match self {
             Self::Cut { sides, .. } => &sides.weights,
@@ -98,10 +118,12 @@ impl Splitter<'_> {
                 };
                 (rule, *missing_branch)
             }
-            Division::Subset { sides, .. } => (
-                Rule::Subset(sides.iter().filter_map(|&(rank, side)| Some((level(rank)?, side))).collect()),
-                sides.last().filter(|last| last.0 == feature.missing_rank).map(|last| last.1.into()),
-            ),
+            Division::Subset { sides, .. } => {
+                let missing = sides.last().filter(|last| last.0 == feature.missing_rank);
+                let known = sides[..sides.len() - usize::from(missing.is_some())].iter();
+                let levels = known.map(|&(rank, side)| (feature.value_of_rank(rank) as u32, side));
+                (Rule::Subset(levels.collect()), missing.map(|missing| missing.1.into()))
+            }
             Division::Multiway { ranks, .. } => (
                 Rule::Multiway(ranks.iter().filter_map(|&rank| level(rank)).collect()),
                 ranks.ends_with(&[feature.missing_rank]).then_some(ranks.len() as u32 - 1),

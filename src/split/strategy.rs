@@ -8,10 +8,12 @@
 mod tests;
 
 use super::FeatureSearch;
-use super::threshold::all_pairs;
+use super::threshold::{all_pairs, simd_scan};
+use super::values::Known;
 use crate::data::targets::Targets;
 use crate::data::{Dataset, Feature, N_BUCKETS};
-use crate::impurity::{Criterion, Sample, Size};
+use crate::histogram::Counting;
+use crate::impurity::{Criterion, Quadratic, Sample};
 use crate::params::{Impurity, Interactions, MissingPolicy, Params, Selection};
 
 /// The sizes at which one kernel becomes faster than another. docs/architecture.md has the gains.
@@ -22,6 +24,9 @@ pub struct Tuning {
     pub max_cells_per_row: usize,
     /// However narrow a bin is, scanning it costs about as much as this many cells.
     pub min_bin_width: usize,
+    /// Up to 256 bins cost this many times less if they are levels, which are counted after sorting anyway, or
+    /// boosting's, whose trees are too shallow to repay a sort.
+    pub small_histogram_factor: usize,
     /// Sorting pays less if few descendants will inherit the order. A node one or two splits from `max_depth`
     /// counts as this many times as large.
     pub shallow_factors: [usize; 2],
@@ -29,7 +34,20 @@ pub struct Tuning {
     pub min_bucketed_rows: usize,
     /// Comparing all pairs of rows is quadratic, and beats sorting up to here.
     pub max_all_pairs_rows: usize,
-    pub uses_simd_scan: bool,
+    /// The same with more than two classes, where the other kernels cost more for each node.
+    pub max_all_pairs_class_rows: usize,
+    /// The SIMD scan costs about as much to set up as the scalar scan spends on this many bins or rows,
+    pub min_simd_steps: usize,
+    /// or on this many with more than two classes.
+    pub min_simd_class_steps: usize,
+    /// In more sorted rows than this, the scalar scan of one sum is faster, since it skips most blocks.
+    pub max_simd_rows: usize,
+    /// From this many levels, estimating every subset in SIMD beats scoring each exactly.
+    pub min_estimated_levels: usize,
+    /// Histograms of counts or of one sum are counted a few in a pass from this many rows,
+    pub min_rows_counted_together: usize,
+    /// and those of gradients in packed tables from this many.
+    pub min_packed_rows: usize,
 
     /// A subtree's rows are copied (`Growth::CompactRows`) if there are at least this many,
     pub min_compact_rows: usize,
@@ -54,10 +72,17 @@ impl Tuning {
     pub const FASTEST: Self = Self {
         max_cells_per_row: 2,
         min_bin_width: 4,
+        small_histogram_factor: 16,
         shallow_factors: [5, 3],
         min_bucketed_rows: 4096,
-        max_all_pairs_rows: all_pairs::MAX_ROWS,
-        uses_simd_scan: true,
+        max_all_pairs_rows: 40,
+        max_all_pairs_class_rows: 64,
+        min_simd_steps: 16,
+        min_simd_class_steps: 4,
+        max_simd_rows: 1024,
+        min_estimated_levels: 4,
+        min_rows_counted_together: 0,
+        min_packed_rows: 128,
         min_compact_rows: 256,
         min_thinning: 8,
         min_uncached_values: 1 << 17,
@@ -92,17 +117,16 @@ pub enum IndexKind {
 pub enum Scan {
     /// Handles every option.
     Scalar,
-    /// For Gini among this many classes.
-    Simd(usize),
+    Simd(Quadratic),
 }
 
 /// The choices for one tree.
 #[derive(Clone, Copy)]
 pub struct Strategy<'a> {
     tuning: &'a Tuning,
-    allows_all_pairs: bool,
+    /// 0 if the options rule the kernel out.
+    max_all_pairs_rows: usize,
     allows_buckets: bool,
-    allows_simd_scan: bool,
     allows_compact_rows: bool,
     monotonic: &'a [i8],
     max_depth: usize,
@@ -116,6 +140,7 @@ pub struct Strategy<'a> {
 #[derive(Clone, Copy)]
 pub struct NodeStrategy<'a> {
     tree: &'a Strategy<'a>,
+    n_rows: usize,
     max_cells: usize,
     /// Whether the options allow buckets and the node is large enough for them.
     pub may_have_buckets: bool,
@@ -139,7 +164,6 @@ impl<'a> Strategy<'a> {
             ref interactions,
             missing,
             max_depth,
-            min_samples_leaf,
             min_weight_fraction_leaf,
             min_weight_leaf,
             max_features,
@@ -147,9 +171,10 @@ impl<'a> Strategy<'a> {
             min_impurity_decrease,
             min_gain,
             requires_gain,
-            // These bear only on categorical features, which no threshold kernel is given.
-            is_multiway: _,
-            regularizes_levels: _,
+            is_multiway,
+            regularizes_levels,
+            // Every kernel takes this from the `Splitter`.
+            min_samples_leaf: _,
             // These reach every kernel through `Grower::may_split` and `NodeContext`.
             min_samples_split: _,
             seed: _,
@@ -159,27 +184,36 @@ impl<'a> Strategy<'a> {
         let needs_only_best_cut = selection == Selection::Gain
             && !random_splitter
             && !matches!(missing, MissingPolicy::Surrogate(1..));
-        let takes_any_cut = min_samples_leaf.of(n_root_rows) <= 1.0
-            && [min_weight_fraction_leaf, min_weight_leaf, min_impurity_decrease, min_gain] == [0.0; 4]
+        let takes_any_cut = [min_weight_fraction_leaf, min_weight_leaf, min_impurity_decrease, min_gain]
+            == [0.0; 4]
             && !requires_gain
             && monotonic.is_empty()
             && *interactions == Interactions::Any;
-        // The Gini impurity of two classes is twice the variance of their codes.
+        // The Gini impurity is the variance of each class's indicator, added up.
         let is_variance = targets.is_some_and(|Targets { impurity, task, .. }| {
             matches!(impurity, Impurity::Gini | Impurity::SquaredError)
-                && task.n_classes <= 2
+                && (task.n_classes <= 2 || task.n_targets == 1)
                 && task.n_targets <= all_pairs::MAX_TARGETS
         });
+        let suits_all_pairs = |feature: &Feature| {
+            feature.zero_rank().is_none()
+                && (!feature.has_missing || missing == MissingPolicy::Separate)
+                && !(feature.is_categorical && (is_multiway || regularizes_levels))
+        };
         let (is_depth_first, n_features) = (max_leaf_nodes == usize::MAX, data.features.len());
+        let allows_all_pairs = needs_only_best_cut
+            && takes_any_cut
+            && is_variance
+            && is_depth_first
+            && data.features.iter().all(suits_all_pairs);
         Self {
             tuning,
-            allows_all_pairs: needs_only_best_cut
-                && takes_any_cut
-                && is_variance
-                && is_depth_first
-                && data.features.iter().all(is_plain_numeric),
+            max_all_pairs_rows: match targets.filter(|_| allows_all_pairs).map(|it| it.task.n_classes) {
+                Some(..=2) => tuning.max_all_pairs_rows,
+                Some(_) => tuning.max_all_pairs_class_rows,
+                None => 0,
+            },
             allows_buckets: needs_only_best_cut,
-            allows_simd_scan: tuning.uses_simd_scan,
             allows_compact_rows: targets.is_some()
                 && n_features / tuning.max_features_per_draw <= max_features
                 && data.features.iter().all(|feature| feature.zero_rank().is_none()),
@@ -212,7 +246,7 @@ impl<'a> Strategy<'a> {
     /// Such a node needs no index.
     #[inline]
     pub fn is_small_subtree(&self, n_rows: usize) -> bool {
-        self.allows_all_pairs && n_rows <= self.tuning.max_all_pairs_rows
+        n_rows <= self.max_all_pairs_rows
     }
 
     /// Whether each node draws `max_features` features, rather than inherit an index of every feature.
@@ -238,6 +272,7 @@ impl<'a> Strategy<'a> {
         let factor = factor.filter(|factor| n_rows * factor <= self.n_root_rows).unwrap_or(1);
         NodeStrategy {
             tree: self,
+            n_rows,
             max_cells: self.tuning.max_cells_per_row.saturating_mul(n_rows * factor),
             may_have_buckets: self.allows_buckets && n_rows >= self.tuning.min_bucketed_rows / factor,
         }
@@ -249,7 +284,9 @@ impl NodeStrategy<'_> {
     #[inline]
     pub fn index<C: Criterion>(&self, criterion: &C, number: usize, feature: &Feature) -> IndexKind {
         let n_cells = feature.n_ranks() * criterion.width().max(self.tree.tuning.min_bin_width);
-        if n_cells <= self.max_cells && feature.zero_rank().is_none() {
+        let is_cheaper = feature.n_ranks() <= 256 && (feature.is_categorical || C::Sample::IS_GRADIENT_PAIR);
+        let factor = if is_cheaper { self.tree.tuning.small_histogram_factor } else { 1 };
+        if n_cells <= self.max_cells.saturating_mul(factor) && feature.zero_rank().is_none() {
             IndexKind::Histogram
         } else if C::CAN_USE_BUCKETS
             && self.may_have_buckets
@@ -263,21 +300,50 @@ impl NodeStrategy<'_> {
         }
     }
 
-    /// The SIMD scan needs dense class counts, and checks no minimum size, constraint or missing value.
-    #[inline(always)]
-    pub(super) fn scan<C: Criterion>(&self, search: &FeatureSearch<C>, least: Size) -> Scan {
-        match search.criterion.simd_gini_classes(search.scored) {
-            Some(n_classes)
-                if self.tree.allows_simd_scan
-                    && Size { rows: C::Sample::ROW, weight: 1 }.covers(least)
-                    && search.direction == 0
-                    && search.values.missing.is_none()
-                    && !search.values.is_sparse() =>
-            {
-                Scan::Simd(n_classes)
-            }
-            _ => Scan::Scalar,
+    #[inline]
+    pub fn counting<C: Criterion>(&self, _: &C) -> Counting {
+        let tuning = self.tree.tuning;
+        if C::Sample::IS_GRADIENT_PAIR && self.n_rows >= tuning.min_packed_rows {
+            Counting::Packed
+        } else if (C::IS_NARROW || C::Sample::IS_COUNTED) && self.n_rows >= tuning.min_rows_counted_together {
+            Counting::Together
+        } else {
+            Counting::Apart
         }
+    }
+
+    /// The SIMD scan needs a dense feature and sums that it can convert exactly, and checks no constraint.
+    #[inline(always)]
+    pub(super) fn scan<C: Criterion>(&self, search: &FeatureSearch<C>) -> Scan {
+        let Some(form) = search.criterion.quadratic().filter(|_| search.direction == 0) else {
+            return Scan::Scalar;
+        };
+        let (tuning, n_steps) = (self.tree.tuning, search.values.n_steps());
+        let size = || search.criterion.size(search.scored);
+        let is_faster = match form {
+            Quadratic::LabelSum { .. } => {
+                n_steps >= tuning.min_simd_steps
+                    && (n_steps <= tuning.max_simd_rows || matches!(search.values.known, Known::Histogram(_)))
+            }
+            Quadratic::Newton(_) => {
+                n_steps >= tuning.min_simd_steps && size().rows <= simd_scan::MAX_GRADIENT_ROWS
+            }
+            Quadratic::Classes(_) => {
+                C::Sample::IS_COUNTED
+                    && n_steps >= tuning.min_simd_class_steps
+                    && size().weight <= simd_scan::MAX_COUNT
+            }
+        };
+        if is_faster { Scan::Simd(form) } else { Scan::Scalar }
+    }
+
+    /// The form by which to estimate every subset of `n_levels`, if that is faster than scoring each exactly.
+    #[inline(always)]
+    pub(super) fn subset_estimates<C: Criterion>(&self, criterion: &C, n_levels: usize) -> Option<Quadratic> {
+        let is_exact = |form: &Quadratic| !matches!(form, Quadratic::Newton(_));
+        criterion
+            .quadratic()
+            .filter(|form| is_exact(form) && n_levels >= self.tree.tuning.min_estimated_levels)
     }
 }
 

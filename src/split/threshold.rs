@@ -4,13 +4,11 @@ pub mod all_pairs;
 mod buckets;
 mod random;
 mod scalar_scan;
-mod simd_scan;
-
-use smallvec::{SmallVec, smallvec};
+pub mod simd_scan;
 
 use super::strategy::Scan;
 use super::{CutAt, Division, FeatureSearch, Sides, admitted, at_least, difference};
-use crate::impurity::{CellOf, Cells, Criterion, Size, Sweep};
+use crate::impurity::{CellOf, Cells, Criterion, Scratch, Size, Sweep};
 use crate::params::{COUNT_TOLERANCE, Selection};
 use crate::util::numeric::TIE_TOLERANCE;
 
@@ -49,19 +47,9 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     #[inline(never)]
     fn best_cut(&self, first: Option<&Cells<C>>, least: Size, best_so_far: f64) -> Option<Cut> {
         let (criterion, tolerance) = (self.criterion, self.node_search.tolerance);
-        // More inline room than `Cells`, so that a dozen classes need no allocation for each feature.
-        let mut first: SmallVec<[_; 16]> = first.map_or_else(
-            || smallvec![Default::default(); criterion.width()],
-            |cells| SmallVec::from_slice(cells),
-        );
-        if let Scan::Simd(n_classes) = self.node_search.strategy.scan(self, least) {
-            return simd_scan::best_cut(
-                &self.values,
-                &mut first[..n_classes],
-                self.scored,
-                best_so_far,
-                tolerance,
-            );
+        let mut first = first.map_or_else(|| criterion.scratch(), |cells| Scratch::<C>::from_slice(cells));
+        if let Scan::Simd(form) = self.node_search.strategy.scan(self) {
+            return self.simd_scan(form, &first, least, best_so_far);
         }
         let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);

@@ -30,13 +30,18 @@ pub enum Level<'a, C: Criterion> {
 }
 
 impl<C: Criterion> Level<'_, C> {
-    pub fn cells(&self) -> Cells<C> {
-        match *self {
-            Self::Bin(cells) => cells.into(),
-            Self::Rows(entries, node) => total(entries, node),
+    /// Its statistic, which may be counted in `scratch`.
+    #[inline]
+    pub fn cells<'s>(&'s self, scratch: &'s mut [CellOf<C>]) -> &'s [CellOf<C>] {
+        if let Self::Bin(cells) = self {
+            return cells;
         }
+        scratch.fill(Default::default());
+        self.add_to(scratch);
+        scratch
     }
 
+    #[inline]
     pub fn size(&self, criterion: &C) -> Size {
         let mut size = Size::default();
         match *self {
@@ -48,6 +53,7 @@ impl<C: Criterion> Level<'_, C> {
         size
     }
 
+    #[inline]
     pub fn add_to(&self, sums: &mut [CellOf<C>]) {
         match *self {
             Self::Bin(cells) => add(sums, cells),
@@ -57,6 +63,7 @@ impl<C: Criterion> Level<'_, C> {
         }
     }
 
+    #[inline(always)]
     pub fn push_to(&self, sweep: &mut impl Sweep<C>) {
         match *self {
             Self::Bin(cells) => sweep.push_bin(cells),
@@ -118,26 +125,40 @@ impl<'a, C: Criterion> SortedValues<'a, C> {
         Self { criterion: &node.criterion, known, missing: (n_missing > 0).then(|| total(missing, node)) }
     }
 
-    pub fn is_sparse(&self) -> bool {
-        matches!(self.known, Known::Sparse(..))
+    /// How many bins or rows a cut can follow. 0 for a sparse feature, which has both.
+    #[inline]
+    pub fn n_steps(&self) -> usize {
+        match self.known {
+            Known::Histogram(bins) => bins.len() / self.criterion.width() - 1,
+            Known::Sorted(entries, _) => entries.len() - 1,
+            Known::Sparse(..) => 0,
+        }
     }
 
-    /// The ranks present, in order, each with its rows.
-    pub fn levels(&self) -> Vec<(u32, Level<'_, C>)> {
+    /// Calls `visit` with each rank present, in order, and its rows.
+    #[inline]
+    pub fn for_each_level<'s>(&'s self, mut visit: impl FnMut(u32, Level<'s, C>)) {
         let groups = |entries: &'a [Entry], node| {
             let equal_values = entries.chunk_by(|a, b| a.key() == b.key());
             equal_values.map(move |equals| (equals[0].key(), Level::Rows(equals, node)))
         };
+        let visit = |(rank, level)| visit(rank, level);
         match self.known {
-            Known::Sorted(entries, node) => groups(entries, node).collect(),
+            Known::Sorted(entries, node) => groups(entries, node).for_each(visit),
             Known::Sparse([negative, positive], node, zero_rank, ref zeros) => {
                 let zeros = (zero_rank, Level::Bin(zeros));
-                groups(negative, node).chain([zeros]).chain(groups(positive, node)).collect()
+                groups(negative, node).chain([zeros]).chain(groups(positive, node)).for_each(visit)
             }
             Known::Histogram(bins) => {
-                self.present_bins(bins).map(|(rank, bin)| (rank, Level::Bin(bin))).collect()
+                self.present_bins(bins).map(|(rank, bin)| (rank, Level::Bin(bin))).for_each(visit)
             }
         }
+    }
+
+    pub fn levels(&self) -> Vec<(u32, Level<'_, C>)> {
+        let mut levels = Vec::new();
+        self.for_each_level(|rank, level| levels.push((rank, level)));
+        levels
     }
 
     fn present_bins(&self, bins: &'a [CellOf<C>]) -> impl DoubleEndedIterator<Item = (u32, &'a [CellOf<C>])> {

@@ -83,9 +83,62 @@ pub fn widest<W: Vectorized>(work: W) -> W::Output {
     work.run()
 }
 
+/// `f64::max` without its handling of NaN, which costs instructions.
+#[inline(always)]
+pub fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// The largest of a block, in which there must be no NaN. Halving it, unlike a running maximum, vectorizes.
+#[inline(always)]
+pub fn largest(block: &[f64; 64]) -> f64 {
+    let mut block = *block;
+    for half in [32, 16, 8, 4, 2, 1] {
+        for at in 0..half {
+            block[at] = larger(block[at], block[at + half]);
+        }
+    }
+    block[0]
+}
+
+/// `integer as f64`, for which AVX2 has no instruction. Each half is put in the mantissa of a float.
+#[inline(always)]
+pub fn to_float(integer: i64) -> f64 {
+    const LOW: f64 = (1u64 << 52) as f64;
+    const HIGH: f64 = (1u128 << 84) as f64;
+    let bits = integer as u64;
+    let high = f64::from_bits(bits >> 32 ^ (HIGH.to_bits() | 1 << 31)) - (HIGH + (1u64 << 63) as f64 + LOW);
+    high + f64::from_bits(bits & 0xffff_ffff | LOW.to_bits())
+}
+
+/// The same in fewer instructions, for a magnitude below 2^51.
+#[inline(always)]
+pub fn small_to_float(integer: i64) -> f64 {
+    const OFFSET: f64 = (3u64 << 51) as f64;
+    f64::from_bits(OFFSET.to_bits().wrapping_add_signed(integer)) - OFFSET
+}
+
 /// Lets tests assert that a kernel ran. Otherwise it does nothing.
 #[inline(always)]
 pub fn note_run(_kernel: &'static str) {
     #[cfg(test)]
     crate::testing::note_run(_kernel);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::util::numeric::Random;
+
+    #[test]
+    fn integers_become_the_floats_that_a_cast_gives() {
+        for integer in [0, 1, -1, 1 << 50, (1 << 51) - 1, 1 - (1 << 51)] {
+            assert_eq!(small_to_float(integer), integer as f64);
+        }
+        let mut random = Random(0);
+        let drawn = (0..6400).map(|shift| random.draw() as i64 >> (shift % 64));
+        for integer in drawn.chain([i64::MIN, i64::MAX, (1 << 53) + 1, (1 << 53) + 3]) {
+            assert_eq!(to_float(integer), integer as f64);
+        }
+    }
 }

@@ -53,7 +53,6 @@ impl Targets<'_> {
     /// Overwrites `summary`, reusing its memory.
     #[inline(always)]
     pub fn summarize_into(&self, rows: &Rows, summary: &mut Summary) {
-        summary.values.clear();
         summary.locations.clear();
         // Up to half the nodes of a regression tree have one row.
         let (Labels::Numbers(numbers), &[id]) = (&self.labels, rows.ids.as_slice()) else {
@@ -62,6 +61,7 @@ impl Targets<'_> {
         let row = rows.get(0);
         summary.stats = Stats { rows: row.1, weight: self.weight_of(row), impurity: 0.0 };
         summary.is_pure = true;
+        summary.values.clear();
         for &centre in &numbers[self.position(id, 0)..][..self.task.n_targets] {
             summary.values.push(self.real_number(centre));
             summary.locations.push(Location { centre, deviation: 0.0 });
@@ -71,21 +71,34 @@ impl Targets<'_> {
     #[inline(never)]
     fn summarize_many(&self, rows: &Rows, summary: &mut Summary) {
         match &self.labels {
-            Labels::Classes(codes) => *summary = Summary::of_classes(self.weigh_classes(codes, rows), self),
+            Labels::Classes(codes) => {
+                self.weigh_classes(codes, rows, &mut summary.values);
+                summary.describe_classes(self);
+            }
             Labels::Numbers(numbers) => self.summarize_numbers(numbers, rows, summary),
         }
         summary.stats.rows = if rows.are_whole() { rows.len() as f64 } else { rows.fractions.iter().sum() };
     }
 
     #[inline(never)]
-    fn weigh_classes(&self, codes: &[u32], rows: &Rows) -> Values {
+    fn weigh_classes(&self, codes: &[u32], rows: &Rows, values: &mut Values) {
         let (n_classes, width) = (self.task.n_classes, self.task.width());
-        let mut values: Values = smallvec![0.0; 2 * width];
+        if values.len() != 2 * width {
+            *values = smallvec![0.0; 2 * width];
+        }
+        values.fill(0.0);
         let (weights, counts) = values.split_at_mut(width);
+        if self.counts_rows() && rows.are_whole() && width == n_classes {
+            // Sums of whole numbers are exact.
+            return rows.ids.iter().for_each(|&id| {
+                weights[codes[id as usize] as usize] += self.weight(id);
+                counts[codes[id as usize] as usize] += 1.0;
+            });
+        }
         for (target, (weights, counts)) in
             weights.chunks_mut(n_classes).zip(counts.chunks_mut(n_classes)).enumerate()
         {
-            let mut sums: SmallVec<[Sum; 4]> = smallvec![Sum::default(); n_classes];
+            let mut sums: SmallVec<[Sum; 16]> = smallvec![Sum::default(); n_classes];
             let sums = sums.as_mut_slice();
             let class_of = |id: u32| codes[self.position(id, target)] as usize;
             if width == 2 && n_classes == 2 && rows.are_whole() {
@@ -114,11 +127,11 @@ impl Targets<'_> {
                     if sum.total() >= heaviest * (1.0 - TIE_TOLERANCE) { heaviest } else { sum.total() };
             }
         }
-        values
     }
 
     fn summarize_numbers(&self, numbers: &[f64], rows: &Rows, summary: &mut Summary) {
         (summary.stats.impurity, summary.is_pure) = (0.0, true);
+        summary.values.clear();
         for target in 0..self.task.n_targets {
             let (ids, stride, numbers) = (rows.ids.as_slice(), self.task.n_targets, &numbers[target..]);
             let found = match (self.weights.as_deref(), rows.are_whole() && stride == 1) {
@@ -140,21 +153,27 @@ impl Targets<'_> {
 }
 
 impl Summary {
-    /// `values` has the class weights and then the class row counts. The caller must set `stats.rows`.
-    pub fn of_classes(values: Values, targets: &Targets) -> Self {
-        let task = targets.task;
-        let weight: f64 = values[..task.n_classes].iter().sum();
-        let present = values[..task.width()].iter().copied().filter(|&weight| weight > 0.0);
-        let is_pure = present.clone().count() == task.n_targets;
-        let shares = present.map(|class_weight| (class_weight / weight).min(1.0));
+    /// `values` has the class weights and then the class row counts.
+    #[inline]
+    pub fn of_classes(values: Values, rows: f64, targets: &Targets) -> Self {
+        let mut summary = Self { values, stats: Stats { rows, ..Stats::default() }, ..Self::default() };
+        summary.describe_classes(targets);
+        summary
+    }
+
+    /// Sets the weight, the impurity and `is_pure` from the class weights.
+    fn describe_classes(&mut self, targets: &Targets) {
+        let (task, weights) = (targets.task, &self.values[..targets.task.width()]);
+        let weight: f64 = weights[..task.n_classes].iter().sum();
+        self.is_pure = weights.iter().filter(|&&weight| weight > 0.0).count() == task.n_targets;
+        let shares = weights.iter().map(|class_weight| (class_weight / weight).min(1.0));
         let total = match targets.impurity {
-            _ if is_pure => 0.0,
+            _ if self.is_pure => 0.0,
             Impurity::Entropy => entropy(shares),
             Impurity::Gini => shares.map(|share| share * (1.0 - share)).sum(),
             Impurity::SquaredError | Impurity::AbsoluteError | Impurity::Poisson => unreachable!(),
         };
-        let stats = Stats { rows: 0.0, weight, impurity: total / task.n_targets as f64 };
-        Self { stats, values, is_pure, locations: SmallVec::new() }
+        (self.stats.weight, self.stats.impurity) = (weight, total / task.n_targets as f64);
     }
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::*;
-use crate::grow::Training;
+use crate::grow::{Training, boosted_tree};
+use crate::impurity::{Gradient, Gradients, Sample, StepRule};
 use crate::model::tree::Tree;
 use crate::params::RowLimit;
 use crate::testing::{Example, mixed_cases, traced, with_each_instruction_set};
-use crate::util::numeric::TIE_TOLERANCE;
+use crate::util::numeric::{Random, TIE_TOLERANCE};
 use crate::util::parallel::INLINE;
 
 /// The scalar scan of sorted rows, and nothing else.
@@ -15,14 +16,26 @@ const SCALAR: Tuning = Tuning {
     max_cells_per_row: 0,
     min_bucketed_rows: usize::MAX,
     max_all_pairs_rows: 0,
-    uses_simd_scan: false,
+    max_all_pairs_class_rows: 0,
+    min_simd_steps: usize::MAX,
+    min_simd_class_steps: usize::MAX,
+    min_estimated_levels: usize::MAX,
+    min_rows_counted_together: usize::MAX,
+    min_packed_rows: usize::MAX,
     min_compact_rows: usize::MAX,
     ..Tuning::FASTEST
 };
-const ALL_PAIRS: Tuning = Tuning { max_all_pairs_rows: all_pairs::MAX_ROWS, ..SCALAR };
+const ALL_PAIRS: Tuning = Tuning {
+    max_all_pairs_rows: all_pairs::MAX_ROWS,
+    max_all_pairs_class_rows: all_pairs::MAX_ROWS,
+    ..SCALAR
+};
+const SIMD: Tuning =
+    Tuning { min_simd_steps: 1, min_simd_class_steps: 1, max_simd_rows: usize::MAX, ..SCALAR };
 const BUCKETS: Tuning = Tuning { min_bucketed_rows: 60, ..SCALAR };
 
 const GINI: (Impurity, usize) = (Impurity::Gini, 2);
+const FIVE_CLASSES: (Impurity, usize) = (Impurity::Gini, 5);
 const SQUARED: (Impurity, usize) = (Impurity::SquaredError, 0);
 const ONE_SUM: [(Impurity, usize); 4] = [GINI, (Impurity::Entropy, 2), SQUARED, (Impurity::Poisson, 0)];
 
@@ -67,22 +80,112 @@ fn skipping_blocks() {
 }
 
 #[test]
+fn counting_together() {
+    let tuning = Tuning { max_cells_per_row: 2, min_rows_counted_together: 0, ..SCALAR };
+    for criterion in [GINI, FIVE_CLASSES, SQUARED] {
+        let example = || Example::new(1500, criterion, false, 0);
+        for (example, max_features) in [(example(), 6), (example().bootstrapped(3), 4)] {
+            let params = Params { max_features, max_depth: 8, ..Params::default() };
+            assert_as_scalar(&example, &params, tuning, &["counting together"]);
+        }
+    }
+}
+
+#[test]
 fn simd_scan() {
-    let example = |n_classes| Example::new(1500, (Impurity::Gini, n_classes), false, 0);
     let indexes = [(0, "SIMD scan of sorted rows"), (usize::MAX, "SIMD scan of a histogram")];
-    for (example, missing) in [
-        (example(3).plain(), MissingPolicy::Separate),
-        (example(5).bootstrapped(3), MissingPolicy::Separate),
-        (example(5), MissingPolicy::Surrogate(2)),
-    ] {
-        for (max_cells_per_row, kernel) in indexes {
-            let tuning = Tuning { uses_simd_scan: true, max_cells_per_row, ..SCALAR };
-            assert_as_scalar(
-                &example,
-                &Params { missing, max_depth: 8, ..Params::default() },
-                tuning,
-                &[kernel],
-            );
+    for (seed, criterion) in (0..).zip([GINI, FIVE_CLASSES, SQUARED]) {
+        let example = |is_weighted| Example::new(600, criterion, is_weighted, seed);
+        let mut cases = vec![
+            (example(false), MissingPolicy::Separate, 1.0),
+            (example(false), MissingPolicy::Surrogate(2), 7.0),
+            (example(false).bootstrapped(3), MissingPolicy::Separate, 1.0),
+            (example(false).bootstrapped(3), MissingPolicy::Separate, 4.0),
+        ];
+        if criterion != FIVE_CLASSES {
+            cases.push((example(true), MissingPolicy::Separate, 1.0));
+            cases.push((example(true), MissingPolicy::Fractional, 3.0));
+        }
+        for (mut example, missing, min_rows) in cases {
+            // A histogram of the first column would be slow.
+            example.matrix.column_mut(0).mapv_inplace(|value| (value / 400.0).floor());
+            let min_samples_leaf = RowLimit::Count(min_rows);
+            let params = Params { missing, min_samples_leaf, max_depth: 7, ..Params::default() };
+            for (max_cells_per_row, kernel) in indexes {
+                assert_as_scalar(&example, &params, Tuning { max_cells_per_row, ..SIMD }, &[kernel]);
+            }
+        }
+    }
+}
+
+#[test]
+fn boosting() {
+    let (example, mut random) = (Example::new(1500, SQUARED, false, 0), Random(0));
+    let mut draw = |bound: usize| random.below(bound) as i64;
+    let samples = Vec::from_iter(
+        (0..1500).map(|_| Gradient::<i32>::new(draw(1 << 30) - (1 << 29), 1 + draw(1 << 29), 1.0)),
+    );
+    let unit = f64::from(1 << 29);
+    let histograms = Tuning { max_cells_per_row: 2, min_packed_rows: 100, ..SIMD };
+    for (penalty, min_curvature, max_step) in [(0.0, 0.0, f64::INFINITY), (unit, 8.0 * unit, 0.2)] {
+        let rule = StepRule { penalty, min_curvature, max_step };
+        let gradients = Gradients {
+            samples: &samples,
+            gradient_scale: unit,
+            hessian_scale: unit,
+            rule,
+            row_weight: unit,
+        };
+        let min_samples_leaf = RowLimit::Count(5.0);
+        let params =
+            &Params { max_leaf_nodes: 60, min_samples_leaf, requires_gain: true, ..Params::default() };
+        let grown = |tuning: &Tuning| {
+            example.train(params, |it| {
+                traced(|| {
+                    boosted_tree((it.data, params, tuning), &gradients, it.all_rows(), &INLINE).unwrap().0
+                })
+            })
+        };
+        let (expected, ran) = grown(&SCALAR);
+        let kernels = ["SIMD scan of sorted rows", "SIMD scan of a histogram", "packed gradients"];
+        assert!(expected.nodes().len() > 100 && !kernels.iter().any(|kernel| ran.contains(kernel)));
+        with_each_instruction_set(|set| {
+            let (tree, ran) = grown(&histograms);
+            assert!(tree == expected && kernels.iter().all(|kernel| ran.contains(kernel)), "{set:?} {ran:?}");
+        });
+    }
+}
+
+#[test]
+fn simd_estimates_of_subsets() {
+    let tuning = Tuning { min_estimated_levels: 2, ..SCALAR };
+    // With one mean for each level, all subsets are tried only if `min_samples_leaf` forbids the best prefix.
+    for (criterion, min_rows) in [(FIVE_CLASSES, 1.0), (FIVE_CLASSES, 6.0), (GINI, 9.0), (SQUARED, 9.0)] {
+        let example = |is_weighted| Example::new(800, criterion, is_weighted, 0);
+        for mut example in [example(false), example(true), example(false).bootstrapped(3)] {
+            example.matrix.column_mut(5).mapv_inplace(|level| level % 11.0);
+            let params =
+                Params { min_samples_leaf: RowLimit::Count(min_rows), max_depth: 7, ..Params::default() };
+            assert_as_scalar(&example, &params, tuning, &["SIMD estimates of subsets"]);
+        }
+    }
+}
+
+#[test]
+fn all_pairs_with_levels_and_missing_values() {
+    for (seed, criterion) in (0..).zip([GINI, FIVE_CLASSES, SQUARED]) {
+        let example = |is_weighted| Example::new(700, criterion, is_weighted, seed);
+        for (example, max_features, min_rows) in [
+            (example(false), 6, 1.0),
+            (example(false), 6, 3.0),
+            (example(true), 6, 1.0),
+            (example(true), 3, 4.0),
+            (example(false).bootstrapped(3), 2, 1.0),
+            (example(false).bootstrapped(3), 6, 2.0),
+        ] {
+            let params =
+                Params { max_features, min_samples_leaf: RowLimit::Count(min_rows), ..Params::default() };
+            assert_as_scalar(&example, &params, ALL_PAIRS, &["all pairs"]);
         }
     }
 }
@@ -166,7 +269,6 @@ fn extreme_weights() {
 fn options_that_all_pairs_cannot_honour_rule_it_out() {
     let example = Example::new(300, SQUARED, false, 0).plain();
     for params in [
-        Params { min_samples_leaf: RowLimit::Count(2.0), ..Params::default() },
         Params { min_weight_fraction_leaf: 0.01, ..Params::default() },
         Params { min_impurity_decrease: 1e-4, ..Params::default() },
         Params { monotonic: vec![1; 13], ..Params::default() },
