@@ -115,11 +115,17 @@ fn count_together<C: Criterion, const N: usize>(
     let ranks = ranks.map(|own| &own[..ranks[0].len()]);
     let mut histograms = features.map(|feature| zeros(feature.n_ranks() * width));
     let mut bins = histograms.each_mut().map(Vec::as_mut_slice);
-    for (&id, &sample) in node.rows.ids.iter().zip(&node.samples) {
-        for (bins, rank) in bins.iter_mut().zip(ranks.map(|ranks| usize::from(ranks[id as usize]))) {
-            criterion.count(&mut bins[rank * width..], sample, 1);
-        }
-    }
+    let read = |id: u32| ranks.map(|ranks| ranks[id as usize]);
+    batched_pairs::<4, _, _, _>(
+        (&node.rows.ids, &node.samples),
+        read,
+        #[inline(always)]
+        |ranks, sample| {
+            for (bins, rank) in bins.iter_mut().zip(ranks) {
+                criterion.count(&mut bins[usize::from(rank) * width..], sample, 1);
+            }
+        },
+    );
     columns.iter_mut().zip(histograms).for_each(|(column, bins)| column.index = NodeIndex::Histogram(bins));
 }
 

@@ -22,7 +22,7 @@ pub use label_sum::LabelSum;
 pub use mean_difference::{MeanDifference, MeanDifferences};
 pub use medians::Medians;
 pub use multi_output::MultiOutput;
-pub use sample::{Bootstrap, DrawnRow, FractionalRow, Sample, UnitRow, WeightedRow};
+pub use sample::{Bootstrap, FractionalRow, Sample, UnitRow, WeightedRow};
 
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Targets};

@@ -8,8 +8,8 @@ use crate::data::rows::Rows;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
 use crate::impurity::{
-    Bootstrap, Classes, Criterion, DrawnRow, EntropyTerms, FractionalRow, Gradients, LabelSum, Medians,
-    MultiOutput, Sample, UnitRow, WeightedRow,
+    Bootstrap, Classes, Criterion, EntropyTerms, FractionalRow, Gradients, LabelSum, Medians, MultiOutput,
+    Sample, UnitRow, WeightedRow,
 };
 use crate::model::tree::Tree;
 use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
@@ -113,10 +113,6 @@ impl<'a> Training<'a> {
             (is_one_whole_label && targets.weights.is_none(), is_one_whole_label && targets.is_bootstrap);
         // If one row is enough for a leaf, any weight proves that there is one, and rows need no count.
         let skips_count = !spreads && self.params.min_samples_leaf == RowLimit::Count(1.0);
-        let is_drawn_row = is_bootstrap
-            && skips_count
-            && (2..=DrawnRow::MAX).contains(&task.n_classes)
-            && targets.weights.iter().flat_map(|it| it.iter()).all(|&count| count <= DrawnRow::MAX as f64);
         let n_counts = if is_unweighted || is_bootstrap { self.data.n_rows } else { 0 };
         let table = EntropyTerms::table(targets.impurity, n_counts);
         let (terms, each) = (EntropyTerms(&table), 0..task.n_targets);
@@ -125,7 +121,6 @@ impl<'a> Training<'a> {
             (Impurity::AbsoluteError, ..) => job.run(*self, MultiOutput::new(each.map(Medians::new))),
             (_, 0, _) if is_unweighted => job.run(*self, LabelSum::<UnitRow<i64>>::new(targets, 0, terms)),
             (_, ..=2, _) if is_unweighted => job.run(*self, LabelSum::<UnitRow<u8>>::new(targets, 0, terms)),
-            (_, 2, _) if is_drawn_row => job.run(*self, LabelSum::<DrawnRow>::new(targets, 0, terms)),
             (_, 2, _) if is_bootstrap => job.run(*self, LabelSum::<Bootstrap>::new(targets, 0, terms)),
             (_, ..=2, 1) if skips_count => job.run(*self, LabelSum::<WeightedRow>::new(targets, 0, terms)),
             (_, ..=2, 1) => job.run(*self, LabelSum::<FractionalRow>::new(targets, 0, terms)),
@@ -133,7 +128,6 @@ impl<'a> Training<'a> {
                 job.run(*self, MultiOutput::new(each.map(|target| LabelSum::new(targets, target, terms))))
             }
             _ if is_unweighted => job.run(*self, Classes::<UnitRow<u32>>::new(targets, 0, terms)),
-            _ if is_drawn_row => job.run(*self, Classes::<DrawnRow>::new(targets, 0, terms)),
             _ if is_bootstrap => job.run(*self, Classes::<Bootstrap>::new(targets, 0, terms)),
             (.., 1) => job.run(*self, Classes::<FractionalRow>::new(targets, 0, terms)),
             _ => job.run(*self, MultiOutput::new(each.map(|target| Classes::new(targets, target, terms)))),

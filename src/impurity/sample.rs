@@ -117,43 +117,6 @@ impl Sample for Bootstrap {
     }
 }
 
-/// The same in half the bytes, for `min_samples_leaf` = 1. Any positive count then implies enough rows.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C, align(4))]
-pub struct DrawnRow {
-    label: u16,
-    count: u16,
-}
-
-impl DrawnRow {
-    /// The largest class code and the largest count.
-    pub const MAX: usize = u16::MAX as usize;
-}
-
-impl Sample for DrawnRow {
-    type Cell = i32;
-    const IS_WEIGHTED: bool = true;
-    const COUNTS_ROWS_APART: bool = false;
-    const IS_COUNTED: bool = true;
-    const ROW: i64 = 1;
-
-    fn new(label: i64, weight: i64, _: f64) -> Self {
-        Self { label: label as u16, count: weight as u16 }
-    }
-
-    fn label(self) -> i64 {
-        self.label.into()
-    }
-
-    fn weight(self) -> i64 {
-        self.count.into()
-    }
-
-    fn rows(self) -> i64 {
-        self.count.into()
-    }
-}
-
 /// A whole row of any weight, for `min_samples_leaf` = 1. Any positive weight then implies enough rows.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]

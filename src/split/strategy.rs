@@ -25,8 +25,10 @@ pub struct Tuning {
     /// However narrow a bin is, scanning it costs about as much as this many cells.
     pub min_bin_width: usize,
     /// Up to 256 bins cost this many times less if they are levels, which are counted after sorting anyway, or
-    /// boosting's, whose trees are too shallow to repay a sort.
+    /// boosting's, whose trees are too shallow to repay a sort,
     pub small_histogram_factor: usize,
+    /// and this many times less if they hold counts of classes, which the SIMD scan takes faster than rows.
+    pub class_histogram_factor: usize,
     /// Sorting pays less if few descendants will inherit the order. A node one or two splits from `max_depth`
     /// counts as this many times as large.
     pub shallow_factors: [usize; 2],
@@ -73,6 +75,7 @@ impl Tuning {
         max_cells_per_row: 2,
         min_bin_width: 4,
         small_histogram_factor: 16,
+        class_histogram_factor: 3,
         shallow_factors: [5, 3],
         min_bucketed_rows: 4096,
         max_all_pairs_rows: 40,
@@ -283,9 +286,14 @@ impl NodeStrategy<'_> {
     /// The index to build for feature `number`. Rows that are sorted once stay so in every descendant.
     #[inline]
     pub fn index<C: Criterion>(&self, criterion: &C, number: usize, feature: &Feature) -> IndexKind {
-        let n_cells = feature.n_ranks() * criterion.width().max(self.tree.tuning.min_bin_width);
-        let is_cheaper = feature.n_ranks() <= 256 && (feature.is_categorical || C::Sample::IS_GRADIENT_PAIR);
-        let factor = if is_cheaper { self.tree.tuning.small_histogram_factor } else { 1 };
+        let tuning = self.tree.tuning;
+        let n_cells = feature.n_ranks() * criterion.width().max(tuning.min_bin_width);
+        let factor = match criterion.quadratic() {
+            _ if feature.n_ranks() > 256 => 1,
+            _ if feature.is_categorical || C::Sample::IS_GRADIENT_PAIR => tuning.small_histogram_factor,
+            Some(Quadratic::Classes(_)) if C::Sample::IS_COUNTED => tuning.class_histogram_factor,
+            _ => 1,
+        };
         if n_cells <= self.max_cells.saturating_mul(factor) && feature.zero_rank().is_none() {
             IndexKind::Histogram
         } else if C::CAN_USE_BUCKETS

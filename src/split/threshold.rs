@@ -49,7 +49,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let (criterion, tolerance) = (self.criterion, self.node_search.tolerance);
         let mut first = first.map_or_else(|| criterion.scratch(), |cells| Scratch::<C>::from_slice(cells));
         if let Scan::Simd(form) = self.node_search.strategy.scan(self) {
-            return self.simd_scan(form, &first, least, best_so_far);
+            return self.simd_scan(form, &mut first, least, best_so_far);
         }
         let total = criterion.size(self.scored);
         let mut sweep = criterion.sweep(&mut first, self.scored);

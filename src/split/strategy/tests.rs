@@ -119,6 +119,24 @@ fn simd_scan() {
 }
 
 #[test]
+fn simd_scan_of_columns_that_are_mostly_zero() {
+    for (criterion, min_bucketed_rows) in [(FIVE_CLASSES, usize::MAX), (GINI, 60), (SQUARED, 60)] {
+        let mut example = Example::new(1500, criterion, false, 0);
+        for (column, least) in [(0, 60_000.0), (1, 500.0)] {
+            example.matrix.column_mut(column).mapv_inplace(|value| if value < least { 0.0 } else { value });
+        }
+        let (params, tuning) =
+            (Params { max_depth: 7, ..Params::default() }, Tuning { min_bucketed_rows, ..SIMD });
+        assert_as_scalar(
+            &example,
+            &params,
+            tuning,
+            &["SIMD scan of sorted rows", "skipping the lowest value"],
+        );
+    }
+}
+
+#[test]
 fn boosting() {
     let (example, mut random) = (Example::new(1500, SQUARED, false, 0), Random(0));
     let mut draw = |bound: usize| random.below(bound) as i64;

@@ -13,7 +13,9 @@ use super::Cut;
 use crate::impurity::{CellOf, Criterion, MeanDifferences, Quadratic, Sample, Size};
 use crate::split::values::Known;
 use crate::split::{FeatureSearch, Sides};
+use crate::util::batched_loads::batched;
 use crate::util::simd::{Vectorized, largest, note_run, widest};
+use crate::util::sort::Entry;
 use classes::ClassSums;
 use one_sum::{NewtonSteps, OneSum};
 
@@ -22,6 +24,8 @@ pub use one_sum::MAX_GRADIENT_ROWS;
 
 const LANES: usize = 8;
 const BLOCK: usize = 64;
+/// Fewer rows of one value are scanned faster than they are found and skipped.
+const MIN_SKIPPED_ROWS: usize = 16;
 
 /// A number for each step of a block. A step moves one row or one bin to the first branch.
 type Block<T> = [T; BLOCK];
@@ -50,7 +54,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
     pub(super) fn simd_scan(
         &self,
         form: Quadratic,
-        first: &[CellOf<C>],
+        first: &mut [CellOf<C>],
         least: Size,
         best_so_far: f64,
     ) -> Option<Cut> {
@@ -66,7 +70,8 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         }
         (range[0].weight, range[1].weight) =
             (range[0].weight.max(start.weight + 1), range[1].weight.min(end - 1));
-        let scan = Scan { search: self, range, best_so_far };
+        let scan = Scan { search: self, start: self.skip_lowest_value(first), range, best_so_far };
+        let first = &*first;
         let best = match form {
             Quadratic::LabelSum { factor } => {
                 let differences = MeanDifferences {
@@ -99,10 +104,28 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let weights = [best.weight as f64, (size.weight - best.weight) as f64];
         Some(Cut { decrease: best.decrease, neighbours, sides: Sides { weights, middle: None } })
     }
+
+    /// Many columns are mostly zero, and no cut parts equal values. Adds all but one of the sorted rows that
+    /// have the lowest value to `first`, if they are many, and gives their number.
+    #[inline(always)]
+    fn skip_lowest_value(&self, first: &mut [CellOf<C>]) -> usize {
+        let Known::Sorted(entries, node) = self.values.known else { return 0 };
+        let is_lowest = |entry: &Entry| entry.key() == entries[0].key();
+        if !entries.get(MIN_SKIPPED_ROWS).is_some_and(is_lowest) {
+            return 0;
+        }
+        note_run("skipping the lowest value");
+        let skipped = &entries[..entries.partition_point(is_lowest) - 1];
+        let (criterion, samples) = (self.criterion.clone(), node.samples.as_slice());
+        batched::<4, _, _>(skipped, |entry| samples[entry.row()], |sample| criterion.count(first, sample, 1));
+        skipped.len()
+    }
 }
 
 struct Scan<'a, C: Criterion> {
     search: &'a FeatureSearch<'a, C>,
+    /// The steps that are taken already.
+    start: usize,
     /// The least and the most that the first branch may hold.
     range: [Size; 2],
     best_so_far: f64,
@@ -134,11 +157,11 @@ impl<C: Criterion, P: PrefixSums<C>, F: FnOnce() -> P> Vectorized for (Scan<'_, 
 
     #[inline(always)]
     fn run(self) -> Self::Output {
-        let (Scan { search, range: [least, most], mut best_so_far }, mut sums) = (self.0, self.1());
+        let (Scan { search, start, range: [least, most], mut best_so_far }, mut sums) = (self.0, self.1());
         let (known, tolerance) = (&search.values.known, search.node_search.tolerance);
         let (mut sizes, mut best) = (Sizes { weights: [0; _], rows: [0; _] }, None);
         let n_steps = search.values.n_steps();
-        for start in (0..n_steps).step_by(BLOCK) {
+        for start in (start..n_steps).step_by(BLOCK) {
             let len = BLOCK.min(n_steps - start);
             sums.advance(known, start..start + len, &mut sizes);
             let limit = sums.limit(best_so_far);
