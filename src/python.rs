@@ -1,16 +1,20 @@
 //! The `rtree._core` module. With its submodules, the only user of pyo3.
 
 mod arrays;
+mod arrow;
 mod boost;
+mod buffers;
+mod columns;
+mod factorize;
 mod fit;
 mod foreign;
 mod job;
 mod model;
 mod nodes;
+mod numbers;
 mod row;
 mod row_reader;
 mod settings;
-mod text;
 mod tree;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
@@ -39,6 +43,8 @@ mod _core {
     #[pymodule_export]
     use super::boost::PyBooster;
     #[pymodule_export]
+    use super::columns::{factorize, learn_columns};
+    #[pymodule_export]
     use super::fit::{bootstrap_rows, fit, fit_forest, root_gains};
     #[pymodule_export]
     use super::foreign::tree_from_arrays;
@@ -48,8 +54,6 @@ mod _core {
     use super::row::RowPredictor;
     #[pymodule_export]
     use super::row_reader::RowReader;
-    #[pymodule_export]
-    use super::text::{factorize_arrow, factorize_objects};
     #[pymodule_export]
     use super::tree::{PyTree, read_model, write_model};
 

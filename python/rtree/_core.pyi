@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
@@ -18,10 +18,10 @@ __all__ = [
     "__version__",
     "bootstrap_rows",
     "choose_labels",
-    "factorize_arrow",
-    "factorize_objects",
+    "factorize",
     "fit",
     "fit_forest",
+    "learn_columns",
     "read_model",
     "root_gains",
     "tree_from_arrays",
@@ -42,6 +42,8 @@ _Rule: TypeAlias = tuple[int, str, tuple[float, float] | None, list[list[int]]]
 # The rule, the kind of missing route, its branch, each surrogate's rule, branches and agreement, and the
 # majority's agreement.
 _Split: TypeAlias = tuple[_Rule, str, int | None, list[tuple[_Rule, list[int], float]], float | None]
+# "number", "boolean", "text" or "category"; the sorted levels; and their codes in an ordered type's order.
+_Description: TypeAlias = tuple[str, tuple[str, ...], tuple[int, ...] | None]
 # The chosen stage, then each stage's alpha, leaves, error and standard error.
 _CvTable: TypeAlias = tuple[int, list[float], list[int], list[float], list[float]]
 
@@ -129,8 +131,12 @@ class Booster:
 @final
 class RowReader:
     def __new__(cls, columns: list[tuple[str, str, dict[Any, float]]], accepts_missing: bool) -> Self: ...
-    def read_rows(self, rows: list[Any]) -> Array | None:
-        """None unless every row and value is plain and known. There must be a row."""
+    def read_rows(self, rows: list[Any], accepts_unseen: Container[int]) -> Array | None:
+        """None unless every row and value is plain. There must be a row."""
+    def read_columns(
+        self, buffers: Iterable[object], accepts_unseen: Container[int], n_jobs: int | None
+    ) -> list[Array | None]:
+        """A table, from a buffer for each checked column in turn. It has None for one left to Python."""
 
 @disjoint_base
 class RowPredictor:
@@ -152,8 +158,14 @@ def fit_forest(
 
 def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...
 def choose_labels(shares: Array, n_classes: int) -> Array: ...
-def factorize_arrow(table: object, sorted: bool) -> tuple[list[str], Array]: ...
-def factorize_objects(values: Array, missing: object) -> tuple[list[str], Array] | None: ...
+def factorize(buffer: object, sorted: bool) -> tuple[list[str], Array] | None:
+    """The distinct texts, and each row's position among them or -1. None unless there is text and no more."""
+
+def learn_columns(
+    buffers: Iterable[object], n_jobs: int | None
+) -> tuple[list[_Description | None], list[Array | None]]:
+    """Each column's description and floats. Both are None for one that is left to Python."""
+
 def root_gains(inputs: _Inputs, settings: Settings) -> list[float]: ...
 def tree_from_arrays(nodes: Any, n_features: int, has_classes: bool) -> Tree: ...
 def write_model(description: str, trees: Sequence[Tree]) -> bytes: ...

@@ -1,9 +1,9 @@
 //! numpy arrays, borrowed as the core's tables and targets.
 
-use ndarray::{ArrayView, Dimension};
+use ndarray::{ArrayView, ArrayView1, Dimension};
 use numpy::{
-    Element, PyArray1, PyArray2, PyArrayDyn, PyArrayMethods, PyReadonlyArray, PyReadonlyArray1,
-    PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods,
+    Element, PyArray1, PyArray2, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyReadonlyArray,
+    PyReadonlyArray1, PyReadonlyArray2, PyUntypedArray, PyUntypedArrayMethods,
 };
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -48,10 +48,30 @@ pub fn aligned<'a, T: Element, D: Dimension>(
     Ok(array.as_array())
 }
 
-#[derive(FromPyObject)]
+/// As `aligned`, for one of many columns. numpy's borrow checking compares each view with every other of the
+/// same array, which takes quadratic time on a wide frame.
+pub fn view<'a, T: Element>(column: &'a Array<'_, T>) -> PyResult<ArrayView1<'a, T>> {
+    require(column.is_aligned(), "An array is not aligned in memory.")?;
+    // SAFETY: The core writes only to its results and a booster's scores, which are never columns. Callers are
+    // told not to write to X meanwhile, which borrow checking could not prevent either.
+    Ok(unsafe { column.as_array() })
+}
+
 pub enum ColumnArray<'py> {
-    F64(PyReadonlyArray1<'py, f64>),
-    F32(PyReadonlyArray1<'py, f32>),
+    F64(Array<'py, f64>),
+    F32(Array<'py, f32>),
+}
+
+/// Not derived, since that builds an exception for each variant that it passes over.
+impl<'py> FromPyObject<'_, 'py> for ColumnArray<'py> {
+    type Error = PyErr;
+
+    fn extract(column: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        Ok(match column.cast::<PyUntypedArray>()?.dtype().itemsize() {
+            4 => Self::F32(column.cast()?.to_owned()),
+            _ => Self::F64(column.cast()?.to_owned()),
+        })
+    }
 }
 
 /// The Python package's `SparseTable`.
@@ -75,8 +95,8 @@ pub enum TableArrays<'py> {
 impl ColumnArray<'_> {
     fn view(&self, n_rows: usize) -> PyResult<Floats<'_>> {
         let floats = match self {
-            Self::F32(array) => Floats::F32(aligned(array)?),
-            Self::F64(array) => Floats::F64(aligned(array)?),
+            Self::F32(array) => Floats::F32(view(array)?),
+            Self::F64(array) => Floats::F64(view(array)?),
         };
         require(floats.n_rows() == n_rows, "The columns of X differ in length.")?;
         Ok(floats)

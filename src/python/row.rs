@@ -7,7 +7,7 @@ use pyo3::{ffi, intern};
 use smallvec::{SmallVec, smallvec};
 
 use super::model::PyModel;
-use super::row_reader::{RowReader, float_value, peek};
+use super::row_reader::{RowReader, float_value};
 use crate::error::require;
 use crate::predict::Predictor;
 
@@ -104,8 +104,7 @@ impl RowPredictor {
 
     fn read_other_row(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> PyResult<bool> {
         if let Ok(dict) = row.cast_exact::<PyDict>() {
-            return Ok(self.reader.get().read_dict_in_order(dict, values).is_some()
-                || self.read_dict(dict, values)?);
+            return self.read_dict(dict, values);
         }
         if let Ok(tuple) = row.cast_exact::<PyTuple>() {
             return Ok(
@@ -137,15 +136,15 @@ impl RowPredictor {
         self.reader.get().read_plain(column, &item).map_or_else(|| self.encode_value(column, &item), Ok)
     }
 
-    fn read_dict(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> PyResult<bool> {
+    fn read_dict<'py>(&self, dict: &Bound<'py, PyDict>, values: &mut [f64]) -> PyResult<bool> {
         // An absent key must be reported before a bad value, so values that need the encoder wait until last.
         let mut unread = Vec::new();
-        for (column, key) in self.reader.get().keys.iter().enumerate() {
-            let Some(item) = peek(dict, key.bind(dict.py())) else { return Ok(false) };
-            match self.reader.get().read_plain(column, &item) {
-                Some(value) => values[column] = value,
-                None => unread.push((column, item.to_owned())),
-            }
+        let defer = |column, item: &Bound<'py, PyAny>| {
+            unread.push((column, item.clone()));
+            Some(f64::NAN)
+        };
+        if self.reader.get().read_dict(dict, values, defer).is_none() {
+            return Ok(false);
         }
         for (column, item) in unread {
             values[column] = self.encode_value(column, &item)?;

@@ -1,16 +1,21 @@
 //! Reading rows of plain values without running Python code.
 //!
-//! Those are exact `float`, `int`, `bool`, `str` and `None`. Any other value or row goes to the Python encoder,
-//! which alone defines the rules and raises the errors.
+//! Those are exact `float`, `int`, `bool`, `str` and `None`, numpy's common numbers and `pd.NA`. Any other
+//! value or row goes to the Python encoder, which alone defines the rules and raises the errors.
 
 use std::ptr::null_mut;
 
-use numpy::{Element, PyArray1, PyArray2, PyArrayMethods, PyUntypedArrayMethods};
-use pyo3::ffi;
+use numpy::{Element, PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyUntypedArrayMethods, dtype};
 use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::{ffi, intern};
 
+use super::columns::encode_columns;
 use crate::util::memory;
+
+/// The code of a level that the fit never saw.
+const UNSEEN: f64 = -1.0;
 
 /// How a column's values can be read without the Python encoder.
 enum Reading {
@@ -59,10 +64,15 @@ impl RowReader {
         Self { keys, names, readings, checked, accepts_missing }
     }
 
-    /// The rows as a matrix, if all are dicts or all are lists and tuples, and every value is plain and known.
-    fn read_rows<'py>(&self, rows: &Bound<'py, PyList>) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+    /// The rows as a matrix, if all are dicts or all are lists and tuples, and every value is plain.
+    fn read_rows<'py>(
+        &self,
+        rows: &Bound<'py, PyList>,
+        accepts_unseen: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
         let (width, mut matrix) = (self.keys.len(), Vec::new());
         let are_dicts = rows.get_item(0)?.is_exact_instance_of::<PyDict>();
+        let unseen = |column, item: &Bound<'py, PyAny>| self.read_unseen(column, item, accepts_unseen);
         for row in rows {
             // Row by row, so that rows of the wrong length are found before they cost much.
             memory::reserve(&mut matrix, width)?;
@@ -70,9 +80,9 @@ impl RowReader {
             matrix.resize(start + width, f64::NAN);
             let values = &mut matrix[start..];
             let read = if are_dicts {
-                self.read_plain_dict(&row, values)
+                row.cast_exact().ok().and_then(|dict| self.read_dict(dict, values, unseen))
             } else {
-                self.read_plain_items(&row, values)
+                self.read_items(&row, values, unseen)
             };
             if read.is_none() {
                 return Ok(None);
@@ -81,29 +91,72 @@ impl RowReader {
         let shape = [matrix.len() / width, width];
         Ok(Some(PyArray1::from_vec(rows.py(), matrix).reshape(shape)?))
     }
+
+    /// A table of the checked columns, from a buffer for each in turn. It has `None` for one left to Python.
+    fn read_columns<'py>(
+        &self,
+        buffers: &Bound<'py, PyAny>,
+        accepts_unseen: &Bound<'py, PyAny>,
+        n_jobs: Option<isize>,
+    ) -> PyResult<Vec<Option<Bound<'py, PyAny>>>> {
+        encode_columns(self, buffers, accepts_unseen, n_jobs)
+    }
 }
 
 impl RowReader {
-    fn read_plain_dict(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> Option<()> {
-        let dict = row.cast_exact::<PyDict>().ok()?;
+    pub fn takes_numbers(&self, column: usize) -> bool {
+        matches!(self.readings[column], Reading::Number)
+    }
+
+    /// The code of a text that `read_plain` did not know, if its column is in the set or dict `accepts_unseen`.
+    #[cold]
+    pub fn read_unseen(
+        &self,
+        column: usize,
+        item: &Bound<'_, PyAny>,
+        accepts_unseen: &Bound<'_, PyAny>,
+    ) -> Option<f64> {
+        let is_text = matches!(self.readings[column], Reading::Levels { are_text: true, .. })
+            && item.is_exact_instance_of::<PyString>();
+        (is_text && accepts_unseen.contains(column).ok()?).then_some(UNSEEN)
+    }
+
+    /// `None` if a key is absent. A value that needs the encoder goes to `otherwise`, which must run no Python
+    /// code.
+    #[inline(always)]
+    pub fn read_dict<'py>(
+        &self,
+        dict: &Bound<'py, PyDict>,
+        values: &mut [f64],
+        mut otherwise: impl FnMut(usize, &Bound<'py, PyAny>) -> Option<f64>,
+    ) -> Option<()> {
         self.read_dict_in_order(dict, values).or_else(|| {
             self.keys.iter().zip(values).enumerate().try_for_each(|(column, (key, value))| {
-                self.read_plain(column, &*peek(dict, key.bind(row.py()))?).map(|read| *value = read)
+                let item = peek(dict, key.bind(dict.py()))?;
+                self.read_plain(column, &item).or_else(|| otherwise(column, &item)).map(|read| *value = read)
             })
         })
     }
 
-    fn read_plain_items(&self, row: &Bound<'_, PyAny>, values: &mut [f64]) -> Option<()> {
+    fn read_items<'py>(
+        &self,
+        row: &Bound<'py, PyAny>,
+        values: &mut [f64],
+        otherwise: impl Fn(usize, &Bound<'py, PyAny>) -> Option<f64>,
+    ) -> Option<()> {
         let is_plain = row.is_exact_instance_of::<PyList>() || row.is_exact_instance_of::<PyTuple>();
         (is_plain && row.len().ok()? == values.len()).then_some(())?;
         self.checked.iter().try_for_each(|&(column, _)| {
-            self.read_plain(column, &row.get_item(column).ok()?).map(|read| values[column] = read)
+            let item = row.get_item(column).ok()?;
+            self.read_plain(column, &item)
+                .or_else(|| otherwise(column, &item))
+                .map(|read| values[column] = read)
         })
     }
 
     /// Reads a dict of plain values whose first keys are the columns in order, as a record's usually are.
     /// Comparing each key with the one expected takes half the time of a lookup.
-    pub fn read_dict_in_order(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> Option<()> {
+    fn read_dict_in_order(&self, dict: &Bound<'_, PyDict>, values: &mut [f64]) -> Option<()> {
         let (py, mut position, mut key, mut item) = (dict.py(), 0, null_mut(), null_mut());
         for (column, (name, value)) in self.names.iter().zip(values).enumerate() {
             // SAFETY: The pointers are live. The key and the item are borrowed from the dict, which cannot
@@ -130,8 +183,7 @@ impl RowReader {
             && array.len() == values.len()
             && self.checked.iter().all(|&(column, _)| {
                 values[column] = array.get_owned(column).map_or(f64::NAN, Into::into);
-                matches!(self.readings[column], Reading::Number)
-                    && (self.accepts_missing || !values[column].is_nan())
+                self.takes_numbers(column) && (self.accepts_missing || !values[column].is_nan())
             })
     }
 
@@ -144,7 +196,8 @@ impl RowReader {
             Reading::Number => match plain_number(item) {
                 Some(number) if !number.is_nan() => Some(number),
                 Some(_) => missing(),
-                None => missing().filter(|_| item.is_none()),
+                None if item.is_none() => missing(),
+                None => self.read_scalar(column, item),
             },
             Reading::Levels { codes, are_text: true } if item.is_exact_instance_of::<PyString>() => {
                 look_up(codes, item)
@@ -154,9 +207,41 @@ impl RowReader {
             {
                 look_up(codes, item)
             }
-            _ => missing().filter(|_| item.is_none() || plain_number(item).is_some_and(f64::is_nan)),
+            _ if item.is_none() || plain_number(item).is_some_and(f64::is_nan) => missing(),
+            _ => self.read_scalar(column, item),
         }
     }
+
+    /// numpy's numbers and `pd.NA`, which a row of a pandas frame holds.
+    #[inline(never)]
+    fn read_scalar(&self, column: usize, item: &Bound<'_, PyAny>) -> Option<f64> {
+        let (py, kind) = (item.py(), item.get_type());
+        let dtypes = [
+            dtype::<f64>,
+            dtype::<i64>,
+            dtype::<bool>,
+            dtype::<f32>,
+            dtype::<i32>,
+            dtype::<i16>,
+            dtype::<i8>,
+            dtype::<u8>,
+        ];
+        let number = match dtypes.iter().any(|dtype| dtype(py).typeobj().is(&kind)) {
+            true => item.extract().ok()?,
+            false => is_pandas_na(item).then_some(f64::NAN)?,
+        };
+        self.read_plain(column, &PyFloat::new(py, number))
+    }
+}
+
+pub fn is_pandas_na(item: &Bound<'_, PyAny>) -> bool {
+    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let py = item.py();
+    let na = || {
+        let pandas = MODULES.import(py, "sys", "modules").ok()?.get_item(intern!(py, "pandas")).ok()??;
+        pandas.cast::<PyModule>().ok()?.dict().get_item(intern!(py, "NA")).ok()?
+    };
+    na().is_some_and(|na| na.is(item))
 }
 
 #[inline(always)]
@@ -203,10 +288,7 @@ pub fn float_value(float: &Bound<'_, PyFloat>) -> f64 {
 /// The borrowed value at `key`, which must be used or owned before any Python code runs. If comparing keys
 /// raises, the error is cleared and this is `None`. The encoder then raises it again.
 #[inline(always)]
-pub fn peek<'a, 'py>(
-    dict: &'a Bound<'py, PyDict>,
-    key: &Bound<'py, PyAny>,
-) -> Option<Borrowed<'a, 'py, PyAny>> {
+fn peek<'a, 'py>(dict: &'a Bound<'py, PyDict>, key: &Bound<'py, PyAny>) -> Option<Borrowed<'a, 'py, PyAny>> {
     // SAFETY: Both pointers are live, and the GIL keeps the dict from changing until Python code runs.
     let found = unsafe {
         Borrowed::from_ptr_or_opt(dict.py(), ffi::PyDict_GetItemWithError(dict.as_ptr(), key.as_ptr()))

@@ -79,8 +79,8 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     def _nodes_of(self, X: object) -> Array:
         """The node at which each row ends in each tree, as a flat array in row-major order."""
-        fitted = self._fitted
-        return fitted.model.nodes_of(fitted.encoder.encode(X), _checks.job_count(self.n_jobs))
+        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
+        return fitted.model.nodes_of(fitted.encoder.encode(X, n_jobs), n_jobs)
 
     def predictor(self) -> Predictor:
         """The model in the form for serving: immutable, and fast on single rows."""

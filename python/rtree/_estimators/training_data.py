@@ -56,6 +56,7 @@ def read_training_data(
     one_target: str | None = None,
     balances_weights: bool = False,
     earlier: Fitted | None = None,
+    n_jobs: int | None = 1,
 ) -> TrainingData:
     """`one_target` is the name of a caller that takes only one, and so refuses several.
 
@@ -63,7 +64,7 @@ def read_training_data(
     it counts their weights, as its forests do. The data has the columns and classes of any `earlier` fit.
     """
     schema, table = learn_features(
-        X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing
+        X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing, n_jobs=n_jobs
     )
     n_rows, columns = count_rows(table), split_targets(y)
     if columns is None:

@@ -45,6 +45,7 @@ class TreeParameters:
             refuse_missing=_checks.choice("missing", self.missing, MISSING_POLICIES) == "error",
             balances_weights=self._BALANCES_WEIGHTS,
             earlier=earlier,
+            n_jobs=_checks.job_count(self.n_jobs),
         )
         if criterion == "poisson":
             check_counts(data, "criterion='poisson'")

@@ -150,6 +150,7 @@ class ID3Classifier(TreeClassifier):
             class_weight=self.class_weight,
             all_categorical=True,
             one_target="ID3Classifier",
+            n_jobs=settings.n_jobs,
         )
         return data, settings
 
@@ -213,6 +214,7 @@ class C45Classifier(TreeClassifier):
             categorical_features=self.categorical_features,
             one_target="C45Classifier",
             balances_weights=True,  # in C4.5, weights count as rows
+            n_jobs=settings.n_jobs,
         )
         # C4.5 takes thresholds and level counts from whole columns, so zero-weight rows are removed.
         return data.without_weightless_rows(), settings

@@ -36,9 +36,12 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
     for index, position in enumerate(positions):
         old, new = before.column(index), own.column(position)
         if old.kind == "category":
-            where = column_title(before, index)
-            levels = learn_levels(source.read(position, where), where)
-            special[index], codes[index] = _merge_levels((old, column_of(table, index)), levels, where)
+            where, codes[index] = column_title(before, index), column_of(table, index)
+            if (codes[index] == UNSEEN).any():
+                now = new, column_of(own_table, position)
+                if new.kind != "category":
+                    now = learn_levels(source.read(position, where), where)
+                special[index], codes[index] = _merge_levels((old, codes[index]), now, where)
         elif old.kind == new.kind or np.isnan(column_of(own_table, position)).all():
             continue  # a column without values has no kind of its own
         elif new.kind == "category":
@@ -59,8 +62,6 @@ def _merge_levels(
     """A column with the levels of both, and the rows' codes in it. Each argument is such a pair too."""
     (old, old_codes), (new, new_codes) = before, now
     is_unseen = old_codes == UNSEEN
-    if not is_unseen.any():
-        return old, old_codes
     gained, places = np.unique(new_codes[is_unseen].astype(np.intp), return_inverse=True)
     levels = [*old.levels, *(new.levels[code] for code in gained)]
     merged, merged_codes = learn_levels(read_objects(levels, where), where)

@@ -11,6 +11,8 @@ from .sources import Source
 
 def locate(schema: Schema, source: Source, owner: str) -> Sequence[int]:
     """The position in `source` of each fitted column. `owner` names the model in messages."""
+    if schema.names is not None and source.names == schema.names and not source.first_row_without:
+        return range(schema.n_features)
     labels = source.labels or source.names or ()
     found: list[int] | None
     if source.names is not None and (schema.names is not None or source.is_keyed):

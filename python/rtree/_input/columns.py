@@ -55,13 +55,11 @@ class Factorized(NamedTuple):
 Form: TypeAlias = Typed | Factorized
 
 
-def read_array(array: Array, where: str, *, missing: object = None) -> Form:
-    """A 1-D array of any dtype, masked or not. Text is read fastest if told its library's `missing` value."""
+def read_array(array: Array, where: str) -> Form:
+    """A 1-D array of any dtype, masked or not."""
     code = array.dtype.kind
-    if code == "O" and type(array) is np.ndarray and array.flags.aligned:
-        found = _core.factorize_objects(array, missing)
-        if found is not None and found[0]:
-            return Factorized("text", *found)
+    if code == "O" and type(array) is np.ndarray and (found := _core.factorize(array, sorted=False)):
+        return Factorized("text", *found)
     if code not in "biufMm":
         return read_objects(array.tolist(), where)
     masked = None

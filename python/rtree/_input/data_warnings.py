@@ -98,11 +98,9 @@ def _merged_objects(form: Factorized, encoded: Array) -> tuple[Any, Any] | None:
     return None
 
 
-def warn_of_suspicious_text(form: Form, column: Column, codes: Array, where: str, *, is_chosen: bool) -> None:
-    """Warn of text that looks like dates, numbers or ids. `is_chosen`: it is in `categorical_features`."""
-    if not isinstance(form, Factorized) or form.kind != "text":
-        return
-    if not (is_chosen or form.declared):
+def warn_of_suspicious_text(column: Column, codes: Array, where: str, *, is_meant: bool) -> None:
+    """Warn of text that looks like dates, numbers or ids. `is_meant`: it is listed or typed as categorical."""
+    if not is_meant and re.search(r"\d", "".join(column.levels)):
         if _is_mostly(_DATE, column.levels, codes):
             warn(
                 f"{where} is text that looks like dates ({listing(column.levels)}), and is treated as "
@@ -126,7 +124,7 @@ def warn_of_suspicious_text(form: Form, column: Column, codes: Array, where: str
             "A tree can memorise it and learn nothing. Drop the column.",
             DataWarning,
         )
-    elif not (is_chosen or form.declared):
+    elif not is_meant:
         _warn_of_similar_spellings(column.levels, "levels", where)
 
 
@@ -157,6 +155,8 @@ def warn_of_continuous_levels(column: Column, codes: Array, where: str) -> None:
 
 
 def _is_nearly_distinct(column: Column, codes: Array) -> bool:
+    if len(column.levels) < _NEARLY_ALL * _FEWEST_ROWS_OF_AN_ID:
+        return False
     n_known = len(codes) - int(np.count_nonzero(np.isnan(codes)))
     return n_known >= _FEWEST_ROWS_OF_AN_ID and len(column.levels) >= _NEARLY_ALL * n_known
 

@@ -14,9 +14,9 @@ from .columns import Form, as_floats, first_row, missing_rows, read_objects, sho
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
-from .plain_rows import plain_rows, row_reader
+from .plain_rows import PlainRows
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
-from .sources import Source, is_row, open_table
+from .sources import Source, is_frame, is_row, open_table
 from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
 
@@ -30,7 +30,9 @@ class Encoder:
         self, schema: Schema, used: Sequence[int], *, handle_unknown: str, refuse_missing: bool, owner: str
     ) -> None:
         checks_all = refuse_missing or handle_unknown == "error"
-        self.checked: tuple[int, ...] = tuple(range(schema.n_features) if checks_all else map(int, used))
+        self.checked: tuple[int, ...] = tuple(
+            range(schema.n_features) if checks_all else sorted(map(int, used))
+        )
         self._is_checked = frozenset(self.checked)
         self._schema = schema
         self._handle_unknown = handle_unknown
@@ -47,12 +49,14 @@ class Encoder:
         self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
         self._lookups: dict[int, dict[Any, int]] = {}
         self._warned: dict[int, object] = {}
+        # The columns in which an unseen level has nothing to report.
+        self._accepts_unseen = self._is_checked if handle_unknown == "ignore" else self._warned
 
     @cached_property
-    def row_reader(self) -> _core.RowReader:
-        return row_reader(self._schema, self._is_checked, self._refuse_missing)
+    def plain_rows(self) -> PlainRows:
+        return PlainRows(self._schema, self.checked, self._refuse_missing)
 
-    def encode(self, X: object) -> tuple[Table, int]:
+    def encode(self, X: object, n_jobs: int | None = 1) -> tuple[Table, int]:
         """The table and its number of rows. As a list, it has None for each unchecked column."""
         if (
             type(X) is np.ndarray
@@ -61,8 +65,9 @@ class Encoder:
             and X.flags.aligned
         ):
             return X, len(X)
-        rows = plain_rows(X, self._schema)
-        if rows and (matrix := self.row_reader.read_rows(rows)) is not None:
+        if (type(X) is list or is_frame(X)) and (
+            matrix := self._read_rows(self.plain_rows.of(X))
+        ) is not None:
             return matrix, len(matrix)
         schema, source = self._schema, open_table(X)
         if not (source.n_rows or source.n_columns):
@@ -72,11 +77,22 @@ class Encoder:
             return matrix_floats(source.matrix, schema, self._refuse_missing), source.n_rows
         if source.sparse is not None:
             return self._encode_sparse(source), source.n_rows
+        if schema.names is not None and (matrix := self._read_rows(source.records)) is not None:
+            return matrix, source.n_rows
         table: list[Array | None] = [None] * schema.n_features
+        if source.buffers is not None:
+            buffers = source.buffers(map(positions.__getitem__, self.checked))
+            table = self.plain_rows.reader.read_columns(buffers, self._accepts_unseen, n_jobs)
         for index in self.checked:
-            where = column_title(schema, index)
-            table[index] = self._encode_column(index, source.read(positions[index], where), where)
+            if (floats := table[index]) is None:
+                where = column_title(schema, index)
+                table[index] = self._encode_column(index, source.read(positions[index], where), where)
+            elif self._refuse_missing:
+                require_known(np.isnan(floats), column_title(schema, index))
         return table, source.n_rows
+
+    def _read_rows(self, rows: list[Any] | None) -> Array | None:
+        return self.plain_rows.reader.read_rows(rows, self._accepts_unseen) if rows else None
 
     def encode_value(self, column: int, value: object) -> float:
         """One value, as `encode` treats it in a table of one row."""

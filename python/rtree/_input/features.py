@@ -1,7 +1,10 @@
 """X at fit: what its columns are, and their values for the core."""
 
+from typing import Any
+
 import numpy as np
 
+from .. import _core
 from . import data_warnings
 from .categorical_features import listed_columns
 from .column_labels import is_default, label_texts
@@ -12,13 +15,19 @@ from .messages import listing
 from .schema import Array, Column, Schema, SparseTable, Table
 from .sources import Source, open_table
 from .sparse import columns_where
+from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER
 
 _MOST_ROWS = 2**31 - 1
 
 
 def learn_features(
-    X: object, categorical_features: object, *, all_categorical: bool = False, refuse_missing: bool = False
+    X: object,
+    categorical_features: object,
+    *,
+    all_categorical: bool = False,
+    refuse_missing: bool = False,
+    n_jobs: int | None = 1,
 ) -> tuple[Schema, Table]:
     """What the training columns are, and their values for the core."""
     source = open_table(X)
@@ -46,24 +55,50 @@ def learn_features(
     if source.matrix is not None and not listed:
         return schema, _learn_matrix(source.matrix, source, schema, refuse_missing)
 
-    table: list[Array | None] = []
-    for index in range(source.n_columns):
-        where = column_title(schema, index)
-        form = source.read(index, where)
-        if refuse_missing:
-            require_known(missing_rows(form), where)
-        if _is_categorical(form) if listed is None else index in listed:
-            column, floats = learn_levels(form, where)
-            data_warnings.warn_of_suspicious_text(form, column, floats, where, is_chosen=listed is not None)
+    table: list[Array | None] = [None] * source.n_columns
+    described: list[Any] = [None] * source.n_columns
+    if source.buffers is not None:
+        described, table = _core.learn_columns(source.buffers(range(source.n_columns)), n_jobs)
+    for index, floats in enumerate(table):
+        where, is_listed = column_title(schema, index), None if listed is None else index in listed
+        kind, levels, order = described[index] or ("", (), None)
+        if floats is None or is_listed not in (None, bool(levels)):
+            column, table[index] = _learn_column(source.read(index, where), where, is_listed, refuse_missing)
             if all_categorical:
-                data_warnings.warn_of_continuous_levels(column, floats, where)
+                data_warnings.warn_of_continuous_levels(column, column_of(table, index), where)
         else:
-            column, floats = _learn_numbers(form, where)
-        data_warnings.warn_of_merged_times(form, floats, where, as_levels=column.kind == "category")
+            if refuse_missing:
+                require_known(np.isnan(floats), where)
+            column = Column("category" if levels else kind, levels, order)
+            if levels:
+                is_meant = bool(is_listed) or kind == "category"
+                data_warnings.warn_of_suspicious_text(column, floats, where, is_meant=is_meant)
         if column.kind != "number":
             schema.special[index] = column
-        table.append(floats)
     return schema, table
+
+
+def _learn_column(
+    form: Form, where: str, is_listed: bool | None, refuse_missing: bool
+) -> tuple[Column, Array]:
+    """`is_listed` is None if the column's type decides whether it is categorical."""
+    if refuse_missing:
+        require_known(missing_rows(form), where)
+    is_meant = (isinstance(form, Factorized) and form.declared) if is_listed is None else is_listed
+    if is_meant or (is_listed is None and form.kind == "text"):
+        column, floats = learn_levels(form, where)
+        if form.kind == "text":
+            data_warnings.warn_of_suspicious_text(column, floats, where, is_meant=is_meant)
+    elif form.kind == "text":
+        raise ValueError(
+            f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "
+            "there, convert it to numbers, or use categorical_features='from_dtype'."
+        )
+    else:
+        data_warnings.warn_of_large_integers(form, where)
+        column, floats = Column(form.kind), as_floats(form)
+    data_warnings.warn_of_merged_times(form, floats, where, as_levels=column.kind == "category")
+    return column, floats
 
 
 def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing: bool) -> Array:
@@ -90,17 +125,3 @@ def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missi
         schema.special[index], codes = learn_levels(source.read(index, where), where)
         table.overrides.append((index, codes))
     return table
-
-
-def _learn_numbers(form: Form, where: str) -> tuple[Column, Array]:
-    if form.kind == "text":
-        raise ValueError(
-            f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "
-            "there, convert it to numbers, or use categorical_features='from_dtype'."
-        )
-    data_warnings.warn_of_large_integers(form, where)
-    return Column(form.kind), as_floats(form)
-
-
-def _is_categorical(form: Form) -> bool:
-    return isinstance(form, Factorized) and (form.declared or form.kind == "text")

@@ -31,6 +31,8 @@ def listing(values: Sequence[object]) -> str:
 
 def normalized(text: str) -> str:
     """Text without its case, spacing and Unicode form."""
+    if text.isascii() and text.isprintable():
+        return text.lower().replace(" ", "")
     from unicodedata import category, normalize
 
     if not text.isprintable():  # a padding NUL or a zero-width space is spacing that `split` misses

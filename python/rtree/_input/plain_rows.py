@@ -1,36 +1,53 @@
 """Rows of plain Python values, which the core reads without the cost of opening each column."""
 
 import sys
-from collections.abc import Container
+from collections.abc import Sequence
 from typing import Any
 
 from .. import _core
 from .schema import Schema
+from .series import POLARS_PLAIN_TYPES
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, is_a
 
-# A frame of more values is quicker to read by column.
-_MOST_FRAME_VALUES = 4096
+# As measured on the everyday tables, this many values can be read by row in the time that it takes to open a
+# column, and in the time that pandas takes to make objects of a column of text or categories.
+_VALUES_PER_COLUMN = 64
+_VALUES_PER_CATEGORICAL = 512
 
 
-def row_reader(schema: Schema, checked: Container[int], refuse_missing: bool) -> _core.RowReader:
-    columns = [_column_spec(schema, index, index in checked) for index in range(schema.n_features)]
-    return _core.RowReader(columns, not refuse_missing)
+class PlainRows:
+    def __init__(self, schema: Schema, checked: Sequence[int], refuse_missing: bool) -> None:
+        is_checked = set(checked)
+        columns = [_column_spec(schema, index, index in is_checked) for index in range(schema.n_features)]
+        self.reader = _core.RowReader(columns, not refuse_missing)
+        self._names = None if any(kind == "other" for _, kind, _ in columns) else schema.names
+        self._most_polars_values = _VALUES_PER_COLUMN * len(checked)
+        n_categorical = sum(column.kind == "category" for column in schema.special.values())
+        self._most_pandas_values = self._most_polars_values - _VALUES_PER_CATEGORICAL * n_categorical
 
-
-def plain_rows(X: Any, schema: Schema) -> list[Any] | None:
-    """The rows of a list or of a small pandas frame, if a `RowReader` would match their columns rightly."""
-    if type(X) is list:
-        return X
-    if schema.names is None or not is_a(X, "pandas", "DataFrame") or X.size > _MOST_FRAME_VALUES:
-        return None
-    labels = X.columns.tolist()
-    try:
-        rows: list[Any] = X.to_numpy(object).tolist()
-    except (OverflowError, NotImplementedError):  # some Arrow types, which can still be read by column
-        return None
-    if tuple(labels) == schema.names:
-        return rows
-    return [dict(zip(labels, row, strict=True)) for row in rows] if X.columns.is_unique else None
+    def of(self, X: Any) -> list[Any] | None:
+        """The rows of a list, or of a frame that is quickest read by row, if `reader` would match them."""
+        if type(X) is list:
+            return X
+        if self._names is None:
+            return None
+        rows: list[Any]
+        if is_a(X, "pandas", "DataFrame") and len(X) * len(X.columns) <= self._most_pandas_values:
+            try:
+                labels, rows = X.columns.tolist(), X.to_numpy(object).tolist()
+            except (OverflowError, NotImplementedError, ValueError):  # some Arrow types, still read by column
+                return None
+        elif is_a(X, "polars", "DataFrame") and X.height * X.width <= self._most_polars_values:
+            if not POLARS_PLAIN_TYPES.issuperset([each.__name__ for each in set(map(type, X.dtypes))]):
+                return None
+            labels, rows = X.columns, X.rows()
+        else:
+            return None
+        if tuple(labels) == self._names:
+            return rows
+        return (
+            [dict(zip(labels, row, strict=True)) for row in rows] if len(set(labels)) == len(labels) else None
+        )
 
 
 def _column_spec(schema: Schema, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:

@@ -1,18 +1,25 @@
-"""One column of pandas, polars or Arrow, read with that library's own vectorised operations.
+"""One column of pandas, polars or Arrow: as a buffer for the core, or read by its own library.
 
-Each reader imports its library, which costs nothing: the caller has already loaded it.
+`src/python/buffers.rs` says what a buffer is. The libraries are taken from `sys.modules`, where the caller
+has put them.
 """
 
+import sys
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .columns import Form, Typed, read_array, read_categorical, read_factorized, read_objects
+from .columns import Factorized, Form, Typed, read_array, read_categorical, read_factorized, read_objects
 from .schema import Array
 from .values import LARGEST_EXACT_INTEGER, is_a
+
+# Some of its other types polars exports in forms of its own, or cannot always make Python values of.
+POLARS_PLAIN_TYPES = frozenset(
+    {"String", "Categorical", "Enum", "Boolean", "Float32", "Float64", "Null"}
+    | {f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)}
+)
 
 
 def is_series(value: object) -> bool:
@@ -20,7 +27,7 @@ def is_series(value: object) -> bool:
 
 
 def read_series(series: Any, where: str) -> Form:
-    if _is_pandas(series):
+    if isinstance(series, np.ndarray) or _is_pandas(series):
         return _read_pandas(series, where)
     if is_a(series, "polars", "Series"):
         return _read_polars(series, where)
@@ -37,41 +44,53 @@ def _is_arrow(value: object) -> bool:
     return is_a(value, "pyarrow", "Array", "ChunkedArray")
 
 
+def pandas_buffer(series: Any) -> Any:
+    if type(series) is np.ndarray:
+        return series
+    pd, array, dtype = sys.modules["pandas"], getattr(series, "array", series), series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return array.codes, pandas_buffer(dtype.categories), bool(dtype.ordered)
+    if isinstance(dtype, np.dtype) or getattr(dtype, "storage", None) == "python":
+        return np.asarray(array)
+    if isinstance(dtype, (pd.StringDtype, pd.ArrowDtype)):
+        return array.__arrow_array__()
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        return array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0)), array.isna()
+    return None
+
+
+def polars_buffer(series: Any) -> Any:
+    series, dtype = series.alias(""), type(series.dtype).__name__  # it cannot export a name that holds NUL
+    if dtype in ("Categorical", "Enum"):
+        return series, None, dtype == "Enum"
+    return series if dtype in POLARS_PLAIN_TYPES else None
+
+
 def _read_pandas(series: Any, where: str) -> Form:
-    pd = import_module("pandas")
-    array, dtype = getattr(series, "array", series), series.dtype
-    if isinstance(dtype, np.dtype | pd.SparseDtype) or getattr(dtype, "storage", None) == "python":
-        return read_array(np.asarray(array), where, missing=pd.NA)
+    pd, array, dtype = sys.modules["pandas"], getattr(series, "array", series), series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return read_categorical(
             lambda at: dtype.categories.take(at).tolist(), array.codes, where, ordered=bool(dtype.ordered)
         )
-    if isinstance(dtype, pd.ArrowDtype):
-        return _read_arrow(array.__arrow_array__(), where)
     if isinstance(dtype, pd.DatetimeTZDtype):
         return Typed("zoned_datetime", np.asarray(array.tz_convert(None)))
     if isinstance(dtype, pd.PeriodDtype):
         return Typed("datetime", np.asarray(array.to_timestamp()))
-    if dtype.kind in "biuf":
-        values = array.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return Typed("boolean" if dtype.kind == "b" else "number", values, array.isna())
-    if isinstance(dtype, pd.StringDtype):
-        return _read_arrow_text(array.__arrow_array__(), where)
+    buffer = np.asarray(array) if isinstance(dtype, pd.SparseDtype) else pandas_buffer(series)
+    if isinstance(buffer, tuple):
+        return Typed("boolean" if dtype.kind == "b" else "number", *buffer)
+    if buffer is not None:
+        return read_array(buffer, where) if isinstance(buffer, np.ndarray) else _read_arrow(buffer, where)
     codes, distinct = array.factorize()
     return read_factorized(np.asarray(distinct, object).tolist(), codes, where)
 
 
 def _read_polars(series: Any, where: str) -> Form:
-    pl = import_module("polars")
+    pl = sys.modules["polars"]
     series, dtype = series.alias(""), series.dtype  # polars takes a name such as "^a$" for a pattern
-    if dtype == pl.Enum:
-        return read_categorical(
-            lambda at: dtype.categories.gather(at).to_list(), _polars_codes(series), where, ordered=True
-        )
-    if dtype in (pl.String, pl.Categorical):
-        text = series if dtype == pl.String else series.cast(pl.String)
-        found = _core.factorize_arrow(text.to_frame(), sorted=True)
-        return read_factorized(*found, where)._replace(declared=dtype == pl.Categorical)
+    if dtype in (pl.String, pl.Categorical, pl.Enum):
+        values, codes = _core.factorize(series, sorted=dtype != pl.Enum) or ([], np.full(len(series), -1))
+        return Factorized("text" if values else "number", values, codes, dtype != pl.String, dtype == pl.Enum)
     if dtype == pl.Time:
         return Typed("time", series.to_physical().cast(pl.Duration("ns")).to_numpy())
     if dtype == pl.Datetime and dtype.time_zone is not None:
@@ -94,13 +113,8 @@ def _read_decimals(floats: Array, exact: Callable[[], list[Any]], where: str) ->
     return read_objects(exact(), where) if is_large else Typed("number", floats)
 
 
-def _polars_codes(enum: Any) -> Array:
-    codes: Array = enum.to_physical().cast(int).fill_null(-1).to_numpy()
-    return codes
-
-
 def _read_arrow(column: Any, where: str) -> Form:
-    pa = import_module("pyarrow")
+    pa = sys.modules["pyarrow"]
     types, dtype = pa.types, column.type
     if isinstance(column, pa.Array):
         column = pa.chunked_array([column])
@@ -108,8 +122,9 @@ def _read_arrow(column: Any, where: str) -> Form:
         return Typed("number", np.full(len(column), np.nan, np.float32))
     if types.is_dictionary(dtype):
         return _read_arrow_dictionary(column, where)
-    if dtype in (pa.string(), pa.large_string()) or str(dtype) == "string_view":
-        return _read_arrow_text(column, where)
+    is_text = dtype in (pa.string(), pa.large_string()) or str(dtype) == "string_view"
+    if is_text and (found := _core.factorize(column, sorted=False)):
+        return Factorized("text", *found)
     if types.is_time(dtype):
         return Typed("time", column.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns")).to_numpy())
     if types.is_date(dtype):
@@ -129,14 +144,9 @@ def _read_arrow(column: Any, where: str) -> Form:
     return read_objects(column.to_pylist(), where)
 
 
-def _read_arrow_text(column: Any, where: str) -> Form:
-    table = import_module("pyarrow").Table.from_arrays([column], [""])
-    return read_factorized(*_core.factorize_arrow(table, sorted=False), where)
-
-
 def _read_arrow_dictionary(column: Any, where: str) -> Form:
     """Arrow cannot unify dictionaries that hold nulls, so the chunks' entries are encoded afresh."""
-    pa = import_module("pyarrow")
+    pa = sys.modules["pyarrow"]
     entries = pa.concat_arrays([chunk.dictionary for chunk in column.chunks])
     if str(entries.type) == "string_view":
         entries = entries.cast(pa.large_string())

@@ -1,7 +1,8 @@
 """Any accepted container as a `Source`: a shape, perhaps names, and columns that are read on demand."""
 
+import sys
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from .column_labels import find_each, is_default, label_texts
 from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
-from .series import is_series, read_series
+from .series import is_series, pandas_buffer, polars_buffer, read_series
 from .values import is_a
 
 _RESHAPE = (
@@ -33,6 +34,8 @@ class Source(NamedTuple):
     # past `n_columns`.
     labels: Sequence[object] = ()
     sparse: Any = None  # the whole table, if it is a scipy matrix
+    buffers: Callable[[Iterable[int]], Iterable[object]] | None = None  # of a frame's columns, by position
+    records: list[Any] | None = None  # the rows as dicts, if they had names in another form
 
     def require(self, name: object) -> None:
         """Raise if some rows lack this key."""
@@ -80,7 +83,7 @@ def refuse_lazy(value: object, name: str) -> None:
 
 
 def _text_names(names: Sequence[Any], table: str) -> tuple[str, ...] | None:
-    if not all(isinstance(name, str) for name in names):
+    if not all(issubclass(each, str) for each in set(map(type, names))):
         return None
     plain = tuple(map(str.__str__, names))
     if len(set(plain)) < len(plain):
@@ -129,32 +132,41 @@ def _read_field(field: Array, where: str) -> Form:
 
 
 def _open_frame(X: Any, name: str) -> Source | None:
-    import narwhals.stable.v2 as nw
+    column: Callable[[int], Any]
+    if is_a(X, "pandas", "DataFrame"):
+        labels, column, buffer = X.columns.tolist(), _pandas_columns(X), pandas_buffer
+    elif is_a(X, "polars", "DataFrame"):
+        labels, column, buffer = X.columns, X.to_series, polars_buffer
+    elif is_a(X, "pyarrow", "Table", "RecordBatch"):
+        X = X if is_a(X, "pyarrow", "Table") else sys.modules["pyarrow"].Table.from_batches([X])
+        labels, column, buffer = X.schema.names, X.column, lambda series: series
+    else:
+        import narwhals.stable.v2 as nw
 
-    X, repeated = nw.to_native(X, pass_through=True), None
-    if is_a(X, "pyarrow", "RecordBatch"):
-        X = nw.dependencies.get_pyarrow().Table.from_batches([X])
-    # Repeated labels are handled first: narwhals would refuse even non-text ones, with its own message.
-    if is_a(X, "pyarrow", "Table"):
-        _text_names(X.column_names, name)
-    elif (
-        is_a(X, "pandas", "DataFrame") and not X.columns.is_unique and not _text_names(list(X.columns), name)
-    ):
-        X, repeated = X.set_axis(range(X.shape[1]), axis="columns"), list(X.columns)
-    frame = nw.from_native(X, pass_through=True)
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{name} is a lazy frame ({type(X).__name__}). Collect it into memory first.")
-    if not isinstance(frame, nw.DataFrame):
-        return None
-    labels, is_indexed = frame.columns, is_a(X, "pandas", "DataFrame") or is_a(X, "polars", "DataFrame")
+        if (native := nw.to_native(X, pass_through=True)) is not X:
+            return _open_frame(native, name)
+        frame = nw.from_native(X, pass_through=True)
+        if isinstance(frame, nw.LazyFrame):
+            raise TypeError(f"{name} is a lazy frame ({type(X).__name__}). Collect it into memory first.")
+        if not isinstance(frame, nw.DataFrame):
+            return None
+        X, labels, buffer = frame, frame.columns, lambda series: None
+        column = lambda at: frame.get_column(labels[at]).to_native()  # noqa: E731
+    return Source(
+        len(X),
+        len(labels),
+        lambda at, where: read_series(column(at), where),
+        _text_names(labels, name),
+        labels=labels,
+        buffers=lambda positions: map(buffer, map(column, positions)),
+    )
 
-    def read(position: int, where: str) -> Form:
-        # narwhals takes as long to wrap a column as its own library does to give it.
-        return read_series(
-            X[labels[position]] if is_indexed else frame.get_column(labels[position]).to_native(), where
-        )
 
-    return Source(len(frame), len(labels), read, _text_names(labels, name), labels=repeated or labels)
+def _pandas_columns(X: Any) -> Callable[[int], Any]:
+    # Every public way to a column builds a Series, which takes longer than reading thousands of its rows.
+    if type(X) is sys.modules["pandas"].DataFrame and hasattr(type(X), "_get_column_array"):
+        return X._get_column_array  # type: ignore[no-any-return]
+    return lambda at: X.iloc[:, at]
 
 
 def _open_rows(rows: Sequence[Any], name: str) -> Source:
@@ -168,7 +180,7 @@ def _open_rows(rows: Sequence[Any], name: str) -> Source:
         given, rows = rows, [_plain_row(row, index, name) for index, row in enumerate(rows)]
         is_named = [isinstance(row, Mapping) for row in rows]
         if all(is_named):
-            return _open_records(rows, name)
+            return _open_records(rows, name)._replace(records=rows)
         if any(is_named):
             raise TypeError(
                 f"Row {is_named.index(True)} of {name} has column names but row {is_named.index(False)} has "
@@ -221,8 +233,11 @@ def _plain_row(row: Any, index: int, table: str) -> Any:
     if isinstance(row, np.void):
         return {name: row[name] for name in row.dtype.names or ()}
     if is_a(row, "pandas", "Series"):
-        names = _text_names(list(row.index), table)
-        return list(row.array) if names is None else dict(zip(names, row.array, strict=True))
+        names = _text_names(row.index.tolist(), table)
+        values = (
+            row.to_numpy() if isinstance(row.dtype, np.dtype) and row.dtype.kind not in "Mm" else row.array
+        )
+        return list(values) if names is None else dict(zip(names, values, strict=True))
     if is_a(row, "pyarrow", "Array", "ChunkedArray"):
         return row.to_pylist()
     if is_a(row, "sqlite3", "Row"):

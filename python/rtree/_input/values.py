@@ -25,7 +25,7 @@ _IN_A_MICROSECOND = {"ns": 10**3, "ps": 10**6, "fs": 10**9, "as": 10**12}
 def is_a(value: object, module: str, *names: str) -> bool:
     """`isinstance` without the import: no instance can exist before its module is loaded."""
     loaded = sys.modules.get(module)
-    return loaded is not None and isinstance(value, tuple(getattr(loaded, name, ()) for name in names))
+    return loaded is not None and isinstance(value, tuple([getattr(loaded, name, ()) for name in names]))
 
 
 def is_collection(value: object) -> TypeGuard[Collection[Any]]:

@@ -92,7 +92,7 @@ class Fitted:
             )
 
     def predict(self, X: object, n_jobs: int | None) -> Array:
-        rows = self.encoder.encode(X)
+        rows = self.encoder.encode(X, n_jobs)
         if not self.target_classes:
             numbers = self.model.values_of(rows, n_jobs)
             return numbers if self.n_outputs == 1 else numbers.reshape(-1, self.n_outputs)
@@ -108,7 +108,7 @@ class Fitted:
         """An array, or with several targets a list of them."""
         if not self.target_classes:
             raise TypeError("A regressor has no probabilities. Use predict.")
-        shares = self.model.values_of(self.encoder.encode(X), n_jobs)
+        shares = self.model.values_of(self.encoder.encode(X, n_jobs), n_jobs)
         if self.n_outputs == 1:
             return shares.reshape(-1, len(self.target_classes[0]))
         shares = shares.reshape(-1, self.n_outputs, max(map(len, self.target_classes)))

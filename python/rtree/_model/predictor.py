@@ -25,7 +25,9 @@ class Predictor(_core.RowPredictor):
             fitted = Fitted.from_pickled(fitted)
         if not isinstance(fitted, Fitted):
             raise TypeError("Get a Predictor from model.predictor(), Predictor.load or Predictor.from_bytes.")
-        self = super().__new__(cls, fitted.model, fitted.labels(), fitted.encoder.row_reader, fitted.encoder)
+        self = super().__new__(
+            cls, fitted.model, fitted.labels(), fitted.encoder.plain_rows.reader, fitted.encoder
+        )
         object.__setattr__(self, "_fitted", fitted)
         return self
 

@@ -72,6 +72,7 @@ class Boosting(BoostingParameters, Estimator):
             categorical_features=self.categorical_features,
             one_target=self._own_class().__name__,
             earlier=earlier,
+            n_jobs=_checks.job_count(self.n_jobs),
         )
         if class_weight is not None:  # applying it may have rescaled huge weights, so check the originals
             check_total(read_weights(sample_weight, len(data.targets.labels)), "sample_weight")

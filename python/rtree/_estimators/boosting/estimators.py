@@ -84,7 +84,7 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         """The raw scores: the second class's log odds, or with more classes a column for each."""
         fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
         return decisions(
-            raw_scores(fitted.trees, baseline_and_link(fitted)[0], fitted.encoder.encode(X), n_jobs)
+            raw_scores(fitted.trees, baseline_and_link(fitted)[0], fitted.encoder.encode(X, n_jobs), n_jobs)
         )
 
     def staged_decision_function(self, X: object) -> Iterator[Array]:

@@ -26,7 +26,7 @@ def raw_scores(
 
 def staged_scores(fitted: Fitted, X: object, n_jobs: int | None) -> Iterator[Array]:
     baseline, _ = baseline_and_link(fitted)
-    rows, width = fitted.encoder.encode(X), len(baseline)
+    rows, width = fitted.encoder.encode(X, n_jobs), len(baseline)
     scores = raw_scores((), baseline, rows, n_jobs)
     for start in range(0, len(fitted.trees), width):
         scores += raw_scores(fitted.trees[start : start + width], [0.0] * width, rows, n_jobs)
