@@ -6,9 +6,12 @@ mod whole;
 use super::{Distinct, Feature, Ranks};
 use crate::util::batched_loads::{batched, mapped};
 use crate::util::numeric::fold_bits;
+use whole::Range;
 
 /// With more distinct values the hash table outgrows the cache, and sorting is faster.
 const MAX_HASHED: usize = 1 << 14;
+/// An unused integer in a column's range costs about this many times less than sorting a row does.
+const MAX_IDS_PER_ROW: usize = 8;
 
 pub trait Float: Copy + Send + Sync + Into<f64> + PartialEq {
     const NAN: Self;
@@ -99,8 +102,8 @@ pub fn narrowed(ranks: impl Iterator<Item = u32>, n_ranks: usize) -> Ranks {
 }
 
 /// Each row's `rank_of_id[id]`, in the narrowest type that holds `n_ranks`.
-fn looked_up(ids: &[u16], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
-    let rank = move |id: u16| rank_of_id[usize::from(id)];
+fn looked_up<I: Copy + Into<usize>>(ids: &[I], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
+    let rank = move |id: I| rank_of_id[id.into()];
     match n_ranks {
         ..=0x100 => Ranks::U8(mapped(ids, move |id| rank(id) as u8)),
         _ => Ranks::U16(mapped(ids, move |id| rank(id) as u16)),
@@ -108,20 +111,36 @@ fn looked_up(ids: &[u16], rank_of_id: &[u32], n_ranks: usize) -> Ranks {
 }
 
 fn rank_whole_numbers<F: Float>(column: &[F]) -> Option<Feature> {
-    let (ids, values) = whole::number(column, column.len().min(1 << 16))?;
-    let mut is_used = vec![false; values.len()];
+    let range = Range::of(column, column.len().saturating_mul(MAX_IDS_PER_ROW).min(1 << 16))?;
+    Some(match range.n_ids() {
+        ..=0x100 => rank_ids::<F, _>(range, range.ids(column, |id| id as u8), Ranks::U8),
+        _ => rank_ids::<F, _>(range, range.ids(column, |id| id as u16), Ranks::U16),
+    })
+}
+
+/// If every id is used, as the first rows often show, the ids are the ranks.
+fn rank_ids<F: Float, I: Copy + Into<usize>>(
+    range: Range,
+    ids: Vec<I>,
+    as_ranks: fn(Vec<I>) -> Ranks,
+) -> Feature {
+    let mut is_used = vec![false; range.n_ids()];
     let marks = is_used.as_mut_slice();
-    batched::<8, _, _>(&ids, usize::from, |id| marks[id] = true);
-    let (mut rank_of_id, mut distinct) = (vec![0; values.len()], Vec::new());
-    for id in (1..values.len()).chain([0]).filter(|&id| is_used[id]) {
-        rank_of_id[id] = distinct.len() as u32;
-        distinct.push(values[id]);
+    let uses_all = ids.chunks(range.n_ids().max(512)).any(|block| {
+        batched::<8, _, _>(block, I::into, |id| marks[id] = true);
+        !marks.contains(&false)
+    });
+    if uses_all {
+        return feature::<F>(as_ranks(ids), (0..range.n_ids()).map(|id| range.value(id)).collect());
     }
-    let ranks = match is_used[1..].contains(&false) || is_used[0] {
-        true => looked_up(&ids, &rank_of_id, distinct.len()),
-        false => narrowed(ids.iter().map(|&id| u32::from(id) - 1), distinct.len()),
-    };
-    Some(feature(ranks, distinct))
+    // With no branch on `is_used`, which would be mispredicted.
+    let (mut rank_of_id, mut used_ids, mut n_ranks) = (vec![0; range.n_ids()], vec![0; range.n_ids()], 0);
+    for (id, (rank, is_used)) in rank_of_id.iter_mut().zip(is_used).enumerate() {
+        (*rank, used_ids[n_ranks]) = (n_ranks as u32, id as u16);
+        n_ranks += usize::from(is_used);
+    }
+    let distinct = used_ids[..n_ranks].iter().map(|&id| range.value(id.into())).collect();
+    feature::<F>(looked_up(&ids, &rank_of_id, n_ranks), distinct)
 }
 
 fn rank_by_hashing<F: Float>(column: &[F]) -> Option<Feature> {
@@ -269,7 +288,7 @@ mod tests {
         let edges = [0, 21, 22, 23, 24, 31, 32, 51, 52].map(|bits| 2f64.powi(bits) - 40.0);
         let mut random = Random(3);
         for origin in edges.into_iter().flat_map(|edge| [edge, -edge]) {
-            for (n_values, step) in [(1, 1), (256, 1), (257, 1), (90, 7)] {
+            for (n_values, step) in [(1, 1), (255, 1), (256, 1), (257, 1), (30, 7), (90, 7), (900, 23)] {
                 let plain =
                     Vec::from_iter((0..3000).map(|_| origin + (step * random.below(n_values)) as f64));
                 assert!(origin.abs() > 3e6 || rank_whole_numbers(&plain).is_some());

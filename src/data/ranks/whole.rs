@@ -6,38 +6,76 @@ use crate::util::simd::{Vectorized, widest};
 /// The column is checked in blocks of this length, so that an unsuitable one is rejected early.
 const BLOCK: usize = 512;
 
-/// Each row's id and each id's value. Id 0 is the missing value, and some ids may be unused. `None` unless
-/// the known values are integers that need at most `max_len` ids.
-pub fn number<F: Float>(column: &[F], max_len: usize) -> Option<(Vec<u16>, Vec<F>)> {
-    widest(Numbering { column, max_len })
+/// The integers from a column's least to its greatest. Each has an id, and then so has any missing value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Range {
+    least: i32,
+    len: usize,
+    has_missing: bool,
 }
 
-struct Numbering<'a, F> {
+impl Range {
+    /// `None` unless the known values are integers that need at most `max_ids` ids.
+    pub fn of<F: Float>(column: &[F], max_ids: usize) -> Option<Self> {
+        widest(Measuring { column, max_ids })
+    }
+
+    pub fn n_ids(self) -> usize {
+        self.len + usize::from(self.has_missing)
+    }
+
+    pub fn value<F: Float>(self, id: usize) -> F {
+        if id < self.len { F::of_whole(self.least + id as i32) } else { F::NAN }
+    }
+
+    /// Each row's id. `narrow` must keep every id whole.
+    pub fn ids<F: Float, I: Copy + Default>(self, column: &[F], narrow: impl Fn(i32) -> I) -> Vec<I> {
+        widest(Numbering { column, range: self, narrow })
+    }
+}
+
+struct Measuring<'a, F> {
     column: &'a [F],
-    max_len: usize,
+    max_ids: usize,
 }
 
-impl<F: Float> Vectorized for Numbering<'_, F> {
-    type Output = Option<(Vec<u16>, Vec<F>)>;
+impl<F: Float> Vectorized for Measuring<'_, F> {
+    type Output = Option<Range>;
 
     #[inline(always)]
     fn run(self) -> Self::Output {
         let known = *self.column.iter().find(|value| !value.is_nan())?;
-        let (mut least, mut most) = (i32::MAX, i32::MIN);
+        let (mut least, mut most, mut has_missing) = (i32::MAX, i32::MIN, false);
         for block in self.column.chunks(BLOCK) {
-            let mut n_others = 0u32;
+            let mut has_others = false;
             for &value in block {
+                has_missing |= value.is_nan();
                 let value = if value.is_nan() { known } else { value };
-                n_others += u32::from(F::of_whole(value.nearest()) != value);
+                has_others |= F::of_whole(value.nearest()) != value;
                 (least, most) = (least.min(value.nearest()), most.max(value.nearest()));
             }
-            (n_others == 0 && (most.abs_diff(least) as usize) < self.max_len - 1).then_some(())?;
+            (!has_others && (most.abs_diff(least) as usize) < self.max_ids - 1).then_some(())?;
         }
-        let mut ids = vec![0; self.column.len()];
+        Some(Range { least, len: most.abs_diff(least) as usize + 1, has_missing })
+    }
+}
+
+struct Numbering<'a, F, N> {
+    column: &'a [F],
+    range: Range,
+    narrow: N,
+}
+
+impl<F: Float, I: Copy + Default, N: Fn(i32) -> I> Vectorized for Numbering<'_, F, N> {
+    type Output = Vec<I>;
+
+    #[inline(always)]
+    fn run(self) -> Vec<I> {
+        let (Range { least, len, .. }, mut ids) = (self.range, vec![I::default(); self.column.len()]);
         for (id, &value) in ids.iter_mut().zip(self.column) {
-            *id = if value.is_nan() { 0 } else { (value.nearest() - least + 1) as u16 };
+            *id = (self.narrow)(if value.is_nan() { len as i32 } else { value.nearest() - least });
         }
-        Some((ids, [F::NAN].into_iter().chain((least..=most).map(F::of_whole)).collect()))
+        ids
     }
 }
 
@@ -46,14 +84,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn wide_and_portable_code_number_alike() {
+    fn every_instruction_set_gives_each_row_the_id_of_its_value() {
         let mut column = Vec::from_iter((0..3000).map(|row| (row * 7 % 300 - 100) as f32));
         column[1000] = f32::NAN;
-        let portable = Numbering { column: &column, max_len: 301 }.run().unwrap();
         crate::testing::with_each_instruction_set(|_| {
-            let wide = number(&column, 301).unwrap();
-            assert!(wide.0 == portable.0 && wide.1[1..] == portable.1[1..]);
+            let range = Range::of(&column, 301).unwrap();
+            assert_eq!(range, Range { least: -100, len: 300, has_missing: true });
+            for (id, value) in range.ids(&column, |id| id as u16).into_iter().zip(&column) {
+                assert_eq!(range.value::<f32>(id.into()).to_bits(), value.to_bits());
+            }
         });
-        assert!(number(&column, 300).is_none());
+        assert!(Range::of(&column, 300).is_none());
     }
 }
