@@ -62,8 +62,8 @@ mod _core {
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         std::sync::LazyLock::force(&crate::util::parallel::THREAD_CAP);
-        Ok(())
+        super::row_reader::loaded_modules(module.py()).map(drop)
     }
 }

@@ -13,7 +13,7 @@ class DataWarning(UserWarning):
 
 
 class UnknownLevelWarning(UserWarning):
-    """A categorical column holds a stacklevel that `fit` never saw."""
+    """A categorical column holds a level that `fit` never saw."""
 
 
 def warn(message: str, category: type[Warning]) -> None:

@@ -93,7 +93,7 @@ pub enum TableArrays<'py> {
 }
 
 impl ColumnArray<'_> {
-    fn view(&self, n_rows: usize) -> PyResult<Floats<'_>> {
+    pub fn view(&self, n_rows: usize) -> PyResult<Floats<'_>> {
         let floats = match self {
             Self::F32(array) => Floats::F32(view(array)?),
             Self::F64(array) => Floats::F64(view(array)?),

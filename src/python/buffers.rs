@@ -12,7 +12,7 @@ use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyString, PyTuple};
 
-use super::arrays::view;
+use super::arrays::{Array, view};
 use super::arrow::Chunks;
 use super::factorize::{Factorized, factorize_objects};
 use super::job::Job;
@@ -27,6 +27,8 @@ pub enum Column<'py> {
     Floats { floats: Bound<'py, PyAny>, is_boolean: bool, is_all_null: bool },
     /// With categories, a value may be repeated, `None`, or other than text.
     Factorized(Factorized<Bound<'py, PyAny>>, Option<Categories<'py>>),
+    /// Python objects that are not all text or booleans.
+    Objects(Array<'py, Py<PyAny>>),
 }
 
 /// What a column of a categorical type may hold.
@@ -124,12 +126,13 @@ fn open_array(array: Bound<'_, PyUntypedArray>) -> PyResult<Opened<'_>> {
             floats(array.into_any(), false)
         }
         b'O' => {
-            let objects = view(array.cast::<PyArray1<Py<PyAny>>>()?)?;
+            let array = array.cast_into()?;
+            let objects = view(&array)?;
             let factorized = match objects.as_slice() {
                 Some(objects) => factorize_objects(py, objects.iter())?,
                 None => factorize_objects(py, objects.iter())?,
             };
-            factorized.map(|factorized| Column::Factorized(factorized, None))
+            Some(factorized.map_or(Column::Objects(array), |factorized| Column::Factorized(factorized, None)))
         }
         _ => None,
     }))

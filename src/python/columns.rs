@@ -1,13 +1,17 @@
 //! Whole columns as the core's floats: with levels learned from them in a fit, or with a fit's levels.
 
-use numpy::PyArray1;
-use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+use std::iter::once;
 
-use super::arrays::{Array, collect};
+use numpy::PyArray1;
+use pyo3::PyTypeInfo;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyList, PyString, PyTuple};
+
+use super::arrays::{Array, ColumnArray, collect, view};
 use super::buffers::{Categories, Column, read_buffers};
-use super::factorize::Factorized;
+use super::factorize::{Factorized, factorize_floats};
 use super::job::Job;
+use super::numbers::Number;
 use super::row_reader::RowReader;
 
 /// float32 holds every code below this.
@@ -48,7 +52,13 @@ fn learn<'py>(py: Python<'py>, column: Column<'py>) -> PyResult<Option<(Descript
             return Ok((!is_all_null).then_some((description, Encoded::Floats(floats))));
         }
         Column::Factorized(factorized, categories) => (factorized, categories),
+        Column::Objects(_) => return Ok(None),
     };
+    if categories.is_none() && are_all::<PyBool>(&values) {
+        let numbers = values.iter().map(|value| f32::from(value.is(PyBool::new(py, true))));
+        let encoded = Encoded::Codes(ids, once(f32::NAN).chain(numbers).collect());
+        return Ok(Some((("boolean", PyTuple::empty(py), None), encoded)));
+    }
     let Some(mut levels) = Levels::new(py, &values)?.filter(|it| it.texts.len() <= MAX_LEVELS) else {
         return Ok(None);
     };
@@ -62,6 +72,11 @@ fn learn<'py>(py: Python<'py>, column: Column<'py>) -> PyResult<Option<(Descript
     Ok(Some(((kind, levels.texts.to_tuple(), order), Encoded::Codes(ids, codes))))
 }
 
+/// `false` if there are no values.
+fn are_all<T: PyTypeInfo>(values: &[Bound<'_, PyAny>]) -> bool {
+    !values.is_empty() && values.iter().all(|value| value.is_exact_instance_of::<T>())
+}
+
 /// A column's distinct texts, and each row's position among them or -1. Unless `sorted`, they are in the order
 /// of their categories, or else of appearance. `None` unless there is text, and nothing else.
 #[pyfunction]
@@ -70,9 +85,9 @@ pub fn factorize<'py>(
     sorted: bool,
 ) -> PyResult<Option<(Bound<'py, PyList>, Array<'py, isize>)>> {
     let py = buffer.py();
-    let column = read_buffers(py, [Ok(buffer)].into_iter(), Some(1))?.pop().flatten();
+    let column = read_buffers(py, once(Ok(buffer)), Some(1))?.pop().flatten();
     let Some(Column::Factorized(Factorized { values, ids }, categories)) = column else { return Ok(None) };
-    if !sorted && categories.is_none() && !values.is_empty() {
+    if !sorted && categories.is_none() && are_all::<PyString>(&values) {
         let positions = collect(py, ids.len(), ids.iter().map(|&id| id as isize - 1))?;
         return Ok(Some((PyList::new(py, values)?, positions)));
     }
@@ -96,23 +111,45 @@ pub fn encode_columns<'py>(
     let py = buffers.py();
     let mut encoded = Vec::from_iter(reader.keys.iter().map(|_| None));
     for (&(index, _), column) in reader.checked.iter().zip(read_buffers(py, buffers.try_iter()?, n_jobs)?) {
+        let read = |value: &Bound<'py, PyAny>| {
+            reader.read_plain(index, value).or_else(|| reader.read_unseen(index, value, accepts_unseen))
+        };
         encoded[index] = match column {
             Some(Column::Floats { floats, .. }) if reader.takes_numbers(index) => {
                 Some(Encoded::Floats(floats))
             }
-            Some(Column::Factorized(Factorized { values, ids }, _)) => {
-                let code = |value: &Bound<'_, PyAny>| {
-                    let unseen = || reader.read_unseen(index, value, accepts_unseen);
-                    let code = reader.read_plain(index, value).or_else(unseen)?;
-                    (f64::from(code as f32) == code || code.is_nan()).then_some(code as f32)
-                };
-                let codes: Option<_> = [Some(f32::NAN)].into_iter().chain(values.iter().map(code)).collect();
-                codes.map(|codes| Encoded::Codes(ids, codes))
+            Some(Column::Floats { floats, .. })
+                if reader.has_number_levels(index) && !floats.is_empty()? =>
+            {
+                let numbers = factorize_floats(floats.extract::<ColumnArray>()?.view(floats.len()?)?)?;
+                encode_distinct(numbers.try_map(|number| Ok(PyFloat::new(py, number).into_any()))?, read)
             }
+            Some(Column::Factorized(factorized, _)) => encode_distinct(factorized, read),
+            Some(Column::Objects(objects)) => encode_each(&objects, read)?,
             _ => None,
         };
     }
     into_arrays(py, encoded, n_jobs)
+}
+
+/// `None` unless `read` gives each value a number that float32 holds.
+fn encode_distinct<'py>(
+    Factorized { values, ids }: Factorized<Bound<'py, PyAny>>,
+    read: impl Fn(&Bound<'py, PyAny>) -> Option<f64>,
+) -> Option<Encoded<'py>> {
+    let codes = values.iter().map(|value| read(value).filter(|code| code.fits_f32()).map(Number::to_f32));
+    Some(Encoded::Codes(ids, once(Some(f32::NAN)).chain(codes).collect::<Option<_>>()?))
+}
+
+/// `None` unless `read` gives each object a number.
+fn encode_each<'py>(
+    objects: &Array<'py, Py<PyAny>>,
+    read: impl Fn(&Bound<'py, PyAny>) -> Option<f64>,
+) -> PyResult<Option<Encoded<'py>>> {
+    let (py, objects) = (objects.py(), view(objects)?);
+    let floats =
+        collect(py, objects.len(), objects.iter().map_while(|object| read(object.bind(py))))?.into_any();
+    Ok((floats.len()? == objects.len()).then_some(Encoded::Floats(floats)))
 }
 
 /// Turns ids into codes, in place.
@@ -197,6 +234,6 @@ impl<'py> Levels<'py> {
         convert: impl Fn(usize) -> T,
     ) -> PyResult<Vec<T>> {
         let codes = values.iter().map(|value| Ok(self.code(value)?.map_or(missing, &convert)));
-        [Ok(missing)].into_iter().chain(codes).collect()
+        once(Ok(missing)).chain(codes).collect()
     }
 }

@@ -5,12 +5,15 @@ use std::hint::select_unpredictable;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, GenericStringArray, OffsetSizeTrait, StringViewArray};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyString};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyString};
 use rustc_hash::FxHashMap;
 
 use super::row_reader::is_pandas_na;
+use crate::data::table::{Floats, Table};
+use crate::data::{Dataset, with_ranks};
 use crate::error::Result;
 use crate::util::memory;
+use crate::util::parallel::INLINE;
 
 /// The id of a missing value. Any other is one more than its value's position.
 pub const MISSING: u32 = 0;
@@ -59,7 +62,19 @@ impl Factorized<usize> {
     }
 }
 
-/// `None` unless every object is a plain `str` or is missing. It runs no Python code that could change them.
+/// There must be a row. NaN is a value like any other.
+pub fn factorize_floats(floats: Floats) -> Result<Factorized<f64>> {
+    let n_rows = floats.n_rows();
+    let Factorized { mut values, mut ids } = Factorized::new(n_rows)?;
+    let ranked = Dataset::new(&Table::Columns { n_rows, columns: vec![Some(floats)] }, &[], &INLINE)?;
+    let feature = &ranked.features[0];
+    values.extend((0..feature.n_ranks() as u32).map(|rank| feature.value_of_rank(rank)));
+    with_ranks!(&feature.ranks, rank_of => ids.extend((0..n_rows as u32).map(|row| rank_of(row) + 1)));
+    Ok(Factorized { values, ids })
+}
+
+/// `None` unless every object is a plain `str`, a `bool` or missing. It runs no Python code that could change
+/// them.
 pub fn factorize_objects<'a, 'py>(
     py: Python<'py>,
     objects: impl ExactSizeIterator<Item = &'a Py<PyAny>>,
@@ -89,7 +104,7 @@ fn object_id<'py>(
     id_of: &Bound<'py, PyDict>,
     values: &mut Vec<Bound<'py, PyAny>>,
 ) -> PyResult<Option<u32>> {
-    if !object.is_exact_instance_of::<PyString>() {
+    if !object.is_exact_instance_of::<PyString>() && !object.is_exact_instance_of::<PyBool>() {
         let is_nan = object.cast_exact::<PyFloat>().is_ok_and(|number| number.value().is_nan());
         return Ok((is_nan || object.is_none() || is_pandas_na(object)).then_some(MISSING));
     }

@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 
 use crate::error::Result;
 use crate::util::memory;
+use crate::util::simd::{Vectorized, widest};
 
 /// Values converted between checks for one that float32 does not hold.
 const BLOCK_LEN: usize = 1024;
@@ -78,10 +79,7 @@ pub enum FloatVec {
 impl FloatVec {
     /// The chunks, joined. `None` if an integer is beyond 2^53, where floats round.
     pub fn new<T: Number>(chunks: &[&[T]]) -> Result<Option<Self>> {
-        Ok(match converted(chunks, T::to_f32, T::fits_f32)? {
-            Some(floats) => Some(Self::F32(floats)),
-            None => converted(chunks, T::to_f64, T::fits_f64)?.map(Self::F64),
-        })
+        widest(Converting(chunks))
     }
 
     pub fn set_missing(&mut self, rows: impl Iterator<Item = usize>) {
@@ -112,8 +110,23 @@ impl FloatVec {
     }
 }
 
+struct Converting<'a, T>(&'a [&'a [T]]);
+
+impl<T: Number> Vectorized for Converting<'_, T> {
+    type Output = Result<Option<FloatVec>>;
+
+    #[inline(always)]
+    fn run(self) -> Self::Output {
+        Ok(match converted(self.0, T::to_f32, T::fits_f32)? {
+            Some(floats) => Some(FloatVec::F32(floats)),
+            None => converted(self.0, T::to_f64, T::fits_f64)?.map(FloatVec::F64),
+        })
+    }
+}
+
 /// `None` unless every value fits.
-fn converted<T: Number, F>(
+#[inline(always)]
+fn converted<T: Number, F: Copy + Default>(
     chunks: &[&[T]],
     convert: impl Fn(T) -> F,
     fits: impl Fn(T) -> bool,
@@ -121,11 +134,16 @@ fn converted<T: Number, F>(
     let mut floats = Vec::new();
     memory::reserve(&mut floats, chunks.iter().map(|chunk| chunk.len()).sum())?;
     for block in chunks.iter().flat_map(|chunk| chunk.chunks(BLOCK_LEN)) {
+        let (start, mut all_fit) = (floats.len(), true);
+        floats.resize(start + block.len(), F::default());
         // With no early exit, so that it vectorizes.
-        if !block.iter().fold(true, |all, &value| all & fits(value)) {
+        for (float, &value) in floats[start..].iter_mut().zip(block) {
+            *float = convert(value);
+            all_fit &= fits(value);
+        }
+        if !all_fit {
             return Ok(None);
         }
-        floats.extend(block.iter().map(|&value| convert(value)));
     }
     Ok(Some(floats))
 }

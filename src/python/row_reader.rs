@@ -6,10 +6,10 @@
 use std::ptr::null_mut;
 
 use numpy::{Element, PyArray1, PyArray2, PyArrayDescrMethods, PyArrayMethods, PyUntypedArrayMethods, dtype};
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
-use pyo3::{ffi, intern};
 
 use super::columns::encode_columns;
 use crate::util::memory;
@@ -106,6 +106,10 @@ impl RowReader {
 impl RowReader {
     pub fn takes_numbers(&self, column: usize) -> bool {
         matches!(self.readings[column], Reading::Number)
+    }
+
+    pub fn has_number_levels(&self, column: usize) -> bool {
+        matches!(self.readings[column], Reading::Levels { are_text: false, .. })
     }
 
     /// The code of a text that `read_plain` did not know, if its column is in the set or dict `accepts_unseen`.
@@ -234,12 +238,16 @@ impl RowReader {
     }
 }
 
-pub fn is_pandas_na(item: &Bound<'_, PyAny>) -> bool {
+/// `sys.modules`. It is fetched as the module loads, since an import can run Python code.
+pub fn loaded_modules(py: Python<'_>) -> PyResult<&Bound<'_, PyDict>> {
     static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    let py = item.py();
+    MODULES.import(py, "sys", "modules")
+}
+
+pub fn is_pandas_na(item: &Bound<'_, PyAny>) -> bool {
     let na = || {
-        let pandas = MODULES.import(py, "sys", "modules").ok()?.get_item(intern!(py, "pandas")).ok()??;
-        pandas.cast::<PyModule>().ok()?.dict().get_item(intern!(py, "NA")).ok()?
+        let pandas = loaded_modules(item.py()).ok()?.get_item("pandas").ok()??;
+        pandas.cast::<PyModule>().ok()?.dict().get_item("NA").ok()?
     };
     na().is_some_and(|na| na.is(item))
 }

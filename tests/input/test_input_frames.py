@@ -96,7 +96,7 @@ def frames(case):
 def encode(schema, X):
     """The first column, which must be the same whether a small table is read by row or by column."""
     encoder = Encoder(schema, [0], handle_unknown="error", refuse_missing=False, owner="Tree")
-    with mock.patch("rtree._input.plain_rows.PlainRows.of", return_value=None):
+    with mock.patch("rtree._input.plain_rows.PlainRows.of_frame", return_value=None):
         by_column = column_of(encoder.encode(X)[0], 0)
     assert_array_equal(column_of(encoder.encode(X)[0], 0), by_column)
     return by_column

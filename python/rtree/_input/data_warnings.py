@@ -99,7 +99,7 @@ def _merged_objects(form: Factorized, encoded: Array) -> tuple[Any, Any] | None:
 
 
 def warn_of_suspicious_text(column: Column, codes: Array, where: str, *, is_meant: bool) -> None:
-    """Warn of text that looks like dates, numbers or ids. `is_meant`: it is listed or typed as categorical."""
+    """Warn of text that looks like dates, numbers or ids. `is_meant` if listed or typed as categorical."""
     if not is_meant and re.search(r"\d", "".join(column.levels)):
         if _is_mostly(_DATE, column.levels, codes):
             warn(

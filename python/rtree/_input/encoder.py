@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
 from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
@@ -65,11 +64,12 @@ class Encoder:
             and X.flags.aligned
         ):
             return X, len(X)
-        if (type(X) is list or is_frame(X)) and (
-            matrix := self._read_rows(self.plain_rows.of(X))
-        ) is not None:
+        rows = X if type(X) is list else self.plain_rows.of_frame(X) if is_frame(X) else None
+        if rows and (matrix := self.plain_rows.reader.read_rows(rows, self._accepts_unseen)) is not None:
             return matrix, len(matrix)
         schema, source = self._schema, open_table(X)
+        if schema.names is not None and source.records is not None:
+            return self.encode(source.records)
         if not (source.n_rows or source.n_columns):
             return np.empty((0, schema.n_features)), 0
         positions = self.locate(source)
@@ -77,8 +77,6 @@ class Encoder:
             return matrix_floats(source.matrix, schema, self._refuse_missing), source.n_rows
         if source.sparse is not None:
             return self._encode_sparse(source), source.n_rows
-        if schema.names is not None and (matrix := self._read_rows(source.records)) is not None:
-            return matrix, source.n_rows
         table: list[Array | None] = [None] * schema.n_features
         if source.buffers is not None:
             buffers = source.buffers(map(positions.__getitem__, self.checked))
@@ -90,9 +88,6 @@ class Encoder:
             elif self._refuse_missing:
                 require_known(np.isnan(floats), column_title(schema, index))
         return table, source.n_rows
-
-    def _read_rows(self, rows: list[Any] | None) -> Array | None:
-        return self.plain_rows.reader.read_rows(rows, self._accepts_unseen) if rows else None
 
     def encode_value(self, column: int, value: object) -> float:
         """One value, as `encode` treats it in a table of one row."""

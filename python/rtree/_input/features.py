@@ -12,10 +12,9 @@ from .columns import Factorized, Form, as_floats, missing_rows, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
-from .schema import Array, Column, Schema, SparseTable, Table
+from .schema import NUMBER, Array, Column, Schema, SparseTable, Table
 from .sources import Source, open_table
 from .sparse import columns_where
-from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER
 
 _MOST_ROWS = 2**31 - 1
@@ -62,14 +61,16 @@ def learn_features(
     for index, floats in enumerate(table):
         where, is_listed = column_title(schema, index), None if listed is None else index in listed
         kind, levels, order = described[index] or ("", (), None)
+        # The core goes by types alone, so a column that is listed against its type is read again.
         if floats is None or is_listed not in (None, bool(levels)):
-            column, table[index] = _learn_column(source.read(index, where), where, is_listed, refuse_missing)
+            column, floats = _learn_column(source.read(index, where), where, is_listed, refuse_missing)
             if all_categorical:
-                data_warnings.warn_of_continuous_levels(column, column_of(table, index), where)
+                data_warnings.warn_of_continuous_levels(column, floats, where)
+            table[index] = floats
         else:
             if refuse_missing:
                 require_known(np.isnan(floats), where)
-            column = Column("category" if levels else kind, levels, order)
+            column = NUMBER if kind == "number" else Column("category" if levels else kind, levels, order)
             if levels:
                 is_meant = bool(is_listed) or kind == "category"
                 data_warnings.warn_of_suspicious_text(column, floats, where, is_meant=is_meant)

@@ -4,15 +4,16 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .schema import Schema
-from .series import POLARS_PLAIN_TYPES
+from .series import POLARS_PLAIN_TYPES, pandas_columns
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, is_a
 
-# As measured on the everyday tables, this many values can be read by row in the time that it takes to open a
-# column, and in the time that pandas takes to make objects of a column of text or categories.
-_VALUES_PER_COLUMN = 64
-_VALUES_PER_CATEGORICAL = 512
+# On the everyday tables, about this many values are read by row in the time that it takes to open a column.
+_PANDAS_VALUES_PER_COLUMN = 8
+_POLARS_VALUES_PER_COLUMN = 64
 
 
 class PlainRows:
@@ -21,32 +22,39 @@ class PlainRows:
         columns = [_column_spec(schema, index, index in is_checked) for index in range(schema.n_features)]
         self.reader = _core.RowReader(columns, not refuse_missing)
         self._names = None if any(kind == "other" for _, kind, _ in columns) else schema.names
-        self._most_polars_values = _VALUES_PER_COLUMN * len(checked)
-        n_categorical = sum(column.kind == "category" for column in schema.special.values())
-        self._most_pandas_values = self._most_polars_values - _VALUES_PER_CATEGORICAL * n_categorical
+        self._most_pandas_values = _PANDAS_VALUES_PER_COLUMN * len(checked)
+        self._most_polars_values = _POLARS_VALUES_PER_COLUMN * len(checked)
+        self._first_category = next((at for at, each in schema.special.items() if each.levels), sys.maxsize)
 
-    def of(self, X: Any) -> list[Any] | None:
-        """The rows of a list, or of a frame that is quickest read by row, if `reader` would match them."""
-        if type(X) is list:
-            return X
+    def of_frame(self, X: Any) -> list[Any] | None:
+        """The rows, if the frame is quickest read by row and `reader` would match its columns."""
         if self._names is None:
             return None
         rows: list[Any]
-        if is_a(X, "pandas", "DataFrame") and len(X) * len(X.columns) <= self._most_pandas_values:
+        if is_a(X, "pandas", "DataFrame") and self._suits_pandas(X):
             try:
                 labels, rows = X.columns.tolist(), X.to_numpy(object).tolist()
             except (OverflowError, NotImplementedError, ValueError):  # some Arrow types, still read by column
                 return None
-        elif is_a(X, "polars", "DataFrame") and X.height * X.width <= self._most_polars_values:
-            if not POLARS_PLAIN_TYPES.issuperset([each.__name__ for each in set(map(type, X.dtypes))]):
-                return None
+        elif is_a(X, "polars", "DataFrame") and self._suits_polars(X):
             labels, rows = X.columns, X.rows()
         else:
             return None
         if tuple(labels) == self._names:
             return rows
-        return (
-            [dict(zip(labels, row, strict=True)) for row in rows] if len(set(labels)) == len(labels) else None
+        is_unique = len(set(labels)) == len(labels)
+        return [dict(zip(labels, row, strict=True)) for row in rows] if is_unique else None
+
+    def _suits_pandas(self, X: Any) -> bool:
+        (n_rows, width), at = X.shape, self._first_category
+        # pandas is slow to make objects of its `str` and `category` types. One column stands for the rest.
+        return n_rows * width <= self._most_pandas_values and (
+            at >= width or type(pandas_columns(X)(at)) is np.ndarray
+        )
+
+    def _suits_polars(self, X: Any) -> bool:
+        return X.height * X.width <= self._most_polars_values and all(
+            each.__name__ in POLARS_PLAIN_TYPES for each in set(map(type, X.dtypes))
         )
 
 

@@ -44,6 +44,14 @@ def _is_arrow(value: object) -> bool:
     return is_a(value, "pyarrow", "Array", "ChunkedArray")
 
 
+def pandas_columns(X: Any) -> Callable[[int], Any]:
+    """A function from a position to that column's array or Series."""
+    # Every public way to a column builds a Series, which takes longer than reading thousands of its rows.
+    if type(X) is sys.modules["pandas"].DataFrame and hasattr(type(X), "_get_column_array"):
+        return X._get_column_array  # type: ignore[no-any-return]
+    return lambda at: X.iloc[:, at]
+
+
 def pandas_buffer(series: Any) -> Any:
     if type(series) is np.ndarray:
         return series
@@ -60,7 +68,9 @@ def pandas_buffer(series: Any) -> Any:
 
 
 def polars_buffer(series: Any) -> Any:
-    series, dtype = series.alias(""), type(series.dtype).__name__  # it cannot export a name that holds NUL
+    dtype = type(series.dtype).__name__
+    if "\0" in series.name:  # which the C interface cannot hold
+        series = series.alias("")
     if dtype in ("Categorical", "Enum"):
         return series, None, dtype == "Enum"
     return series if dtype in POLARS_PLAIN_TYPES else None
@@ -89,8 +99,11 @@ def _read_polars(series: Any, where: str) -> Form:
     pl = sys.modules["polars"]
     series, dtype = series.alias(""), series.dtype  # polars takes a name such as "^a$" for a pattern
     if dtype in (pl.String, pl.Categorical, pl.Enum):
-        values, codes = _core.factorize(series, sorted=dtype != pl.Enum) or ([], np.full(len(series), -1))
-        return Factorized("text" if values else "number", values, codes, dtype != pl.String, dtype == pl.Enum)
+        is_typed, is_ordered = dtype != pl.String, dtype == pl.Enum
+        if series.null_count() == len(series):
+            return Factorized("number", [], np.full(len(series), -1), is_typed, is_ordered)
+        if found := _core.factorize(series, sorted=not is_ordered):
+            return Factorized("text", *found, is_typed, is_ordered)
     if dtype == pl.Time:
         return Typed("time", series.to_physical().cast(pl.Duration("ns")).to_numpy())
     if dtype == pl.Datetime and dtype.time_zone is not None:

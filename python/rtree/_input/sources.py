@@ -13,7 +13,7 @@ from .column_labels import find_each, is_default, label_texts
 from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
-from .series import is_series, pandas_buffer, polars_buffer, read_series
+from .series import is_series, pandas_buffer, pandas_columns, polars_buffer, read_series
 from .values import is_a
 
 _RESHAPE = (
@@ -34,7 +34,7 @@ class Source(NamedTuple):
     # past `n_columns`.
     labels: Sequence[object] = ()
     sparse: Any = None  # the whole table, if it is a scipy matrix
-    buffers: Callable[[Iterable[int]], Iterable[object]] | None = None  # of a frame's columns, by position
+    buffers: Callable[[Iterable[int]], Iterable[object]] | None = None  # for the core, by position
     records: list[Any] | None = None  # the rows as dicts, if they had names in another form
 
     def require(self, name: object) -> None:
@@ -107,7 +107,13 @@ def _open_array(array: Array, name: str) -> Source:
     if is_masked:  # unwraps a masked np.matrix, whose columns would stay 2-D
         array = np.ma.array(np.asarray(array), mask=np.ma.getmask(array))
     matrix = array if array.dtype.kind in "biuf" and not is_masked else None
-    return Source(len(array), array.shape[1], lambda at, where: read_array(array[:, at], where), None, matrix)
+    return Source(
+        len(array),
+        array.shape[1],
+        lambda at, where: read_array(array[:, at], where),
+        matrix=matrix,
+        buffers=None if is_masked else lambda positions: (array[:, at] for at in positions),
+    )
 
 
 def _open_sparse(X: Any) -> Source:
@@ -134,7 +140,7 @@ def _read_field(field: Array, where: str) -> Form:
 def _open_frame(X: Any, name: str) -> Source | None:
     column: Callable[[int], Any]
     if is_a(X, "pandas", "DataFrame"):
-        labels, column, buffer = X.columns.tolist(), _pandas_columns(X), pandas_buffer
+        labels, column, buffer = X.columns.tolist(), pandas_columns(X), pandas_buffer
     elif is_a(X, "polars", "DataFrame"):
         labels, column, buffer = X.columns, X.to_series, polars_buffer
     elif is_a(X, "pyarrow", "Table", "RecordBatch"):
@@ -160,13 +166,6 @@ def _open_frame(X: Any, name: str) -> Source | None:
         labels=labels,
         buffers=lambda positions: map(buffer, map(column, positions)),
     )
-
-
-def _pandas_columns(X: Any) -> Callable[[int], Any]:
-    # Every public way to a column builds a Series, which takes longer than reading thousands of its rows.
-    if type(X) is sys.modules["pandas"].DataFrame and hasattr(type(X), "_get_column_array"):
-        return X._get_column_array  # type: ignore[no-any-return]
-    return lambda at: X.iloc[:, at]
 
 
 def _open_rows(rows: Sequence[Any], name: str) -> Source:
