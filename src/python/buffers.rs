@@ -1,6 +1,6 @@
 //! Reading columns from their libraries' memory, in parallel where no Python object is involved.
 //!
-//! A buffer, which `_input/series.py` makes, is one of:
+//! A buffer, which `_input/sources.py` or `series.py` makes, is one of:
 //! - a 1-D numpy array, or an Arrow stream;
 //! - `(values, is_missing)`, two numpy arrays;
 //! - `(codes, categories, is_ordered)`, where `categories` is `None` if `codes` is a stream of dictionaries.

@@ -12,7 +12,7 @@ use super::buffers::{Categories, Column, read_buffers};
 use super::factorize::{Factorized, factorize_floats};
 use super::job::Job;
 use super::numbers::Number;
-use super::row_reader::RowReader;
+use super::row_reader::{RowReader, plain_number};
 
 /// float32 holds every code below this.
 const MAX_LEVELS: usize = 1 << f32::MANTISSA_DIGITS;
@@ -44,7 +44,7 @@ pub fn learn_columns<'py>(
     Ok((descriptions, into_arrays(py, encoded, n_jobs)?))
 }
 
-/// `None` for a column with no value, whose kind depends on its library.
+/// `None` if the column is left to Python, as is one with no value, whose kind depends on its library.
 fn learn<'py>(py: Python<'py>, column: Column<'py>) -> PyResult<Option<(Description<'py>, Encoded<'py>)>> {
     let (Factorized { values, ids }, categories) = match column {
         Column::Floats { floats, is_boolean, is_all_null } => {
@@ -52,7 +52,10 @@ fn learn<'py>(py: Python<'py>, column: Column<'py>) -> PyResult<Option<(Descript
             return Ok((!is_all_null).then_some((description, Encoded::Floats(floats))));
         }
         Column::Factorized(factorized, categories) => (factorized, categories),
-        Column::Objects(_) => return Ok(None),
+        Column::Objects(objects) => {
+            let description = ("number", PyTuple::empty(py), None);
+            return Ok(encode_each(&objects, exact_number)?.map(|floats| (description, floats)));
+        }
     };
     if categories.is_none() && are_all::<PyBool>(&values) {
         let numbers = values.iter().map(|value| f32::from(value.is(PyBool::new(py, true))));
@@ -70,6 +73,14 @@ fn learn<'py>(py: Python<'py>, column: Column<'py>) -> PyResult<Option<(Descript
     let codes = levels.codes_by_id(&values, f32::NAN, |code| code as f32)?;
     let kind = if categories.is_some() { "category" } else { "text" };
     Ok(Some(((kind, levels.texts.to_tuple(), order), Encoded::Codes(ids, codes))))
+}
+
+/// NaN for `None`. Booleans, and numbers that a float may have rounded, are left to Python.
+fn exact_number(object: &Bound<'_, PyAny>) -> Option<f64> {
+    const MAX_EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let number = if object.is_none() { f64::NAN } else { plain_number(object)? };
+    (!object.is_exact_instance_of::<PyBool>() && (number.abs() < MAX_EXACT || number.is_nan()))
+        .then_some(number)
 }
 
 /// `false` if there are no values.

@@ -1,4 +1,4 @@
-//! Reading rows of plain values without running Python code.
+//! Reading plain values at predict without running Python code: rows here, and columns in `columns`.
 //!
 //! Those are exact `float`, `int`, `bool`, `str` and `None`, numpy's common numbers and `pd.NA`. Any other
 //! value or row goes to the Python encoder, which alone defines the rules and raises the errors.
@@ -253,7 +253,7 @@ pub fn is_pandas_na(item: &Bound<'_, PyAny>) -> bool {
 }
 
 #[inline(always)]
-fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
+pub fn plain_number(item: &Bound<'_, PyAny>) -> Option<f64> {
     if let Ok(float) = item.cast_exact::<PyFloat>() {
         return Some(float_value(float));
     }

@@ -97,7 +97,7 @@ def mixed_frame(n_rows):
     return X.assign(kind=pd.Categorical(rng.choice(list("cab"), n_rows)), count=rng.integers(9, size=n_rows))
 
 
-@pytest.mark.parametrize("form", [lambda X: X, pl.from_pandas, pa.table])
+@pytest.mark.parametrize("form", [lambda X: X, lambda X: X.astype(object), pl.from_pandas, pa.table])
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_common_columns_are_learned_in_the_core_as_python_learns_them(form, n_jobs):
     X = mixed_frame(150_000)

@@ -30,7 +30,6 @@ class PlainRows:
         """The rows, if the frame is quickest read by row and `reader` would match its columns."""
         if self._names is None:
             return None
-        rows: list[Any]
         if is_a(X, "pandas", "DataFrame") and self._suits_pandas(X):
             try:
                 labels, rows = X.columns.tolist(), X.to_numpy(object).tolist()
@@ -41,7 +40,7 @@ class PlainRows:
         else:
             return None
         if tuple(labels) == self._names:
-            return rows
+            return list(rows)
         is_unique = len(set(labels)) == len(labels)
         return [dict(zip(labels, row, strict=True)) for row in rows] if is_unique else None
 
