@@ -1,16 +1,20 @@
 //! The `rtree._core` module. With its submodules, the only user of pyo3.
 
 mod arrays;
+mod arrow;
 mod boost;
+mod buffers;
+mod columns;
+mod factorize;
 mod fit;
 mod foreign;
 mod job;
 mod model;
 mod nodes;
+mod numbers;
 mod row;
 mod row_reader;
 mod settings;
-mod text;
 mod tree;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
@@ -39,6 +43,8 @@ mod _core {
     #[pymodule_export]
     use super::boost::PyBooster;
     #[pymodule_export]
+    use super::columns::{factorize, learn_columns};
+    #[pymodule_export]
     use super::fit::{bootstrap_rows, fit, fit_forest, root_gains};
     #[pymodule_export]
     use super::foreign::tree_from_arrays;
@@ -49,8 +55,6 @@ mod _core {
     #[pymodule_export]
     use super::row_reader::RowReader;
     #[pymodule_export]
-    use super::text::{factorize_arrow, factorize_objects};
-    #[pymodule_export]
     use super::tree::{PyTree, read_model, write_model};
 
     #[pymodule_export]
@@ -58,8 +62,8 @@ mod _core {
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_init]
-    fn init(_module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         std::sync::LazyLock::force(&crate::util::parallel::THREAD_CAP);
-        Ok(())
+        super::row_reader::loaded_modules(module.py()).map(drop)
     }
 }

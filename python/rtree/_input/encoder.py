@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
 from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
-from .plain_rows import plain_rows, row_reader
+from .plain_rows import PlainRows
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
-from .sources import Source, is_row, open_table
+from .sources import Source, is_frame, is_row, open_table
 from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
 
@@ -30,7 +29,9 @@ class Encoder:
         self, schema: Schema, used: Sequence[int], *, handle_unknown: str, refuse_missing: bool, owner: str
     ) -> None:
         checks_all = refuse_missing or handle_unknown == "error"
-        self.checked: tuple[int, ...] = tuple(range(schema.n_features) if checks_all else map(int, used))
+        self.checked: tuple[int, ...] = tuple(
+            range(schema.n_features) if checks_all else sorted(map(int, used))
+        )
         self._is_checked = frozenset(self.checked)
         self._schema = schema
         self._handle_unknown = handle_unknown
@@ -47,12 +48,14 @@ class Encoder:
         self._direct_shape = (schema.n_features,) if self._takes_matrix and not refuse_missing else None
         self._lookups: dict[int, dict[Any, int]] = {}
         self._warned: dict[int, object] = {}
+        # The columns in which an unseen level has nothing to report.
+        self._accepts_unseen = self._is_checked if handle_unknown == "ignore" else self._warned
 
     @cached_property
-    def row_reader(self) -> _core.RowReader:
-        return row_reader(self._schema, self._is_checked, self._refuse_missing)
+    def plain_rows(self) -> PlainRows:
+        return PlainRows(self._schema, self.checked, self._refuse_missing)
 
-    def encode(self, X: object) -> tuple[Table, int]:
+    def encode(self, X: object, n_jobs: int | None = 1) -> tuple[Table, int]:
         """The table and its number of rows. As a list, it has None for each unchecked column."""
         if (
             type(X) is np.ndarray
@@ -61,10 +64,12 @@ class Encoder:
             and X.flags.aligned
         ):
             return X, len(X)
-        rows = plain_rows(X, self._schema)
-        if rows and (matrix := self.row_reader.read_rows(rows)) is not None:
+        rows = X if type(X) is list else self.plain_rows.of_frame(X) if is_frame(X) else None
+        if rows and (matrix := self.plain_rows.reader.read_rows(rows, self._accepts_unseen)) is not None:
             return matrix, len(matrix)
         schema, source = self._schema, open_table(X)
+        if schema.names is not None and source.records is not None:
+            return self.encode(source.records)
         if not (source.n_rows or source.n_columns):
             return np.empty((0, schema.n_features)), 0
         positions = self.locate(source)
@@ -73,9 +78,15 @@ class Encoder:
         if source.sparse is not None:
             return self._encode_sparse(source), source.n_rows
         table: list[Array | None] = [None] * schema.n_features
+        if source.buffers is not None:
+            buffers = source.buffers(map(positions.__getitem__, self.checked))
+            table = self.plain_rows.reader.read_columns(buffers, self._accepts_unseen, n_jobs)
         for index in self.checked:
-            where = column_title(schema, index)
-            table[index] = self._encode_column(index, source.read(positions[index], where), where)
+            if (floats := table[index]) is None:
+                where = column_title(schema, index)
+                table[index] = self._encode_column(index, source.read(positions[index], where), where)
+            elif self._refuse_missing:
+                require_known(np.isnan(floats), column_title(schema, index))
         return table, source.n_rows
 
     def encode_value(self, column: int, value: object) -> float:

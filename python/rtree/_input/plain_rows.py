@@ -1,36 +1,60 @@
 """Rows of plain Python values, which the core reads without the cost of opening each column."""
 
 import sys
-from collections.abc import Container
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from .. import _core
 from .schema import Schema
+from .series import POLARS_PLAIN_TYPES, pandas_columns
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, is_a
 
-# A frame of more values is quicker to read by column.
-_MOST_FRAME_VALUES = 4096
+# On the everyday tables, about this many values are read by row in the time that it takes to open a column.
+_PANDAS_VALUES_PER_COLUMN = 8
+_POLARS_VALUES_PER_COLUMN = 64
 
 
-def row_reader(schema: Schema, checked: Container[int], refuse_missing: bool) -> _core.RowReader:
-    columns = [_column_spec(schema, index, index in checked) for index in range(schema.n_features)]
-    return _core.RowReader(columns, not refuse_missing)
+class PlainRows:
+    def __init__(self, schema: Schema, checked: Sequence[int], refuse_missing: bool) -> None:
+        is_checked = set(checked)
+        columns = [_column_spec(schema, index, index in is_checked) for index in range(schema.n_features)]
+        self.reader = _core.RowReader(columns, not refuse_missing)
+        self._names = None if any(kind == "other" for _, kind, _ in columns) else schema.names
+        self._most_pandas_values = _PANDAS_VALUES_PER_COLUMN * len(checked)
+        self._most_polars_values = _POLARS_VALUES_PER_COLUMN * len(checked)
+        self._first_category = next((at for at, each in schema.special.items() if each.levels), sys.maxsize)
 
+    def of_frame(self, X: Any) -> list[Any] | None:
+        """The rows, if the frame is quickest read by row and `reader` would match its columns."""
+        if self._names is None:
+            return None
+        if is_a(X, "pandas", "DataFrame") and self._suits_pandas(X):
+            try:
+                labels, rows = X.columns.tolist(), X.to_numpy(object).tolist()
+            except (OverflowError, NotImplementedError, ValueError):  # some Arrow types, still read by column
+                return None
+        elif is_a(X, "polars", "DataFrame") and self._suits_polars(X):
+            labels, rows = X.columns, X.rows()
+        else:
+            return None
+        if tuple(labels) == self._names:
+            return list(rows)
+        is_unique = len(set(labels)) == len(labels)
+        return [dict(zip(labels, row, strict=True)) for row in rows] if is_unique else None
 
-def plain_rows(X: Any, schema: Schema) -> list[Any] | None:
-    """The rows of a list or of a small pandas frame, if a `RowReader` would match their columns rightly."""
-    if type(X) is list:
-        return X
-    if schema.names is None or not is_a(X, "pandas", "DataFrame") or X.size > _MOST_FRAME_VALUES:
-        return None
-    labels = X.columns.tolist()
-    try:
-        rows: list[Any] = X.to_numpy(object).tolist()
-    except (OverflowError, NotImplementedError):  # some Arrow types, which can still be read by column
-        return None
-    if tuple(labels) == schema.names:
-        return rows
-    return [dict(zip(labels, row, strict=True)) for row in rows] if X.columns.is_unique else None
+    def _suits_pandas(self, X: Any) -> bool:
+        (n_rows, width), at = X.shape, self._first_category
+        # pandas is slow to make objects of its `str` and `category` types. One column stands for the rest.
+        return n_rows * width <= self._most_pandas_values and (
+            at >= width or type(pandas_columns(X)(at)) is np.ndarray
+        )
+
+    def _suits_polars(self, X: Any) -> bool:
+        return X.height * X.width <= self._most_polars_values and all(
+            each.__name__ in POLARS_PLAIN_TYPES for each in set(map(type, X.dtypes))
+        )
 
 
 def _column_spec(schema: Schema, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
