@@ -1,13 +1,18 @@
-//! Prediction. Rows go through a fast layout (`Flat` or `Quantized`) as far as its steps can express the
+//! Prediction. `walker` chooses a fast way through the trees, which takes rows as far as it can express the
 //! splits. The plain walk, `Tree::descend` or `Tree::walk`, does the rest.
 
 mod batch;
+mod columns;
+mod every_step;
 mod flat;
 mod layouts;
-mod level_bits;
+mod leaf_values;
+mod partition;
 mod quantized;
+mod quantizer;
 #[cfg(test)]
 mod tests;
+mod walker;
 mod walks;
 
 use smallvec::{SmallVec, smallvec};
@@ -15,9 +20,8 @@ use smallvec::{SmallVec, smallvec};
 use crate::model::ensemble::{Combination, Model};
 use crate::model::label;
 use crate::util::numeric::first_largest;
-use flat::Flat;
 use layouts::Layouts;
-use walks::{Exit, MAX_WALKS};
+use walks::{Exit, MAX_WALKS, ranges};
 
 pub struct Predictor {
     model: Model,
@@ -65,13 +69,12 @@ impl Predictor {
     /// Writes one row's class shares or numbers.
     #[inline]
     pub fn row_values(&self, row: &[f64], values: &mut [f64]) {
-        let (flat, outputs, value_of) = (self.flat_f64(), self.outputs(), |feature: usize| row[feature]);
-        match self.is_one_tree() {
-            true => {
-                self.values_of(&outputs[0], self.reached(0, flat.run_alone(row), value_of), value_of, values)
-            }
-            false => self.combine_row(flat, outputs, row, values),
+        if !self.is_one_tree() {
+            return self.combine_row(row, values);
         }
+        let value_of = |feature: usize| row[feature];
+        let reached = self.reached(0, self.flat_f64().run_alone(row), value_of);
+        self.values_of(&self.outputs()[0], reached, value_of, values)
     }
 
     #[inline(always)]
@@ -85,14 +88,25 @@ impl Predictor {
     }
 
     /// Walks one row through many trees in lockstep, as a batch walks many rows through one tree.
-    fn combine_row(&self, flat: &Flat<f64>, outputs: &[Vec<f64>], row: &[f64], values: &mut [f64]) {
+    fn combine_row(&self, row: &[f64], values: &mut [f64]) {
         let value_of = |feature: usize| row[feature];
-        let mut exits = [Exit::ROOT; MAX_WALKS];
+        let runs = ranges(0..self.model.trees().len(), MAX_WALKS);
         self.model.start(values);
-        for (trees, first) in self.model.trees().chunks(MAX_WALKS).zip((0..).step_by(MAX_WALKS)) {
-            flat.run_trees(first, row, &mut exits[..trees.len()]);
-            for (&exit, tree) in exits[..trees.len()].iter().zip(first..) {
-                self.add(tree, &outputs[tree], exit, value_of, &mut values[self.model.slot(tree)..]);
+        if let Some(quantized) = self.quantized() {
+            let mut codes: SmallVec<[u16; 256]> = smallvec![0; quantized.quantizer.width()];
+            let (codes, mut places) = (codes.as_mut_slice(), [0; MAX_WALKS]);
+            quantized.quantizer.quantize_row(value_of, |column, code| codes[column] = code);
+            for trees in runs {
+                quantized.walk(trees.clone(), codes, 1, &mut places);
+                quantized.leaf_values.add(&self.model, trees.clone(), &places[..trees.len()], values);
+            }
+        } else {
+            let (flat, outputs, mut exits) = (self.flat_f64(), self.outputs(), [Exit::ROOT; MAX_WALKS]);
+            for trees in runs {
+                flat.run(trees.clone(), row, 0, &mut exits[..trees.len()]);
+                for (tree, &exit) in trees.zip(&exits) {
+                    self.add(tree, &outputs[tree], exit, value_of, &mut values[self.model.slot(tree)..]);
+                }
             }
         }
         self.model.finish(values);

@@ -1,22 +1,24 @@
 //! Batch prediction. Each thread takes a chunk of rows, and runs one tree at a time over it.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
-use super::flat::{Flat, Float};
-use super::quantized::{Codes, Quantized, is_small};
-use super::walks::{Exit, MAX_WALKS};
-use super::{Predictor, Reached, add};
-use crate::data::table::{Floats, Table};
+use super::columns::copy_column;
+use super::every_step::{BLOCK_ROWS, EveryStep};
+use super::quantized::Quantized;
+use super::walker::{FloatWalker, Walker};
+use super::walks::{Exit, MAX_WALKS, ranges, runs};
+use super::{Predictor, Reached, add, partition};
+use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::model::label;
 use crate::util::parallel::Workers;
+use crate::util::simd::note_run;
 
 /// A chunk has about this many values. Each tree is loaded once a chunk, so large trees get larger chunks.
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
-/// With fewer rows, the plain walk is faster than setting up a lockstep walk.
-const MIN_FLAT_ROWS: usize = 12;
+/// The trees that `EveryStep` applies to a block before their leaves are added.
+const TREES_PER_RUN: usize = 32;
 /// Cancellation is checked after about this many node visits. A spread row may visit every node of a tree.
 const MAX_UNCHECKED_VISITS: usize = 1 << 18;
 
@@ -24,6 +26,7 @@ struct Chunk<'a, 't> {
     predictor: &'a Predictor,
     table: &'a Table<'t>,
     rows: Range<usize>,
+    walker: Walker<'a>,
     workers: &'a Workers,
 }
 
@@ -31,10 +34,19 @@ impl Predictor {
     /// For each row and tree, the node with the largest share of the row.
     pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
         let n_trees = self.model.trees().len();
-        self.fill(table, nodes, n_trees, workers, |chunk, nodes| {
-            chunk.each_reached(|tree, at, reached| {
+        self.fill(table, nodes, n_trees, workers, |chunk, nodes| match chunk.walker {
+            Walker::Floats(walker) => chunk.each_reached(walker, |tree, at, reached| {
                 nodes[at * n_trees + tree] = self.node_of(tree, reached, chunk.row(at)) as isize
-            })
+            }),
+            Walker::Quantized(quantized, every_step) => {
+                chunk.each_run(quantized, every_step, |trees, rows, places| {
+                    for (tree, places) in trees.zip(places.chunks(rows.len())) {
+                        for (at, &place) in rows.clone().zip(places) {
+                            nodes[at * n_trees + tree] = quantized.node(place) as isize;
+                        }
+                    }
+                })
+            }
         })
     }
 
@@ -42,8 +54,8 @@ impl Predictor {
     pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
-            if let Some(majorities) = self.majorities() {
-                return chunk.each_block(|_, first, exits| {
+            if let (Some(majorities), Walker::Floats(walker)) = (self.majorities(), chunk.walker) {
+                return chunk.each_block(walker, |_, first, exits| {
                     let rows = classes[first..].iter_mut().zip(exits);
                     if are_final(exits) {
                         return rows.for_each(|(class, exit)| *class = majorities[exit.node()] as isize);
@@ -79,24 +91,27 @@ impl Predictor {
     ) -> Result<()> {
         require(table.n_columns() == self.model.n_features(), "X has the wrong number of columns.")?;
         assert_eq!(output.len(), table.n_rows() * width);
+        let walker = self.walker(table);
+        let chunk = |rows| Chunk { predictor: self, table, rows, walker, workers };
         if table.n_rows() <= MAX_WALKS {
-            return answer(&Chunk { predictor: self, table, rows: 0..table.n_rows(), workers }, output);
+            return answer(&chunk(0..table.n_rows()), output);
         }
         let n_nodes = self.model.trees()[0].nodes().len();
-        let n_values = if self.is_one_tree() {
-            CHUNK_VALUES
-        } else {
-            (32 * n_nodes).clamp(CHUNK_VALUES, MAX_CHUNK_VALUES)
-        };
-        let most_rows = (n_values / (self.used_features().len() + width)).max(1);
+        let row_len = self.used_features().len() + width;
+        let most_rows = match walker {
+            // It copies nothing, and gains from having many rows in each node.
+            Walker::Floats(FloatWalker::Partition) => {
+                (32 * n_nodes).max(CHUNK_VALUES / 4).min(MAX_CHUNK_VALUES / width)
+            }
+            _ if self.is_one_tree() => CHUNK_VALUES / row_len,
+            _ => (32 * n_nodes).clamp(CHUNK_VALUES, MAX_CHUNK_VALUES) / row_len,
+        }
+        .max(1);
         let n_chunks = table.n_rows().div_ceil(most_rows).next_multiple_of(workers.n_threads());
         let chunk_rows = table.n_rows().div_ceil(n_chunks).next_multiple_of(MAX_WALKS);
         workers.map(output.chunks_mut(chunk_rows * width).enumerate(), |(number, output)| {
             let first = number * chunk_rows;
-            answer(
-                &Chunk { predictor: self, table, rows: first..first + output.len() / width, workers },
-                output,
-            )
+            answer(&chunk(first..first + output.len() / width), output)
         })?;
         Ok(())
     }
@@ -111,39 +126,97 @@ impl Chunk<'_, '_> {
 
     fn predict(&self, values: &mut [f64]) -> Result<()> {
         let (predictor, model) = (self.predictor, &self.predictor.model);
-        let (width, outputs) = (model.task().width(), predictor.outputs());
-        if predictor.is_one_tree() {
-            return self.each_reached(|_, at, reached| {
-                predictor.values_of(&outputs[0], reached, self.row(at), &mut values[at * width..][..width])
+        let width = model.task().width();
+        if let (true, Walker::Floats(walker)) = (predictor.is_one_tree(), self.walker) {
+            let outputs = &predictor.outputs()[0];
+            return self.each_block(walker, |_, first, exits| {
+                if width == 1 && are_final(exits) {
+                    let rows = values[first..].iter_mut().zip(exits);
+                    return rows.for_each(|(value, exit)| *value = outputs[exit.node()]);
+                }
+                for (&exit, at) in exits.iter().zip(first..) {
+                    let reached = predictor.reached(0, exit, self.row(at));
+                    predictor.values_of(outputs, reached, self.row(at), &mut values[at * width..][..width])
+                }
             });
         }
         values.chunks_mut(width).for_each(|values| model.start(values));
-        self.each_block(|tree, first, exits| {
-            let sums = &mut values[first * width + model.slot(tree)..];
+        match self.walker {
+            Walker::Floats(walker) => self.add_trees(walker, values)?,
+            Walker::Quantized(quantized, every_step) => {
+                self.each_run(quantized, every_step, |trees, rows, places| {
+                    quantized.leaf_values.add(
+                        model,
+                        trees,
+                        places,
+                        &mut values[rows.start * width..rows.end * width],
+                    )
+                })?
+            }
+        }
+        values.chunks_mut(width).for_each(|values| model.finish(values));
+        Ok(())
+    }
+
+    fn add_trees(&self, walker: FloatWalker, values: &mut [f64]) -> Result<()> {
+        let (predictor, model) = (self.predictor, &self.predictor.model);
+        let (width, outputs) = (model.task().width(), predictor.outputs());
+        self.each_block(walker, |tree, first, exits| {
+            let (outputs, sums) = (&outputs[tree], &mut values[first * width + model.slot(tree)..]);
             match (are_final(exits), predictor.tree_width) {
-                (true, 1) => add_leaves::<1>(&outputs[tree], exits, sums, width),
-                (true, 2) => add_leaves::<2>(&outputs[tree], exits, sums, width),
+                (true, 1) => add_leaves::<1>(outputs, exits, sums, width),
+                (true, 2) => add_leaves::<2>(outputs, exits, sums, width),
                 _ => {
                     for (at, &exit) in exits.iter().enumerate() {
-                        predictor.add(
-                            tree,
-                            &outputs[tree],
-                            exit,
-                            self.row(first + at),
-                            &mut sums[at * width..],
-                        );
+                        predictor.add(tree, outputs, exit, self.row(first + at), &mut sums[at * width..]);
                     }
                 }
             }
-        })?;
-        values.chunks_mut(width).for_each(|values| model.finish(values));
+        })
+    }
+
+    /// Calls `visit` with some trees, some rows' positions in the chunk, and their leaves tree by tree.
+    #[inline]
+    fn each_run(
+        &self,
+        quantized: &Quantized,
+        every_step: Option<&EveryStep>,
+        mut visit: impl FnMut(Range<usize>, Range<usize>, &[u32]),
+    ) -> Result<()> {
+        let (n_trees, start) = (self.predictor.model.trees().len(), self.rows.start);
+        if let Some(every_step) = every_step {
+            let (mut block, mut places) = (every_step.new_block(), [0; TREES_PER_RUN * BLOCK_ROWS]);
+            for rows in ranges(0..self.rows.len(), BLOCK_ROWS) {
+                self.workers.check()?;
+                every_step.fill(quantized, self.table, start + rows.start..start + rows.end, &mut block);
+                for trees in ranges(0..n_trees, TREES_PER_RUN) {
+                    every_step.run(trees.clone(), &block, rows.len(), &mut places);
+                    visit(trees.clone(), rows.clone(), &places[..trees.len() * rows.len()]);
+                }
+            }
+            return Ok(());
+        }
+        let width = quantized.quantizer.width();
+        let (mut codes, mut places) = (vec![0; self.rows.len() * width], [0; MAX_WALKS]);
+        quantized.quantizer.quantize(self.table, self.rows.clone(), |column, first, column_codes| {
+            (first..).zip(column_codes).for_each(|(row, &code)| codes[row * width + column] = code)
+        });
+        for (trees, rows) in runs(n_trees, self.rows.len()) {
+            self.workers.check()?;
+            if rows == (0..MAX_WALKS) {
+                quantized.prefetch(trees.start, self.rows.len());
+            }
+            quantized.walk(trees.clone(), &codes[rows.start * width..], rows.len(), &mut places);
+            let n_walks = trees.len() * rows.len();
+            visit(trees, rows, &places[..n_walks]);
+        }
         Ok(())
     }
 
     /// Calls `visit` with each tree, each row's position in the chunk, and where the row stops in that tree.
     #[inline]
-    fn each_reached(&self, mut visit: impl FnMut(usize, usize, Reached)) -> Result<()> {
-        self.each_block(|tree, first, exits| {
+    fn each_reached(&self, walker: FloatWalker, mut visit: impl FnMut(usize, usize, Reached)) -> Result<()> {
+        self.each_block(walker, |tree, first, exits| {
             exits
                 .iter()
                 .zip(first..)
@@ -153,94 +226,67 @@ impl Chunk<'_, '_> {
 
     /// Calls `visit` with each tree, the position of each block of rows, and their exits from it.
     #[inline]
-    fn each_block(&self, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
-        let source = self.source();
-        let mut exits = [Exit::ROOT; MAX_WALKS];
-        let n_trees = self.predictor.model.trees().len();
+    fn each_block(&self, walker: FloatWalker, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
+        let (n_trees, n_columns) = (self.predictor.model.trees().len(), self.table.n_columns());
         let per_check = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
-        for tree in 0..n_trees {
-            for first in (0..self.rows.len()).step_by(MAX_WALKS) {
-                let exits = &mut exits[..MAX_WALKS.min(self.rows.len() - first)];
-                source.run(tree, first, exits);
-                let mut start = first;
-                for exits in exits.chunks(per_check) {
-                    self.workers.check()?;
-                    visit(tree, start, exits);
-                    start += exits.len();
+        let mut visit_checked = |tree, first, exits: &[Exit]| -> Result<()> {
+            for (exits, at) in exits.chunks(per_check).zip((first..).step_by(per_check)) {
+                self.workers.check()?;
+                visit(tree, at, exits);
+            }
+            Ok(())
+        };
+        if let FloatWalker::Partition = walker {
+            let tree = &self.predictor.model.trees()[0];
+            return visit_checked(
+                0,
+                0,
+                &partition::exits(tree, self.table, self.rows.clone(), self.workers)?,
+            );
+        }
+        let (mut exits, mut copies) = ([Exit::ROOT; MAX_WALKS], Vec::new());
+        // One tree reads a copy only once, so it copies a block at a time, which stays in the cache.
+        let part_len = if n_trees == 1 { MAX_WALKS } else { self.rows.len().max(1) };
+        for part in ranges(self.rows.clone(), part_len) {
+            if let FloatWalker::Copied(_) = walker {
+                self.copy(part.clone(), &mut copies);
+            }
+            for (trees, rows) in runs(n_trees, part.len()) {
+                let (first, exits) = (part.start + rows.start, &mut exits[..trees.len() * rows.len()]);
+                match walker {
+                    FloatWalker::F32(flat, values) => {
+                        flat.run(trees.clone(), &values[first * n_columns..], n_columns, exits)
+                    }
+                    FloatWalker::F64(flat, values) => {
+                        flat.run(trees.clone(), &values[first * n_columns..], n_columns, exits)
+                    }
+                    FloatWalker::Copied(flat) => {
+                        flat.run(trees.clone(), &copies[rows.start * self.n_copied()..], 1, exits)
+                    }
+                    FloatWalker::Plain | FloatWalker::Partition => note_run("Plain"),
+                }
+                for (tree, exits) in trees.zip(exits.chunks(rows.len())) {
+                    visit_checked(tree, first - self.rows.start, exits)?;
                 }
             }
         }
         Ok(())
     }
 
-    fn source(&self) -> Source<'_> {
-        let (predictor, width) = (self.predictor, self.table.n_columns());
-        let span = self.rows.start * width..self.rows.end * width;
-        if self.rows.len() < MIN_FLAT_ROWS || matches!(self.table, Table::Sparse { .. }) {
-            return Source::Plain;
-        }
-        if let Some(quantized) = self.quantized() {
-            return quantized;
-        }
-        match self.table {
-            Table::F32(matrix) if matrix.is_standard_layout() => Source::F32(
-                predictor.flat_f32(),
-                &matrix.as_slice().expect("the standard layout")[span],
-                width,
-            ),
-            Table::F64(matrix) if matrix.is_standard_layout() => Source::F64(
-                predictor.flat_f64(),
-                matrix.as_slice().expect("the standard layout")[span].into(),
-                width,
-            ),
-            _ => {
-                let used = predictor.used_features();
-                Source::F64(predictor.flat_copied(), self.copy(used).into(), used.len().max(1))
+    /// The columns in a copied block. There is at least one, which exits read.
+    fn n_copied(&self) -> usize {
+        self.predictor.used_features().len().max(1)
+    }
+
+    /// Copies the used features of `rows` into column-major blocks of `MAX_WALKS` rows.
+    fn copy(&self, rows: Range<usize>, copies: &mut Vec<f64>) {
+        let block_len = self.n_copied() * MAX_WALKS;
+        copies.resize(rows.len().div_ceil(MAX_WALKS) * block_len, 0.0);
+        for (block, rows) in copies.chunks_mut(block_len).zip(ranges(rows, MAX_WALKS)) {
+            for (column, &feature) in block.chunks_mut(MAX_WALKS).zip(self.predictor.used_features()) {
+                copy_column(self.table, feature, rows.start, &mut column[..rows.len()]);
             }
         }
-    }
-
-    /// The chunk quantized, if there are enough trees to repay the cost.
-    fn quantized(&self) -> Option<Source<'_>> {
-        let (trees, features) = (self.predictor.model.trees(), self.predictor.used_features());
-        // A small tree saves about the time that quantizing one feature takes, and a large one half as much.
-        let n_small = trees.iter().filter(|tree| is_small(tree)).count();
-        let is_repaid =
-            self.table.n_rows() >= MAX_WALKS / 2 && trees.len() + n_small > 2 * features.len().max(4);
-        let quantized = is_repaid.then(|| self.predictor.quantized())??;
-        let mut columns = vec![[0; MAX_WALKS]; self.rows.len().div_ceil(MAX_WALKS) * quantized.width()];
-        let mut values = [0.0; MAX_WALKS];
-        for (block, first) in self.rows.clone().step_by(MAX_WALKS).enumerate() {
-            for (slot, &feature) in features.iter().enumerate() {
-                self.copy_feature(feature, first..self.rows.end, values.iter_mut());
-                quantized.code(slot, &values, &mut columns[block * quantized.width()..]);
-            }
-        }
-        Some(Source::Quantized(quantized, columns))
-    }
-
-    #[inline]
-    fn copy_feature<'c>(
-        &self,
-        feature: usize,
-        rows: Range<usize>,
-        copies: impl Iterator<Item = &'c mut f64>,
-    ) {
-        match self.table.column(feature) {
-            Some(Floats::F32(values)) => copies.zip(rows).for_each(|(copy, row)| *copy = values[row].into()),
-            Some(Floats::F64(values)) => copies.zip(rows).for_each(|(copy, row)| *copy = values[row]),
-            None => copies.for_each(|copy| *copy = f64::NAN),
-        }
-    }
-
-    /// The chunk's values of `features`, row by row.
-    fn copy(&self, features: &[usize]) -> Vec<f64> {
-        let width = features.len().max(1);
-        let mut copies = vec![f64::NAN; self.rows.len() * width];
-        for (slot, &feature) in features.iter().enumerate() {
-            self.copy_feature(feature, self.rows.clone(), copies[slot..].iter_mut().step_by(width));
-        }
-        copies
     }
 }
 
@@ -255,37 +301,5 @@ fn add_leaves<const WIDTH: usize>(outputs: &[f64], exits: &[Exit], sums: &mut [f
     let outputs = outputs.as_chunks::<WIDTH>().0;
     for (at, exit) in exits.iter().enumerate() {
         add(&mut sums[at * stride..][..WIDTH], &outputs[exit.node()]);
-    }
-}
-
-/// A chunk's data with the layout that reads it. For `Flat`, that is row-major values and the row width.
-enum Source<'a> {
-    F32(&'a Flat<f32>, &'a [f32], usize),
-    F64(&'a Flat<f64>, Cow<'a, [f64]>, usize),
-    /// Blocks of `MAX_WALKS` rows, each column-major.
-    Quantized(&'a Quantized, Vec<Codes>),
-    Plain,
-}
-
-impl Source<'_> {
-    fn run(&self, tree: usize, first: usize, exits: &mut [Exit]) {
-        fn run<F: Float>(
-            flat: &Flat<F>,
-            rows: &[F],
-            width: usize,
-            tree: usize,
-            first: usize,
-            exits: &mut [Exit],
-        ) {
-            flat.run_rows(tree, &rows[first * width..][..exits.len() * width], width, exits);
-        }
-        match self {
-            Self::F32(flat, rows, width) => run(flat, rows, *width, tree, first, exits),
-            Self::F64(flat, rows, width) => run(flat, rows, *width, tree, first, exits),
-            Self::Quantized(quantized, columns) => {
-                quantized.run(tree, &columns[first / MAX_WALKS * quantized.width()..], exits)
-            }
-            Self::Plain => exits.fill(Exit::ROOT),
-        }
     }
 }

@@ -1,11 +1,11 @@
 //! Trees as one flat array of steps, one for each node, which many rows walk branchlessly in lockstep.
 
-use std::ops::Mul;
+use std::ops::{Mul, Range};
 
 use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_lockstep};
 use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule, Split};
-use crate::util::simd::prefetch;
+use crate::util::simd::{note_run, prefetch};
 
 pub trait Float: Copy + PartialOrd + Mul<Output = Self> + Into<f64> {
     /// The least value of this type that is not below `bound`. NaN stays NaN.
@@ -69,7 +69,7 @@ fn n_sides(split: &Split) -> usize {
 pub struct Flat<F> {
     /// The first step of each tree.
     roots: Vec<u32>,
-    first_rounds: Vec<FirstRound>,
+    first_round: FirstRound,
     /// One more than the largest column that a step reads.
     width: usize,
     steps: Vec<Step<F>>,
@@ -89,7 +89,7 @@ impl<F: Float> Flat<F> {
         let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let mut flat = Self {
             roots: Vec::new(),
-            first_rounds: model.trees().iter().map(|tree| FirstRound::of(tree)).collect(),
+            first_round: FirstRound::of(model),
             width: 1,
             steps,
             exits: Vec::new(),
@@ -112,12 +112,12 @@ impl<F: Float> Flat<F> {
         }
         flat.columns_without_missing_branch.sort_unstable();
         flat.columns_without_missing_branch.dedup();
-        assert!(flat.sides.iter().fold(0, |any, side| any | side) <= 1, "`run` relies on this");
+        assert!(flat.sides.iter().fold(0, |any, side| any | side) <= 1, "`walk` relies on this");
         for (step, own) in flat.steps.iter().zip(0..) {
             let is_exit = step.next == own
                 && step.bound.into().is_nan()
                 && flat.lookups.get(own as usize).is_none_or(|it| it.start == 0);
-            assert!(is_exit || step.next as usize + 1 < flat.steps.len(), "`run` relies on this");
+            assert!(is_exit || step.next as usize + 1 < flat.steps.len(), "`walk` relies on this");
             flat.width = flat.width.max(step.column as usize + 1);
         }
         flat
@@ -155,24 +155,16 @@ impl<F: Float> Flat<F> {
         Some(order)
     }
 
-    /// Walks the rows of `block`, at most `MAX_WALKS` of `width` values each, through one tree.
-    pub fn run_rows(&self, tree: usize, block: &[F], width: usize, exits: &mut [Exit]) {
-        self.run(block, width, [self.roots[tree]; MAX_WALKS], self.first_rounds[tree], exits);
+    /// Walks rows that start `stride` apart in `values` through `trees`, and writes their exits tree by tree.
+    pub fn run(&self, trees: Range<usize>, values: &[F], stride: usize, exits: &mut [Exit]) {
+        note_run("Flat");
+        let n_rows = exits.len() / trees.len();
+        self.walk(&self.roots[trees], values, stride, n_rows, exits);
         for &column in &self.columns_without_missing_branch {
-            let values = block[column..].iter().step_by(width);
-            let missing = exits.iter_mut().zip(values).filter(|&(_, &value)| value.into().is_nan());
-            missing.for_each(|(exit, _)| *exit = Exit::ROOT);
+            for row in (0..n_rows).filter(|row| values[row * stride + column].into().is_nan()) {
+                exits[row..].iter_mut().step_by(n_rows).for_each(|exit| *exit = Exit::ROOT);
+            }
         }
-    }
-
-    /// Walks one row through at most `MAX_WALKS` trees, from `first_tree` on.
-    pub fn run_trees(&self, first_tree: usize, row: &[F], exits: &mut [Exit]) {
-        if self.columns_without_missing_branch.iter().any(|&column| row[column].into().is_nan()) {
-            return exits.fill(Exit::ROOT);
-        }
-        let mut places = [0; MAX_WALKS];
-        places[..exits.len()].copy_from_slice(&self.roots[first_tree..][..exits.len()]);
-        self.run(row, 0, places, FirstRound::SHORT, exits);
     }
 
     /// Walks one row through the first tree. With no other walk to overlap, branching beats branchless code.
@@ -196,26 +188,17 @@ impl<F: Float> Flat<F> {
         }
     }
 
-    /// Walk `i` starts at the root `places[i]`, and reads the values from `i × stride` on.
     #[inline]
-    fn run(
-        &self,
-        values: &[F],
-        stride: usize,
-        places: [u32; MAX_WALKS],
-        first: FirstRound,
-        exits: &mut [Exit],
-    ) {
-        let Some(last_walk) = exits.len().checked_sub(1) else { return };
-        assert!(last_walk * stride + self.width <= values.len());
-        let (steps, row_of) =
-            (self.steps.as_slice(), move |walk| values.as_ptr().wrapping_add(walk * stride));
+    fn walk(&self, roots: &[u32], values: &[F], stride: usize, n_rows: usize, exits: &mut [Exit]) {
+        let Some(last_row) = n_rows.checked_sub(1) else { return };
+        assert!(last_row * stride + self.width <= values.len());
+        let (steps, row_of) = (self.steps.as_slice(), move |row| values.as_ptr().wrapping_add(row * stride));
         // Threshold steps are bound by memory latency. Prefetching the next block's rows saves 7%.
         let fetch = move |row: *const F| prefetch(row.wrapping_add(MAX_WALKS * stride));
         let compared = move |place: u32, row: *const F| {
             // SAFETY: `new` checked that a step leads only to steps, and reads a column below `self.width`. A
             // subset's bound is NaN and its sides are 0 or 1, so its two tests add at most 1. The assertion
-            // above keeps the last walk's row within `values`.
+            // above keeps the last row within `values`.
             let (step, value) = unsafe {
                 let step = steps.get_unchecked(place as usize);
                 (step, *row.add(step.column as usize))
@@ -228,11 +211,12 @@ impl<F: Float> Flat<F> {
             next + self.side(self.lookups[place as usize], value.into())
         };
         let is_inner = |place: u32| steps[place as usize].next != place;
-        let arrivals = match self.lookups.is_empty() {
-            true => walk_in_lockstep(places, exits.len(), first, row_of, fetch, plain, is_inner),
-            false => walk_in_lockstep(places, exits.len(), first, row_of, |_| (), with_subsets, is_inner),
-        };
-        exits.iter_mut().zip(arrivals).for_each(|(exit, place)| *exit = self.exits[place as usize]);
+        let (walks, first, places) = ((roots, n_rows), self.first_round, &mut [0; MAX_WALKS]);
+        match self.lookups.is_empty() {
+            true => walk_in_lockstep(walks, places, first, row_of, fetch, plain, is_inner),
+            false => walk_in_lockstep(walks, places, first, row_of, |_| (), with_subsets, is_inner),
+        }
+        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = self.exits[*place as usize]);
     }
 
     #[inline]

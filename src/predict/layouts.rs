@@ -3,8 +3,11 @@
 use std::sync::OnceLock;
 
 use super::Predictor;
+use super::every_step::EveryStep;
 use super::flat::Flat;
 use super::quantized::Quantized;
+use super::walker::{MAX_SMALL_STEPS, repays_quantizing};
+use super::walks::MAX_WALKS;
 use crate::model::tree::Tree;
 use crate::util::parallel::ForkSafeLock;
 
@@ -14,11 +17,12 @@ pub struct Layouts {
     used_features: OnceLock<Vec<usize>>,
     majorities: OnceLock<Vec<u32>>,
     outputs: OnceLock<Vec<Vec<f64>>>,
-    /// For the caller's row-major `f32` and `f64` data, and for a copy of only the used features.
+    /// For the caller's row-major `f32` and `f64` data, and for a column-major block of the used features.
     flat_f32: OnceLock<Flat<f32>>,
     flat_f64: OnceLock<Flat<f64>>,
     flat_copied: OnceLock<Flat<f64>>,
     quantized: OnceLock<Option<Quantized>>,
+    every_step: OnceLock<Option<EveryStep>>,
 }
 
 impl Predictor {
@@ -37,11 +41,20 @@ impl Predictor {
 
     pub(super) fn flat_copied(&self) -> &Flat<f64> {
         let slot_of = |feature| self.used_features().partition_point(|&other| other < feature);
-        self.made(&self.layouts.flat_copied, || Flat::new(&self.model, slot_of))
+        self.made(&self.layouts.flat_copied, || {
+            Flat::new(&self.model, |feature| slot_of(feature) * MAX_WALKS)
+        })
     }
 
+    #[inline]
     pub(super) fn quantized(&self) -> Option<&Quantized> {
-        self.made(&self.layouts.quantized, || Quantized::new(&self.model, self.used_features())).as_ref()
+        let is_repaid = || repays_quantizing(&self.model, self.used_features().len());
+        self.made(&self.layouts.quantized, || is_repaid().then(|| Quantized::new(&self.model))?).as_ref()
+    }
+
+    pub(super) fn every_step(&self, quantized: &Quantized) -> Option<&EveryStep> {
+        let max_steps = MAX_SMALL_STEPS * self.model.trees().len();
+        self.made(&self.layouts.every_step, || EveryStep::new(quantized, max_steps)).as_ref()
     }
 
     /// Each tree's predictions times `Model::output_scale`, contiguous and node-major.

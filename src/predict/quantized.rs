@@ -1,229 +1,216 @@
-//! Prediction for many trees on quantized values: each value becomes its rank among its feature's thresholds.
-//!
-//! A step is then eight bytes and one integer comparison, and a SIMD register holds four times as many values
-//! as with `f64`. Only small trees may have categorical subsets.
+//! Many trees as one array of steps over quantized rows. A step is eight bytes, and looks up one bit
+//! whether its split is a threshold or a subset.
 
-use std::hint::select_unpredictable;
+use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::level_bits::{LevelBits, LevelSet, members};
-use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_lockstep};
+use super::leaf_values::LeafValues;
+use super::quantizer::{Coding, Quantizer};
+use super::walks::{Exit, FirstRound, Places, lay_out, prefetch_all, walk_in_lockstep};
 use crate::model::ensemble::Model;
-use crate::model::rule::{Missing, Rule};
-use crate::model::tree::Tree;
-use crate::util::numeric::fold_bits;
-use crate::util::simd::{Vectorized, widest};
+use crate::model::rule::{Missing, Rule, Split};
+use crate::util::simd::note_run;
 
-/// One feature's quantized values for a block of rows. Each feature has two such columns for thresholds: a
-/// missing value is 0 in the first, so it goes left, and `u16::MAX` in the second, so it goes right.
-pub type Codes = [u16; MAX_WALKS];
+/// The number of 16-bit codes.
+const N_CODES: u32 = 1 << 16;
+const COLUMN_BITS: u32 = 12;
+/// A subset takes a bit for every level of its feature, however few it names. This keeps them to about the
+/// size of the model.
+const MAX_BITS_PER_NODE: usize = 1024;
+const MAX_PREFETCHED_PER_ROW: usize = 8;
 
-/// Up to this many nodes, applying every step with SIMD is faster than walking the tree.
-const MAX_SMALL_NODES: usize = 160;
-
-/// A row moves to `next`, or to `next + 1` if its code is above `bound`. A leaf is its own `next`. Leaves and
-/// subsets have the bound `u16::MAX`, and a subset's `column` is its index in `sets`.
-#[derive(Clone, Copy)]
+/// A walk moves on by `distance`, and by one more if bit `table + code` of `Quantized::sides` is set.
+#[derive(Clone, Copy, Default)]
 struct Step {
-    next: u32,
-    column: u16,
-    bound: u16,
+    /// The distance to the first child, above `COLUMN_BITS` for the column. A leaf is all zeros.
+    link: u32,
+    table: u32,
 }
 
-struct QuantizedTree {
-    /// Parents come before their children.
-    steps: Vec<Step>,
-    /// For each subset, the levels of the branch that missing values do not take.
-    sets: Vec<LevelSet>,
-    exits: Vec<Exit>,
-    first_round: FirstRound,
+impl Step {
+    #[inline(always)]
+    fn column(self) -> usize {
+        (self.link % (1 << COLUMN_BITS)) as usize
+    }
+
+    #[inline(always)]
+    fn distance(self) -> u32 {
+        self.link >> COLUMN_BITS
+    }
+}
+
+/// What sends a row to a step's second child.
+pub enum Test {
+    /// Its code is above this.
+    Above(u16),
+    /// Its code is in the subset with this number, as `Quantized::has_level` tells.
+    Member(u32),
 }
 
 pub struct Quantized {
-    /// For each used feature, its thresholds in ascending order.
-    thresholds: Vec<Vec<f64>>,
-    level_bits: LevelBits,
-    trees: Vec<QuantizedTree>,
+    pub quantizer: Quantizer,
+    /// The first place of each tree, and then the end of the last.
+    roots: Vec<u32>,
+    first_round: FirstRound,
+    /// Parents come before their children.
+    steps: Vec<Step>,
+    /// Bits. `N_CODES` zeros and as many ones come first, so that a threshold is an offset into those. Each
+    /// subset then has a bit for each code of its column, which is set for the branch that missing values do
+    /// not take.
+    sides: Vec<u32>,
+    /// For each place, its node.
+    exits: Vec<Exit>,
+    pub leaf_values: LeafValues,
 }
 
-/// Maps a feature's thresholds, keyed by `fold_bits`, to ids in order of first appearance.
-type Seen = FxHashMap<u64, u16>;
+/// `Quantized::sides` while it grows.
+struct Sides {
+    words: Vec<u32>,
+    len: u32,
+    max_len: u32,
+}
 
-impl QuantizedTree {
-    /// Each `bound` is left as its threshold's id in `seen`, which `Quantized::new` replaces by its rank.
-    fn new(tree: &Tree, slots: &[u16], seen: &mut [Seen], level_bits: &LevelBits) -> Option<Self> {
-        let leaves = (0..tree.nodes().len() as u32).map(|next| Step { next, column: 0, bound: u16::MAX });
-        let (mut steps, mut exits) = (Vec::from_iter(leaves), Vec::with_capacity(tree.nodes().len()));
-        let mut sets = Vec::new();
-        lay_out(tree, &mut exits, |split, own, next| {
-            let slot = slots[split.feature as usize];
-            match (&split.rule, &split.missing) {
-                (Rule::Threshold { at, .. }, &Missing::Branch(missing @ 0..=1)) => {
-                    let seen = &mut seen[usize::from(slot)];
-                    let n_seen = seen.len() as u16;
-                    let bound = *seen.entry(fold_bits(at.to_bits())).or_insert(n_seen);
-                    steps[own] = Step { next, column: 2 * slot + missing as u16, bound };
-                    (bound < u16::MAX).then_some([0, 1])
-                }
-                (Rule::Subset(levels), &Missing::Branch(missing @ 0..=1)) if is_small(tree) => {
-                    steps[own] = Step { next, column: sets.len() as u16, bound: u16::MAX };
-                    let apart = levels.iter().filter(|level| u32::from(level.1) != missing);
-                    sets.push(level_bits.set(slot.into(), apart.map(|level| level.0)));
-                    Some([missing as usize, 1 - missing as usize])
-                }
-                _ => None,
-            }
-        });
-        exits.iter().all(|exit| exit.is_final()).then(|| Self {
-            steps,
-            sets,
-            exits,
-            first_round: FirstRound::of(tree),
-        })
+impl Sides {
+    fn new(n_nodes: usize) -> Self {
+        let max_len = 2 * N_CODES + n_nodes.saturating_mul(MAX_BITS_PER_NODE).min(1 << 31) as u32;
+        let words = [0, u32::MAX].map(|word| vec![word; N_CODES as usize / 32]).concat();
+        Self { words, len: 2 * N_CODES, max_len }
+    }
+
+    /// Returns where the subset's bits start.
+    fn push(&mut self, levels: impl Iterator<Item = u32>, n_levels: u16) -> Option<u32> {
+        let start = self.len;
+        self.len = Some(start + u32::from(n_levels) + 1).filter(|&len| len <= self.max_len)?;
+        self.words.resize(self.len.div_ceil(32) as usize, 0);
+        levels.map(|level| start + level).for_each(|bit| self.words[bit as usize / 32] |= 1 << (bit % 32));
+        Some(start)
+    }
+
+    /// Pads the bits, so that no code can lead past their end.
+    fn finish(mut self) -> Vec<u32> {
+        self.words.extend([0; N_CODES as usize / 32]);
+        self.words.shrink_to_fit();
+        self.words
     }
 }
 
-pub fn is_small(tree: &Tree) -> bool {
-    tree.nodes().len() <= MAX_SMALL_NODES
+/// The step for `split`, and the branches of its two children.
+fn compile(split: &Split, coding: &Coding, distance: usize, sides: &mut Sides) -> Option<(Step, [usize; 2])> {
+    let Missing::Branch(missing) = split.missing else { return None };
+    let missing = missing as usize;
+    let (column, table, order) = match &split.rule {
+        &Rule::Threshold { at, .. } => {
+            let (column, rank) = coding.rank(at);
+            (column + missing, (!rank).into(), [0, 1])
+        }
+        Rule::Subset(levels) => {
+            let apart = levels.iter().filter(|level| usize::from(level.1) != missing).map(|level| level.0);
+            (coding.level_column, sides.push(apart, coding.n_levels?)?, [missing, 1 - missing])
+        }
+        Rule::Multiway(_) => return None,
+    };
+    let fits = column < 1 << COLUMN_BITS && distance < 1 << (32 - COLUMN_BITS);
+    fits.then_some((Step { link: (distance << COLUMN_BITS | column) as u32, table }, order))
 }
 
 impl Quantized {
-    /// `None` if some split cannot be a step, or the columns or a feature's thresholds overflow 16 bits.
-    pub fn new(model: &Model, used_features: &[usize]) -> Option<Self> {
-        u16::try_from(2 * used_features.len()).ok()?;
-        let (mut slots, mut seen) = (vec![0; model.n_features()], vec![Seen::default(); used_features.len()]);
-        used_features.iter().zip(0..).for_each(|(&feature, slot)| slots[feature] = slot);
-        let small_splits = model.trees().iter().filter(|tree| is_small(tree)).flat_map(|tree| tree.splits());
-        let by_slot = small_splits.map(|split| (slots[split.feature as usize].into(), split));
-        let level_bits = LevelBits::new(by_slot, seen.len(), 2 * seen.len())?;
-        let trees = model.trees().iter().map(|tree| QuantizedTree::new(tree, &slots, &mut seen, &level_bits));
-        let mut trees = trees.collect::<Option<Vec<_>>>()?;
-        let in_order = |seen: Seen| {
-            let mut numbered =
-                Vec::from_iter(seen.into_iter().map(|(at, number)| (f64::from_bits(fold_bits(at)), number)));
-            numbered.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-            let mut ranks = vec![0; numbered.len()];
-            numbered
-                .iter()
-                .zip(0..)
-                .for_each(|(&(_, number), rank)| ranks[usize::from(number)] = rank as u16);
-            (Vec::from_iter(numbered.into_iter().map(|(at, _)| at)), ranks)
-        };
-        let (thresholds, ranks): (Vec<_>, Vec<_>) = seen.into_iter().map(in_order).unzip();
-        for QuantizedTree { steps, .. } in &mut trees {
-            let n_steps = steps.len();
-            // `run` relies on the checks here to walk a large tree. A leaf leads to itself, and reads the
-            // first column.
-            for step in steps.iter_mut().filter(|step| step.bound != u16::MAX) {
-                assert!(step.next as usize + 1 < n_steps);
-                step.bound = ranks[usize::from(step.column / 2)][usize::from(step.bound)];
+    /// `None` if the model cannot be quantized, or some split does not fit in a step.
+    pub fn new(model: &Model) -> Option<Self> {
+        let (quantizer, codings) = Quantizer::new(model)?;
+        let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
+        let (mut steps, mut exits) = (vec![Step::default(); n_nodes], Vec::with_capacity(n_nodes));
+        let (mut roots, mut sides) = (vec![0], Sides::new(n_nodes));
+        let mut leaf_values = LeafValues::new(model);
+        for tree in model.trees() {
+            let root = exits.len();
+            lay_out(tree, &mut exits, |split, own, next| {
+                let (step, order) =
+                    compile(split, &codings[&split.feature], next as usize - own, &mut sides)?;
+                steps[own] = step;
+                Some(order)
+            });
+            if !exits[root..].iter().all(|exit| exit.is_final()) {
+                return None;
             }
+            leaf_values.push(tree, exits[root..].iter().map(|exit| exit.node()));
+            roots.push(exits.len() as u32);
         }
-        Some(Self { thresholds, level_bits, trees })
-    }
-
-    /// The columns in a block.
-    pub fn width(&self) -> usize {
-        self.level_bits.end()
-    }
-
-    /// Writes the columns of the used feature at `slot`.
-    pub fn code(&self, slot: usize, values: &[f64; MAX_WALKS], block: &mut [Codes]) {
-        block[2 * slot..][..2].copy_from_slice(&self.ranks(slot, values));
-        self.level_bits.code(slot, values, block);
-    }
-
-    /// For each value, the number of thresholds below it.
-    fn ranks(&self, slot: usize, values: &[f64; MAX_WALKS]) -> [Codes; 2] {
-        // Branchless binary searches, interleaved so that their latencies overlap.
-        let (thresholds, mut starts) = (self.thresholds[slot].as_slice(), [0; MAX_WALKS]);
-        let mut n_choices = thresholds.len() + 1;
-        while n_choices > 1 {
-            let half = n_choices / 2;
-            let thresholds = &thresholds[half - 1..];
-            for (start, &value) in starts.iter_mut().zip(values) {
-                *start = select_unpredictable(value > thresholds[*start], *start + half, *start);
-            }
-            n_choices -= half;
+        let sides = sides.finish();
+        for (step, own) in steps.iter().zip(0..) {
+            let stays = step.distance() == 0 && step.table == 0;
+            let is_sound = (stays || own + step.distance() as usize + 1 < steps.len())
+                && step.column() < quantizer.width()
+                && (step.table + N_CODES) as usize <= 32 * sides.len()
+                && (step.table < N_CODES || quantizer.n_levels().next().is_some());
+            assert!(is_sound, "`walk` relies on this");
         }
-        [0, u16::MAX].map(|missing| {
-            std::array::from_fn(|row| if values[row].is_nan() { missing } else { starts[row] as u16 })
-        })
+        Some(Self { quantizer, roots, first_round: FirstRound::of(model), steps, sides, exits, leaf_values })
     }
 
-    /// Takes a block's rows through one tree.
-    pub fn run(&self, tree: usize, columns: &[Codes], exits: &mut [Exit]) {
-        let QuantizedTree { steps, sets, exits: nodes, first_round } = &self.trees[tree];
-        if steps.len() <= MAX_SMALL_NODES {
-            let places = widest(EveryStep { steps, sets, columns });
-            return exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[usize::from(place)]);
+    /// The places of each tree.
+    pub fn trees(&self) -> impl Iterator<Item = Range<u32>> {
+        self.roots.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    /// The column that a place reads, its test, and the place of its first child. `None` for a leaf.
+    pub fn split(&self, place: u32) -> Option<(usize, Test, u32)> {
+        let step = self.steps[place as usize];
+        let test = u16::try_from(step.table).map_or(Test::Member(step.table), |table| Test::Above(!table));
+        (step.distance() > 0).then(|| (step.column(), test, place + step.distance()))
+    }
+
+    pub fn has_level(&self, subset: u32, level: u16) -> bool {
+        let bit = subset + u32::from(level);
+        self.sides[bit as usize / 32] >> (bit % 32) & 1 == 1
+    }
+
+    #[inline]
+    pub fn node(&self, place: u32) -> usize {
+        self.exits[place as usize].node()
+    }
+
+    /// Reads a tree ahead, if `n_rows` rows would touch most of it. That is faster than a miss at a time.
+    pub fn prefetch(&self, tree: usize, n_rows: usize) {
+        let places = self.roots[tree] as usize..self.roots[tree + 1] as usize;
+        if places.len() <= MAX_PREFETCHED_PER_ROW * n_rows {
+            prefetch_all(&self.steps[places.clone()]);
+            self.leaf_values.prefetch(places);
         }
-        assert!(columns.len() >= 2 * self.thresholds.len());
-        let (steps, codes) = (steps.as_slice(), columns.as_flattened());
-        let next = move |place: u32, row: *const u16| {
-            // SAFETY: `new` checked that a step leads only to steps, and reads a used feature's column. The
-            // assertion above covers those columns, and `row` points into the first. Bounds checks here would
-            // add a fifth to the time of a batch.
-            unsafe {
-                let step = steps.get_unchecked(place as usize);
-                step.next + u32::from(*row.add(usize::from(step.column) * MAX_WALKS) > step.bound)
-            }
-        };
-        let (row_of, is_inner) =
-            (move |walk| codes.as_ptr().wrapping_add(walk), |place| steps[place as usize].next != place);
-        let places =
-            walk_in_lockstep([0; MAX_WALKS], exits.len(), *first_round, row_of, |_| (), next, is_inner);
-        exits.iter_mut().zip(places).for_each(|(exit, place)| *exit = nodes[place as usize]);
     }
-}
 
-/// Applies every step of a small tree to every row. Unlike a walk, this vectorizes.
-struct EveryStep<'a> {
-    steps: &'a [Step],
-    sets: &'a [LevelSet],
-    columns: &'a [Codes],
-}
-
-impl Vectorized for EveryStep<'_> {
-    type Output = [u16; MAX_WALKS];
-
-    #[inline(always)]
-    fn run(self) -> Self::Output {
-        let mut places = [0; MAX_WALKS];
-        for (step, own) in self.steps.iter().zip(0u16..).filter(|&(step, own)| step.next != u32::from(own)) {
-            let (codes, bound) = match step.bound {
-                u16::MAX => (&members(&self.sets[usize::from(step.column)], self.columns), 0),
-                bound => (&self.columns[usize::from(step.column)], bound),
+    /// Walks `n_rows` rows of row-major `codes` through `trees`. Writes their leaves' `places`.
+    #[inline]
+    pub fn walk(&self, trees: Range<usize>, codes: &[u16], n_rows: usize, places: &mut Places) {
+        note_run("Quantized");
+        let (steps, sides, width) = (self.steps.as_slice(), self.sides.as_slice(), self.quantizer.width());
+        let roots = &self.roots[..self.roots.len() - 1][trees];
+        assert!(n_rows * width <= codes.len());
+        let read = move |place: u32, row: *const u16| {
+            // SAFETY: `new` checked that a step leads only to steps, and reads a column below `width`. The
+            // assertion above keeps each row within `codes`. Bounds checks here would add a fifth to the time
+            // of a batch.
+            let (step, code) = unsafe {
+                let step = *steps.get_unchecked(place as usize);
+                (step, *row.add(step.column()))
             };
-            for (place, &code) in places.iter_mut().zip(codes) {
-                let moved = step.next as u16 + u16::from(code > bound);
-                *place = select_unpredictable(*place == own, moved, *place);
-            }
+            (place + step.distance(), step.table + u32::from(code))
+        };
+        let with_subsets = move |place, row| {
+            let (first_child, bit) = read(place, row);
+            // SAFETY: `new` checked that `N_CODES` bits follow the start of every step's table.
+            let word = unsafe { sides.get_unchecked(bit as usize / 32) };
+            first_child + (word >> (bit % 32) & 1)
+        };
+        // Among the thresholds' bits, the position tells the value.
+        let plain = move |place, row| {
+            let (first_child, bit) = read(place, row);
+            first_child + bit / N_CODES
+        };
+        let row_of = move |row| codes.as_ptr().wrapping_add(row * width);
+        let is_inner = |place: u32| steps[place as usize].link != 0;
+        let (walks, first) = ((roots, n_rows), self.first_round);
+        match self.quantizer.n_levels().next() {
+            None => walk_in_lockstep(walks, places, first, row_of, |_| (), plain, is_inner),
+            Some(_) => walk_in_lockstep(walks, places, first, row_of, |_| (), with_subsets, is_inner),
         }
-        places
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::testing::with_each_instruction_set;
-    use crate::util::numeric::Random;
-
-    #[test]
-    fn wide_vectors_give_the_portable_result() {
-        let mut random = Random(0);
-        let mut code = || if random.below(9) == 0 { u16::MAX } else { random.below(10) as u16 };
-        let columns: [Codes; 3] = std::array::from_fn(|_| std::array::from_fn(|_| code()));
-        let steps = Vec::from_iter((0..7).map(|own| Step {
-            next: 2 * u32::from(own) + 1,
-            column: own % 3,
-            bound: if own % 3 == 0 { u16::MAX } else { own + 2 },
-        }));
-        let sets = &[vec![(0, 0b100), (2, 0b1000)]];
-        let kernel = || EveryStep { steps: &steps, sets, columns: &columns };
-        with_each_instruction_set(|_| assert_eq!(widest(kernel()), kernel().run()));
-        assert!(kernel().run().iter().all(|place| (7..15).contains(place)));
     }
 }

@@ -1,0 +1,157 @@
+//! Small trees, by applying every step to every row of a block. Unlike a walk, this vectorizes.
+//!
+//! A row holds the leaf that it would reach if it took only first children from now on. So each step, parents
+//! first, moves the rows that hold its first child's leaf and pass its test to its second child's leaf.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use super::quantized::{Quantized, Test};
+use crate::data::table::Table;
+use crate::util::simd::{Vectorized, note_run, widest};
+
+/// The leaves of this many rows stay in registers.
+pub const BLOCK_ROWS: usize = 64;
+/// Levels are one-hot encoded, in the bits of a column other than its sign.
+const LEVELS_PER_COLUMN: u16 = 15;
+
+/// One column of a block. It is signed because AVX2 has no unsigned comparison.
+type Codes = [i16; BLOCK_ROWS];
+
+/// The rows at leaf `from` move to leaf `to` if `code & mask > bound`. A subset takes one of these for each
+/// one-hot column in which it has levels.
+struct Step {
+    column: u32,
+    mask: i16,
+    bound: i16,
+    from: u16,
+    to: u16,
+}
+
+struct SmallTree {
+    /// Leaves are counted from this place.
+    root: u32,
+    first_leaf: u16,
+    steps: Range<usize>,
+}
+
+pub struct EveryStep {
+    trees: Vec<SmallTree>,
+    steps: Vec<Step>,
+    /// Where each categorical column's one-hot columns start, and then the width of a block. They follow the
+    /// quantizer's columns.
+    one_hot_starts: Vec<usize>,
+}
+
+impl EveryStep {
+    /// `None` if the steps and one-hot columns come to more than `max_steps`, or a tree overflows 16 bits.
+    pub fn new(quantized: &Quantized, max_steps: usize) -> Option<Self> {
+        let n_levels = Vec::from_iter(quantized.quantizer.n_levels());
+        let mut one_hot_starts = vec![quantized.quantizer.width()];
+        for (column, n_levels) in n_levels.iter().enumerate() {
+            one_hot_starts.push(one_hot_starts[column] + usize::from(n_levels / LEVELS_PER_COLUMN + 1));
+        }
+        let max_steps = max_steps.checked_sub(one_hot_starts[n_levels.len()] - one_hot_starts[0])?;
+        let (mut trees, mut steps) = (Vec::new(), Vec::new());
+        for places in quantized.trees() {
+            let (root, first_step) = (places.start, steps.len());
+            let mut first_leaves = Vec::from_iter(0..u16::try_from(places.len()).ok()?);
+            let splits = places.filter_map(|place| Some((place - root, quantized.split(place)?)));
+            let splits = Vec::from_iter(splits);
+            for &(own, (.., child)) in splits.iter().rev() {
+                first_leaves[own as usize] = first_leaves[(child - root) as usize];
+            }
+            for (_, (column, test, child)) in splits {
+                let [from, to] = [child, child + 1].map(|child| first_leaves[(child - root) as usize]);
+                let step = |column: usize, mask, bound| Step { column: column as u32, mask, bound, from, to };
+                match test {
+                    Test::Above(bound) => steps.push(step(column, -1, signed(bound))),
+                    Test::Member(subset) => {
+                        let mut masks = vec![0; one_hot_starts[column + 1] - one_hot_starts[column]];
+                        let levels =
+                            (0..n_levels[column]).filter(|&level| quantized.has_level(subset, level));
+                        levels.map(one_hot).for_each(|(at, bit)| masks[at] |= bit);
+                        let masks = (one_hot_starts[column]..).zip(masks).filter(|&(_, mask)| mask != 0);
+                        steps.extend(masks.map(|(column, mask)| step(column, mask, 0)));
+                    }
+                }
+                if steps.len() > max_steps {
+                    return None;
+                }
+            }
+            trees.push(SmallTree { root, first_leaf: first_leaves[0], steps: first_step..steps.len() });
+        }
+        Some(Self { trees, steps, one_hot_starts })
+    }
+
+    /// Room for `fill` to write in.
+    pub fn new_block(&self) -> Vec<Codes> {
+        vec![[0; BLOCK_ROWS]; self.one_hot_starts[self.one_hot_starts.len() - 1]]
+    }
+
+    /// Quantizes at most `BLOCK_ROWS` rows.
+    pub fn fill(&self, quantized: &Quantized, table: &Table, rows: Range<usize>, block: &mut [Codes]) {
+        block[self.one_hot_starts[0]..].fill([0; BLOCK_ROWS]);
+        quantized.quantizer.quantize(table, rows, |column, first, codes| {
+            if column + 1 < self.one_hot_starts.len() {
+                let columns = &mut block[self.one_hot_starts[column]..];
+                for (row, (at, bit)) in (first..).zip(codes.iter().copied().map(one_hot)) {
+                    columns[at][row] = bit;
+                }
+            } else {
+                let column = &mut block[column][first..][..codes.len()];
+                column.iter_mut().zip(codes).for_each(|(to, &code)| *to = signed(code));
+            }
+        });
+    }
+
+    /// Writes the places of the first `n_rows` rows' leaves, tree by tree. `places` must have room for whole
+    /// blocks.
+    pub fn run(&self, trees: Range<usize>, block: &[Codes], n_rows: usize, places: &mut [u32]) {
+        note_run("EveryStep");
+        widest(Kernel { trees: &self.trees[trees], steps: &self.steps, block, n_rows, places })
+    }
+}
+
+/// Keeps the order of codes.
+#[inline(always)]
+fn signed(code: u16) -> i16 {
+    code as i16 ^ i16::MIN
+}
+
+/// Which of its feature's one-hot columns a level is in, and its bit there.
+#[inline(always)]
+fn one_hot(level: u16) -> (usize, i16) {
+    ((level / LEVELS_PER_COLUMN).into(), 1 << (level % LEVELS_PER_COLUMN))
+}
+
+struct Kernel<'a> {
+    trees: &'a [SmallTree],
+    steps: &'a [Step],
+    block: &'a [Codes],
+    n_rows: usize,
+    places: &'a mut [u32],
+}
+
+impl Vectorized for Kernel<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn run(self) {
+        for (at, tree) in self.trees.iter().enumerate() {
+            let mut leaves = [tree.first_leaf; BLOCK_ROWS];
+            for &Step { column, mask, bound, from, to } in &self.steps[tree.steps.clone()] {
+                // Copied, since the compiler spills `leaves` if it cannot tell that the two do not overlap.
+                let codes = self.block[column as usize];
+                for row in 0..BLOCK_ROWS {
+                    let moves = (leaves[row] == from) & (codes[row] & mask > bound);
+                    leaves[row] = select_unpredictable(moves, to, leaves[row]);
+                }
+            }
+            let (places, root) = (&mut self.places[at * self.n_rows..][..BLOCK_ROWS], tree.root);
+            for row in 0..BLOCK_ROWS {
+                places[row] = root + u32::from(leaves[row]);
+            }
+        }
+    }
+}
