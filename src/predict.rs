@@ -27,6 +27,7 @@ pub struct Predictor {
     model: Model,
     /// The length of one tree's prediction.
     tree_width: usize,
+    /// The most nodes that one row can enter.
     max_visits: usize,
     layouts: Layouts,
 }
@@ -46,11 +47,6 @@ impl Predictor {
 
     pub fn model(&self) -> &Model {
         &self.model
-    }
-
-    /// The most nodes that one row can enter.
-    pub fn max_visits(&self) -> usize {
-        self.max_visits
     }
 
     /// The class of one row of a model with one target.

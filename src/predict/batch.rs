@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::columns::copy_column;
-use super::every_step::{BLOCK_ROWS, EveryStep};
+use super::every_step::{BLOCK_ROWS, EveryStep, TREES_PER_RUN};
 use super::quantized::Quantized;
 use super::walker::{FloatWalker, Walker};
 use super::walks::{Exit, MAX_WALKS, ranges, runs};
@@ -17,8 +17,6 @@ use crate::util::simd::note_run;
 /// A chunk has about this many values. Each tree is loaded once a chunk, so large trees get larger chunks.
 const CHUNK_VALUES: usize = 1 << 16;
 const MAX_CHUNK_VALUES: usize = 1 << 21;
-/// The trees that `EveryStep` applies to a block before their leaves are added.
-const TREES_PER_RUN: usize = 32;
 /// Cancellation is checked after about this many node visits. A spread row may visit every node of a tree.
 const MAX_UNCHECKED_VISITS: usize = 1 << 18;
 
@@ -93,7 +91,7 @@ impl Predictor {
         assert_eq!(output.len(), table.n_rows() * width);
         let walker = self.walker(table);
         let chunk = |rows| Chunk { predictor: self, table, rows, walker, workers };
-        if table.n_rows() <= MAX_WALKS {
+        if table.n_rows() <= BLOCK_ROWS {
             return answer(&chunk(0..table.n_rows()), output);
         }
         let n_nodes = self.model.trees()[0].nodes().len();
@@ -106,9 +104,9 @@ impl Predictor {
             _ if self.is_one_tree() => CHUNK_VALUES / row_len,
             _ => (32 * n_nodes).clamp(CHUNK_VALUES, MAX_CHUNK_VALUES) / row_len,
         }
-        .max(1);
+        .max(MAX_WALKS);
         let n_chunks = table.n_rows().div_ceil(most_rows).next_multiple_of(workers.n_threads());
-        let chunk_rows = table.n_rows().div_ceil(n_chunks).next_multiple_of(MAX_WALKS);
+        let chunk_rows = table.n_rows().div_ceil(n_chunks).next_multiple_of(BLOCK_ROWS);
         workers.map(output.chunks_mut(chunk_rows * width).enumerate(), |(number, output)| {
             let first = number * chunk_rows;
             answer(&chunk(first..first + output.len() / width), output)

@@ -12,6 +12,10 @@ use crate::util::simd::{Vectorized, note_run, widest};
 
 /// The leaves of this many rows stay in registers.
 pub const BLOCK_ROWS: usize = 64;
+/// Each step waits for the one before it in its tree, so this many trees take turns.
+const INTERLEAVED: usize = 2;
+/// The trees that are applied to a block before their leaves are added.
+pub const TREES_PER_RUN: usize = 16 * INTERLEAVED;
 /// Levels are one-hot encoded, in the bits of a column other than its sign.
 const LEVELS_PER_COLUMN: u16 = 15;
 
@@ -19,7 +23,8 @@ const LEVELS_PER_COLUMN: u16 = 15;
 type Codes = [i16; BLOCK_ROWS];
 
 /// The rows at leaf `from` move to leaf `to` if `code & mask > bound`. A subset takes one of these for each
-/// one-hot column in which it has levels.
+/// one-hot column in which it has levels. The default moves no row.
+#[derive(Clone, Copy, Default)]
 struct Step {
     column: u32,
     mask: i16,
@@ -28,16 +33,17 @@ struct Step {
     to: u16,
 }
 
-struct SmallTree {
-    /// Leaves are counted from this place.
-    root: u32,
-    first_leaf: u16,
-    steps: Range<usize>,
+/// Trees whose steps are interleaved.
+#[derive(Default)]
+struct Group {
+    /// A tree's leaves are counted from this place.
+    roots: [u32; INTERLEAVED],
+    first_leaves: [u16; INTERLEAVED],
+    steps: Vec<[Step; INTERLEAVED]>,
 }
 
 pub struct EveryStep {
-    trees: Vec<SmallTree>,
-    steps: Vec<Step>,
+    groups: Vec<Group>,
     /// Where each categorical column's one-hot columns start, and then the width of a block. They follow the
     /// quantizer's columns.
     one_hot_starts: Vec<usize>,
@@ -51,10 +57,10 @@ impl EveryStep {
         for (column, n_levels) in n_levels.iter().enumerate() {
             one_hot_starts.push(one_hot_starts[column] + usize::from(n_levels / LEVELS_PER_COLUMN + 1));
         }
-        let max_steps = max_steps.checked_sub(one_hot_starts[n_levels.len()] - one_hot_starts[0])?;
-        let (mut trees, mut steps) = (Vec::new(), Vec::new());
-        for places in quantized.trees() {
-            let (root, first_step) = (places.start, steps.len());
+        let mut steps_left = max_steps.checked_sub(one_hot_starts[n_levels.len()] - one_hot_starts[0])?;
+        let mut groups = Vec::new();
+        for (tree, places) in quantized.trees().enumerate() {
+            let (root, mut steps) = (places.start, Vec::new());
             let mut first_leaves = Vec::from_iter(0..u16::try_from(places.len()).ok()?);
             let splits = places.filter_map(|place| Some((place - root, quantized.split(place)?)));
             let splits = Vec::from_iter(splits);
@@ -75,13 +81,18 @@ impl EveryStep {
                         steps.extend(masks.map(|(column, mask)| step(column, mask, 0)));
                     }
                 }
-                if steps.len() > max_steps {
+                if steps.len() > steps_left {
                     return None;
                 }
             }
-            trees.push(SmallTree { root, first_leaf: first_leaves[0], steps: first_step..steps.len() });
+            steps_left -= steps.len();
+            groups.resize_with(tree / INTERLEAVED + 1, Group::default);
+            let (group, turn) = (&mut groups[tree / INTERLEAVED], tree % INTERLEAVED);
+            (group.roots[turn], group.first_leaves[turn]) = (root, first_leaves[0]);
+            group.steps.resize(group.steps.len().max(steps.len()), Default::default());
+            group.steps.iter_mut().zip(steps).for_each(|(turns, step)| turns[turn] = step);
         }
-        Some(Self { trees, steps, one_hot_starts })
+        Some(Self { groups, one_hot_starts })
     }
 
     /// Room for `fill` to write in.
@@ -105,11 +116,12 @@ impl EveryStep {
         });
     }
 
-    /// Writes the places of the first `n_rows` rows' leaves, tree by tree. `places` must have room for whole
-    /// blocks.
+    /// Writes the places of the first `n_rows` rows' leaves, tree by tree. `trees` starts at a multiple of
+    /// `TREES_PER_RUN`, and `places` has room for that many whole blocks.
     pub fn run(&self, trees: Range<usize>, block: &[Codes], n_rows: usize, places: &mut [u32]) {
         note_run("EveryStep");
-        widest(Kernel { trees: &self.trees[trees], steps: &self.steps, block, n_rows, places })
+        let groups = &self.groups[trees.start / INTERLEAVED..trees.end.div_ceil(INTERLEAVED)];
+        widest(Kernel { groups, block, n_rows, places })
     }
 }
 
@@ -126,8 +138,7 @@ fn one_hot(level: u16) -> (usize, i16) {
 }
 
 struct Kernel<'a> {
-    trees: &'a [SmallTree],
-    steps: &'a [Step],
+    groups: &'a [Group],
     block: &'a [Codes],
     n_rows: usize,
     places: &'a mut [u32],
@@ -138,20 +149,31 @@ impl Vectorized for Kernel<'_> {
 
     #[inline(always)]
     fn run(self) {
-        for (at, tree) in self.trees.iter().enumerate() {
-            let mut leaves = [tree.first_leaf; BLOCK_ROWS];
-            for &Step { column, mask, bound, from, to } in &self.steps[tree.steps.clone()] {
-                // Copied, since the compiler spills `leaves` if it cannot tell that the two do not overlap.
-                let codes = self.block[column as usize];
+        for (group, tree) in self.groups.iter().zip((0..).step_by(INTERLEAVED)) {
+            let [mut first, mut second] = group.first_leaves.map(|leaf| [leaf; BLOCK_ROWS]);
+            for steps in &group.steps {
+                steps[0].apply(self.block, &mut first);
+                steps[1].apply(self.block, &mut second);
+            }
+            for (turn, leaves) in [first, second].into_iter().enumerate() {
+                let (places, root) =
+                    (&mut self.places[(tree + turn) * self.n_rows..][..BLOCK_ROWS], group.roots[turn]);
                 for row in 0..BLOCK_ROWS {
-                    let moves = (leaves[row] == from) & (codes[row] & mask > bound);
-                    leaves[row] = select_unpredictable(moves, to, leaves[row]);
+                    places[row] = root + u32::from(leaves[row]);
                 }
             }
-            let (places, root) = (&mut self.places[at * self.n_rows..][..BLOCK_ROWS], tree.root);
-            for row in 0..BLOCK_ROWS {
-                places[row] = root + u32::from(leaves[row]);
-            }
+        }
+    }
+}
+
+impl Step {
+    #[inline(always)]
+    fn apply(self, block: &[Codes], leaves: &mut [u16; BLOCK_ROWS]) {
+        // Copied, since the compiler spills `leaves` if it cannot tell that the two do not overlap.
+        let codes = block[self.column as usize];
+        for row in 0..BLOCK_ROWS {
+            let moves = (codes[row] & self.mask > self.bound) & (leaves[row] == self.from);
+            leaves[row] = select_unpredictable(moves, self.to, leaves[row]);
         }
     }
 }

@@ -57,6 +57,10 @@ impl Predictor {
         self.made(&self.layouts.every_step, || EveryStep::new(quantized, max_steps)).as_ref()
     }
 
+    pub(super) fn has_every_step(&self) -> bool {
+        matches!(self.layouts.every_step.get(), Some(Some(_)))
+    }
+
     /// Each tree's predictions times `Model::output_scale`, contiguous and node-major.
     #[inline]
     pub(super) fn outputs(&self) -> &[Vec<f64>] {

@@ -94,17 +94,15 @@ impl Sides {
 }
 
 /// The step for `split`, and the branches of its two children.
-fn compile(split: &Split, coding: &Coding, distance: usize, sides: &mut Sides) -> Option<(Step, [usize; 2])> {
+fn compile(split: &Split, coding: Coding, distance: usize, sides: &mut Sides) -> Option<(Step, [usize; 2])> {
     let Missing::Branch(missing) = split.missing else { return None };
     let missing = missing as usize;
+    let column = usize::from(coding.column);
     let (column, table, order) = match &split.rule {
-        &Rule::Threshold { at, .. } => {
-            let (column, rank) = coding.rank(at);
-            (column + missing, (!rank).into(), [0, 1])
-        }
+        Rule::Threshold { .. } => (column + missing, (!coding.code).into(), [0, 1]),
         Rule::Subset(levels) => {
             let apart = levels.iter().filter(|level| usize::from(level.1) != missing).map(|level| level.0);
-            (coding.level_column, sides.push(apart, coding.n_levels?)?, [missing, 1 - missing])
+            (column, sides.push(apart, coding.code)?, [missing, 1 - missing])
         }
         Rule::Multiway(_) => return None,
     };
@@ -119,12 +117,11 @@ impl Quantized {
         let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
         let (mut steps, mut exits) = (vec![Step::default(); n_nodes], Vec::with_capacity(n_nodes));
         let (mut roots, mut sides) = (vec![0], Sides::new(n_nodes));
-        let mut leaf_values = LeafValues::new(model);
+        let (mut leaf_values, mut codings) = (LeafValues::new(model), codings.into_iter());
         for tree in model.trees() {
             let root = exits.len();
             lay_out(tree, &mut exits, |split, own, next| {
-                let (step, order) =
-                    compile(split, &codings[&split.feature], next as usize - own, &mut sides)?;
+                let (step, order) = compile(split, codings.next()?, next as usize - own, &mut sides)?;
                 steps[own] = step;
                 Some(order)
             });

@@ -23,63 +23,75 @@ const MAX_THRESHOLDS: usize = u16::MAX as usize;
 pub struct Quantizer {
     /// Each feature with its number of levels, which is also the code of a missing or unseen one.
     categorical: Vec<(usize, u16)>,
-    /// Each feature with its thresholds in ascending order. It is repeated for each `MAX_THRESHOLDS` of them.
-    numeric: Vec<(usize, Vec<f64>)>,
+    /// Each feature with its thresholds. It is repeated for each `MAX_THRESHOLDS` of them.
+    numeric: Vec<(usize, Thresholds)>,
 }
 
-/// What a feature's splits need in order to be restated on quantized rows.
-#[derive(Clone, Default)]
+/// What restates a split on quantized rows.
+#[derive(Clone, Copy, Default)]
 pub struct Coding {
-    pub level_column: usize,
-    /// One more than the last level that a subset names. `None` if no subset tests the feature.
-    pub n_levels: Option<u16>,
-    rank_column: usize,
-    ranks: FxHashMap<u64, u32>,
+    /// For a threshold, the first of its two columns.
+    pub column: u16,
+    /// A threshold's rank, or the number of levels in a subset's column.
+    pub code: u16,
 }
 
-impl Coding {
-    /// For a threshold of one of the feature's splits, the first of its two columns and its rank there.
-    pub fn rank(&self, threshold: f64) -> (usize, u16) {
-        let rank = self.ranks[&fold_bits(threshold.to_bits())] as usize;
-        (self.rank_column + 2 * (rank / MAX_THRESHOLDS), (rank % MAX_THRESHOLDS) as u16)
-    }
+/// What the splits test of one feature. Splits that share a coding share a number.
+#[derive(Default)]
+struct Tested {
+    /// Keyed by `fold_bits`.
+    thresholds: FxHashMap<u64, u32>,
+    subsets: Option<u32>,
+    /// One more than the last level that a subset names.
+    n_levels: u16,
 }
 
 impl Quantizer {
-    /// Also gives each used feature's coding. `None` unless every split has two branches, of which missing
-    /// values take one, and each feature's levels can be numbered in 16 bits.
-    pub fn new(model: &Model) -> Option<(Self, FxHashMap<u32, Coding>)> {
-        let mut codings = FxHashMap::<u32, Coding>::default();
+    /// Also gives each split's coding, tree by tree in preorder. `None` unless every split has two branches, of
+    /// which missing values take one, and the columns and each feature's levels can be numbered in 16 bits.
+    pub fn new(model: &Model) -> Option<(Self, Vec<Coding>)> {
+        let (mut features, mut n_codings) = (FxHashMap::<u32, Tested>::default(), 0);
+        let mut numbers = Vec::with_capacity(model.trees().iter().map(|tree| tree.n_leaves()).sum());
         for split in model.trees().iter().flat_map(|tree| tree.splits()) {
-            let coding = codings.entry(split.feature).or_default();
-            match (&split.rule, &split.missing) {
+            let tested = features.entry(split.feature).or_default();
+            let number = match (&split.rule, &split.missing) {
                 (Rule::Threshold { at, .. }, Missing::Branch(0..=1)) => {
-                    coding.ranks.insert(fold_bits(at.to_bits()), 0);
+                    *tested.thresholds.entry(fold_bits(at.to_bits())).or_insert(n_codings)
                 }
                 (Rule::Subset(levels), Missing::Branch(0..=1)) => {
                     let n_levels = levels.last().map_or(0, |last| u64::from(last.0) + 1);
-                    coding.n_levels = coding.n_levels.max(Some(n_levels.try_into().ok()?));
+                    tested.n_levels = tested.n_levels.max(n_levels.try_into().ok()?);
+                    *tested.subsets.get_or_insert(n_codings)
                 }
                 _ => return None,
+            };
+            n_codings = n_codings.max(number + 1);
+            numbers.push(number);
+        }
+        let mut features = Vec::from_iter(features);
+        features.sort_unstable_by_key(|&(feature, _)| feature);
+        let (mut quantizer, mut codings) = (Self::default(), vec![Coding::default(); n_codings as usize]);
+        for (feature, tested) in &features {
+            if let Some(number) = tested.subsets {
+                let column = quantizer.categorical.len().try_into().ok()?;
+                codings[number as usize] = Coding { column, code: tested.n_levels };
+                quantizer.categorical.push((*feature as usize, tested.n_levels));
             }
         }
-        let mut in_order = Vec::from_iter(&mut codings);
-        in_order.sort_unstable_by_key(|(feature, _)| **feature);
-        let mut quantizer = Self::default();
-        for (feature, coding) in &mut in_order {
-            coding.level_column = quantizer.categorical.len();
-            quantizer.categorical.extend(coding.n_levels.map(|n_levels| (**feature as usize, n_levels)));
+        for (feature, tested) in features {
+            let numbered = tested.thresholds.into_iter();
+            let mut numbered =
+                Vec::from_iter(numbered.map(|(at, number)| (f64::from_bits(fold_bits(at)), number)));
+            numbered.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+            for part in numbered.chunks(MAX_THRESHOLDS) {
+                let column = (quantizer.categorical.len() + 2 * quantizer.numeric.len()).try_into().ok()?;
+                for (rank, &(_, number)) in part.iter().enumerate() {
+                    codings[number as usize] = Coding { column, code: rank as u16 };
+                }
+                quantizer.numeric.push((feature as usize, Thresholds::new(part.iter().map(|it| it.0))));
+            }
         }
-        for (&feature, coding) in in_order {
-            let mut thresholds = Vec::from_iter(coding.ranks.keys().map(|&at| f64::from_bits(fold_bits(at))));
-            thresholds.sort_unstable_by(f64::total_cmp);
-            coding.ranks.extend(thresholds.iter().map(|at| fold_bits(at.to_bits())).zip(0..));
-            coding.rank_column = quantizer.categorical.len() + 2 * quantizer.numeric.len();
-            quantizer
-                .numeric
-                .extend(thresholds.chunks(MAX_THRESHOLDS).map(|part| (feature as usize, part.to_vec())));
-        }
-        Some((quantizer, codings))
+        Some((quantizer, numbers.into_iter().map(|number| codings[number as usize]).collect()))
     }
 
     /// The columns in a row. There is at least one, which leaves read.
@@ -100,7 +112,7 @@ impl Quantizer {
         }
         for ((feature, thresholds), column) in self.numeric.iter().zip((self.categorical.len()..).step_by(2))
         {
-            let [[left], [right]] = rank_codes(&[value_of(*feature)], thresholds);
+            let [[left], [right]] = thresholds.codes(&[value_of(*feature)]);
             put(column, left);
             put(column + 1, right);
         }
@@ -122,7 +134,7 @@ impl Quantizer {
             for ((feature, thresholds), column) in self.numeric.iter().zip(columns) {
                 copy_column(table, *feature, rows.start + first, values);
                 for (values, at) in values.as_chunks::<LANES>().0.iter().zip((first..).step_by(LANES)) {
-                    let [left, right] = rank_codes(values, thresholds);
+                    let [left, right] = thresholds.codes(values);
                     put(column, at, &left);
                     put(column + 1, at, &right);
                 }
@@ -140,18 +152,31 @@ fn level_code(value: f64, n_levels: u16) -> u16 {
     level_index(value, n_levels.into()) as u16
 }
 
-/// For each value, the number of thresholds below it, in each of the feature's two columns.
-#[inline(always)]
-fn rank_codes<const N: usize>(values: &[f64; N], thresholds: &[f64]) -> [[u16; N]; 2] {
-    let (mut ranks, mut n_choices) = ([0; N], thresholds.len() + 1);
-    while n_choices > 1 {
-        let half = n_choices / 2;
-        let thresholds = &thresholds[half - 1..];
-        for (rank, &value) in ranks.iter_mut().zip(values) {
-            *rank = select_unpredictable(value > thresholds[*rank], *rank + half, *rank);
+/// A perfect search tree in Eytzinger order: the root is at 1, and the children of `i` at `2i` and `2i + 1`.
+/// The first steps of every search then share a few cache lines.
+struct Thresholds(Vec<f64>);
+
+impl Thresholds {
+    fn new(ascending: impl ExactSizeIterator<Item = f64>) -> Self {
+        let len = (ascending.len() + 1).next_power_of_two();
+        let mut tree = vec![f64::INFINITY; len];
+        for (threshold, position) in ascending.zip(len + 1..) {
+            tree[position >> (position.trailing_zeros() + 1)] = threshold;
         }
-        n_choices -= half;
+        Self(tree)
     }
-    let left = ranks.map(|rank| rank as u16);
-    [left, std::array::from_fn(|lane| select_unpredictable(values[lane].is_nan(), u16::MAX, left[lane]))]
+
+    /// For each value, the number of thresholds below it, in each of the feature's two columns.
+    #[inline(always)]
+    fn codes<const N: usize>(&self, values: &[f64; N]) -> [[u16; N]; 2] {
+        let (tree, mut nodes) = (self.0.as_slice(), [1; N]);
+        for _ in 0..tree.len().ilog2() {
+            for (node, &value) in nodes.iter_mut().zip(values) {
+                // The mask changes nothing, but spares a bounds check.
+                *node = 2 * *node + usize::from(value > tree[*node & (tree.len() - 1)]);
+            }
+        }
+        let left = nodes.map(|node| (node - tree.len()) as u16);
+        [left, std::array::from_fn(|lane| select_unpredictable(values[lane].is_nan(), u16::MAX, left[lane]))]
+    }
 }

@@ -85,7 +85,12 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table, walker: &str) {
         assert_eq!(&kernels & &BTreeSet::from(WALKERS), BTreeSet::from([walker]));
         match walker {
             "EveryStep" => assert!(kernels.contains(format!("{set:?}").as_str())),
-            "Partition" => assert_eq!(kernels.contains("PartitionAvx2"), set >= InstructionSet::Avx2),
+            "Partition" => {
+                let root = predictor.model().trees()[0].split(0).unwrap();
+                let is_divided = matches!(root.rule, Rule::Threshold { .. })
+                    || matches!(root.missing, Missing::Branch(0..=1));
+                assert_eq!(kernels.contains("PartitionAvx2"), is_divided && set >= InstructionSet::Avx2)
+            }
             _ => {}
         }
     });
@@ -123,8 +128,12 @@ const POLICIES: [MissingPolicy; 3] =
 #[test]
 fn one_tree_agrees_with_the_plain_walk() {
     for missing in POLICIES {
-        for (task, max_depth) in [((Impurity::Gini, 3), usize::MAX), ((Impurity::SquaredError, 0), 5)] {
+        let cases = [((Impurity::Gini, 3), usize::MAX), ((Impurity::SquaredError, 0), 5)];
+        for ((task, max_depth), has_levels) in
+            cases.into_iter().flat_map(|case| [(case, false), (case, true)])
+        {
             let mut example = Example::new(603, task, false, 0);
+            example.categorical.retain(|_| has_levels);
             example.matrix.column_mut(0).mapv_inplace(|value| value / 7.0);
             let predictor = averaged([example.tree(&Params { missing, max_depth, ..Params::default() })]);
             let rows = awkward_rows(&example, &predictor.model().trees()[0]);
@@ -209,7 +218,7 @@ fn boosted_trees_agree_with_the_plain_walk() {
         let predictor =
             Predictor::new(Model::new(Vec::clone(&trees), Combination::Sum { baseline, link }).unwrap());
         let rows = awkward_rows(&example, &trees[8]);
-        for (n_rows, walker) in [(1, "Quantized"), (15, "Quantized"), (16, "EveryStep"), (75, "EveryStep")] {
+        for (n_rows, walker) in [(1, "Quantized"), (7, "Quantized"), (8, "EveryStep"), (75, "EveryStep")] {
             assert_in_each_form(&predictor, &first_rows(&rows, n_rows), [walker; 2]);
         }
     }
@@ -284,7 +293,8 @@ fn walkers_keep_the_extreme_thresholds_and_both_zeros() {
     }
     let predictor = averaged(trees);
     assert_in_each_form(&predictor, &rows, ["EveryStep"; 2]);
-    assert_in_each_form(&predictor, &first_rows(&rows, 13), ["Quantized"; 2]);
+    assert_in_each_form(&predictor, &first_rows(&rows, 7), ["Quantized"; 2]);
+    assert_in_each_form(&predictor, &rows.slice(s![7..14, ..]).to_owned(), ["Quantized"; 2]);
 }
 
 #[test]

@@ -12,7 +12,9 @@ use crate::model::tree::Tree;
 /// Up to this many steps in the average tree, applying them all with SIMD is faster than walking.
 pub const MAX_SMALL_STEPS: usize = 128;
 /// With fewer rows, most of the lanes of `EveryStep` would be idle.
-const MIN_EVERY_STEP_ROWS: usize = BLOCK_ROWS / 4;
+const MIN_EVERY_STEP_ROWS: usize = BLOCK_ROWS / 8;
+/// The other walkers take about a nanosecond for each node of the longest path.
+const EVERY_STEP_VISITS_PER_NANO: usize = 5;
 /// With fewer rows times trees, the plain walk is faster than setting up a lockstep walk.
 const MIN_FLAT_WALKS: usize = 3;
 /// With fewer, starting on each node costs more than partitioning saves.
@@ -39,6 +41,11 @@ pub enum FloatWalker<'a> {
 }
 
 impl Predictor {
+    /// Roughly how long a row of a batch takes. It makes no layout, so that a caller can ask before it starts.
+    pub fn nanos_per_row(&self) -> usize {
+        if self.has_every_step() { self.max_visits / EVERY_STEP_VISITS_PER_NANO } else { self.max_visits }
+    }
+
     pub(super) fn walker<'a>(&'a self, table: &'a Table) -> Walker<'a> {
         if let Some(quantized) = self.quantized() {
             let fills_lanes = table.n_rows() >= MIN_EVERY_STEP_ROWS;

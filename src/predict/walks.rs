@@ -50,7 +50,7 @@ impl Exit {
     }
 }
 
-/// Lays out `tree`, root first, appending an exit for each place. `step` gets a split, its place and the
+/// Lays out `tree`, appending an exit for each place. `step` gets each split in preorder, its place and the
 /// first of its children's two places. It returns the branch for each of those, or `None` if walks must exit.
 #[inline]
 pub fn lay_out(
@@ -58,7 +58,6 @@ pub fn lay_out(
     exits: &mut Vec<Exit>,
     mut step: impl FnMut(&Split, usize, u32) -> Option<[usize; 2]>,
 ) {
-    // In preorder, since any other order misses the cache at every node of a large tree.
     let mut waiting = vec![exits.len()];
     exits.push(Exit(0));
     while let Some(own) = waiting.pop() {

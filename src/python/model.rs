@@ -45,7 +45,7 @@ impl PyModel {
         let mut borrowed = answers.try_readwrite()?;
         let output = borrowed.as_slice_mut()?;
         // A single row always runs inline, however many nodes it might visit.
-        let nanos = n_rows.saturating_sub(1).saturating_mul(self.0.max_visits() + width);
+        let nanos = n_rows.saturating_sub(1).saturating_mul(self.0.nanos_per_row() + width);
         Job::new(table.py(), n_jobs, nanos).run(|workers| fill(&self.0, &view, output, workers))?;
         Ok(answers)
     }
