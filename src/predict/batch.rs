@@ -178,35 +178,40 @@ impl Chunk<'_, '_> {
     fn each_run(
         &self,
         quantized: &Quantized,
-        every_step: Option<&EveryStep>,
+        every_step: Option<(&EveryStep, usize)>,
         mut visit: impl FnMut(Range<usize>, Range<usize>, &[u32]),
     ) -> Result<()> {
         let (n_trees, start) = (self.predictor.model.trees().len(), self.rows.start);
-        if let Some(every_step) = every_step {
+        let mut n_done = 0;
+        if let Some((every_step, min_rows)) = every_step.filter(|it| it.1 <= self.rows.len()) {
             let (mut block, mut places) = (every_step.new_block(), [0; TREES_PER_RUN * BLOCK_ROWS]);
-            for rows in ranges(0..self.rows.len(), BLOCK_ROWS) {
+            for rows in ranges(0..self.rows.len(), BLOCK_ROWS).take_while(|rows| rows.len() >= min_rows) {
                 self.workers.check()?;
                 every_step.fill(quantized, self.table, start + rows.start..start + rows.end, &mut block);
                 for trees in ranges(0..n_trees, TREES_PER_RUN) {
                     every_step.run(trees.clone(), &block, rows.len(), &mut places);
                     visit(trees.clone(), rows.clone(), &places[..trees.len() * rows.len()]);
                 }
+                n_done = rows.end;
             }
-            return Ok(());
         }
-        let width = quantized.quantizer.width();
-        let (mut codes, mut places) = (vec![0; self.rows.len() * width], [0; MAX_WALKS]);
-        quantized.quantizer.quantize(self.table, self.rows.clone(), |column, first, column_codes| {
-            (first..).zip(column_codes).for_each(|(row, &code)| codes[row * width + column] = code)
-        });
-        for (trees, rows) in runs(n_trees, self.rows.len()) {
+        let (n_left, width) = (self.rows.len() - n_done, quantized.quantizer.width());
+        let (mut codes, mut places) = (vec![0; n_left * width], [0; MAX_WALKS]);
+        quantized.quantizer.quantize(
+            self.table,
+            start + n_done..self.rows.end,
+            |column, first, column_codes| {
+                (first..).zip(column_codes).for_each(|(row, &code)| codes[row * width + column] = code)
+            },
+        );
+        for (trees, rows) in runs(n_trees, n_left) {
             self.workers.check()?;
             if rows == (0..MAX_WALKS) {
-                quantized.prefetch(trees.start, self.rows.len());
+                quantized.prefetch(trees.start, n_left);
             }
             quantized.walk(trees.clone(), &codes[rows.start * width..], rows.len(), &mut places);
             let n_walks = trees.len() * rows.len();
-            visit(trees, rows, &places[..n_walks]);
+            visit(trees, n_done + rows.start..n_done + rows.end, &places[..n_walks]);
         }
         Ok(())
     }

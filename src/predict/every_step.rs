@@ -16,6 +16,8 @@ pub const BLOCK_ROWS: usize = 64;
 const INTERLEAVED: usize = 2;
 /// The trees that are applied to a block before their leaves are added.
 pub const TREES_PER_RUN: usize = 16 * INTERLEAVED;
+/// Writing out a tree's leaves takes about as long as this many steps.
+const STEPS_PER_TREE: usize = 4;
 /// Levels are one-hot encoded, in the bits of a column other than its sign.
 const LEVELS_PER_COLUMN: u16 = 15;
 
@@ -44,13 +46,14 @@ struct Group {
 
 pub struct EveryStep {
     groups: Vec<Group>,
+    n_steps: usize,
     /// Where each categorical column's one-hot columns start, and then the width of a block. They follow the
     /// quantizer's columns.
     one_hot_starts: Vec<usize>,
 }
 
 impl EveryStep {
-    /// `None` if the steps and one-hot columns come to more than `max_steps`, or a tree overflows 16 bits.
+    /// `None` if `n_steps` would be more than `max_steps`, or a tree overflows 16 bits.
     pub fn new(quantized: &Quantized, max_steps: usize) -> Option<Self> {
         let n_levels = Vec::from_iter(quantized.quantizer.n_levels());
         let mut one_hot_starts = vec![quantized.quantizer.width()];
@@ -85,14 +88,19 @@ impl EveryStep {
                     return None;
                 }
             }
-            steps_left -= steps.len();
+            steps_left = steps_left.checked_sub(steps.len() + STEPS_PER_TREE)?;
             groups.resize_with(tree / INTERLEAVED + 1, Group::default);
             let (group, turn) = (&mut groups[tree / INTERLEAVED], tree % INTERLEAVED);
             (group.roots[turn], group.first_leaves[turn]) = (root, first_leaves[0]);
             group.steps.resize(group.steps.len().max(steps.len()), Default::default());
             group.steps.iter_mut().zip(steps).for_each(|(turns, step)| turns[turn] = step);
         }
-        Some(Self { groups, one_hot_starts })
+        Some(Self { groups, n_steps: max_steps - steps_left, one_hot_starts })
+    }
+
+    /// The work for one block, in steps. A one-hot column counts as one.
+    pub fn n_steps(&self) -> usize {
+        self.n_steps
     }
 
     /// Room for `fill` to write in.

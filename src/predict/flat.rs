@@ -2,7 +2,7 @@
 
 use std::ops::{Mul, Range};
 
-use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, walk_in_lockstep};
+use super::walks::{Exit, FirstRound, MAX_WALKS, lay_out, rows_by_depth, walk_in_lockstep};
 use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule, Split};
 use crate::util::simd::{note_run, prefetch};
@@ -89,7 +89,7 @@ impl<F: Float> Flat<F> {
         let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let mut flat = Self {
             roots: Vec::new(),
-            first_round: FirstRound::of(model),
+            first_round: FirstRound::new(&rows_by_depth(model)),
             width: 1,
             steps,
             exits: Vec::new(),

@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 
 use super::Predictor;
-use super::every_step::EveryStep;
+use super::every_step::{BLOCK_ROWS, EveryStep};
 use super::flat::Flat;
 use super::quantized::Quantized;
-use super::walker::{MAX_SMALL_STEPS, repays_quantizing};
+use super::walker::repays_quantizing;
 use super::walks::MAX_WALKS;
 use crate::model::tree::Tree;
 use crate::util::parallel::ForkSafeLock;
@@ -52,8 +52,9 @@ impl Predictor {
         self.made(&self.layouts.quantized, || is_repaid().then(|| Quantized::new(&self.model))?).as_ref()
     }
 
+    /// `None` if walking is faster even for full blocks.
     pub(super) fn every_step(&self, quantized: &Quantized) -> Option<&EveryStep> {
-        let max_steps = MAX_SMALL_STEPS * self.model.trees().len();
+        let max_steps = BLOCK_ROWS * self.steps_per_row(quantized);
         self.made(&self.layouts.every_step, || EveryStep::new(quantized, max_steps)).as_ref()
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::leaf_values::LeafValues;
 use super::quantizer::{Coding, Quantizer};
-use super::walks::{Exit, FirstRound, Places, lay_out, prefetch_all, walk_in_lockstep};
+use super::walks::{Exit, FirstRound, Places, lay_out, prefetch_all, rows_by_depth, walk_in_lockstep};
 use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Rule, Split};
 use crate::util::simd::note_run;
@@ -16,7 +16,8 @@ const COLUMN_BITS: u32 = 12;
 /// A subset takes a bit for every level of its feature, however few it names. This keeps them to about the
 /// size of the model.
 const MAX_BITS_PER_NODE: usize = 1024;
-const MAX_PREFETCHED_PER_ROW: usize = 8;
+/// With more places in a tree for each row, the rows would touch too little of it to repay prefetching it all.
+const MAX_PREFETCHED_PER_ROW: usize = 32;
 
 /// A walk moves on by `distance`, and by one more if bit `table + code` of `Quantized::sides` is set.
 #[derive(Clone, Copy, Default)]
@@ -51,6 +52,8 @@ pub struct Quantized {
     /// The first place of each tree, and then the end of the last.
     roots: Vec<u32>,
     first_round: FirstRound,
+    /// The steps in the walk of an average training row.
+    pub mean_depth: usize,
     /// Parents come before their children.
     steps: Vec<Step>,
     /// Bits. `N_CODES` zeros and as many ones come first, so that a threshold is an offset into those. Each
@@ -140,7 +143,19 @@ impl Quantized {
                 && (step.table < N_CODES || quantizer.n_levels().next().is_some());
             assert!(is_sound, "`walk` relies on this");
         }
-        Some(Self { quantizer, roots, first_round: FirstRound::of(model), steps, sides, exits, leaf_values })
+        let arriving = rows_by_depth(model);
+        let n_steps: f64 = arriving.iter().zip(0u32..).map(|(rows, depth)| rows * f64::from(depth)).sum();
+        let mean_depth = (n_steps / arriving.iter().sum::<f64>()).round() as usize;
+        Some(Self {
+            quantizer,
+            roots,
+            first_round: FirstRound::new(&arriving),
+            mean_depth,
+            steps,
+            sides,
+            exits,
+            leaf_values,
+        })
     }
 
     /// The places of each tree.

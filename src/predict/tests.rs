@@ -52,7 +52,8 @@ fn walked(model: &Model, row: &[f64]) -> (Vec<isize>, Vec<f64>) {
     (nodes, values)
 }
 
-/// Under each instruction set, `walker` must be the one that runs on the table, and agree with the plain walk.
+/// Under each instruction set, just `walker` must run on the table, and agree with the plain walk. Two are
+/// joined by "and".
 #[track_caller]
 fn assert_as_plain_walk(predictor: &Predictor, table: &Table, walker: &str) {
     let task = predictor.model().task();
@@ -82,7 +83,10 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table, walker: &str) {
     Workers::run(3, |_| false, check).unwrap();
     with_each_instruction_set(|set| {
         let ((), kernels) = traced(|| check(&INLINE).unwrap());
-        assert_eq!(&kernels & &BTreeSet::from(WALKERS), BTreeSet::from([walker]));
+        assert_eq!(
+            &kernels & &BTreeSet::from(WALKERS),
+            BTreeSet::from_iter(walker.split_terminator(" and "))
+        );
         match walker {
             "EveryStep" => assert!(kernels.contains(format!("{set:?}").as_str())),
             "Partition" => {
@@ -142,8 +146,18 @@ fn one_tree_agrees_with_the_plain_walk() {
             assert_in_each_form(&predictor, &doubled, ["Flat", "Partition"]);
             assert_in_each_form(&predictor, &first_rows(&rows, 11), ["Flat", "Flat"]);
             assert_in_each_form(&predictor, &first_rows(&rows, 2), ["Plain", "Plain"]);
+            assert_in_each_form(&predictor, &first_rows(&rows, 0), ["", ""]);
         }
     }
+}
+
+#[test]
+fn a_few_rows_are_not_copied_for_a_tree_of_many_features() {
+    let (mut example, mut random) = (Example::new(603, (Impurity::Gini, 3), false, 0), Random(0));
+    example.categorical.clear();
+    example.matrix = Array2::from_shape_fn((603, 40), |_| random.below(1000) as f64);
+    let predictor = averaged([example.tree(&Params { max_depth: 8, ..Params::default() })]);
+    assert_in_each_form(&predictor, &first_rows(&example.matrix, 3), ["Flat", "Plain"]);
 }
 
 #[test]
@@ -190,13 +204,13 @@ fn a_subset_with_a_third_branch_for_missing_values_agrees_with_the_plain_walk() 
 fn large_quantized_trees_agree_with_the_plain_walk() {
     let tasks = [(Impurity::SquaredError, 0), (Impurity::Gini, 2), (Impurity::Gini, 7), (Impurity::Gini, 9)];
     for (task, has_levels) in tasks.into_iter().zip([true, false, true, false]) {
-        let mut example = Example::new(2003, task, false, 0);
+        let mut example = Example::new(5003, task, false, 0);
         example.categorical.retain(|_| has_levels);
         // With several rows in a leaf, some leaves are pure and some are not.
         let params = |seed| Params {
             seed,
             max_features: 2,
-            max_leaf_nodes: 1 + 60 * seed as usize,
+            max_leaf_nodes: 1 + 200 * seed as usize,
             ..Params::default()
         };
         let predictor = averaged((0..13).map(|seed| example.tree(&params(seed))));
@@ -218,7 +232,13 @@ fn boosted_trees_agree_with_the_plain_walk() {
         let predictor =
             Predictor::new(Model::new(Vec::clone(&trees), Combination::Sum { baseline, link }).unwrap());
         let rows = awkward_rows(&example, &trees[8]);
-        for (n_rows, walker) in [(1, "Quantized"), (7, "Quantized"), (8, "EveryStep"), (75, "EveryStep")] {
+        for (n_rows, walker) in [
+            (1, "Quantized"),
+            (2, "Quantized"),
+            (8, "EveryStep"),
+            (66, "EveryStep and Quantized"),
+            (75, "EveryStep"),
+        ] {
             assert_in_each_form(&predictor, &first_rows(&rows, n_rows), [walker; 2]);
         }
     }
@@ -232,7 +252,7 @@ fn quantized_subsets_agree_with_the_plain_walk() {
         (16, 20, "EveryStep"),
         (300, 6, "EveryStep"),
         (300, 80, "Quantized"),
-        (17, 200, "Quantized"),
+        (17, 700, "Quantized"),
     ] {
         let (mut example, mut random) = (Example::new(2001, (Impurity::Gini, 3), false, 0), Random(1));
         for &column in &example.categorical {
@@ -244,7 +264,7 @@ fn quantized_subsets_agree_with_the_plain_walk() {
         let mut splits = predictor.model().trees().iter().flat_map(|tree| tree.splits());
         assert!(splits.any(|split| matches!(split.rule, Rule::Subset(_))));
         let odd = [f64::NAN, -f64::NAN, -1.0, n_levels as f64, 65_536.0, 1e6];
-        let rows = first_rows(&example.matrix, 700);
+        let rows = first_rows(&example.matrix, 704);
         let rows = rows.mapv(|value| odd.get(random.below(30)).copied().unwrap_or(value));
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()), walker);
     }
@@ -267,14 +287,14 @@ fn stumps() -> impl Fn(u32, Rule, u32) -> Tree {
 #[test]
 fn subsets_of_high_levels_are_quantized_only_while_they_fit() {
     let stump = stumps();
-    for (level, n_subsets, walker) in [(65_534, 1, "Quantized"), (65_535, 1, "Flat"), (65_534, 2, "Flat")] {
+    for (level, n_subsets, walker) in [(65_534, 1, "EveryStep"), (65_535, 1, "Flat"), (65_534, 2, "Flat")] {
         let subset = || stump(0, Rule::Subset([(1, true), (level, true)].into()), 0);
         // The same feature has thresholds too, and a subset may name no level.
         let others = (0..24).map(|at| stump(0, Rule::Threshold { at: at.into(), margin: 0.0 }, 1));
         let empty = stump(1, Rule::Subset([].into()), 1);
         let predictor = averaged(std::iter::repeat_with(subset).take(n_subsets).chain(others).chain([empty]));
         let values = [f64::NAN, -1.0, 0.0, 1.0, 65_533.0, 65_534.0, 65_535.0, 65_536.0, 65_537.0];
-        let rows = Array2::from_shape_fn((45, 6), |(row, _)| values[row % values.len()]);
+        let rows = Array2::from_shape_fn((64, 6), |(row, _)| values[row % values.len()]);
         assert_as_plain_walk(&predictor, &Table::F64(rows.view()), walker);
     }
 }
@@ -293,8 +313,9 @@ fn walkers_keep_the_extreme_thresholds_and_both_zeros() {
     }
     let predictor = averaged(trees);
     assert_in_each_form(&predictor, &rows, ["EveryStep"; 2]);
-    assert_in_each_form(&predictor, &first_rows(&rows, 7), ["Quantized"; 2]);
-    assert_in_each_form(&predictor, &rows.slice(s![7..14, ..]).to_owned(), ["Quantized"; 2]);
+    for row in 0..13 {
+        assert_in_each_form(&predictor, &rows.slice(s![row..=row, ..]).to_owned(), ["Quantized"; 2]);
+    }
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Which walker runs. A model that repays quantizing uses that layout alone, for one row or many.
 
 use super::Predictor;
-use super::every_step::{BLOCK_ROWS, EveryStep};
+use super::every_step::EveryStep;
 use super::flat::Flat;
 use super::quantized::Quantized;
 use crate::data::table::Table;
@@ -9,21 +9,22 @@ use crate::model::ensemble::Model;
 use crate::model::rule::Rule;
 use crate::model::tree::Tree;
 
-/// Up to this many steps in the average tree, applying them all with SIMD is faster than walking.
-pub const MAX_SMALL_STEPS: usize = 128;
-/// With fewer rows, most of the lanes of `EveryStep` would be idle.
-const MIN_EVERY_STEP_ROWS: usize = BLOCK_ROWS / 8;
+/// `EveryStep` is likely to serve trees of up to this many leaves.
+const MAX_SMALL_LEAVES: usize = 256;
 /// The other walkers take about a nanosecond for each node of the longest path.
 const EVERY_STEP_VISITS_PER_NANO: usize = 5;
 /// With fewer rows times trees, the plain walk is faster than setting up a lockstep walk.
 const MIN_FLAT_WALKS: usize = 3;
+/// With fewer node visits for each used feature, it is also faster than copying the features.
+const MIN_VISITS_PER_COPY: usize = 3;
 /// With fewer, starting on each node costs more than partitioning saves.
 const MIN_PARTITION_ROWS_PER_LEAF: usize = 2;
 
 #[derive(Clone, Copy)]
 pub enum Walker<'a> {
-    /// In lockstep, or else by `EveryStep`. Every row reaches a leaf.
-    Quantized(&'a Quantized, Option<&'a EveryStep>),
+    /// Every row reaches a leaf. `EveryStep` takes each block of at least this many rows, and other rows walk in
+    /// lockstep.
+    Quantized(&'a Quantized, Option<(&'a EveryStep, usize)>),
     Floats(FloatWalker<'a>),
 }
 
@@ -48,10 +49,12 @@ impl Predictor {
 
     pub(super) fn walker<'a>(&'a self, table: &'a Table) -> Walker<'a> {
         if let Some(quantized) = self.quantized() {
-            let fills_lanes = table.n_rows() >= MIN_EVERY_STEP_ROWS;
-            return Walker::Quantized(quantized, fills_lanes.then(|| self.every_step(quantized)).flatten());
+            let with_min_rows =
+                |it: &'a EveryStep| (it, it.n_steps().div_ceil(self.steps_per_row(quantized)));
+            return Walker::Quantized(quantized, self.every_step(quantized).map(with_min_rows));
         }
-        if table.n_rows().saturating_mul(self.model.trees().len()) < MIN_FLAT_WALKS {
+        let n_rows = table.n_rows();
+        if n_rows.saturating_mul(self.model.trees().len()) < MIN_FLAT_WALKS {
             return Walker::Floats(FloatWalker::Plain);
         }
         Walker::Floats(match table {
@@ -63,12 +66,22 @@ impl Predictor {
             }
             Table::Sparse { .. } => FloatWalker::Plain,
             _ if self.is_one_tree()
-                && table.n_rows() >= MIN_PARTITION_ROWS_PER_LEAF * self.model.trees()[0].n_leaves() =>
+                && n_rows >= MIN_PARTITION_ROWS_PER_LEAF * self.model.trees()[0].n_leaves() =>
             {
                 FloatWalker::Partition
             }
+            _ if n_rows.saturating_mul(self.max_visits)
+                < MIN_VISITS_PER_COPY * self.used_features().len() =>
+            {
+                FloatWalker::Plain
+            }
             _ => FloatWalker::Copied(self.flat_copied()),
         })
+    }
+
+    /// The steps that `EveryStep` applies to a block in the time that one row takes to walk the trees.
+    pub(super) fn steps_per_row(&self, quantized: &Quantized) -> usize {
+        quantized.mean_depth.clamp(6, 48) * 2 / 3 * self.model.trees().len()
     }
 }
 
@@ -77,7 +90,7 @@ pub fn repays_quantizing(model: &Model, n_used_features: usize) -> bool {
     // In halves of the time to quantize one feature.
     let saving = |tree: &Tree| {
         let has_subsets = tree.splits().any(|split| matches!(split.rule, Rule::Subset(_)));
-        match (tree.n_leaves() <= MAX_SMALL_STEPS, has_subsets) {
+        match (tree.n_leaves() <= MAX_SMALL_LEAVES, has_subsets) {
             (false, false) => 1,
             (true, false) => 2,
             (true, true) => 4,

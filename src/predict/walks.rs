@@ -73,24 +73,30 @@ pub fn lay_out(
     }
 }
 
+/// The training rows that reach a leaf at each depth, down to that of the deepest tree.
+pub fn rows_by_depth(model: &Model) -> Vec<f64> {
+    let max_depth = model.trees().iter().map(|tree| tree.depth()).max().unwrap_or(0);
+    let mut arriving = vec![0.0; max_depth + 1];
+    // A few trees stand for them all, since reading a large forest takes long.
+    for tree in model.trees().iter().step_by(model.trees().len().div_ceil(8)) {
+        let mut depths = vec![0];
+        for (id, node) in tree.nodes().iter().enumerate() {
+            let depth = depths.pop().expect("preorder");
+            depths.extend(tree.children(id).iter().map(|_| depth + 1));
+            arriving[depth] += if node.is_leaf() { node.stats.rows } else { 0.0 };
+        }
+    }
+    arriving
+}
+
 /// The steps in the first round, and whether they are sure to finish every walk.
 #[derive(Clone, Copy)]
 pub struct FirstRound(usize, bool);
 
 impl FirstRound {
-    /// Runs to the depth by which a third of the training rows had reached a leaf.
-    pub fn of(model: &Model) -> Self {
-        let max_depth = model.trees().iter().map(|tree| tree.depth()).max().unwrap_or(0);
-        let mut arriving = vec![0.0; max_depth + 1];
-        // A few trees stand for them all, since reading a large forest takes long.
-        for tree in model.trees().iter().step_by(model.trees().len().div_ceil(8)) {
-            let mut depths = vec![0];
-            for (id, node) in tree.nodes().iter().enumerate() {
-                let depth = depths.pop().expect("preorder");
-                depths.extend(tree.children(id).iter().map(|_| depth + 1));
-                arriving[depth] += if node.is_leaf() { node.stats.rows } else { 0.0 };
-            }
-        }
+    /// Runs to the depth by which a third of the rows have arrived. `arriving` is from `rows_by_depth`.
+    pub fn new(arriving: &[f64]) -> Self {
+        let max_depth = arriving.len() - 1;
         let mut left = arriving.iter().sum::<f64>() / 3.0;
         let depth = arriving.iter().position(|rows| {
             left -= rows;

@@ -15,24 +15,26 @@ pub struct Job<'py> {
     n_jobs: Option<isize>,
     /// Roughly how long it takes on one thread.
     nanos: usize,
+    /// A shorter job for one thread stays on the caller's, whose cache is warm, and Ctrl-C waits for it.
+    pub min_interruptible_nanos: usize,
     /// Called periodically with the number of parts done, such as a forest's trees.
     pub on_progress: Option<Py<PyAny>>,
 }
 
 impl<'py> Job<'py> {
     pub fn new(py: Python<'py>, n_jobs: Option<isize>, nanos: usize) -> Self {
-        Self { py, n_jobs, nanos, on_progress: None }
+        Self { py, n_jobs, nanos, min_interruptible_nanos: MIN_SHARED_NANOS, on_progress: None }
     }
 
     pub fn run<T: Send>(self, work: impl FnOnce(&Workers) -> Result<T> + Send) -> PyResult<T> {
-        let Self { py, n_jobs, nanos, on_progress } = self;
+        let Self { py, n_jobs, nanos, min_interruptible_nanos, on_progress } = self;
         if nanos < MIN_DETACHED_NANOS {
             return Ok(work(&INLINE)?);
         }
-        if nanos < MIN_SHARED_NANOS {
+        let n_threads = if nanos < MIN_SHARED_NANOS { 1 } else { count_threads(n_jobs) };
+        if n_threads == 1 && nanos < min_interruptible_nanos {
             return Ok(py.detach(|| work(&INLINE))?);
         }
-        let n_threads = count_threads(n_jobs);
         let mut raised = None;
         let should_stop = |n_done: usize| {
             let report =

@@ -19,6 +19,9 @@ use crate::model::tree::Tree;
 use crate::predict::Predictor;
 use crate::util::parallel::{INLINE, Workers};
 
+/// A prediction's time is easier to foresee than a fit's, so Ctrl-C can wait for a longer one.
+const MIN_INTERRUPTIBLE_NANOS: usize = 10_000_000;
+
 #[pyclass(frozen, name = "Model", module = "rtree._core")]
 pub struct PyModel(pub Predictor);
 
@@ -46,7 +49,9 @@ impl PyModel {
         let output = borrowed.as_slice_mut()?;
         // A single row always runs inline, however many nodes it might visit.
         let nanos = n_rows.saturating_sub(1).saturating_mul(self.0.nanos_per_row() + width);
-        Job::new(table.py(), n_jobs, nanos).run(|workers| fill(&self.0, &view, output, workers))?;
+        let mut job = Job::new(table.py(), n_jobs, nanos);
+        job.min_interruptible_nanos = MIN_INTERRUPTIBLE_NANOS;
+        job.run(|workers| fill(&self.0, &view, output, workers))?;
         Ok(answers)
     }
 }
