@@ -2,6 +2,7 @@
 
 mod bins;
 mod joint;
+mod ordinal;
 mod ranks;
 pub mod rows;
 pub mod table;
@@ -85,6 +86,8 @@ pub struct Feature {
     pub missing_rank: u32,
     pub has_missing: bool,
     pub is_categorical: bool,
+    /// For an ordinal feature, each level code's rank. Its `distinct` are the codes, and need not ascend.
+    places: Option<Arc<[u32]>>,
     pub joint: Option<Joint>,
     buckets: OnceLock<Vec<u8>>,
 }
@@ -179,6 +182,12 @@ impl Dataset {
         Ok(Self { n_rows, features })
     }
 
+    /// `ordinal` has each ordinal column, with its level codes in their order.
+    pub fn with_orders(mut self, ordinal: &[(usize, Vec<u32>)]) -> Result<Self> {
+        ordinal.iter().try_for_each(|(number, order)| self.order_levels(*number, order))?;
+        Ok(self)
+    }
+
     /// A copy of the rows `ids`, with their ranks unchanged. No feature may be sparse.
     pub fn of_rows(&self, ids: &[u32], workers: &Workers) -> Result<Self> {
         let features = workers.map(&self.features, |feature| {
@@ -189,7 +198,15 @@ impl Dataset {
                 Ranks::Sparse(_) => unreachable!(),
             };
             let (distinct, least) = (Arc::clone(&feature.distinct), feature.least.clone());
-            Ok(Feature { ranks, distinct, least, joint: None, buckets: OnceLock::new(), ..*feature })
+            Ok(Feature {
+                ranks,
+                distinct,
+                least,
+                places: feature.places.clone(),
+                joint: None,
+                buckets: OnceLock::new(),
+                ..*feature
+            })
         })?;
         Ok(Self { n_rows: ids.len(), features })
     }

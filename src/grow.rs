@@ -2,6 +2,7 @@
 
 mod best_first;
 pub(crate) mod branch_rows;
+mod candidates;
 mod compact_rows;
 mod depth_first;
 mod lists;
@@ -17,13 +18,13 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-pub use training::Training;
 pub(crate) use training::boosted_tree;
+pub use training::{Start, Training};
 
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::targets::{Summary, Values};
-use crate::error::{Result, require};
+use crate::error::{Error, Result, require};
 use crate::grow::branch_rows::{UNROUTED, partition_rows, route_found, route_known, route_missing};
 use crate::impurity::{Criterion, Response};
 use crate::model::rule::{Missing, Split, Surrogate, Surrogates};
@@ -46,6 +47,8 @@ struct Grower<'a, C: Criterion> {
     n_values_kept: Option<Arc<AtomicUsize>>,
     /// Collects the rows of each leaf, for a caller that wants them.
     leaf_rows: Option<&'a Mutex<Vec<Vec<u32>>>>,
+    /// Collects the forced splits that cannot be made. Without it, such a split is an error.
+    skipped: Option<&'a Mutex<Vec<usize>>>,
 }
 
 /// A node that is not yet a leaf or a split.
@@ -77,7 +80,7 @@ enum Child<C: Criterion> {
 
 type Children<C> = SmallVec<[Child<C>; 2]>;
 
-/// A node's best split, and its decrease in weight × impurity.
+/// A node's best split, and its decrease in weight × impurity. That of a forced split counts as infinite.
 struct Plan<C: Criterion> {
     state: Box<SearchState<C>>,
     candidate: Candidate,
@@ -85,16 +88,16 @@ struct Plan<C: Criterion> {
 }
 
 impl<'a, C: Criterion> Grower<'a, C> {
-    /// The grower and the root.
+    /// For a tree whose root has these rows. It gives the root's summary too.
     fn new(
         (data, params, tuning): (&'a Dataset, &'a Params, &'a Tuning),
         response: &'a C::Response,
         criterion: C,
-        rows: Rows,
+        rows: &Rows,
         workers: &'a Workers,
-    ) -> Result<(Self, PendingNode<C>)> {
+    ) -> Result<(Self, Summary)> {
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
-        let (summary, task, units) = (response.summarize(&rows), response.task(), response.units());
+        let (summary, task, units) = (response.summarize(rows), response.task(), response.units());
         let root_weight = summary.stats.weight;
         let mut splitter = Splitter {
             data,
@@ -113,27 +116,17 @@ impl<'a, C: Criterion> Grower<'a, C> {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        let has_unconstrained = !params.monotonic.is_empty();
-        let is_weighted = response.targets().is_some_and(|targets| targets.weights.is_some());
-        let header = Header {
-            task,
-            n_features: data.features.len(),
-            has_class_rows: task.has_classes() && (has_unconstrained || is_weighted),
-            has_shares: task.has_classes() && has_unconstrained,
-            has_unconstrained,
-            units,
-        };
         let grower = Self {
             splitter,
             response,
             criterion,
-            header,
+            header: header_of(data, params, response),
             min_rows_to_split,
             n_values_kept: None,
             leaf_rows: None,
+            skipped: None,
         };
-        let root = grower.pending(rows, summary, NodeContext::root(params.seed));
-        Ok((grower, root))
+        Ok((grower, summary))
     }
 
     fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
@@ -153,27 +146,10 @@ impl<'a, C: Criterion> Grower<'a, C> {
         split: Option<Split>,
     ) -> Result<()> {
         builder.make_room()?;
-        let constrained = self.header.has_unconstrained.then(|| self.constrained_values(summary, context));
+        let constrained =
+            self.header.has_unconstrained.then(|| constrained_values(self.response, summary, context));
         builder.push(summary.stats, constrained.as_ref().unwrap_or(&summary.values), split);
         Ok(())
-    }
-
-    /// A node's values under monotonic constraints: its prediction clamped to the bounds (for classes, as
-    /// shares), then any row counts by class, then its unconstrained values.
-    fn constrained_values(&self, summary: &Summary, context: &NodeContext) -> Values {
-        let (task, [least, most]) = (self.splitter.task, context.constraints.bounds());
-        let real = |kept: f64| self.response.targets().map_or(kept, |targets| targets.real_number(kept));
-        let mut values = summary.values.clone();
-        values.extend_from_slice(&summary.values[..task.width()]);
-        match task.n_classes {
-            0 => values[0] = values[0].clamp(real(least), real(most)),
-            1 => values[0] = 1.0,
-            _ => {
-                values[1] = (values[1] / (values[0] + values[1])).clamp(least, most);
-                values[0] = 1.0 - values[1];
-            }
-        }
-        values
     }
 
     #[inline]
@@ -183,10 +159,11 @@ impl<'a, C: Criterion> Grower<'a, C> {
             let weights = &summary.values[..splitter.task.width()];
             stats.weight - weights[first_largest(weights)] < splitter.weight_of_count(COUNT_TOLERANCE)
         };
-        !(summary.is_pure || is_nearly_pure)
-            && context.depth < splitter.params.max_depth
-            && stats.rows >= self.min_rows_to_split - COUNT_TOLERANCE
-            && stats.weight >= 2.0 * splitter.min_weight * (1.0 - TIE_TOLERANCE)
+        context.forced.is_some()
+            || !(summary.is_pure || is_nearly_pure)
+                && context.depth < splitter.params.max_depth
+                && stats.rows >= self.min_rows_to_split - COUNT_TOLERANCE
+                && stats.weight >= 2.0 * splitter.min_weight * (1.0 - TIE_TOLERANCE)
     }
 
     /// A node that inherits no indexes.
@@ -234,6 +211,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
     fn plan(&self, pending: &mut PendingNode<C>) -> Result<Option<Plan<C>>> {
         let Some(mut state) = pending.state.take() else { return Ok(None) };
         self.splitter.workers.check()?;
+        if let Some(number) = pending.context.forced {
+            match self.splitter.search(&state.node, &pending.summary, &pending.context).forced(number) {
+                Ok(candidate) => return Ok(Some(Plan { state, candidate, decrease: f64::INFINITY })),
+                Err(reason) => self.skip(number, &reason)?,
+            }
+            pending.context.forced = None;
+            if !self.may_split(&pending.summary, &pending.context) {
+                return Ok(None);
+            }
+        }
         let search = self.splitter.search(&state.node, &pending.summary, &pending.context);
         if let Some(candidate) = search.best(&mut state.columns, self.workers_for(&state.node.rows))? {
             let decrease = (candidate.decrease / state.node.criterion.scales().cost).max(0.0);
@@ -245,6 +232,15 @@ impl<'a, C: Criterion> Grower<'a, C> {
         Ok(None)
     }
 
+    #[cold]
+    fn skip(&self, number: usize, reason: &str) -> Result<()> {
+        let name = &self.splitter.params.forced[number].name;
+        let skipped =
+            self.skipped.ok_or_else(|| Error::Input(format!("{name} cannot be made, since {reason}.")))?;
+        skipped.lock().expect("pushing does not panic").push(number);
+        Ok(())
+    }
+
     fn is_enough(&self, decrease: f64, stats: &Stats) -> bool {
         let Splitter { params, task, units, root_weight, .. } = self.splitter;
         let least = (params.min_impurity_decrease * root_weight).max(params.min_gain * stats.weight);
@@ -253,13 +249,16 @@ impl<'a, C: Criterion> Grower<'a, C> {
             && (least == 0.0 || decrease + tolerance >= units.kept_impurity(least))
     }
 
-    /// Carries out the plan: routes the node's rows, and makes its children.
-    fn expand(&self, pending: &PendingNode<C>, plan: Plan<C>) -> Result<(Split, Children<C>)> {
-        let Splitter { data, params, .. } = self.splitter;
-        let Plan { mut state, candidate, .. } = plan;
-        state.columns.retain(|column| !column.is_constant());
-        let rows = &state.node.rows;
-        let workers = self.workers_for(rows).unwrap_or(&INLINE);
+    /// The candidate as a split, with any surrogates, and each row's branch.
+    #[inline]
+    fn route(
+        &self,
+        pending: &PendingNode<C>,
+        state: &SearchState<C>,
+        candidate: &Candidate,
+        workers: &Workers,
+    ) -> Result<(Split, Vec<u32>)> {
+        let (Splitter { data, params, .. }, rows) = (self.splitter, &state.node.rows);
         let mut split = candidate.split(&self.splitter);
         // Surrogates are found from the rows with a known value, and only then route the others.
         let missing = match (params.missing, &split.missing) {
@@ -274,7 +273,7 @@ impl<'a, C: Criterion> Grower<'a, C> {
             (params.missing, &split.missing)
         {
             let search = self.splitter.search(&state.node, &pending.summary, &pending.context);
-            let mut ranked = self.surrogates(&search, &state.columns, &candidate, &branches, workers)?;
+            let mut ranked = self.surrogates(&search, &state.columns, candidate, &branches, workers)?;
             ranked.truncate(max);
             if !ranked.is_empty() {
                 ranked.shrink_to_fit();
@@ -283,10 +282,20 @@ impl<'a, C: Criterion> Grower<'a, C> {
                 split.missing = Missing::Surrogates(Box::new(Surrogates { ranked, fallback, majority }));
             }
         }
-        if !is_routed {
+        if !is_routed && feature.has_missing {
+            // C4.5's pruning may bring other rows to this split.
+            split.had_missing = params.selection == Selection::C45 || branches.contains(&UNROUTED);
             route_missing(&split, data, rows, &mut branches);
         }
+        Ok((split, branches))
+    }
 
+    /// Carries out the plan: routes the node's rows, and makes its children.
+    fn expand(&self, pending: &PendingNode<C>, plan: Plan<C>) -> Result<(Split, Children<C>)> {
+        let (Plan { mut state, candidate, .. }, params) = (plan, self.splitter.params);
+        state.columns.retain(|column| !column.is_constant());
+        let workers = self.workers_for(&state.node.rows).unwrap_or(&INLINE);
+        let (split, branches) = self.route(pending, &state, &candidate, workers)?;
         let n_branches = split.n_branches();
         self.count_nodes(n_branches)?;
         let context = |branch| pending.context.child(branch, &candidate, params);
@@ -326,21 +335,39 @@ impl<'a, C: Criterion> Grower<'a, C> {
         let others = Vec::from_iter(columns.iter().chain(&unindexed).filter(may_stand_in));
         search.surrogates(&others, branches, primary.weights(), workers)
     }
+}
 
-    fn gains(&self, root: PendingNode<C>) -> Result<Vec<f64>> {
-        let Splitter { data, units, params, .. } = self.splitter;
-        let Some(SearchState { node, mut columns }) = root.state.map(|state| *state) else {
-            return Ok(vec![0.0; data.features.len()]);
-        };
-        let search = self.splitter.search(&node, &root.summary, &root.context);
-        let gain = |candidate: Candidate| match params.selection {
-            Selection::Gain => units.real_impurity(search.gain(&candidate)),
-            _ => search.gain_ratio(&candidate),
-        };
-        Ok(search
-            .each_best(&mut columns, self.splitter.workers)?
-            .into_iter()
-            .map(|it| it.map_or(0.0, gain))
-            .collect())
+fn header_of(data: &Dataset, params: &Params, response: &impl Response) -> Header {
+    let (task, has_unconstrained) = (response.task(), !params.monotonic.is_empty());
+    let is_weighted = response.targets().is_some_and(|targets| targets.weights.is_some());
+    Header {
+        task,
+        n_features: data.features.len(),
+        has_class_rows: task.has_classes() && (has_unconstrained || is_weighted),
+        has_shares: task.has_classes() && has_unconstrained,
+        has_unconstrained,
+        units: response.units(),
     }
+}
+
+/// A node's values under monotonic constraints: its prediction clamped to the bounds (for classes, as
+/// shares), then any row counts by class, then its unconstrained values.
+pub(crate) fn constrained_values(
+    response: &impl Response,
+    summary: &Summary,
+    context: &NodeContext,
+) -> Values {
+    let (task, [least, most]) = (response.task(), context.constraints.bounds());
+    let real = |kept: f64| response.targets().map_or(kept, |targets| targets.real_number(kept));
+    let mut values = summary.values.clone();
+    values.extend_from_slice(&summary.values[..task.width()]);
+    match task.n_classes {
+        0 => values[0] = values[0].clamp(real(least), real(most)),
+        1 => values[0] = 1.0,
+        _ => {
+            values[1] = (values[1] / (values[0] + values[1])).clamp(least, most);
+            values[0] = 1.0 - values[1];
+        }
+    }
+    values
 }

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | rank | A value's position among its column's distinct values. Missing ranks last. |
 //! | level | A value of a categorical column, held as its code. |
-//! | cost | A node's weight × impurity. |
+//! | cost | A node's weight × impurity. `Costs` are those of wrong labels. |
 //! | decrease | The impurity decrease of a split: the node's cost less its children's. |
 //! | gain | The decrease for each unit of the node's weight. |
 //! | tolerance | The tie tolerance: two decreases this close are equal, and the earlier wins. |
@@ -43,6 +43,7 @@ pub mod grow;
 
 pub mod prune;
 
+pub mod edit;
 pub mod ensemble;
 
 #[cfg(feature = "python")]

@@ -3,5 +3,6 @@
 pub mod ensemble;
 pub mod format;
 pub mod label;
+pub mod rounding;
 pub mod rule;
 pub mod tree;

@@ -1,5 +1,7 @@
 //! The settings of the grower. CART, ID3 and C4.5 differ only in these.
 
+use crate::model::rule::Rule;
+
 /// scikit-learn's `criterion`. A `match` on it names every variant, so that a new one cannot pass for an old one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Impurity {
@@ -43,6 +45,18 @@ pub enum Interactions {
     Within(Vec<Vec<usize>>),
 }
 
+/// A split that is made whatever the stopping rules say.
+#[derive(Clone, Debug)]
+pub struct ForcedSplit {
+    pub feature: usize,
+    /// It must place every known value. `None` asks for the feature's best split.
+    pub rule: Option<Rule>,
+    /// For each branch, its own forced split's position in `Params::forced`. Empty if no branch has one.
+    pub children: Vec<Option<usize>>,
+    /// What an error calls it.
+    pub name: String,
+}
+
 /// `split::strategy` must say which kernels honour each field.
 #[derive(Clone, Debug)]
 pub struct Params {
@@ -52,6 +66,8 @@ pub struct Params {
     /// For each feature, whether predictions must rise (1) or fall (-1) with it. Empty if none must.
     pub monotonic: Vec<i8>,
     pub interactions: Interactions,
+    /// The top of the tree, with the root first.
+    pub forced: Vec<ForcedSplit>,
     pub missing: MissingPolicy,
     /// A branch for each level, rather than a subset against the rest.
     pub is_multiway: bool,
@@ -99,6 +115,7 @@ impl Default for Params {
             random_splitter: false,
             monotonic: Vec::new(),
             interactions: Interactions::Any,
+            forced: Vec::new(),
             selection: Selection::Gain,
             missing: MissingPolicy::Separate,
             is_multiway: false,

@@ -53,13 +53,13 @@ impl Predictor {
     #[inline]
     pub fn row_class(&self, row: &[f64]) -> usize {
         let value_of = |feature: usize| row[feature];
-        if let Some(majorities) = self.majorities() {
+        if let Some(labels) = self.labels() {
             let reached = self.reached(0, self.flat_f64().run_alone(row), value_of);
-            return self.class_of(majorities, reached, value_of);
+            return self.class_of(labels, reached, value_of);
         }
         let mut shares: SmallVec<[f64; 16]> = smallvec![0.0; self.model.task().width()];
         self.row_values(row, &mut shares);
-        label::choose(&shares)
+        label::choose(&shares, self.model.costs())
     }
 
     /// Writes one row's class shares or numbers.
@@ -71,6 +71,14 @@ impl Predictor {
         let value_of = |feature: usize| row[feature];
         let reached = self.reached(0, self.flat_f64().run_alone(row), value_of);
         self.values_of(&self.outputs()[0], reached, value_of, values)
+    }
+
+    /// The node at which one row ends in one tree.
+    #[inline]
+    pub fn row_node(&self, row: &[f64], tree: usize) -> usize {
+        let value_of = |feature: usize| row[feature];
+        let exit = if self.is_one_tree() { self.flat_f64().run_alone(row) } else { Exit::ROOT };
+        self.node_of(tree, self.reached(tree, exit, value_of), value_of)
     }
 
     #[inline(always)]
@@ -125,13 +133,13 @@ impl Predictor {
 
     /// For a model of one tree.
     #[inline]
-    fn class_of(&self, majorities: &[u32], reached: Reached, value_of: impl Fn(usize) -> f64) -> usize {
+    fn class_of(&self, labels: &[u32], reached: Reached, value_of: impl Fn(usize) -> f64) -> usize {
         match reached {
-            Ok(id) => majorities[id] as usize,
+            Ok(id) => labels[id] as usize,
             Err(start) => {
                 let mut shares = vec![0.0; self.model.task().width()];
                 self.spread_values(start, &value_of, &mut shares);
-                label::choose(&shares)
+                label::choose(&shares, self.model.costs())
             }
         }
     }

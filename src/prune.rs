@@ -12,7 +12,7 @@ use pessimistic::Pessimism;
 use crate::data::targets::{Targets, poisson_deviance};
 use crate::error::Result;
 use crate::grow::Training;
-use crate::model::label;
+use crate::model::label::{self, Costs};
 use crate::model::tree::Tree;
 use crate::params::{Impurity, Selection};
 use crate::util::parallel::Workers;
@@ -25,6 +25,39 @@ pub struct Pruning<'a> {
     pub folds: Vec<Fold<'a>>,
     /// The one-standard-error rule.
     pub uses_1se_rule: bool,
+    pub metric: Metric<'a>,
+}
+
+/// What a classifier's held-out rows are scored by.
+#[derive(Clone, Copy)]
+pub enum Metric<'a> {
+    /// The cost of each label, or 1 for a wrong one.
+    Error(Option<&'a Costs>),
+    Brier,
+}
+
+impl Metric<'_> {
+    /// What a loss must be multiplied by to give the user's.
+    fn unit(self) -> f64 {
+        if let Self::Error(Some(costs)) = self { costs.unit } else { 1.0 }
+    }
+
+    /// `weights` need not add up to 1. A class past them has none.
+    #[inline]
+    fn loss(self, class: usize, weights: &[f64]) -> f64 {
+        match self {
+            Self::Error(None) => f64::from(label::choose(weights, None) != class),
+            Self::Error(Some(costs)) => costs.of(class, label::choose(weights, Some(costs))),
+            Self::Brier => {
+                let total: f64 = weights.iter().sum();
+                let errors =
+                    weights.iter().enumerate().map(|(at, weight)| weight / total - f64::from(at == class));
+                let squares =
+                    errors.map(|error| error * error).sum::<f64>() + f64::from(class >= weights.len());
+                if weights.len() == 2 { squares / 2.0 } else { squares }
+            }
+        }
+    }
 }
 
 /// The stages of the pruning path, in the user's units, and the one that cross-validation chose.
@@ -34,6 +67,8 @@ pub struct CvTable {
     pub n_leaves: Vec<usize>,
     pub errors: Vec<f64>,
     pub standard_errors: Vec<f64>,
+    /// Whether the unpruned tree has splits, none of which changes a label, and the metric counts labels.
+    pub is_blind: bool,
 }
 
 impl Pruning<'_> {
@@ -50,28 +85,40 @@ impl Pruning<'_> {
         if let Some(pessimism) = self.pessimism {
             tree = pessimistic::prune(&tree, training, pessimism, workers)?;
         }
+        let forced = training.forced_nodes(&tree, &[]);
         if self.folds.is_empty() {
-            return Ok((cost_complexity::prune(tree, self.ccp_alpha)?, None));
+            return Ok((cost_complexity::prune(tree, self.ccp_alpha, &forced)?, None));
         }
-        let path = Path::new(&tree);
-        let scores = cross_validate(training, &path, &self.folds, workers)?;
-        let real =
-            |losses: &[f64]| losses.iter().map(|&loss| tree.header().units.real_impurity(loss)).collect();
+        let path = Path::new(&tree, &forced);
+        let scores = cross_validate(training, &path, &self.folds, self.metric, workers)?;
+        let real = |losses: &[f64]| {
+            losses.iter().map(|&loss| tree.header().units.real_impurity(loss) * self.metric.unit()).collect()
+        };
         let table = CvTable {
             chosen: scores.choose(self.uses_1se_rule),
             alphas: path.real_alphas(&tree),
             n_leaves: path.stages.iter().map(|stage| stage.n_leaves).collect(),
             errors: real(&scores.errors),
             standard_errors: real(&scores.standard_errors),
+            is_blind: is_blind(&tree, self.metric),
         };
         Ok((path.tree_at(&tree, table.chosen)?, Some(table)))
     }
 }
 
+/// Whether `metric` cannot tell the tree from its root, since it counts labels and no split changes one.
+pub fn is_blind(tree: &Tree, metric: Metric) -> bool {
+    let Metric::Error(costs) = metric else { return false };
+    let mut ids = 1..tree.nodes().len();
+    tree.header().task.has_classes()
+        && !ids.is_empty()
+        && ids.all(|id| tree.labels(id, costs).eq(tree.labels(0, costs)))
+}
+
 /// The tree with every subtree that only ever predicts one label, or one number, made a leaf.
-pub fn simplified(tree: &Tree) -> Result<Tree> {
+pub fn simplified(tree: &Tree, costs: Option<&Costs>) -> Result<Tree> {
     let agree = |a: usize, b: usize| match tree.header().task.has_classes() {
-        true => tree.majorities(a).eq(tree.majorities(b)),
+        true => tree.labels(a, costs).eq(tree.labels(b, costs)),
         false => tree.prediction(a).eq(tree.prediction(b)),
     };
     let mut is_uniform = vec![true; tree.nodes().len()];
@@ -82,14 +129,14 @@ pub fn simplified(tree: &Tree) -> Result<Tree> {
     tree.collapsed(|id| is_uniform[id])
 }
 
-/// The loss of row `id`, averaged over its targets: 0-1 loss for classes, or else the criterion's own, in the
+/// The loss of row `id`, averaged over its targets: `metric` for classes, or else the criterion's own, in the
 /// kept unit. `values` is laid out as in `Tree::values`, with `width` entries a target.
 #[inline]
-fn loss(targets: &Targets, id: u32, values: &[f64], width: usize) -> f64 {
+fn loss(targets: &Targets, metric: Metric, id: u32, values: &[f64], width: usize) -> f64 {
     let losses = values.chunks(width).take(targets.task.n_targets).enumerate().map(|(target, values)| {
         let (label, number) = (targets.label(id, target), targets.kept_number(values[0]));
         match targets.impurity {
-            Impurity::Gini | Impurity::Entropy => f64::from(label::choose(values) != label as usize),
+            Impurity::Gini | Impurity::Entropy => metric.loss(label as usize, values),
             Impurity::SquaredError => (label - number).powi(2),
             Impurity::AbsoluteError => (label - number).abs(),
             Impurity::Poisson => poisson_deviance(label, number.max(f64::MIN_POSITIVE)),

@@ -5,6 +5,7 @@ mod arrow;
 mod boost;
 mod buffers;
 mod columns;
+mod edit;
 mod factorize;
 mod fit;
 mod foreign;
@@ -45,7 +46,9 @@ mod _core {
     #[pymodule_export]
     use super::columns::{factorize, learn_columns};
     #[pymodule_export]
-    use super::fit::{bootstrap_rows, fit, fit_forest, root_gains};
+    use super::edit::{candidate_splits, refit, resplit};
+    #[pymodule_export]
+    use super::fit::{bootstrap_rows, fit, fit_forest, pruning_path, root_gains};
     #[pymodule_export]
     use super::foreign::tree_from_arrays;
     #[pymodule_export]

@@ -4,6 +4,7 @@ mod candidate;
 mod categorical;
 pub mod constraints;
 mod even;
+mod forced;
 mod gain_ratio;
 pub mod strategy;
 mod surrogate;
@@ -14,7 +15,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-pub use candidate::{ByRank, Candidate};
+pub use candidate::{ByRank, Candidate, margin_of};
 use candidate::{CutAt, Division, Sides, threshold_between};
 use constraints::Constraints;
 use strategy::{IndexKind, NodeStrategy, Strategy};
@@ -59,11 +60,13 @@ pub struct NodeContext {
     /// Forked from the parent's, so that random draws do not depend on the order of growth.
     pub random: Random,
     pub constraints: Constraints,
+    /// The position of the node's own split in `Params::forced`.
+    pub forced: Option<usize>,
 }
 
 impl NodeContext {
     pub fn root(seed: u64) -> Self {
-        Self { depth: 0, random: Random(seed), constraints: Constraints::default() }
+        Self { depth: 0, random: Random(seed), constraints: Constraints::default(), forced: None }
     }
 
     /// The context of a child, in a tree without constraints.
@@ -78,8 +81,15 @@ impl NodeContext {
             Division::Cut { sides, .. } => sides.middle,
             _ => None,
         };
+        self.through(candidate.feature, branch, middle, params)
+    }
+
+    /// The same, with the arguments of `Constraints::below`.
+    #[inline]
+    pub fn through(&self, feature: usize, branch: usize, middle: Option<f64>, params: &Params) -> Self {
         Self {
-            constraints: self.constraints.below(candidate.feature, branch, middle, params),
+            constraints: self.constraints.below(feature, branch, middle, params),
+            forced: self.forced.and_then(|number| *params.forced[number].children.get(branch)?),
             ..self.below(branch)
         }
     }
@@ -94,6 +104,8 @@ pub struct NodeSearch<'a, C: Criterion> {
     deviation: f64,
     /// The smallest size that a branch may have, encoded.
     least: Size,
+    /// As `Params::random_splitter`.
+    draws_cuts: bool,
     strategy: NodeStrategy<'a>,
     /// The impurity decrease of a split into pure branches, and the tie tolerance, both encoded.
     max_decrease: f64,
@@ -130,6 +142,7 @@ impl Splitter<'_> {
             context,
             deviation,
             least,
+            draws_cuts: self.params.random_splitter,
             strategy: self.strategy.at_node(context.depth, node.rows.len()),
             max_decrease: node.criterion.max_decrease(stats),
             tolerance: tolerance * scales.cost,
@@ -210,7 +223,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
     /// A balanced split on the same feature, to replace a `best` that decreases no impurity.
     #[cold]
     fn even_alternative(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
-        let is_peeled = !self.splitter.params.random_splitter && best.weights().len() == 2;
+        let is_peeled = !self.draws_cuts && best.weights().len() == 2;
         (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
         let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
         let feature = &self.splitter.data.features[best.feature];
@@ -271,8 +284,7 @@ impl<C: Criterion> NodeSearch<'_, C> {
 
     /// The column's best split, if its decrease is above `best_so_far`.
     fn best_of(&self, column: &mut Column<C>, best_so_far: f64) -> Option<Candidate> {
-        let Splitter { data, params, .. } = *self.splitter;
-        let (number, feature) = (column.feature, &data.features[column.feature]);
+        let (number, feature) = (column.feature, &self.splitter.data.features[column.feature]);
         if let (true, NodeIndex::Buckets(bins)) = (C::CAN_USE_BUCKETS, &column.index)
             && let Some(is_candidate) = self.candidate_buckets(bins, best_so_far)
         {
@@ -280,13 +292,12 @@ impl<C: Criterion> NodeSearch<'_, C> {
             return Some(Candidate { feature: number, decrease, division });
         }
         let random = || self.context.random.fork(2 * number as u64 + 1);
-        let (decrease, division) = self.with_feature_search(column, |search| {
-            match (feature.is_categorical, params.random_splitter) {
+        let (decrease, division) =
+            self.with_feature_search(column, |search| match (feature.is_categorical, self.draws_cuts) {
                 (false, false) => search.best_threshold(best_so_far),
                 (false, true) => search.random_threshold(feature, random()).filter(|it| it.0 > best_so_far),
                 (true, draws) => search.best_of_levels(feature, best_so_far, draws.then(random)),
-            }
-        })?;
+            })?;
         Some(Candidate { feature: number, decrease, division })
     }
 

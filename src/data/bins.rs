@@ -10,10 +10,9 @@ impl Dataset {
     pub fn bin(&mut self, max_bins: usize, weights: Option<&[f64]>, workers: &Workers) -> Result<()> {
         let n_rows = self.n_rows as u32;
         let total: f64 = weights.map_or(n_rows.into(), |weights| weights.iter().sum());
-        let too_fine = self
-            .features
-            .iter_mut()
-            .filter(|feature| !feature.is_categorical && feature.missing_rank as usize > max_bins);
+        let too_fine = self.features.iter_mut().filter(|feature| {
+            !feature.is_categorical && !feature.is_ordinal() && feature.missing_rank as usize > max_bins
+        });
         workers.map(too_fine, |feature| {
             let mut masses = vec![0.0; feature.missing_rank as usize + 1];
             let weight_of = |row: u32| weights.map_or(1.0, |weights| weights[row as usize]);

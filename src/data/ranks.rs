@@ -88,6 +88,7 @@ fn feature<F: Float>(ranks: Ranks, mut distinct: Vec<F>) -> Feature {
         missing_rank,
         has_missing,
         is_categorical: false,
+        places: None,
         joint: None,
         buckets: Default::default(),
     }

@@ -91,7 +91,7 @@ pub fn grow(
         let drawn =
             bootstrap.map(|bootstrap| bootstrap.sample(seed, training.targets, workers)).transpose()?;
         let training = Training { params, targets: drawn.as_ref().unwrap_or(training.targets), ..*training };
-        let tree = cost_complexity::prune(training.grow(training.all_rows(), within_tree)?, ccp_alpha)?;
+        let tree = cost_complexity::prune(training.grow(training.all_rows(), within_tree)?, ccp_alpha, &[])?;
         workers.count_one_done();
         Ok(tree)
     })

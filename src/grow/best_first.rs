@@ -111,7 +111,10 @@ impl<C: Criterion> Grower<'_, C> {
         let (split, children) = self.expand(pending, plan)?;
         let planned = children.into_iter().map(|child| {
             let mut pending = self.ready(child);
-            if !has_room && let Some(state) = pending.state.take() {
+            if !has_room
+                && pending.context.forced.is_none()
+                && let Some(state) = pending.state.take()
+            {
                 self.finish_leaf(state.node);
             }
             let plan = self.plan(&mut pending)?;
@@ -147,6 +150,7 @@ impl<C: Criterion> Frontier<'_, '_, C> {
         loop {
             let best = self.best()?;
             let n_left = self.n_spare_leaves.checked_sub(self.queue[&best].n_added_leaves);
+            let n_left = n_left.or(self.nodes[best.1].context.forced.map(|_| 0));
             if n_left.is_some() && !matches!(self.queue[&best].stage, Stage::Done(..)) {
                 return Some(best);
             }

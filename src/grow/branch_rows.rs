@@ -4,6 +4,7 @@ use std::hint::select_unpredictable;
 
 use smallvec::{SmallVec, smallvec};
 
+use super::lists::{Branch, move_marked};
 use crate::data::rows::Rows;
 use crate::data::{Dataset, Feature, with_ranks};
 use crate::impurity::Response;
@@ -77,10 +78,8 @@ fn route_by_rank(feature: &Feature, n_first: u32, missing: u32, rows: &Rows) -> 
 
 /// Routes the rows that the rule could not. Those to be spread over every branch stay `UNROUTED`.
 pub fn route_missing(split: &Split, data: &Dataset, rows: &Rows, branches: &mut [u32]) {
-    if data.features[split.feature as usize].has_missing {
-        for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNROUTED) {
-            *branch = code(split.missing.route(data.row(id)));
-        }
+    for (branch, &id) in branches.iter_mut().zip(&rows.ids).filter(|(branch, _)| **branch == UNROUTED) {
+        *branch = code(split.missing.route(data.row(id)));
     }
 }
 
@@ -91,7 +90,7 @@ pub struct BranchRows {
     pub spread: Rows,
 }
 
-/// `branches` must not contain `STOPPED`.
+/// Rows that are `STOPPED` are left out. If no row has a branch of its own, the shares are equal.
 pub fn partition_rows(
     rows: &Rows,
     branches: &[u32],
@@ -103,15 +102,30 @@ pub fn partition_rows(
     for (row, &branch) in rows.iter().zip(branches) {
         if branch == UNROUTED {
             spread.push(row.0, row.1);
-        } else {
-            let (part, weight) = &mut parts[branch as usize];
+        } else if let Some((part, weight)) = parts.get_mut(branch as usize) {
             part.push(row.0, row.1);
             weight.add(response.weight_of(row));
         }
     }
     let known = Sum::of(parts.iter().map(|(_, weight)| weight.total()));
-    BranchRows {
-        branches: parts.into_iter().map(|(part, weight)| (part, weight.total() / known)).collect(),
-        spread,
+    let share = |weight: Sum| if known > 0.0 { weight.total() / known } else { 1.0 / n_branches as f64 };
+    BranchRows { branches: parts.into_iter().map(|(part, weight)| (part, share(weight))).collect(), spread }
+}
+
+/// Each branch's rows, with its share of those that are spread.
+pub fn divide_rows(
+    mut rows: Rows,
+    branches: &[u32],
+    n_branches: usize,
+    response: &impl Response,
+) -> Vec<Rows> {
+    if n_branches == 2 && rows.are_whole() && branches.iter().fold(0, |all, branch| all | branch) <= 1 {
+        let second = move_marked(&mut rows.ids, Branch(branches, 1), branches.iter().sum::<u32>() as usize);
+        return vec![rows, Rows::whole(second)];
     }
+    let BranchRows { branches, spread } = partition_rows(&rows, branches, n_branches, response);
+    branches
+        .into_iter()
+        .map(|(own, share)| if share > 0.0 { own.joined(&spread, share) } else { own })
+        .collect()
 }

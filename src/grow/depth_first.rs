@@ -60,7 +60,7 @@ impl<C: Criterion> Grower<'_, C> {
             };
             let Splitter { strategy, data, .. } = &self.splitter;
             let n_rows = pending.state.as_ref().map(|state| state.node.rows.len());
-            match n_rows.map(|n_rows| strategy.growth(pending.context.depth, n_rows, data.n_rows)) {
+            match n_rows.map(|n_rows| strategy.growth(&pending.context, n_rows, data.n_rows)) {
                 Some(Growth::CompactRows) => {
                     self.with_compact_rows(pending, |grower, root| {
                         grower.grow_subtree(fragment, root, others)

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use super::Grower;
+use super::{Grower, header_of};
 use crate::data::Dataset;
 use crate::data::rows::Rows;
 use crate::data::targets::Targets;
@@ -11,8 +11,10 @@ use crate::impurity::{
     Bootstrap, Classes, Criterion, EntropyTerms, FractionalRow, Gradients, LabelSum, Medians, MultiOutput,
     Sample, UnitRow, WeightedRow,
 };
-use crate::model::tree::Tree;
-use crate::params::{Impurity, MissingPolicy, Params, RowLimit};
+use crate::model::rule::Split;
+use crate::model::tree::{Header, Tree};
+use crate::params::{ForcedSplit, Impurity, MissingPolicy, Params, RowLimit};
+use crate::split::NodeContext;
 use crate::split::strategy::Tuning;
 use crate::util::parallel::Workers;
 
@@ -24,7 +26,8 @@ pub fn boosted_tree<S: Sample<Cell = i64>>(
     workers: &Workers,
 ) -> Result<(Tree, Vec<Vec<u32>>)> {
     let leaf_rows = Mutex::default();
-    let (grower, root) = Grower::new(settings, gradients, gradients.clone(), rows, workers)?;
+    let (grower, summary) = Grower::new(settings, gradients, gradients.clone(), &rows, workers)?;
+    let root = grower.pending(rows, summary, NodeContext::root(settings.1.seed));
     let tree = Grower { leaf_rows: Some(&leaf_rows), ..grower }.grow(root)?;
     Ok((tree, leaf_rows.into_inner().expect("pushing does not panic")))
 }
@@ -35,6 +38,12 @@ pub struct Training<'a> {
     pub targets: &'a Targets<'a>,
     pub params: &'a Params,
     pub(crate) tuning: &'a Tuning,
+}
+
+/// A node below the root, with the rows that reach it.
+pub struct Start {
+    pub rows: Rows,
+    pub context: NodeContext,
 }
 
 /// Work that is generic over the criterion, which a closure cannot be.
@@ -48,8 +57,16 @@ trait Job {
     ) -> Self::Output;
 }
 
-struct Grow<'a>(Rows, &'a Workers);
+struct Grow<'a> {
+    /// The root's rows, to which limits that are shares refer.
+    rows: Rows,
+    start: Option<Start>,
+    skipped: Option<&'a Mutex<Vec<usize>>>,
+    workers: &'a Workers,
+}
+
 struct RootGains<'a>(&'a Workers);
+struct Candidates<'a>(Start, &'a Workers);
 
 impl Job for Grow<'_> {
     type Output = Result<Tree>;
@@ -60,8 +77,16 @@ impl Job for Grow<'_> {
         criterion: impl Criterion<Response = Targets<'t>>,
     ) -> Result<Tree> {
         let Training { data, targets, params, tuning } = training;
-        let (mut grower, root) = Grower::new((data, params, tuning), targets, criterion, self.0, self.1)?;
-        grower.grow(root)
+        let (grower, summary) =
+            Grower::new((data, params, tuning), targets, criterion, &self.rows, self.workers)?;
+        let context =
+            NodeContext { forced: params.forced.first().map(|_| 0), ..NodeContext::root(params.seed) };
+        let (summary, Start { rows, context }) = match self.start {
+            Some(start) => (targets.summarize(&start.rows), start),
+            None => (summary, Start { rows: self.rows, context }),
+        };
+        let top = grower.pending(rows, summary, context);
+        Grower { skipped: self.skipped, ..grower }.grow(top)
     }
 }
 
@@ -73,10 +98,22 @@ impl Job for RootGains<'_> {
         training: Training<'t>,
         criterion: impl Criterion<Response = Targets<'t>>,
     ) -> Self::Output {
-        let Training { data, targets, params, tuning } = training;
-        let (grower, root) =
-            Grower::new((data, params, tuning), targets, criterion, training.all_rows(), self.0)?;
-        grower.gains(root)
+        let (Training { data, targets, params, tuning }, rows) = (training, training.all_rows());
+        let (grower, summary) = Grower::new((data, params, tuning), targets, criterion, &rows, self.0)?;
+        grower.gains(grower.pending(rows, summary, NodeContext::root(params.seed)))
+    }
+}
+
+impl Job for Candidates<'_> {
+    type Output = Result<Vec<(Split, f64)>>;
+
+    fn run<'t>(
+        self,
+        training: Training<'t>,
+        criterion: impl Criterion<Response = Targets<'t>>,
+    ) -> Self::Output {
+        let (Training { data, targets, params, tuning }, rows) = (training, training.all_rows());
+        Grower::new((data, params, tuning), targets, criterion, &rows, self.1)?.0.candidates(self.0)
     }
 }
 
@@ -87,6 +124,12 @@ impl<'a> Training<'a> {
             params.monotonic.is_empty() || targets.task.predicts_one_number(),
             "Only one number can be monotonic.",
         )?;
+        let is_sound = |(forced, number): (&ForcedSplit, usize)| {
+            let mut children = forced.children.iter().flatten();
+            forced.feature < data.features.len()
+                && children.all(|child| (number + 1..params.forced.len()).contains(child))
+        };
+        require(params.forced.iter().zip(0..).all(is_sound), "The forced splits are not linked as a tree.")?;
         Ok(Self { data, targets, params, tuning: &Tuning::FASTEST })
     }
 
@@ -95,7 +138,43 @@ impl<'a> Training<'a> {
     }
 
     pub fn grow(&self, rows: Rows, workers: &Workers) -> Result<Tree> {
-        self.dispatch(Grow(rows, workers))
+        self.dispatch(Grow { rows, start: None, skipped: None, workers })
+    }
+
+    /// The same, but a forced split that cannot be made is skipped. It also gives the ids of those that were made.
+    pub fn grow_fold(&self, rows: Rows, workers: &Workers) -> Result<(Tree, Vec<usize>)> {
+        let skipped = Mutex::default();
+        let tree = self.dispatch(Grow { rows, start: None, skipped: Some(&skipped), workers })?;
+        let forced = self.forced_nodes(&tree, &skipped.into_inner().expect("pushing does not panic"));
+        Ok((tree, forced))
+    }
+
+    /// The subtree below a node of a tree on all the rows.
+    pub fn grow_from(&self, start: Start, workers: &Workers) -> Result<Tree> {
+        self.dispatch(Grow { rows: self.all_rows(), start: Some(start), skipped: None, workers })
+    }
+
+    /// The ids of a grown tree's forced splits, in ascending order.
+    pub fn forced_nodes(&self, tree: &Tree, skipped: &[usize]) -> Vec<usize> {
+        let (forced, mut ids) = (&self.params.forced, Vec::new());
+        let mut waiting = Vec::from_iter(forced.first().map(|_| (0, 0)));
+        while let Some((id, number)) = waiting.pop() {
+            if !skipped.contains(&number) {
+                ids.push(id);
+                let children = tree.children(id).iter().zip(&forced[number].children).rev();
+                waiting.extend(children.filter_map(|(&child, &number)| Some((child as usize, number?))));
+            }
+        }
+        ids
+    }
+
+    pub fn header(&self) -> Header {
+        header_of(self.data, self.params, self.targets)
+    }
+
+    /// Each feature's best split at a node of a tree on all the rows, with its impurity decrease.
+    pub fn candidates(&self, start: Start, workers: &Workers) -> Result<Vec<(Split, f64)>> {
+        self.dispatch(Candidates(start, workers))
     }
 
     /// Each feature's best gain at the root, or gain ratio if that is how features are selected.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::{Result, require};
+use crate::model::label::Costs;
 use crate::model::tree::{Task, Tree};
 use crate::util::numeric::{first_largest, power_of_two, scale_by};
 
@@ -27,6 +28,7 @@ pub enum Combination {
 pub struct Model {
     trees: Vec<Arc<Tree>>,
     combination: Combination,
+    costs: Option<Costs>,
 }
 
 impl Link {
@@ -73,7 +75,18 @@ impl Model {
                 && (baseline.len() == 1 || matches!(link, Link::Identity | Link::Softmax));
             require(is_sound, "The boosted trees do not suit their scores.")?;
         }
-        Ok(Self { trees, combination })
+        Ok(Self { trees, combination, costs: None })
+    }
+
+    pub fn with_costs(self, costs: Option<Costs>) -> Result<Self> {
+        let suits = |costs: &Costs| self.task() == Task { n_targets: 1, n_classes: costs.n_classes() };
+        require(costs.as_ref().is_none_or(suits), "The costs do not suit the classes.")?;
+        Ok(Self { costs, ..self })
+    }
+
+    #[inline]
+    pub fn costs(&self) -> Option<&Costs> {
+        self.costs.as_ref()
     }
 
     pub fn trees(&self) -> &[Arc<Tree>] {

@@ -14,7 +14,8 @@ use records::TreeRecord;
 /// Starts with a non-ASCII byte and ends in CRLF, so that treating the file as text breaks it.
 const MAGIC: &[u8; 8] = b"\x89rtree\r\n";
 /// Raised only when an older reader would misread a file. Readers skip fields that they do not know.
-pub const VERSION: u32 = 1;
+/// Version 2 adds costs and nodes without rows, and a file that has neither is written as version 1.
+pub const VERSION: u32 = 2;
 const HEADER_LEN: usize = 24;
 /// Deeper than any record nests, and shallow enough to skip unknown fields on a small stack.
 const MAX_NESTING: usize = 32;
@@ -47,26 +48,32 @@ impl TryFrom<TreeRecord> for Read {
     }
 }
 
-/// `description` is opaque here. The caller puts the model's columns, classes and parameters in it.
-pub fn write<'a>(description: &str, trees: impl IntoIterator<Item = &'a Tree>) -> Result<Vec<u8>> {
+/// `description` is opaque here. The caller puts the model's columns, classes and parameters in it, and
+/// says whether it `has_costs`.
+pub fn write<'a>(
+    description: &str,
+    has_costs: bool,
+    trees: impl IntoIterator<Item = &'a Tree>,
+) -> Result<Vec<u8>> {
     let body = Body { description: description.to_owned(), trees: trees.into_iter().map(Written).collect() };
     // The trees' size in memory is about an upper bound on their size in the file.
     let n_bytes: usize = body.trees.iter().map(|tree| tree.0.n_bytes()).sum();
     let mut file = vec![0; HEADER_LEN];
     memory::reserve(&mut file, description.len() + n_bytes + n_bytes / 8 + 512 * body.trees.len())?;
     rmp_serde::encode::write_named(&mut file, &body).expect("plain data always encodes");
-    Ok(with_header(file))
+    let has_empty_nodes = body.trees.iter().any(|tree| tree.0.nodes().iter().any(|it| it.stats.is_empty()));
+    Ok(with_header(file, if has_costs || has_empty_nodes { 2 } else { 1 }))
 }
 
 /// A file with this body and a valid header, for tests and fuzzing.
 pub fn seal(body: &[u8]) -> Vec<u8> {
-    with_header([&[0; HEADER_LEN], body].concat())
+    with_header([&[0; HEADER_LEN], body].concat(), VERSION)
 }
 
-fn with_header(mut file: Vec<u8>) -> Vec<u8> {
+fn with_header(mut file: Vec<u8>, version: u32) -> Vec<u8> {
     let body_len = (file.len() - HEADER_LEN) as u64;
     file[..HEADER_LEN]
-        .copy_from_slice(&[MAGIC, &[0; 4][..], &VERSION.to_le_bytes(), &body_len.to_le_bytes()].concat());
+        .copy_from_slice(&[MAGIC, &[0; 4][..], &version.to_le_bytes(), &body_len.to_le_bytes()].concat());
     let checksum = crc32fast::hash(&file[12..]);
     file[8..12].copy_from_slice(&checksum.to_le_bytes());
     file

@@ -50,6 +50,8 @@ pub struct Split {
     pub feature: u32,
     pub rule: Rule,
     pub missing: Missing,
+    /// False if it is known that no training row took the route for missing values.
+    pub had_missing: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -96,6 +98,15 @@ impl Rule {
             Self::Threshold { .. } => None,
             Self::Subset(levels) => levels.iter_mut().try_for_each(|(level, _)| recode(level)),
             Self::Multiway(levels) => levels.iter_mut().try_for_each(recode),
+        }
+    }
+
+    /// Whether every known value takes the first branch, so that only missing ones take the second.
+    pub fn parts_only_missing(&self) -> bool {
+        match self {
+            Self::Threshold { at, .. } => *at == f64::INFINITY,
+            Self::Subset(levels) => levels.iter().all(|level| !level.1),
+            Self::Multiway(_) => false,
         }
     }
 
@@ -153,15 +164,20 @@ impl Split {
 
     /// Renumbers the levels of `features`, as `Rule::recode`. `None` if some level has no new code.
     pub(crate) fn recode(&mut self, features: &BTreeMap<u32, Vec<u32>>) -> Option<()> {
+        self.rules_mut().try_for_each(|(feature, rule)| {
+            features.get(&feature).map_or(Some(()), |codes| rule.recode(codes))
+        })
+    }
+
+    /// As `rules`.
+    pub(crate) fn rules_mut(&mut self) -> impl Iterator<Item = (u32, &mut Rule)> {
         let surrogates = match &mut self.missing {
             Missing::Surrogates(surrogates) => surrogates.ranked.as_mut_slice(),
             _ => &mut [],
         };
-        let others = surrogates.iter_mut().map(|it| (it.feature, &mut it.rule));
-        let mut rules = [(self.feature, &mut self.rule)].into_iter().chain(others);
-        rules.try_for_each(|(feature, rule)| {
-            features.get(&feature).map_or(Some(()), |codes| rule.recode(codes))
-        })
+        [(self.feature, &mut self.rule)]
+            .into_iter()
+            .chain(surrogates.iter_mut().map(|it| (it.feature, &mut it.rule)))
     }
 
     /// Its own feature and rule, then those of its surrogates.
@@ -180,7 +196,7 @@ mod tests {
 
     #[test]
     fn an_unseen_level_is_missing_to_a_subset_and_stops_at_a_multiway_split() {
-        let split = |rule| Split { feature: 0, rule, missing: Missing::Spread };
+        let split = |rule| Split { feature: 0, rule, missing: Missing::Spread, had_missing: true };
         let subset = split(Rule::Subset([(0, false), (2, true)].into()));
         let multiway = split(Rule::Multiway([0, 2].into()));
         for unseen in [-1.0, 1.0, 3.0] {

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 pub use builder::Builder;
 
 use crate::error::{Result, require};
-use crate::model::label;
+use crate::model::label::{self, Costs};
+use crate::model::rounding::{Scale, round_threshold};
 use crate::model::rule::{Missing, Route, Rule, Split, Surrogate};
 use crate::util::numeric::{TIE_TOLERANCE, scale_by};
 
@@ -41,7 +42,8 @@ pub struct Units {
     pub impurity: i32,
 }
 
-/// The training rows that reached a node.
+/// The training rows that reached a node. After a refit there may be none, and the node's values are then its
+/// parent's prediction.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Stats {
     /// The row count, which is fractional below a `Missing::Spread`.
@@ -102,7 +104,7 @@ impl Header {
     /// What a node's values must be divided by to give its prediction.
     #[inline]
     pub fn total_of(&self, stats: &Stats) -> f64 {
-        if self.task.has_classes() && !self.has_shares { stats.weight } else { 1.0 }
+        if self.task.has_classes() && !self.has_shares && !stats.is_empty() { stats.weight } else { 1.0 }
     }
 
     pub fn values_per_node(&self) -> usize {
@@ -125,6 +127,11 @@ impl Units {
 }
 
 impl Stats {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.weight == 0.0
+    }
+
     pub fn cost(&self) -> f64 {
         self.weight * self.impurity
     }
@@ -208,9 +215,10 @@ impl Tree {
     }
 
     /// The training rows of each class.
-    pub fn class_rows(&self, id: usize) -> &[f64] {
+    pub fn class_rows(&self, id: usize) -> Vec<f64> {
         let width = self.header.task.width();
-        &self.values(id)[width * usize::from(self.header.has_class_rows)..][..width]
+        let rows = &self.values(id)[width * usize::from(self.header.has_class_rows)..][..width];
+        if self.nodes[id].stats.is_empty() { vec![0.0; width] } else { rows.to_vec() }
     }
 
     /// The class weights or the numbers of the node's training rows, before any monotonic constraint.
@@ -218,6 +226,7 @@ impl Tree {
         let (header, values, stats) = (&self.header, self.values(id), &self.nodes[id].stats);
         let width = header.task.width();
         match (header.has_unconstrained, header.has_shares) {
+            _ if stats.is_empty() => vec![0.0; width],
             (true, _) => values[values.len() - width..].to_vec(),
             // The file has only constrained shares. If every row weighs 1, the row counts give the weights.
             (false, true) if self.nodes[0].stats.rows == self.nodes[0].stats.weight => {
@@ -237,6 +246,7 @@ impl Tree {
             false => (own - predicted).abs() > TIE_TOLERANCE * own.abs(),
         };
         (header.has_unconstrained || header.has_shares)
+            && weight > 0.0
             && self.unconstrained(id).into_iter().zip(self.prediction(id)).any(differs)
     }
 
@@ -249,17 +259,20 @@ impl Tree {
     }
 
     /// For each target, the node's predicted class.
-    pub fn majorities(&self, id: usize) -> impl Iterator<Item = usize> {
+    pub fn labels(&self, id: usize, costs: Option<&Costs>) -> impl Iterator<Item = usize> {
         let task = self.header.task;
-        self.values(id)[..task.width()].chunks(task.target_width()).map(label::choose)
+        self.values(id)[..task.width()]
+            .chunks(task.target_width())
+            .map(move |values| label::choose(values, costs))
     }
 
-    /// Each child, with the share of a spread row that enters it.
+    /// Each child, with the share of a spread row that enters it. Children that all weigh 0 count as equal.
     pub fn shares(&self, id: usize) -> impl DoubleEndedIterator<Item = Ending> {
         let children = self.children(id).iter().map(|&child| child as usize);
         let weighed = children.map(|child| (child, self.nodes[child].stats.weight));
         let total: f64 = weighed.clone().map(|(_, weight)| weight).sum();
-        weighed.map(move |(child, weight)| (child, weight / total))
+        let equal = 1.0 / weighed.len() as f64;
+        weighed.map(move |(child, weight)| (child, if total > 0.0 { weight / total } else { equal }))
     }
 
     /// The decrease in weight × impurity from a node to its children.
@@ -310,6 +323,15 @@ impl Tree {
         let is_whole = tree.splits.iter_mut().all(|split| split.recode(features).is_some());
         require(ascend && is_whole, "Every level needs a new code, in the order of the old ones.")?;
         Ok(tree)
+    }
+
+    /// A copy with round thresholds, but for those of surrogates. `scales` has an entry for each feature.
+    pub fn rounded(&self, scales: &[Scale]) -> Tree {
+        let mut tree = self.clone();
+        tree.splits
+            .iter_mut()
+            .for_each(|split| round_threshold(&mut split.rule, scales[split.feature as usize]));
+        tree
     }
 
     /// A copy in which every node that `is_leaf` picks is a leaf, without its descendants.

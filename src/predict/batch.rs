@@ -52,22 +52,22 @@ impl Predictor {
     pub fn classes(&self, table: &Table, classes: &mut [isize], workers: &Workers) -> Result<()> {
         let task = self.model.task();
         self.fill(table, classes, task.n_targets, workers, |chunk, classes| {
-            if let (Some(majorities), Walker::Floats(walker)) = (self.majorities(), chunk.walker) {
+            if let (Some(labels), Walker::Floats(walker)) = (self.labels(), chunk.walker) {
                 return chunk.each_block(walker, |_, first, exits| {
                     let rows = classes[first..].iter_mut().zip(exits);
                     if are_final(exits) {
-                        return rows.for_each(|(class, exit)| *class = majorities[exit.node()] as isize);
+                        return rows.for_each(|(class, exit)| *class = labels[exit.node()] as isize);
                     }
                     for ((class, &exit), at) in rows.zip(first..) {
-                        *class =
-                            self.class_of(majorities, self.reached(0, exit, chunk.row(at)), chunk.row(at))
-                                as isize;
+                        *class = self.class_of(labels, self.reached(0, exit, chunk.row(at)), chunk.row(at))
+                            as isize;
                     }
                 });
             }
             let mut values = vec![0.0; chunk.rows.len() * task.width()];
             chunk.predict(&mut values)?;
-            let largest = values.chunks(task.target_width()).map(label::choose);
+            let largest =
+                values.chunks(task.target_width()).map(|shares| label::choose(shares, self.model.costs()));
             classes.iter_mut().zip(largest).for_each(|(class, largest)| *class = largest as isize);
             Ok(())
         })

@@ -15,7 +15,7 @@ use crate::util::parallel::ForkSafeLock;
 pub struct Layouts {
     lock: ForkSafeLock,
     used_features: OnceLock<Vec<usize>>,
-    majorities: OnceLock<Vec<u32>>,
+    labels: OnceLock<Vec<u32>>,
     outputs: OnceLock<Vec<Vec<f64>>>,
     /// For the caller's row-major `f32` and `f64` data, and for a column-major block of the used features.
     flat_f32: OnceLock<Flat<f32>>,
@@ -78,12 +78,16 @@ impl Predictor {
 
     /// Each node's predicted class. `None` unless the model is one tree with one target.
     #[inline]
-    pub(super) fn majorities(&self) -> Option<&[u32]> {
+    pub(super) fn labels(&self) -> Option<&[u32]> {
         let tree = &self.model.trees()[0];
-        let find =
-            || (0..tree.nodes().len()).flat_map(|id| tree.majorities(id)).map(|class| class as u32).collect();
+        let find = || {
+            (0..tree.nodes().len())
+                .flat_map(|id| tree.labels(id, self.model.costs()))
+                .map(|class| class as u32)
+                .collect()
+        };
         (self.is_one_tree() && tree.header().task.n_targets == 1)
-            .then(|| self.made::<Vec<_>>(&self.layouts.majorities, find).as_slice())
+            .then(|| self.made::<Vec<_>>(&self.layouts.labels, find).as_slice())
     }
 
     #[inline(always)]

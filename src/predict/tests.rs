@@ -66,7 +66,7 @@ fn assert_as_plain_walk(predictor: &Predictor, table: &Table, walker: &str) {
         expected.0.extend(nodes);
         expected.1.extend(values);
     }
-    let labels = expected.1.chunks(task.target_width()).map(|shares| label::choose(shares) as isize);
+    let labels = expected.1.chunks(task.target_width()).map(|shares| label::choose(shares, None) as isize);
     let labels = Vec::from_iter(labels);
     let check = |workers: &Workers| {
         let mut found = (vec![0; expected.0.len()], vec![0.0; expected.1.len()]);
@@ -190,7 +190,7 @@ fn a_subset_with_a_third_branch_for_missing_values_agrees_with_the_plain_walk() 
     let example = Example::new(50, (Impurity::Gini, 3), false, 0);
     let stump = example.tree(&Params { max_depth: 1, ..Params::default() });
     let rule = Rule::Subset([(0, false), (1, true)].into());
-    let mut split = Some(Split { feature: 0, rule, missing: Missing::Branch(2) });
+    let mut split = Some(Split { feature: 0, rule, missing: Missing::Branch(2), had_missing: true });
     let mut builder = Builder::new(*stump.header(), 4);
     for id in [0, 1, 2, 0] {
         builder.push(stump.nodes()[id].stats, stump.values(id), split.take());
@@ -275,7 +275,7 @@ fn stumps() -> impl Fn(u32, Rule, u32) -> Tree {
     let example = Example::new(50, (Impurity::Gini, 3), false, 0);
     let stump = example.tree(&Params { max_depth: 1, ..Params::default() });
     move |feature, rule, missing| {
-        let mut split = Some(Split { feature, rule, missing: Missing::Branch(missing) });
+        let mut split = Some(Split { feature, rule, missing: Missing::Branch(missing), had_missing: true });
         let mut builder = Builder::new(*stump.header(), 3);
         for id in 0..3 {
             builder.push(stump.nodes()[id].stats, stump.values(id), split.take());
@@ -330,7 +330,7 @@ fn a_feature_may_have_more_thresholds_than_one_column_can_rank() {
             let split = (!numbers.is_empty()).then(|| {
                 waiting.extend([middle + 1..numbers.end, numbers.start..middle]);
                 let rule = Rule::Threshold { at: middle.into(), margin: 0.0 };
-                Split { feature: 0, rule, missing: Missing::Branch(middle % 2) }
+                Split { feature: 0, rule, missing: Missing::Branch(middle % 2), had_missing: true }
             });
             builder.push(stump.nodes()[id].stats, stump.values(id), split);
         }

@@ -6,9 +6,9 @@ use crate::util::numeric::Sum;
 
 /// The nested subtrees for increasing alpha. Alphas and impurities are in the tree's kept unit (see `Units`).
 pub struct Path {
-    /// The unpruned tree first, and the root alone last.
+    /// The unpruned tree first, and last the root alone or the forced splits.
     pub stages: Vec<Stage>,
-    /// For each node, the first stage in which it has no children.
+    /// For each node, the first stage in which it has no children. For a forced split, the number of stages.
     pub leaf_from: Vec<u32>,
 }
 
@@ -40,10 +40,11 @@ impl Stage {
 }
 
 impl Path {
-    pub fn new(tree: &Tree) -> Self {
+    /// `forced` has the ids of the splits that are never pruned, in ascending order, with all their ancestors.
+    pub fn new(tree: &Tree, forced: &[usize]) -> Self {
         let (nodes, task) = (tree.nodes(), tree.header().task);
         let root_weight = nodes[0].stats.weight;
-        let (inner, mut order) = find_alphas(tree);
+        let (inner, mut order) = find_alphas(tree, forced);
         order.sort_unstable();
 
         let mut cost = Sum::default();
@@ -73,6 +74,7 @@ impl Path {
             leaf_from[id] = stages.len() as u32;
             stages.push(stage);
         }
+        forced.iter().for_each(|&id| leaf_from[id] = stages.len() as u32);
         // A node that is never the weakest link is pruned with its nearest pruned ancestor.
         for id in 0..nodes.len() {
             for &child in tree.children(id) {
@@ -100,11 +102,11 @@ impl Path {
 }
 
 /// Makes a leaf of each inner node whose effective alpha is at most `alpha`.
-pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
+pub fn prune(tree: Tree, alpha: f64, forced: &[usize]) -> Result<Tree> {
     if alpha <= 0.0 {
         return Ok(tree);
     }
-    let path = Path::new(&tree);
+    let path = Path::new(&tree, forced);
     path.tree_at(&tree, path.stage_at(tree.header().units.kept_impurity(alpha)))
 }
 
@@ -113,13 +115,13 @@ pub fn prune(tree: Tree, alpha: f64) -> Result<Tree> {
 ///
 /// Bottom-up, each subtree keeps a leftist max-heap of its inner nodes by alpha. A node absorbs descendants
 /// whose alpha is at least its own, since they can only be pruned together with it.
-fn find_alphas(tree: &Tree) -> (Vec<InnerNode>, Vec<u128>) {
+fn find_alphas(tree: &Tree, forced: &[usize]) -> (Vec<InnerNode>, Vec<u128>) {
     let n_nodes = tree.nodes().len();
     let (mut inner, mut heaps) = (vec![InnerNode::default(); n_nodes], vec![None; n_nodes]);
     let mut is_kept = vec![false; n_nodes];
     for id in (0..n_nodes).rev() {
         let children = tree.children(id);
-        if children.is_empty() {
+        if children.is_empty() || forced.binary_search(&id).is_ok() {
             continue;
         }
         let mut heap =

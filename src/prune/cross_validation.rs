@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::cost_complexity::Path;
-use super::loss;
+use super::{Metric, loss};
 use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::model::rule::Route;
@@ -47,20 +47,27 @@ struct Tally {
 }
 
 /// Scores each stage of `path`, which belongs to the tree that `training` grows on all its rows.
-pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers: &Workers) -> Result<Scores> {
+pub fn cross_validate(
+    training: &Training,
+    path: &Path,
+    folds: &[Fold],
+    metric: Metric,
+    workers: &Workers,
+) -> Result<Scores> {
     let mut ids = folds.iter().flat_map(|fold| fold.train.iter().chain(fold.test));
     require(ids.all(|&id| (id as usize) < training.data.n_rows), "cv gave a row number that X lacks.")?;
     let unit = path.stages.last().map(|root| root.impurity).filter(|&impurity| impurity > 0.0).unwrap_or(1.0);
     let tallies = workers.map(folds, |fold| {
-        let tree = training.grow(training.targets.present(fold.train.iter().copied()), workers)?;
+        let (tree, forced) =
+            training.grow_fold(training.targets.present(fold.train.iter().copied()), workers)?;
         let mut tally = Tally {
             changes: vec![Default::default(); path.stages.len() + 1],
             unit,
             weight: Sum::default(),
             squared_weight: Sum::default(),
         };
-        let (leaf_from, n_stages) = (leaf_from(&tree, path), path.stages.len() as u32);
-        tally.score(&Pruned { training, tree: &tree, leaf_from, n_stages }, fold.test, workers)?;
+        let (leaf_from, n_stages) = (leaf_from(&tree, &forced, path), path.stages.len() as u32);
+        tally.score(&Pruned { training, metric, tree: &tree, leaf_from, n_stages }, fold.test, workers)?;
         Ok(tally)
     })?;
     let weight = Sum::of(tallies.iter().map(|tally| tally.weight.total()));
@@ -84,8 +91,8 @@ pub fn cross_validate(training: &Training, path: &Path, folds: &[Fold], workers:
 }
 
 /// For each node of a fold's tree, the first stage of the full tree's `path` at which it is a leaf.
-fn leaf_from(tree: &Tree, path: &Path) -> Vec<u32> {
-    let own = Path::new(tree);
+fn leaf_from(tree: &Tree, forced: &[usize], path: &Path) -> Vec<u32> {
+    let own = Path::new(tree, forced);
     let mut first_stages = vec![0];
     for (pair, stage) in path.stages.windows(2).zip(0..).skip(1) {
         let alpha = pair[0].alpha.sqrt() * pair[1].alpha.sqrt();
@@ -93,6 +100,8 @@ fn leaf_from(tree: &Tree, path: &Path) -> Vec<u32> {
         first_stages.extend(reached.map(|_| stage));
     }
     first_stages.resize(own.stages.len(), path.stages.len() as u32 - 1);
+    // For the forced splits.
+    first_stages.push(path.stages.len() as u32);
     own.leaf_from.iter().map(|&stage| first_stages[stage as usize]).collect()
 }
 
@@ -102,12 +111,13 @@ struct Pruned<'a> {
     tree: &'a Tree,
     leaf_from: Vec<u32>,
     n_stages: u32,
+    metric: Metric<'a>,
 }
 
 impl Pruned<'_> {
     fn loss(&self, id: u32, values: &[f64]) -> (f64, f64) {
         let targets = self.training.targets;
-        (targets.weight(id), loss(targets, id, values, targets.task.target_width()))
+        (targets.weight(id), loss(targets, self.metric, id, values, targets.task.target_width()))
     }
 }
 
@@ -146,7 +156,7 @@ impl Tally {
 
     /// Partitions `rows` down the tree together, so no node is read twice. Each is `(scratch branch, id)`.
     fn score_whole(&mut self, pruned: &Pruned, rows: &mut [(u32, u32)], workers: &Workers) -> Result<()> {
-        let Pruned { training, tree, leaf_from, n_stages } = pruned;
+        let Pruned { training, tree, leaf_from, n_stages, .. } = pruned;
         // `until` is the stage at which the node's parent becomes a leaf, and the node disappears.
         let mut waiting = vec![(0, rows, *n_stages)];
         while let Some((node, rows, until)) = waiting.pop() {
@@ -169,7 +179,7 @@ impl Tally {
     }
 
     fn score_spread(&mut self, pruned: &Pruned, id: u32) {
-        let Pruned { training, tree, leaf_from, n_stages } = pruned;
+        let Pruned { training, tree, leaf_from, n_stages, .. } = pruned;
         // `above` holds the ancestors of the node being visited.
         let (mut endings, mut above) = (Vec::new(), Vec::<usize>::new());
         tree.walk(0, training.data.row(id), |(node, share), ends| {

@@ -1,6 +1,6 @@
 //! Reduced-error pruning, against a validation set.
 
-use super::loss;
+use super::{Metric, loss};
 use crate::data::table::Table;
 use crate::data::targets::Targets;
 use crate::error::{Result, require};
@@ -10,7 +10,14 @@ use crate::util::parallel::Workers;
 
 /// Bottom-up, makes a leaf of each node whose subtree saves at most `alpha` of mean loss for each extra
 /// leaf. A class code past the tree's classes is wrong everywhere.
-pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers: &Workers) -> Result<Tree> {
+pub fn prune(
+    tree: &Tree,
+    table: &Table,
+    targets: &Targets,
+    metric: Metric,
+    alpha: f64,
+    workers: &Workers,
+) -> Result<Tree> {
     let task = tree.header().task;
     require(table.n_rows() == targets.n_rows(), "There must be one label for each row.")?;
     require(
@@ -26,12 +33,12 @@ pub fn prune(tree: &Tree, table: &Table, targets: &Targets, alpha: f64, workers:
         total_weight.add(weight);
         let value_of = |feature| table.value(row as usize, feature);
         tree.walk(0, value_of, |(id, share), ends| {
-            let loss = weight * share * loss(targets, row, tree.values(id), task.target_width());
+            let loss = weight * share * loss(targets, metric, row, tree.values(id), task.target_width());
             losses[id].iter_mut().take(1 + usize::from(ends)).for_each(|sum| sum.add(loss));
         });
     }
 
-    let price = scale_by(alpha, -targets.units.impurity) * total_weight.total();
+    let price = scale_by(alpha, -targets.units.impurity) / metric.unit() * total_weight.total();
     // Each node's loss and leaves, once its subtree has been pruned.
     let mut pruned = vec![(0.0, 1); losses.len()];
     for id in (0..losses.len()).rev() {

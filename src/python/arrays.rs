@@ -146,6 +146,10 @@ impl<'py> TableArrays<'py> {
 pub struct TargetArrays<'py>(Bound<'py, PyUntypedArray>, usize, Option<PyReadonlyArray1<'py, f64>>);
 
 impl TargetArrays<'_> {
+    pub fn n_classes(&self) -> usize {
+        self.1
+    }
+
     pub fn has_classes(&self) -> bool {
         self.1 > 0
     }

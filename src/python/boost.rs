@@ -67,9 +67,9 @@ impl PyBooster {
         require_room_to_fit(&table, 1)?;
         let (learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight) = rates;
         let rates = Rates { learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight };
-        let params = settings.params()?.1;
+        let (params, ordinal) = (settings.params()?.1, &settings.ordinal);
         let booster = job.run(|workers| {
-            let mut data = Dataset::new(&table, &categorical, workers)?;
+            let mut data = Dataset::new(&table, &categorical, workers)?.with_orders(ordinal)?;
             max_bins.map(|max_bins| data.bin(max_bins, outcomes.weights, workers)).transpose()?;
             data.join();
             Ok(Booster::new(data, outcomes, params, loss, rates))

@@ -1,17 +1,18 @@
 //! The entry points that fit single trees and forests.
 
-use numpy::{PyArrayMethods, PyReadonlyArray1};
+use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Array, TableArrays, TargetArrays, zeros};
 use super::job::Job;
-use super::settings::Settings;
+use super::settings::{Settings, metric};
 use super::tree::PyTree;
 use crate::data::{Dataset, require_room_to_fit};
 use crate::ensemble::forest::{self, BootstrapSampler};
 use crate::error::{Result, require};
 use crate::grow::Training;
 use crate::prune::Pruning;
+use crate::prune::cost_complexity::Path;
 use crate::prune::cross_validation::Fold;
 use crate::prune::pessimistic::Pessimism;
 use crate::util::parallel::{Workers, count_threads};
@@ -19,8 +20,8 @@ use crate::util::parallel::{Workers, count_threads};
 /// The rough time to grow a full tree, for each value of the table.
 const NANOS_PER_VALUE: usize = 50;
 
-/// The chosen stage, then each stage's alpha, leaves, error and standard error.
-type CvTable = (usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
+/// The chosen stage, then each stage's alpha, leaves, error and standard error, after `CvTable::is_blind`.
+type CvTable = (bool, usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
 
 /// The table, its categorical columns, and the targets.
 #[derive(FromPyObject)]
@@ -28,7 +29,7 @@ pub struct Inputs<'py>(Bound<'py, PyAny>, Vec<usize>, TargetArrays<'py>);
 
 impl Inputs<'_> {
     /// Ranks the table and runs `work`, as one `Job`. `n_trees` and `n_draws` only estimate time and memory.
-    fn train<T: Send>(
+    pub fn train<T: Send>(
         &self,
         settings: &Settings,
         (n_trees, n_draws): (usize, usize),
@@ -36,6 +37,7 @@ impl Inputs<'_> {
         work: impl FnOnce(&Training, &Workers) -> Result<T> + Send,
     ) -> PyResult<T> {
         let (Self(table, categorical, targets), (impurity, params)) = (self, settings.params()?);
+        let ordinal = &settings.ordinal;
         targets.lend(impurity, |targets| {
             let arrays = TableArrays::borrow(table, targets.n_rows())?;
             let view = arrays.view()?;
@@ -46,7 +48,7 @@ impl Inputs<'_> {
             let n_at_once = if n_trees > 1 { n_trees.min(count_threads(settings.n_jobs)) } else { 1 };
             require_room_to_fit(&view, n_at_once)?;
             job.run(|workers| {
-                let data = Dataset::new(&view, categorical, workers)?;
+                let data = Dataset::new(&view, categorical, workers)?.with_orders(ordinal)?;
                 work(&Training::new(&data, targets, &params)?, workers)
             })
         })
@@ -66,12 +68,35 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let pruning = Pruning { pessimism, ccp_alpha, folds, uses_1se_rule };
+    let costs = settings.costs.read(inputs.2.n_classes())?;
+    let pruning =
+        Pruning { pessimism, ccp_alpha, folds, uses_1se_rule, metric: metric(settings.uses_brier, &costs) };
     let (tree, table) =
         inputs.train(&settings, (1 + pruning.folds.len(), 0), None, |training, workers| {
             pruning.apply(training.grow(training.all_rows(), workers)?, training, workers)
         })?;
-    Ok((tree.into(), table.map(|it| (it.chosen, it.alphas, it.n_leaves, it.errors, it.standard_errors))))
+    Ok((
+        tree.into(),
+        table.map(|it| (it.is_blind, it.chosen, it.alphas, it.n_leaves, it.errors, it.standard_errors)),
+    ))
+}
+
+/// Each stage's alpha, impurity and leaves.
+#[pyfunction]
+pub fn pruning_path<'py>(
+    py: Python<'py>,
+    inputs: Inputs,
+    settings: Settings,
+) -> PyResult<(Array<'py, f64>, Array<'py, f64>, Array<'py, isize>)> {
+    let (tree, path) = inputs.train(&settings, (1, 0), None, |training, workers| {
+        let tree = training.grow(training.all_rows(), workers)?;
+        let path = Path::new(&tree, &training.forced_nodes(&tree, &[]));
+        Ok((tree, path))
+    })?;
+    let impurities = path.stages.iter().map(|stage| tree.header().units.real_impurity(stage.impurity));
+    let n_leaves = path.stages.iter().map(|stage| stage.n_leaves as isize);
+    let alphas = PyArray1::from_vec(py, path.real_alphas(&tree));
+    Ok((alphas, PyArray1::from_iter(py, impurities), PyArray1::from_iter(py, n_leaves)))
 }
 
 #[pyfunction]

@@ -66,7 +66,12 @@ pub fn tree_from_arrays(nodes: NodeArrays, n_features: usize, has_classes: bool)
         let split = (left[id] >= 0).then(|| {
             waiting.extend([right[id] as usize, left[id] as usize]);
             let rule = Rule::Threshold { at: thresholds[id], margin: margins[id] as f32 };
-            Split { feature: features[id] as u32, rule, missing: Missing::Branch(u32::from(!goes_left[id])) }
+            Split {
+                feature: features[id] as u32,
+                rule,
+                missing: Missing::Branch(u32::from(!goes_left[id])),
+                had_missing: true,
+            }
         });
         builder.push(
             Stats { rows: rows[id], weight: weights[id], impurity: impurities[id] },

@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 
 use super::arrays::{Array, Rows, TableArrays, zeros};
 use super::job::Job;
+use super::settings::CostRows;
 use super::tree::PyTree;
 use crate::data::table::Table;
 use crate::error::{Result, require};
@@ -60,7 +61,7 @@ impl PyModel {
 impl PyModel {
     /// `boosting` is the baseline and the name of the link. Without it, the trees are averaged.
     #[new]
-    fn new(trees: Vec<Py<PyTree>>, boosting: Option<(Vec<f64>, String)>) -> PyResult<Self> {
+    fn new(trees: Vec<Py<PyTree>>, boosting: Option<(Vec<f64>, String)>, costs: CostRows) -> PyResult<Self> {
         let combination = match boosting {
             None => Combination::Mean,
             Some((baseline, link)) => {
@@ -75,7 +76,9 @@ impl PyModel {
             }
         };
         let trees = trees.iter().map(|tree| Arc::clone(&tree.get().0)).collect();
-        Ok(Self(Predictor::new(Model::new(trees, combination)?)))
+        let model = Model::new(trees, combination)?;
+        let costs = costs.read(model.task().n_classes)?;
+        Ok(Self(Predictor::new(model.with_costs(costs)?)))
     }
 
     fn used_features(&self) -> Vec<usize> {
@@ -120,7 +123,12 @@ impl PyModel {
 pub fn choose_labels<'py>(
     shares: PyReadonlyArray1<'py, f64>,
     n_classes: NonZero<usize>,
+    costs: CostRows,
 ) -> PyResult<Array<'py, isize>> {
-    let labels = shares.as_slice()?.chunks(n_classes.get()).map(|shares| label::choose(shares) as isize);
+    let costs = costs.read(n_classes.get())?;
+    let labels = shares
+        .as_slice()?
+        .chunks(n_classes.get())
+        .map(|shares| label::choose(shares, costs.as_ref()) as isize);
     Ok(PyArray1::from_iter(shares.py(), labels))
 }

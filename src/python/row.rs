@@ -3,7 +3,7 @@
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyTuple};
-use pyo3::{ffi, intern};
+use pyo3::{IntoPyObjectExt, ffi, intern};
 use smallvec::{SmallVec, smallvec};
 
 use super::model::PyModel;
@@ -21,6 +21,7 @@ pub struct RowPredictor {
     /// `None` for a regressor.
     labels: Option<Vec<Py<PyAny>>>,
     has_one_target: bool,
+    is_ensemble: bool,
     reader: Py<RowReader>,
     encoder: Py<PyAny>,
 }
@@ -33,12 +34,13 @@ impl RowPredictor {
         labels: Option<Vec<Py<PyAny>>>,
         reader: Py<RowReader>,
         encoder: Py<PyAny>,
+        is_ensemble: bool,
     ) -> PyResult<Self> {
         let (task, n_features) = (model.get().0.model().task(), model.get().0.model().n_features());
         let n_labels = labels.as_ref().map_or(1, Vec::len);
         let suits = reader.get().keys.len() == n_features && (task.n_targets > 1 || n_labels == task.width());
         require(suits, "These do not suit the model.")?;
-        Ok(Self { model, labels, has_one_target: task.n_targets == 1, reader, encoder })
+        Ok(Self { model, labels, has_one_target: task.n_targets == 1, is_ensemble, reader, encoder })
     }
 
     /// The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name.
@@ -62,6 +64,20 @@ impl RowPredictor {
         self.with_values(row, |values| self.predictor().row_values(values, &mut shares))?;
         PyTuple::new(row.py(), shares.iter())
     }
+
+    /// The id of the node at which one row ends. For an ensemble, a tuple with that of each tree.
+    fn apply_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.with_values(row, |values| {
+            let node = |tree| self.predictor().row_node(values, tree);
+            match self.is_ensemble {
+                true => {
+                    Ok(PyTuple::new(row.py(), (0..self.predictor().model().trees().len()).map(node))?
+                        .into_any())
+                }
+                false => node(0).into_bound_py_any(row.py()),
+            }
+        })?
+    }
 }
 
 impl RowPredictor {
@@ -74,7 +90,7 @@ impl RowPredictor {
     fn with_values<T>(&self, row: &Bound<'_, PyAny>, answer: impl FnOnce(&[f64]) -> T) -> PyResult<T> {
         require(
             self.has_one_target,
-            "predict_one and predict_proba_one do not support several targets. Use predict.",
+            "predict_one, predict_proba_one and apply_one do not support several targets. Use predict.",
         )?;
         let (mut stacked, mut allocated) = ([0.0; MAX_STACKED], Vec::new());
         let values = stacked.get_mut(..self.reader.get().keys.len()).unwrap_or_else(|| {

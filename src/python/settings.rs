@@ -4,7 +4,11 @@ use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-use crate::params::{Impurity, Interactions, MissingPolicy, Params, RowLimit, Selection};
+use crate::error::{Result, require};
+use crate::model::label::Costs;
+use crate::model::rule::Rule;
+use crate::params::{ForcedSplit, Impurity, Interactions, MissingPolicy, Params, RowLimit, Selection};
+use crate::prune::Metric;
 
 #[derive(FromPyObject)]
 pub struct Settings<'py> {
@@ -15,6 +19,8 @@ pub struct Settings<'py> {
     random_splitter: bool,
     monotonic: Vec<i8>,
     interactions: Option<InteractionSetting>,
+    pub ordinal: Vec<(usize, Vec<u32>)>,
+    forced: Vec<ForcedSetting>,
     max_depth: Option<usize>,
     min_samples_split: (f64, bool),
     min_samples_leaf: (f64, bool),
@@ -27,6 +33,8 @@ pub struct Settings<'py> {
     pub ccp_alpha: f64,
     pub folds: Vec<(PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>)>,
     pub uses_1se_rule: bool,
+    pub uses_brier: bool,
+    pub costs: CostRows,
     pub pessimism: Option<(f64, f64, bool)>,
     pub n_jobs: Option<isize>,
 }
@@ -35,6 +43,38 @@ pub struct Settings<'py> {
 enum InteractionSetting {
     AtMost(usize),
     Within(Vec<Vec<usize>>),
+}
+
+/// The feature, a threshold or whether each level takes the second branch, the children, and the name.
+#[derive(FromPyObject)]
+struct ForcedSetting(usize, Option<f64>, Option<Vec<bool>>, Vec<Option<usize>>, String);
+
+impl ForcedSetting {
+    fn split(&self) -> ForcedSplit {
+        let Self(feature, threshold, sides, children, name) = self;
+        let subset = sides.as_ref().map(|sides| Rule::Subset((0..).zip(sides.iter().copied()).collect()));
+        let rule = threshold.map(|at| Rule::Threshold { at, margin: 0.0 }).or(subset);
+        ForcedSplit { feature: *feature, rule, children: children.clone(), name: name.clone() }
+    }
+}
+
+/// A cost matrix, if there is one.
+#[derive(FromPyObject)]
+pub struct CostRows(Option<Vec<Vec<f64>>>);
+
+impl CostRows {
+    /// For one target of `n_classes`.
+    pub fn read(&self, n_classes: usize) -> Result<Option<Costs>> {
+        require(
+            self.0.as_ref().is_none_or(|rows| rows.len() == n_classes),
+            "The costs do not suit the classes.",
+        )?;
+        self.0.as_deref().map(Costs::new).transpose()
+    }
+}
+
+pub fn metric(uses_brier: bool, costs: &Option<Costs>) -> Metric<'_> {
+    if uses_brier { Metric::Brier } else { Metric::Error(costs.as_ref()) }
 }
 
 pub fn unknown(name: &str) -> PyErr {
@@ -72,6 +112,7 @@ impl Settings<'_> {
                 Some(InteractionSetting::AtMost(count)) => Interactions::AtMost(*count),
                 Some(InteractionSetting::Within(groups)) => Interactions::Within(groups.clone()),
             },
+            forced: self.forced.iter().map(ForcedSetting::split).collect(),
             max_depth: self.max_depth.unwrap_or(usize::MAX),
             min_samples_split: limit(self.min_samples_split),
             min_samples_leaf: limit(self.min_samples_leaf),

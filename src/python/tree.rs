@@ -10,14 +10,16 @@ use pyo3::types::PyBytes;
 use super::arrays::{Array, Rows, TableArrays, TargetArrays, collect};
 use super::job::Job;
 use super::nodes::SplitFacts;
+use super::settings::{CostRows, metric, unknown};
 use crate::data::table::Table;
 use crate::error::{Result, require};
 use crate::model::format;
+use crate::model::label::Costs;
+use crate::model::rounding::Scale;
 use crate::model::rule::{Missing, Rule, Split};
 use crate::model::tree::{Ending, Tree};
 use crate::params::Impurity;
-use crate::prune::cost_complexity::Path;
-use crate::prune::{simplified, validation};
+use crate::prune::{is_blind, simplified, validation};
 use crate::util::memory;
 use crate::util::parallel::Workers;
 
@@ -33,6 +35,10 @@ impl From<Tree> for PyTree {
 impl PyTree {
     fn tree(&self) -> &Tree {
         &self.0
+    }
+
+    fn costs(&self, rows: &CostRows) -> Result<Option<Costs>> {
+        rows.read(self.tree().header().task.n_classes)
     }
 
     fn by_node<'py, T: Element>(
@@ -88,6 +94,11 @@ impl PyTree {
         self.tree().header().task.n_targets
     }
 
+    #[getter]
+    fn spreads_rows(&self) -> bool {
+        self.tree().spreads_rows()
+    }
+
     fn rows<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         self.by_node(py, |id| self.tree().nodes()[id].stats.rows)
     }
@@ -105,7 +116,9 @@ impl PyTree {
     fn gains<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
         let tree = self.tree();
         self.by_node(py, |id| {
-            tree.header().units.real_impurity(tree.decrease(id) / tree.nodes()[id].stats.weight)
+            tree.header()
+                .units
+                .real_impurity(tree.decrease(id) / tree.nodes()[id].stats.weight.max(f64::MIN_POSITIVE))
         })
     }
 
@@ -114,16 +127,39 @@ impl PyTree {
         collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().prediction(id)))
     }
 
-    fn majorities<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, usize>> {
-        let len = self.node_count() * self.n_outputs();
-        collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().majorities(id)))
+    fn labels<'py>(&self, py: Python<'py>, costs: CostRows) -> PyResult<Array<'py, usize>> {
+        let (len, costs) = (self.node_count() * self.n_outputs(), self.costs(&costs)?);
+        collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().labels(id, costs.as_ref())))
     }
 
     fn class_counts(&self, node: usize) -> PyResult<(Vec<f64>, Vec<f64>)> {
         require(node < self.node_count(), "There is no such node.")?;
         let units = self.tree().header().units;
         let weights = self.tree().unconstrained(node).into_iter().map(|weight| units.real_weight(weight));
-        Ok((self.tree().class_rows(node).to_vec(), weights.collect()))
+        Ok((self.tree().class_rows(node), weights.collect()))
+    }
+
+    fn own_values<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, f64>> {
+        let len = self.node_count() * self.tree().header().task.width();
+        collect(py, len, (0..self.node_count()).flat_map(|id| self.tree().unconstrained(id)))
+    }
+
+    fn missing_seen<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
+        self.by_split(py, false, |split| split.had_missing)
+    }
+
+    fn are_ends<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
+        self.by_split(py, true, |split| {
+            matches!(split.rule, Rule::Multiway(_)) || split.missing == Missing::Stop
+        })
+    }
+
+    fn parents<'py>(&self, py: Python<'py>) -> Array<'py, isize> {
+        let mut parents = vec![-1; self.node_count()];
+        for id in 0..parents.len() {
+            self.tree().children(id).iter().for_each(|&child| parents[child as usize] = id as isize);
+        }
+        PyArray1::from_vec(py, parents)
     }
 
     fn constrained<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
@@ -179,30 +215,60 @@ impl PyTree {
         Ok((PyArray1::from_vec(rows.0.py(), nodes), PyArray1::from_vec(rows.0.py(), ends)))
     }
 
-    fn pruning_path<'py>(
+    fn endings_of<'py>(
         &self,
-        py: Python<'py>,
-    ) -> PyResult<(Array<'py, f64>, Array<'py, f64>, Array<'py, isize>)> {
-        let tree = self.tree();
-        let path = py.detach(|| Path::new(tree));
-        let impurities = path.stages.iter().map(|stage| tree.header().units.real_impurity(stage.impurity));
-        let n_leaves = path.stages.iter().map(|stage| stage.n_leaves as isize);
-        let alphas = PyArray1::from_vec(py, path.real_alphas(tree));
-        Ok((alphas, PyArray1::from_iter(py, impurities), PyArray1::from_iter(py, n_leaves)))
+        rows: Rows<'py>,
+    ) -> PyResult<(Array<'py, isize>, Array<'py, isize>, Array<'py, f64>)> {
+        let mut endings: (Vec<_>, Vec<_>, Vec<_>) = Default::default();
+        self.with_rows(&rows, |table, workers| {
+            (0..table.n_rows()).try_for_each(|row| {
+                let visit = |(id, share): Ending, ends: bool| {
+                    endings.extend((ends && share > 0.0).then_some((row as isize, id as isize, share)))
+                };
+                self.tree().walk(0, |feature| table.value(row, feature), visit);
+                workers.check()
+            })
+        })?;
+        let py = rows.0.py();
+        Ok((
+            PyArray1::from_vec(py, endings.0),
+            PyArray1::from_vec(py, endings.1),
+            PyArray1::from_vec(py, endings.2),
+        ))
     }
 
-    fn pruned_against(&self, rows: Rows, targets: TargetArrays, alpha: f64) -> PyResult<Self> {
+    fn pruned_against(
+        &self,
+        rows: Rows,
+        targets: TargetArrays,
+        alpha: f64,
+        uses_brier: bool,
+        costs: CostRows,
+    ) -> PyResult<(Self, bool)> {
         let impurity = if targets.has_classes() { Impurity::Gini } else { Impurity::SquaredError };
+        let costs = self.costs(&costs)?;
+        let metric = metric(uses_brier, &costs);
         targets.lend(impurity, |targets| {
             let prune = |table: &Table, workers: &Workers| {
-                validation::prune(self.tree(), table, targets, alpha, workers)
+                validation::prune(self.tree(), table, targets, metric, alpha, workers)
             };
-            Ok(self.with_rows(&rows, prune)?.into())
+            Ok((self.with_rows(&rows, prune)?.into(), is_blind(self.tree(), metric)))
         })
     }
 
-    fn simplified(&self) -> PyResult<Self> {
-        Ok(simplified(self.tree())?.into())
+    fn simplified(&self, costs: CostRows) -> PyResult<Self> {
+        Ok(simplified(self.tree(), self.costs(&costs)?.as_ref())?.into())
+    }
+
+    fn rounded(&self, kinds: Vec<String>) -> PyResult<Self> {
+        require(kinds.len() == self.tree().header().n_features, "There must be a kind for each column.")?;
+        let scales = kinds.iter().map(|kind| match kind.as_str() {
+            "number" | "boolean" | "category" => Ok(Scale::Number),
+            "date" => Ok(Scale::Date),
+            "datetime" | "zoned_datetime" | "time" | "duration" => Ok(Scale::Moment),
+            other => Err(unknown(other)),
+        });
+        Ok(self.tree().rounded(&scales.collect::<PyResult<Vec<_>>>()?).into())
     }
 
     fn recoded(&self, features: BTreeMap<u32, Vec<u32>>) -> PyResult<Self> {
@@ -219,9 +285,11 @@ impl PyTree {
 pub fn write_model<'py>(
     py: Python<'py>,
     description: &str,
+    has_costs: bool,
     trees: Vec<Py<PyTree>>,
 ) -> PyResult<Bound<'py, PyBytes>> {
-    let file = py.detach(|| format::write(description, trees.iter().map(|tree| tree.get().tree())))?;
+    let file =
+        py.detach(|| format::write(description, has_costs, trees.iter().map(|tree| tree.get().tree())))?;
     // `PyBytes::new` would panic where this raises `MemoryError`.
     PyBytes::new_with(py, file.len(), |bytes| {
         bytes.copy_from_slice(&file);

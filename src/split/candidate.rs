@@ -48,6 +48,8 @@ pub(super) enum CutAt {
     Between([u32; 2], Option<f64>),
     /// Known values against missing ones.
     End,
+    /// By the rule of this one of `Params::forced`.
+    Forced(usize),
 }
 
 /// The two branches of an admissible cut.
@@ -110,7 +112,10 @@ impl Splitter<'_> {
         let (rule, scored_branch) = match division {
             Division::Cut { at, missing_branch, .. } => {
                 let rule = match *at {
-                    CutAt::End => Rule::Threshold { at: f64::INFINITY, margin: 0.0 },
+                    CutAt::End => feature
+                        .ordinal_cut(u32::MAX)
+                        .unwrap_or(Rule::Threshold { at: f64::INFINITY, margin: 0.0 }),
+                    CutAt::Forced(number) => params.forced[number].rule.clone().expect("it has a rule"),
                     CutAt::Between(ranks, _) if params.selection == Selection::C45 => {
                         threshold_at_value(feature, ranks)
                     }
@@ -135,15 +140,23 @@ impl Splitter<'_> {
             (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
             _ => Missing::Branch(first_largest(division.weights()) as u32),
         };
-        Split { feature: number as u32, rule, missing }
+        Split { feature: number as u32, rule, missing, had_missing: scored_branch.is_some() }
     }
 }
 
 pub(super) fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Option<f64>) -> Rule {
+    if let Some(rule) = feature.ordinal_cut(ranks[0]) {
+        return rule;
+    }
     let [low, high] = feature.neighbours(ranks);
     let at = drawn.unwrap_or_else(|| midpoint(low, high));
-    let margin = if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 };
-    Rule::Threshold { at, margin }
+    Rule::Threshold { at, margin: margin_of(at, low, high) }
+}
+
+/// The margin of a threshold between two values. A NaN stands for no value on that side.
+#[inline]
+pub fn margin_of(at: f64, low: f64, high: f64) -> f32 {
+    if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 }
 }
 
 /// C4.5's threshold is the largest training value that does not exceed the midpoint.

@@ -7,9 +7,9 @@
 #[cfg(test)]
 mod tests;
 
-use super::FeatureSearch;
 use super::threshold::{all_pairs, simd_scan};
 use super::values::Known;
+use super::{FeatureSearch, NodeContext};
 use crate::data::targets::Targets;
 use crate::data::{Dataset, Feature, N_BUCKETS};
 use crate::histogram::Counting;
@@ -180,6 +180,7 @@ impl<'a> Strategy<'a> {
             min_samples_leaf: _,
             // These reach every kernel through `Grower::may_split` and `NodeContext`.
             min_samples_split: _,
+            forced: _,
             seed: _,
         } = params;
 
@@ -230,9 +231,11 @@ impl<'a> Strategy<'a> {
 
     /// For a node that may split. `n_table_rows` is the size of its table, which may be a compact copy.
     #[inline]
-    pub fn growth(&self, depth: usize, n_rows: usize, n_table_rows: usize) -> Growth {
-        let tuning = self.tuning;
-        if self.allows_compact_rows
+    pub fn growth(&self, context: &NodeContext, n_rows: usize, n_table_rows: usize) -> Growth {
+        let (tuning, depth) = (self.tuning, context.depth);
+        if context.forced.is_some() {
+            Growth::General
+        } else if self.allows_compact_rows
             && n_rows >= tuning.min_compact_rows
             && n_rows <= n_table_rows / tuning.min_thinning
             && n_table_rows * self.n_features >= tuning.min_uncached_values
@@ -269,7 +272,7 @@ impl<'a> Strategy<'a> {
 
     #[inline]
     pub fn at_node(&'a self, depth: usize, n_rows: usize) -> NodeStrategy<'a> {
-        let n_depths_left = if self.draws_features() { 1 } else { self.max_depth - depth };
+        let n_depths_left = if self.draws_features() { 1 } else { self.max_depth.saturating_sub(depth) };
         let factor = self.tuning.shallow_factors.get(n_depths_left.saturating_sub(1)).copied();
         // Not for large nodes, so that no node's histograms take more memory than the root's may.
         let factor = factor.filter(|factor| n_rows * factor <= self.n_root_rows).unwrap_or(1);

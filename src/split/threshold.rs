@@ -96,7 +96,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
         let sides = match at {
             // Missing values are unordered, so a monotonic constraint does not apply.
             CutAt::End => Sides { weights, middle: None },
-            CutAt::Between(..) => self.sides(&sweep, weights)?,
+            CutAt::Between(..) | CutAt::Forced(_) => self.sides(&sweep, weights)?,
         };
         Some((sweep.decrease(), Division::Cut { at, missing_branch, sides }))
     }

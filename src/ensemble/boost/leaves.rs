@@ -64,8 +64,8 @@ pub fn quantiles(
         let [least, most] = constraints[id].bounds();
         values[id] = values[id].clamp(least, most);
         let (Some(split), &[first, second]) = (tree.split(id), tree.children(id)) else { continue };
-        let parts_missing = matches!(split.rule, Rule::Threshold { at: f64::INFINITY, .. });
-        let middle = (!parts_missing).then(|| values[first as usize].midpoint(values[second as usize]));
+        let middle = (!split.rule.parts_only_missing())
+            .then(|| values[first as usize].midpoint(values[second as usize]));
         for (branch, child) in [first, second].into_iter().enumerate() {
             constraints[child as usize] =
                 constraints[id].below(split.feature as usize, branch, middle, params);
@@ -111,5 +111,5 @@ fn shortened(split: &Split) -> Split {
         }
         (rule, _) => rule.clone(),
     };
-    Split { feature: split.feature, rule, missing: split.missing.clone() }
+    Split { feature: split.feature, rule, missing: split.missing.clone(), had_missing: split.had_missing }
 }

@@ -51,6 +51,9 @@ pub struct TreeRecord {
     unconstrained: Vec<Number>,
     // For each split:
     missing: Vec<MissingRecord>,
+    /// Empty if it is not known.
+    #[serde(default)]
+    had_missing: Vec<bool>,
     /// Each split's rule, followed by those of its surrogates.
     rules: RuleRecords,
     /// `Surrogates::majority` of each split that has surrogates, or empty.
@@ -166,6 +169,7 @@ impl TreeRecord {
 
     fn push_split(&mut self, split: &Split) {
         split.rules().for_each(|(feature, rule)| self.rules.push(feature, rule));
+        self.had_missing.push(split.had_missing);
         self.missing.push(match &split.missing {
             Missing::Branch(branch) => MissingRecord::Route((*branch).into()),
             Missing::Stop => MissingRecord::Route(STOP),
@@ -213,6 +217,11 @@ impl TreeRecord {
         let are_shares = self.majorities.iter().all(|share| (0.0..=1.0).contains(&share.0));
         let are_all_or_none = [0, n_with_surrogates].contains(&self.majorities.len());
         ensure(are_shares && are_all_or_none, "the majorities of the surrogates are impossible")?;
+        ensure(
+            [0, self.missing.len()].contains(&self.had_missing.len()),
+            "the splits' facts differ in number",
+        )?;
+        let mut had_missing = self.had_missing.into_iter();
         let mut majorities = self.majorities.iter().map(|share| share.0);
         let (mut rules, mut missing) =
             (self.rules.into_rules(self.n_features)?.into_iter(), self.missing.into_iter());
@@ -226,8 +235,9 @@ impl TreeRecord {
             let stats =
                 Stats { rows: self.rows[id].0, weight: self.weights[id].0, impurity: self.impurities[id].0 };
             ensure(is_sound(&stats, &values, &header), "a node's statistics are impossible")?;
+            ensure(id > 0 || !stats.is_empty(), "the root has no rows")?;
             let split = self.is_split[id]
-                .then(|| read_split(&mut rules, missing.next(), &mut majorities))
+                .then(|| read_split(&mut rules, missing.next(), had_missing.next(), &mut majorities))
                 .transpose()?;
             builder.push(stats, &values, split);
         }
@@ -254,13 +264,14 @@ fn is_sound(stats: &Stats, values: &[f64], header: &Header) -> bool {
     are_values_sound
         && is_amount(&stats.rows)
         && is_amount(&stats.weight)
-        && stats.weight > 0.0
+        && (stats.weight > 0.0 || *stats == Stats::default())
         && (0.0..=MAX_IMPURITY).contains(&stats.impurity)
 }
 
 fn read_split(
     rules: &mut impl Iterator<Item = (u32, Rule)>,
     missing: Option<MissingRecord>,
+    had_missing: Option<bool>,
     majorities: &mut impl Iterator<Item = f64>,
 ) -> Checked<Split> {
     const NO_RULE: &str = "a split lacks its rule";
@@ -288,7 +299,7 @@ fn read_split(
             Missing::Surrogates(Box::new(Surrogates { ranked, fallback, majority: majorities.next() }))
         }
     };
-    let split = Split { feature, rule, missing };
+    let split = Split { feature, rule, missing, had_missing: had_missing.unwrap_or(true) };
     ensure(split.n_branches() >= 2, "a split has fewer than two branches")?;
     Ok(split)
 }

@@ -21,12 +21,12 @@ fn refusal(file: &[u8]) -> String {
 
 #[test]
 fn a_file_reads_back_whole() {
-    assert_eq!(read(&write("año", &trees()).unwrap()).unwrap(), ("año".to_owned(), trees()));
+    assert_eq!(read(&write("año", false, &trees()).unwrap()).unwrap(), ("año".to_owned(), trees()));
 }
 
 #[test]
 fn every_cut_and_every_flipped_bit_is_named() {
-    let file = write("", &trees()[..1]).unwrap();
+    let file = write("", false, &trees()[..1]).unwrap();
     assert!(refusal(&[]).contains("empty"));
     assert!((1..file.len()).all(|len| refusal(&file[..len]).contains("truncated")));
     for bit in 0..8 * file.len() {
@@ -51,7 +51,7 @@ fn unknown_fields_are_skipped() {
 
 #[test]
 fn a_damaged_body_under_a_right_checksum_is_refused_or_usable() {
-    let body = write("", &trees()).unwrap().split_off(HEADER_LEN);
+    let body = write("", false, &trees()).unwrap().split_off(HEADER_LEN);
     let mut random = Random(0);
     let mut n_accepted = 0;
     for _ in 0..20_000 {
