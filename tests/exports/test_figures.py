@@ -23,7 +23,7 @@ def test_a_weighted_share_says_so_and_comes_with_the_plain_one(parameters, weigh
     rule = model.to_rules()[0]
     assert str(rule) == "if x0 <= 0.5 then bad  [12 rows, 25% of them, 62.5% by weight]"
     assert rule.confidence == 0.625
-    assert {"shares: 0.25 / 0.75", "by weight: 0.625 / 0.375"} <= set(plotted(model, proportion=True))
+    assert "rows weight bad 25.0% 62.5% good 75.0% 37.5%" in " ".join(plotted(model, proportion=True))
     assert all("go by weight" in picture for picture in (model.to_svg(), model.to_dot(), model.to_html()))
 
 
@@ -60,7 +60,7 @@ def test_a_constrained_class_is_shown_with_the_shares_that_its_rows_have():
     rule = model.to_rules()[1]
     assert str(rule).endswith("[4 rows, 75%; constrained to 57.5% 1]")
     assert rule.confidence == 0.75
-    assert "shares: 0.25 / 0.75" in plotted(model, proportion=True)
+    assert "0 25.0% 1 75.0%" in " ".join(plotted(model, proportion=True))
 
 
 @pytest.mark.parametrize("weight", [1, 3])

@@ -47,13 +47,15 @@ def wide_model(**parameters):
 def test_it_shows_names_conditions_counts_and_weights(tmp_path):
     model = Tree(class_weight="balanced").fit(pd.DataFrame({"Age": range(10)}), ["old"] * 9 + ["young"])
     svg = model.to_svg(tmp_path / "tree.svg")
-    assert {"Age?", "≤ 8.5", "> 8.5", "old", "young", "10 rows: 9 / 1", "weights: 5 / 5"} <= set(texts(svg))
+    assert {"Age?", "≤ 8.5", "> 8.5", "old", "young", "90.0% of rows (9)", "50.0% of weight (5)"} <= set(
+        texts(svg)
+    )
     assert (tmp_path / "tree.svg").read_text(encoding="utf-8") == svg
 
 
 def test_bars_are_as_long_as_the_shares():
     root = ElementTree.fromstring(Tree().fit([[0], [0], [0], [1]], [0, 0, 0, 1]).to_svg()).find("{*}g")
-    _, track, first, second = (float(rect.get("width")) for rect in root.iterfind("{*}rect"))
+    _, track, first, second, *_ = (float(rect.get("width")) for rect in root.iterfind("{*}rect"))
     assert (first / track, second / track) == pytest.approx((0.75, 0.25), abs=0.01)
 
 

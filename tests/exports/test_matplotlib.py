@@ -1,6 +1,7 @@
 """`plot.importances` and `plot.regions`, and the functions with scikit-learn's signatures."""
 
 import inspect
+import re
 from itertools import combinations
 
 import numpy as np
@@ -144,12 +145,16 @@ def test_plot_tree_options(ax):
         plot_tree(model, ax=ax, **options)
         return words(ax.texts)
 
-    assert {"3 rows: 1 / 2", "impurity: 0.444"} <= set(drawn())
+    assert "3 rows impurity: 0.444 0 1 1 2" in " ".join(drawn())
     assert {"#0", "impurity: 0.4"} <= set(drawn(node_ids=True, precision=1)) - set(drawn())
-    assert {"rows: 33.3%", "shares: 0.333 / 0.667"} <= set(drawn(proportion=True))
+    assert {"33.3% of rows (1)", "33.3%", "66.7%"} <= set(drawn(proportion=True))
+    assert "66.667%" in drawn(proportion=True, precision=5)
     assert not any("impurity" in text for text in drawn(impurity=False))
-    assert {"3 rows: 1 / 2", "0 / 2"} <= set(drawn(label="root"))
-    assert "1 / 2" in drawn(label="none")
+    assert [text for text in drawn(label="root") if re.search("rows?$|impurity", text)] == [
+        "3 rows",
+        "impurity: 0.444",
+    ]
+    assert "3 0.444 1 2" in " ".join(drawn(label="none"))
     assert "2 nodes not shown" in drawn(max_depth=0)
     assert ax.patches[0].get_facecolor() == (1, 1, 1, 1)
     titles = plot_tree(model, ax=ax, filled=True, fill_colors=["red", "blue"], fontsize=22)

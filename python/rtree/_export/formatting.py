@@ -1,11 +1,20 @@
 """Names, levels, numbers and dates as people read them."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta
+from fractions import Fraction
 
 from .._input.schema import Column
 from .._input.values import NUMERIC, plain_temporal, plain_text
+
+# From five digits, so that a year stays as it is.
+_LONG_WHOLE_PART = re.compile(r"(?<![\d.])\d{5,}")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_IDENTIFIER_WORDS = frozenset(
+    ["id", "key", "code", "zip", "zipcode", "postcode", "fips", "sku", "phone", "date", "yyyymm", "yyyymmdd"]
+)
 
 
 def printable(text: str) -> str:
@@ -46,6 +55,16 @@ def rounded(number: float, digits: int = 4) -> str:
     return f"{number + 0.0:.{digits}g}"
 
 
+def separated(numbers: str) -> str:
+    """With thousands separators. The text must hold no name, level or label."""
+    return _LONG_WHOLE_PART.sub(lambda digits: f"{int(digits[0]):,}", numbers)
+
+
+def is_quantity(name: str, column: Column) -> bool:
+    """Whether a column's numbers take separators. Only its name can tell that they are ids or codes."""
+    return column.kind == "number" and _IDENTIFIER_WORDS.isdisjoint(map(str.lower, _WORD.findall(name)))
+
+
 def amount(count: float) -> str:
     """A number of rows or a weight, either of which may be fractional."""
     return f"{count:,.0f}" if 100 <= count < 1e15 else f"{count:.3g}"
@@ -65,6 +84,23 @@ def percent(share: float) -> str:
     if 0.999 < share < 1 - 1e-9:
         return ">99.9%"
     return f"{100 * share:.3g}%"
+
+
+def share_text(part: float, whole: float, places: int = 1) -> str:
+    """A percentage to fixed places, with one more below 1%. Never 0% or 100% for a share that is neither."""
+    if not whole:
+        return "n/a"
+    share = 100 * (part / whole)
+    if not part or math.isclose(part, whole, rel_tol=1e-12):
+        return f"{share:.0f}%"
+    places += share < 1
+    least = 10.0**-places
+    if share < least:
+        return f"<{least:.{places}f}%"
+    if share > 100 - least:
+        return f">{100 - least:.{places}f}%"
+    # Exact ties go to the even digit, so that 34.85% and 65.15% still add up to 100%.
+    return f"{float(round(100 * Fraction(part) / Fraction(whole), places)):.{places}f}%"
 
 
 def number_text(number: float, kind: str) -> str:

@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 from . import palette
 from .chart import Card, Chart
+from .node_figures import ClassLine
 from .text_width import text_width, wrap
 
 _TITLE, _TEXT, _SMALL = 13.0, 11.0, 10.0
 _LEADING = 1.3
 _MARGIN, _PADDING, _SPACING, _BAR, _ELBOW = 14.0, 7.0, 9.0, 6.0, 14.0
 _NARROWEST_CARD, _WIDEST_TEXT, _WIDEST_EDGE, _NARROWEST_PAGE = 84.0, 180.0, 160.0, 420.0
+_WIDEST_CLASS, _SWATCH, _GUTTER = 160.0, 8.0, 8.0
 
 
 class Text(NamedTuple):
@@ -38,7 +40,7 @@ class Box(NamedTuple):
 class Placed(NamedTuple):
     card: Card
     frame: Box
-    bar: list[Box]
+    bar: list[Box]  # and the swatches of the classes
     texts: list[Text]  # the title first
     edge: list[tuple[float, float]]
     labels: list[Text]
@@ -57,17 +59,28 @@ class _Sized(NamedTuple):
 
     title: list[Text]
     body: list[Text]
+    classes: list[ClassLine]
+    notes: list[Text]
     tag: str
     labels: list[Text]
 
     @property
     def width(self) -> float:
         tag = text_width(self.tag, _SMALL) + _PADDING
-        return max(_NARROWEST_CARD, _width(self.title) + tag, _width(self.body)) + 2 * _PADDING
+        names = max((text_width(line.name, _TEXT) for line in self.classes), default=0.0)
+        table = _SWATCH + 4 + names + sum(self.cell_widths)
+        widest = max(_NARROWEST_CARD, _width(self.title) + tag, _width(self.body + self.notes), table)
+        return widest + 2 * _PADDING
+
+    @property
+    def cell_widths(self) -> list[float]:
+        columns = zip(*(line.cells for line in self.classes), strict=True)
+        return [_GUTTER + max(text_width(cell, _TEXT) for cell in column) for column in columns]
 
     @property
     def height(self) -> float:
-        return _height(self.title) + _BAR + 5 + _height(self.body) + 2 * _PADDING - 4
+        lines = _height(self.title + self.body + self.notes) + len(self.classes) * _TEXT * _LEADING
+        return lines + _BAR + 5 + 2 * _PADDING - 4
 
     @property
     def reach(self) -> tuple[float, float]:
@@ -79,7 +92,7 @@ def edge_lines(card: Card) -> list[str]:
     """What a known value must be. A list of levels that is cut short says how long it is."""
     sign = {"<=": "≤", ">=": "≥"}.get(card.edge[:2])
     text = sign + card.edge[2:] if sign else card.edge
-    lines = wrap(text, _WIDEST_EDGE, _TEXT, 3)
+    lines = wrap(text, _WIDEST_EDGE, _TEXT, 5)
     return [*lines, f"({card.n_levels:,} levels)"] if card.n_levels and lines[-1].endswith(" …") else lines
 
 
@@ -89,6 +102,11 @@ def title_lines(card: Card) -> list[str]:
 
 def body_lines(text: str) -> list[str]:
     return wrap(text, _WIDEST_TEXT, _TEXT, 3)
+
+
+def class_lines(card: Card) -> list[ClassLine]:
+    """With each name on one line, so that no rate is pushed off the card."""
+    return [line._replace(name="".join(wrap(line.name, _WIDEST_CLASS, _TEXT, 1))) for line in card.classes]
 
 
 def lay_out(chart: Chart, node_ids: bool = True) -> Drawing:
@@ -112,12 +130,12 @@ def lay_out(chart: Chart, node_ids: bool = True) -> Drawing:
 
 def _size(card: Card, node_ids: bool) -> _Sized:
     title = [Text(0, 0, line, _TITLE, bold=True) for line in title_lines(card)]
-    note_colour = palette.FAINT if card.is_cut else palette.MISSING
     body = [Text(0, 0, line) for figure in card.figures for line in body_lines(figure)]
-    body += [Text(0, 0, line, colour=note_colour) for note in card.notes for line in body_lines(note)]
+    notes = [Text(0, 0, line, colour=card.note_colour) for note in card.notes for line in body_lines(note)]
     labels = [Text(0, 0, line) for line in edge_lines(card)]
     labels += [Text(0, 0, card.route, colour=palette.MISSING)] * bool(card.route)
-    return _Sized(title, body, f"#{card.node}" if node_ids and card.node is not None else "", labels)
+    tag = f"#{card.node}" if node_ids and card.node is not None else ""
+    return _Sized(title, body, class_lines(card), notes, tag, labels)
 
 
 def _columns(cards: list[Card], sized: list[_Sized]) -> tuple[list[float], list[float]]:
@@ -163,32 +181,60 @@ def _rows(cards: list[Card], sized: list[_Sized], top: float) -> tuple[list[floa
 def _contents(card: Card, size: _Sized, frame: Box) -> tuple[list[Box], list[Text]]:
     left, length, top = frame.x + _PADDING, frame.width - 2 * _PADDING, frame.y + _PADDING - 2
     bar_top = top + _height(size.title) + 2
-    texts = [*_stack(size.title, left, top), *_stack(size.body, left, bar_top + _BAR + 3)]
+    table_top = bar_top + _BAR + 3 + _height(size.body)
+    swatches, table = _table(card, size, left, left + length, table_top)
+    texts = [
+        *_stack(size.title, left, top),
+        *_stack(size.body, left, bar_top + _BAR + 3),
+        *table,
+        *_stack(size.notes, left, table_top + len(size.classes) * _TEXT * _LEADING),
+    ]
     if size.tag:
-        texts.append(Text(left + length, texts[0].y, size.tag, _SMALL, palette.FAINT, is_right_aligned=True))
+        texts.append(
+            Text(left + length, texts[0].y, size.tag, _SMALL, card.faint_colour, is_right_aligned=True)
+        )
     bar = [Box(left, bar_top, length, _BAR, palette.TRACK)] * bool(card.bar)
     for colour, part in card.bar:
         bar.append(Box(left, bar_top, length * part, _BAR, colour))
         left += length * part
-    return bar, texts
+    return bar + swatches, texts
+
+
+def _table(card: Card, size: _Sized, left: float, right: float, top: float) -> tuple[list[Box], list[Text]]:
+    swatches, texts, widths = [], [], size.cell_widths
+    for position, line in enumerate(size.classes):
+        y = top + _TEXT + position * _TEXT * _LEADING
+        swatches += [Box(left, y - _SWATCH, _SWATCH, _SWATCH, line.colour)] * bool(line.colour)
+        texts += [Text(left + _SWATCH + 4, y, line.name)] * bool(line.name)
+        colour = card.faint_colour if line.is_heading else palette.INK
+        for column, cell in enumerate(line.cells):
+            texts.append(
+                Text(right - sum(widths[column + 1 :]), y, cell, colour=colour, is_right_aligned=True)
+            )
+    return swatches, texts
 
 
 def _heading(chart: Chart, width: float) -> tuple[list[Box], list[Text], float]:
-    """The legend and the notes, and where the tree starts below them."""
+    """The legend, the scale and the notes, and where the tree starts below them."""
     swatches, captions = [], []
-    x, y, room = _MARGIN, _MARGIN, width - 2 * _MARGIN
-    for colour, meaning in chart.legend:
-        (line,) = wrap(meaning, room - 36, _TEXT, 1)
-        needed = 16 + text_width(line, _TEXT)
-        if x + needed > width - _MARGIN:
-            x, y = _MARGIN, y + 18
-        swatches.append(Box(x, y, 11, 11, colour))
-        captions.append(Text(x + 16, y + 10, line))
-        x += needed + 12
+    y, room = _MARGIN, width - 2 * _MARGIN
+    scale = [("", chart.scale_title), *chart.scale] if chart.scale_title else []
+    for entries, swatch_width in ((chart.legend, 11), (scale, 22)):
+        x = _MARGIN
+        for colour, meaning in entries:
+            indent = swatch_width + 5 if colour else 0
+            line = "".join(wrap(meaning, room - indent - 20, _TEXT, 1))
+            needed = indent + text_width(line, _TEXT)
+            if x + needed > width - _MARGIN:
+                x, y = _MARGIN, y + 18
+            swatches += [Box(x, y, swatch_width, 11, colour)] * bool(colour)
+            captions.append(Text(x + indent, y + 10, line))
+            x += needed + 12
+        y += 18 * bool(entries)
     notes = [
         Text(0, 0, line, colour=palette.FAINT) for note in chart.notes for line in wrap(note, room, _TEXT, 4)
     ]
-    return swatches, [*captions, *_stack(notes, _MARGIN, y + 17)], y + 26 + _height(notes)
+    return swatches, [*captions, *_stack(notes, _MARGIN, y - 1)], y + 8 + _height(notes)
 
 
 def _stack(lines: list[Text], x: float, top: float) -> list[Text]:

@@ -14,6 +14,7 @@ LINE = "#8C8C8C"
 TRACK = "#E3E3E3"
 MISSING = "#9C3D00"
 PAPER = "#FFFFFF"
+_LEAST_CONTRAST = 4.5  # for small text, at level AA of WCAG
 
 
 def class_colours(tree: Description) -> list[str]:
@@ -27,3 +28,18 @@ def class_colours(tree: Description) -> list[str]:
 def tint(colour: str, strength: float) -> str:
     channels: Sequence[int] = bytes.fromhex(colour[1:])
     return "#" + bytes(round(255 - strength * (255 - channel)) for channel in channels).hex().upper()
+
+
+def darkened(colour: str) -> str:
+    return "#" + bytes(round(0.6 * channel) for channel in bytes.fromhex(colour[1:])).hex().upper()
+
+
+def legible(colour: str, fill: str) -> str:
+    """The colour for text on this fill: its own, or ink where the fill is too dark for that."""
+    return colour if _luminance(fill) + 0.05 >= _LEAST_CONTRAST * (_luminance(colour) + 0.05) else INK
+
+
+def _luminance(colour: str) -> float:
+    channels = (channel / 255 for channel in bytes.fromhex(colour[1:]))
+    red, green, blue = (c / 12.92 if c <= 0.04045 else ((c + 0.055) / 1.055) ** 2.4 for c in channels)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue

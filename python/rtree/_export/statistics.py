@@ -27,6 +27,11 @@ class Statistics:
         return differ(self.rows, self.weights)
 
     @cached_property
+    def missing_seen(self) -> Array:
+        """True at a split where some training row had a missing value, or where that is unknown."""
+        return np.ones(self.tree.node_count, bool)
+
+    @cached_property
     def value_range(self) -> tuple[float, float]:
         return float(self.values.min()), float(self.values.max())
 

@@ -28,14 +28,13 @@ def to_svg(tree: Description, max_depth: object) -> str:
 
 def _node(node: Placed) -> str:
     card = node.card
-    # The tooltip has in full what the labels had to shorten.
-    parts = [f"<title>{escape(card.condition or card.title, quote=False)}</title>"]
+    tooltip = escape("\n".join(card.tooltip), quote=False)
+    parts = [f"<title>{tooltip}</title>"]
     if node.edge:
         points = " ".join(f"{x:.1f},{y:.1f}" for x, y in node.edge)
         parts.append(f'<polyline points="{points}" fill="none" stroke="{palette.LINE}"/>')
-    outline = (
-        f' rx="{9 if card.is_leaf else 2}" stroke="{palette.LINE}"' + ' stroke-dasharray="4 3"' * card.is_cut
-    )
+    outline = f' rx="{9 if card.is_leaf else 2}" stroke="{card.outline}"'
+    outline += ' stroke-width="2"' * card.is_leaf + ' stroke-dasharray="4 3"' * card.is_cut
     parts += [
         *map(_text, node.labels),
         _rect(node.frame, outline),

@@ -9,6 +9,7 @@ _WIDTHS = (
     | dict.fromkeys('cszk?"*_`', 0.55)
     | dict.fromkeys("<>=+#&^~≤wM", 0.87)
     | dict.fromkeys("mW%@…", 1.0)
+    | dict.fromkeys("абвгдеёзийклнопрстухцчьэя", 0.7)
 )
 _BOLD = 1.15
 
@@ -28,7 +29,7 @@ def _character_width(character: str) -> float:
 
 
 def wrap(text: str, width: float, size: float, most_lines: int, bold: bool = False) -> list[str]:
-    """Lines that break at spaces where they can. The last ends in an ellipsis if text is left over."""
+    """Lines that break between words where they can. The last ends in an ellipsis if text is left over."""
     lines: list[str] = []
     while text and len(lines) < most_lines:
         end, used = 0, 0.0
@@ -36,7 +37,12 @@ def wrap(text: str, width: float, size: float, most_lines: int, bold: bool = Fal
             end += 1
         if end < len(text):
             comma, space = text.rfind(", ", 0, end + 1), text.rfind(" ", 0, end + 1)
-            end = comma + 1 if comma > end // 3 else space if space > end // 3 else end
+            # The last line keeps all that it can of a name such as total_day_minutes.
+            underscore = text.rfind("_", 0, end) if len(lines) + 1 < most_lines else -1
+            if comma > end // 3 or space > end // 3:
+                end = comma + 1 if comma > end // 3 else space
+            elif underscore > end // 3:
+                end = comma + 1 if comma > 0 else underscore + 1
         lines.append(text[:end])
         text = text[end:].lstrip(" ")
     if text:
