@@ -71,7 +71,62 @@ def test_regions_of_classes_with_an_unused_column(ax):
     rectangles, high, low = ax.collections
     assert len({tuple(colour) for colour in rectangles.get_facecolor()}) == 2
     assert (low.get_offsets().tolist(), high.get_offsets().tolist()) == ([[0, 0], [1, 1]], [[2, 0], [3, 1]])
-    assert words(ax.get_legend().get_texts()) == [r"$\b$", "_low"]
+    assert words(ax.get_legend().get_texts())[:3] == [r"$\b$", "_low", "predicts _low"]
+
+
+def loans(n_rows):
+    """Defaults are rare, but for a corner of the table."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"Income": rng.uniform(0, 2e6, n_rows), "Calls": rng.integers(6, size=n_rows)})
+    rate = np.where(X.Calls < 4, 0.03, np.where(X.Income > 4e5, 0.27, 0.8))
+    return X, np.where(rng.random(n_rows) < rate, "bad", "good")
+
+
+def test_thousands_of_points_leave_the_rare_class_and_the_legend_visible(ax):
+    X, y = loans(20_000)
+    rtree.plot.regions(Tree(max_leaf_nodes=3).fit(X, y), X, y, ax=ax)
+    _, bad, good = ax.collections
+    assert len(bad.get_offsets()) + len(good.get_offsets()) == len(X)
+    assert bad.get_zorder() > good.get_zorder()
+    assert good.get_sizes()[0] < bad.get_sizes()[0] < 12
+    assert good.get_alpha() < 1 and good.get_rasterized()
+    keys = ax.get_legend().legend_handles[:2]
+    assert [(key.get_markersize(), key.get_alpha()) for key in keys] == [(7, None)] * 2
+    ax.figure.canvas.draw()
+    assert "1,000,000" in words(ax.get_xticklabels())
+
+
+def test_regions_of_two_classes_are_shaded_by_rate_and_hatched_by_label(ax):
+    X, y = loans(5000)
+    model = Tree(max_leaf_nodes=3).fit(X, y)
+    rtree.plot.regions(model, X, y, ax=ax)
+    middles = [path.vertices[:4].mean(axis=0) for path in ax.collections[0].get_paths()]
+    rows = pd.DataFrame(middles, columns=X.columns)
+    lightness = ax.collections[0].get_facecolor()[:, :3].sum(axis=1)
+    assert (np.diff(lightness[model.predict_proba(rows)[:, 0].argsort()]) < -0.1).all()
+    (hatched,) = ax.patches
+    assert hatched.get_path().contains_points(middles).tolist() == (model.predict(rows) == "bad").tolist()
+    assert words(ax.get_legend().get_texts())[:5] == ["bad", "good", "predicts bad", "rate of bad:", "0%"]
+
+
+@pytest.mark.parametrize(("step", "is_jittered"), [(1, True), (2, False)])
+def test_piles_of_whole_numbers_are_jittered_unless_one_is_on_a_threshold(ax, step, is_jittered):
+    X, y = loans(2000)
+    kept = X.Calls % step == 0  # without the odd numbers, the cut is at 3
+    rtree.plot.regions(Tree(max_leaf_nodes=3).fit(X[kept], y[kept]), X, y, ax=ax)
+    moved = ax.collections[1].get_offsets() - X[y == "bad"].to_numpy()
+    assert not moved[:, 0].any()
+    assert moved[:, 1].any() == is_jittered
+    assert abs(moved).max() <= 0.3
+
+
+def test_one_extreme_target_does_not_take_the_colours(ax):
+    X, _ = loans(2000)
+    model = rtree.DecisionTreeRegressor(max_depth=2).fit(X, X.Income)
+    rtree.plot.regions(model, X, X.Income.mask(X.index == 0, 1e12), ax=ax)
+    rectangles, dots = ax.collections
+    assert rectangles.get_clim() == dots.get_clim() == pytest.approx((0, 2e6), abs=5e4)
+    assert dots.colorbar.extend == "both"
 
 
 def test_regions_refuses_a_tree_of_more_columns(ax):
@@ -173,4 +228,5 @@ def test_regions_shortens_very_long_names_levels_and_labels(ax):
     X = pd.DataFrame(dict.fromkeys(long, long))
     rtree.plot.regions(rtree.DecisionTreeClassifier().fit(X, long), X, long, ax=ax)
     shown = [ax.xaxis.label, ax.yaxis.label, *ax.get_xticklabels(), *ax.get_legend().get_texts()]
-    assert [len(text.get_text()) < 60 for text in shown] == [True] * 6
+    assert len(shown) > 6
+    assert max(map(len, words(shown))) < 60

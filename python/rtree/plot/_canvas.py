@@ -6,6 +6,7 @@ from .._checks import optional_import
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 BLUE = "#0072B2"
@@ -22,3 +23,11 @@ def axes_or_new(ax: "Axes | None", size: tuple[float, float]) -> "Axes":
         figure = optional_import("matplotlib.pyplot", advice).figure(figsize=size, layout="constrained")
         ax = figure.add_subplot()
     return ax
+
+
+def separate_thousands(axis: "Axis") -> None:
+    """Write large ticks in full with separators, and not as multiples of a power of ten."""
+    if 1e4 <= max(map(abs, axis.get_view_interval())) < 1e12:
+        axis.set_major_formatter(lambda tick, _: f"{round(tick, 6) + 0.0:,.15g}")
+        if axis is axis.axes.xaxis:  # where they are side by side
+            axis.axes.locator_params("x", nbins=5)

@@ -11,16 +11,19 @@ from .._evaluate.held_out import read_held_out
 from .._export import palette
 from .._export.conditions import EVERYTHING, Condition, column_name, walk
 from .._export.description import Description
-from .._export.formatting import number_text, value_text
+from .._export.formatting import is_quantity, number_text, value_text
 from .._export.methods import describe_model
+from .._export.shading import Shading, shading_of
 from .._export.text_width import shortened
 from .._input.encoder import Encoder
 from .._input.messages import listing
 from .._input.schema import Array, Column
 from .._input.tables import column_of
-from ._canvas import LITERAL, axes_or_new
+from .._input.values import NUMERIC
+from ._canvas import LITERAL, axes_or_new, separate_thousands
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.axis import Axis
     from matplotlib.collections import PolyCollection
@@ -29,6 +32,12 @@ _MOST_TICKS = 30
 _WIDEST_TITLE = 36  # in font sizes
 _DAY = 86_400e6  # matplotlib counts dates in days
 _MARKERS = "os^DvPX*"
+_FEW_POINTS = 400  # that can all be large and opaque
+_MOST_VECTOR_POINTS = 5000  # more would make an SVG or PDF slow to open
+_LEGEND_MARKER = 7  # in points
+_DARKEST_REGION = 0.38  # as a part of its colour's strength, so that points of that colour stand out
+_JITTER = 0.3
+_MOST_JITTERED_VALUES = 20
 
 
 class _Scale(NamedTuple):
@@ -80,13 +89,14 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     if tree.labels is None:
         _colour_values(ax, rectangles, tree.values[nodes, 0], points, targets)
     else:
-        colours = palette.class_colours(tree)
-        rectangles.set_facecolor([palette.tint(colours[tree.majorities[node]], 0.25) for node in nodes])
-        _draw_classes(ax, tree, points, targets, new_labels is not None and len(new_labels) > 0)
+        entries = _draw_classes(ax, tree, points, targets, new_labels is not None and len(new_labels) > 0)
+        _legend(ax, entries + _colour_classes(ax, tree, rectangles, nodes))
     ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
     for axis, scale in ((ax.xaxis, across), (ax.yaxis, up)):
         axis.set_label_text(shortened(column_name(tree, scale.feature), _WIDEST_TITLE), **LITERAL)
         _mark(axis, scale)
+        if is_quantity(tree.schema.name(scale.feature), scale.column):
+            separate_thousands(axis)
     if left_out := int((~is_placed).sum()):
         ax.set_title(f"Not drawn: {left_out:,} of {len(is_placed):,} rows", loc="right", fontsize="small")
     return ax
@@ -106,14 +116,30 @@ def _scale(tree: Description, feature: int, values: Array) -> _Scale:
     if column.kind == "category":
         places = {code: place for place, code in enumerate(column.order or range(len(column.levels)))}
         points = np.array([places.get(code, math.nan) for code in values.tolist()], float)
-        points += np.random.default_rng(feature).uniform(-0.3, 0.3, len(points))  # jitter, so points differ
-        return _Scale(feature, column, places, 1.0, points, -0.5, max(len(places), 1) - 0.5)
+        return _Scale(
+            feature, column, places, 1.0, _jittered(points, feature), -0.5, max(len(places), 1) - 0.5
+        )
     unit = _DAY if column.kind in ("date", "datetime", "zoned_datetime") else 1.0
-    points = values / unit
+    points = _jittered(values, feature) if _is_piled_up(tree, feature, values) else values / unit
     finite = points[np.isfinite(points)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 1.0)
     room = 0.05 * high - 0.05 * low or max(0.5, abs(low) * 1e-6)
     return _Scale(feature, column, {}, unit, points, low - room, high + room)
+
+
+def _jittered(points: Array, seed: int) -> Array:
+    return points + np.random.default_rng(seed).uniform(-_JITTER, _JITTER, len(points))
+
+
+def _is_piled_up(tree: Description, feature: int, values: Array) -> bool:
+    """Whether many rows share a few whole numbers, and jitter would take none across a threshold."""
+    if len(values) <= _FEW_POINTS or tree.schema.column(feature).kind not in NUMERIC:
+        return False
+    distinct = np.unique(values[np.isfinite(values)])
+    if len(distinct) > _MOST_JITTERED_VALUES or (distinct % 1).any():
+        return False
+    cuts = (split.division.cut for split in tree.splits() if split.division.feature == feature)
+    return all((abs(distinct - cut.at) > _JITTER).all() for cut in cuts if cut is not None)
 
 
 def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCollection, list[int]]":
@@ -131,36 +157,96 @@ def _rectangles(tree: Description, across: _Scale, up: _Scale) -> "tuple[PolyCol
 
 
 def _scatter(ax: "Axes", points: Array, colour: Array | str, n_in_all: int, **style: Any) -> Any:
-    size = min(24.0, max(4.0, 8000 / max(n_in_all, 1)))
-    return ax.scatter(points[:, 0], points[:, 1], size, colour, edgecolors="white", **style)
+    """The more points there are, the smaller they are, so that the regions show between them."""
+    size = max(3.0, 24 * math.sqrt(_FEW_POINTS / max(len(points), n_in_all / 4, _FEW_POINTS)))
+    is_many = n_in_all > _MOST_VECTOR_POINTS
+    return ax.scatter(points[:, 0], points[:, 1], size, colour, rasterized=is_many, **style)
 
 
 def _colour_values(ax: "Axes", rectangles: "PolyCollection", values: Array, points: Array, y: Array) -> None:
-    both = np.concatenate([values, y])
+    # Among many rows, a few extreme targets would take most of the colours.
+    usual = np.quantile(y, [0.01, 0.99], method="nearest") if len(y) > _FEW_POINTS else y
+    both = np.concatenate([values, usual])
     low, high = (both.min(), both.max()) if both.size else (0.0, 1.0)
-    rectangles.set(array=values, cmap="viridis", clim=(low, high))
-    _scatter(ax, points, y, len(y), cmap="viridis", vmin=low, vmax=high, linewidths=0.5)
-    ax.figure.colorbar(rectangles, ax=ax, label="Value")
+    rectangles.set(array=values, cmap="viridis", clim=(low, high), alpha=_DARKEST_REGION)
+    dots = _scatter(ax, points, y, len(y), cmap="viridis", vmin=low, vmax=high, linewidths=0)
+    beyond = ("neither", "min", "max", "both")[int((y < low).any()) + 2 * int((y > high).any())]
+    bar = ax.figure.colorbar(dots, ax=ax, label="Value (pale for regions)", extend=beyond, aspect=14).ax
+    bar.axvspan(0, 0.5, facecolor=palette.PAPER, alpha=1 - _DARKEST_REGION, linewidth=0, zorder=2)
+    separate_thousands(bar.yaxis)
 
 
-def _draw_classes(ax: "Axes", tree: Description, points: Array, codes: Array, has_new_labels: bool) -> None:
+def _draw_classes(
+    ax: "Axes", tree: Description, points: Array, codes: Array, has_new_labels: bool
+) -> "list[tuple[Artist, str]]":
+    """Gives the legend's entries, whose markers are large and opaque however small the points are."""
+    from matplotlib.lines import Line2D
+
     assert tree.labels is not None
     colours = palette.class_colours(tree)
     named = [code for code, colour in enumerate(colours) if colour != palette.OTHER]
     groups = [
-        (codes == code, colours[code], marker, value_text(tree.labels[code]))
+        (codes == code, colours[code], marker, shortened(value_text(tree.labels[code])))
         for code, marker in zip(named, _MARKERS, strict=False)
     ]
     if has_new_labels or len(named) < len(colours):
         groups.append((~np.isin(codes, named), palette.OTHER, "h", "other classes"))
-    handles = [
-        _scatter(ax, points[rows], colour, len(codes), marker=marker, linewidths=0.4)
-        for rows, colour, marker, _ in groups
+    entries: list[tuple[Artist, str]] = []
+    for rows, colour, marker, name in groups:
+        count = int(rows.sum())
+        edge = palette.darkened(colour)  # which sets a point off from a region of its own colour
+        alpha = 1.0 if count <= 2 * _FEW_POINTS else 0.55
+        on_top = 2 - count / max(len(codes), 1) / 2  # or a common class would bury a rare one
+        style = {"edgecolors": edge, "linewidths": 0.3, "alpha": alpha, "zorder": on_top}
+        _scatter(ax, points[rows], colour, len(codes), marker=marker, **style)
+        key = Line2D([], [], color=colour, marker=marker, ms=_LEGEND_MARKER, mec=edge, mew=0.5, ls="")
+        entries.append((key, name))
+    return entries
+
+
+def _colour_classes(
+    ax: "Axes", tree: Description, rectangles: "PolyCollection", nodes: list[int]
+) -> "list[tuple[Artist, str]]":
+    """Fill the regions by rate if there are two classes, and else by label. Gives the legend's entries."""
+    from matplotlib.patches import Patch
+
+    shading = shading_of(tree, nodes)
+    if shading is None:
+        colours = palette.class_colours(tree)
+        rectangles.set_facecolor([palette.tint(colours[tree.majorities[node]], 0.25) for node in nodes])
+        return []
+    shading = shading._replace(darkest=_DARKEST_REGION)
+    rectangles.set_facecolor([shading.fill(float(tree.values[node, shading.column])) for node in nodes])
+    scale = [(Patch(fc=fill, ec=palette.FAINT, lw=0.6), text) for fill, text in shading.legend()]
+    return [
+        *_hatch(ax, tree, shading, rectangles, nodes),
+        (Patch(visible=False), f"{shading.subject}:"),
+        *scale,
     ]
+
+
+def _hatch(
+    ax: "Axes", tree: Description, shading: Shading, rectangles: "PolyCollection", nodes: list[int]
+) -> "list[tuple[Artist, str]]":
+    """Mark the regions that predict the shaded class, which their rate alone does not tell."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    assert tree.labels is not None
+    paths = zip(rectangles.get_paths(), nodes, strict=True)
+    chosen = [path for path, node in paths if tree.majorities[node] == shading.column]
+    if not chosen:
+        return []
+    lines = PathPatch(Path.make_compound_path(*chosen), fill=False, hatch="//", ec=palette.OTHER, lw=0)
+    return [(ax.add_artist(lines), f"predicts {shortened(value_text(tree.labels[shading.column]))}")]
+
+
+def _legend(ax: "Axes", entries: "list[tuple[Artist, str]]") -> None:
+    handles = [handle for handle, _ in entries]
     # Names are set afterwards, since a legend skips one that starts with an underscore.
-    legend = ax.legend(handles, ["-"] * len(groups), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    for text, (*_, name) in zip(legend.get_texts(), groups, strict=True):
-        text.set(text=shortened(name), **LITERAL)
+    legend = ax.legend(handles, ["-"] * len(entries), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=name, **LITERAL)
 
 
 def _mark(axis: "Axis", scale: _Scale) -> None:
