@@ -49,7 +49,7 @@ mod _core {
     #[pymodule_export]
     use super::foreign::tree_from_arrays;
     #[pymodule_export]
-    use super::model::{PyModel, choose_labels};
+    use super::model::{PyModel, apply_link, choose_labels};
     #[pymodule_export]
     use super::row::RowPredictor;
     #[pymodule_export]

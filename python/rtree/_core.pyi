@@ -16,6 +16,7 @@ __all__ = [
     "RowReader",
     "Tree",
     "__version__",
+    "apply_link",
     "bootstrap_rows",
     "choose_labels",
     "factorize",
@@ -156,6 +157,7 @@ def fit_forest(
 ) -> list[Tree]:
     """`on_progress` is told the number of trees done now and then, but not at the end."""
 
+def apply_link(scores: Array, n_scores: int, link: str) -> Array: ...
 def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...
 def choose_labels(shares: Array, n_classes: int) -> Array: ...
 def factorize(buffer: object, sorted: bool) -> tuple[list[str], Array] | None:

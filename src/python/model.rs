@@ -4,11 +4,11 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use super::arrays::{Array, Rows, TableArrays, zeros};
 use super::job::Job;
+use super::settings::unknown;
 use super::tree::PyTree;
 use crate::data::table::Table;
 use crate::error::{Result, require};
@@ -63,16 +63,7 @@ impl PyModel {
     fn new(trees: Vec<Py<PyTree>>, boosting: Option<(Vec<f64>, String)>) -> PyResult<Self> {
         let combination = match boosting {
             None => Combination::Mean,
-            Some((baseline, link)) => {
-                let link = match link.as_str() {
-                    "identity" => Link::Identity,
-                    "exp" => Link::Exp,
-                    "sigmoid" => Link::Sigmoid,
-                    "softmax" => Link::Softmax,
-                    other => return Err(PyValueError::new_err(format!("There is no link {other:?}."))),
-                };
-                Combination::Sum { baseline, link }
-            }
+            Some((baseline, link)) => Combination::Sum { baseline, link: read_link(&link)? },
         };
         let trees = trees.iter().map(|tree| Arc::clone(&tree.get().0)).collect();
         Ok(Self(Predictor::new(Model::new(trees, combination)?)))
@@ -113,6 +104,33 @@ impl PyModel {
     fn values_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
         self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::values)
     }
+}
+
+fn read_link(name: &str) -> PyResult<Link> {
+    match name {
+        "identity" => Ok(Link::Identity),
+        "exp" => Ok(Link::Exp),
+        "sigmoid" => Ok(Link::Sigmoid),
+        "softmax" => Ok(Link::Softmax),
+        other => Err(unknown(other)),
+    }
+}
+
+/// The prediction for each run of `n_scores` raw scores.
+#[pyfunction]
+pub fn apply_link<'py>(
+    scores: PyReadonlyArray1<'py, f64>,
+    n_scores: NonZero<usize>,
+    link: &str,
+) -> PyResult<Array<'py, f64>> {
+    let (link, rows) = (read_link(link)?, scores.as_slice()?.chunks_exact(n_scores.get()));
+    let width = n_scores.get() + usize::from(link == Link::Sigmoid);
+    let mut values = vec![0.0; rows.len() * width];
+    for (values, scores) in values.chunks_mut(width).zip(rows) {
+        values[..scores.len()].copy_from_slice(scores);
+        link.apply(values);
+    }
+    Ok(PyArray1::from_vec(scores.py(), values))
 }
 
 /// The label of each run of `n_classes` shares.

@@ -32,6 +32,7 @@ pub enum InstructionSet {
     Avx512,
 }
 
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 impl InstructionSet {
     /// The widest that this processor has. A test may narrow it.
     #[inline]

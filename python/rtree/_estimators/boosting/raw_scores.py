@@ -38,14 +38,15 @@ def decisions(scores: Array) -> Array:
 
 
 def probabilities(fitted: Fitted, scores: Array) -> Array:
-    if baseline_and_link(fitted)[1] == "sigmoid":
-        scores = np.column_stack([np.zeros(len(scores)), scores])
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    shares: Array = powers / powers.sum(axis=1, keepdims=True)
-    return shares
+    return _linked(fitted, scores).reshape(len(scores), max(2, scores.shape[1]))
 
 
 def predictions(fitted: Fitted, scores: Array) -> Array:
     if fitted.classes is not None:
         return fitted.classes.take(choose_classes(probabilities(fitted, scores)))
-    return np.exp(scores[:, 0]) if baseline_and_link(fitted)[1] == "exp" else scores[:, 0]
+    return _linked(fitted, scores)
+
+
+def _linked(fitted: Fitted, scores: Array) -> Array:
+    """By the core, since numpy's `exp` can differ from that of `predict` in the last bit."""
+    return _core.apply_link(scores.ravel(), scores.shape[1], baseline_and_link(fitted)[1])
