@@ -64,6 +64,11 @@ mod _core {
     #[expect(non_upper_case_globals)]
     const __version__: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const MIN_HESSIAN: f64 = crate::ensemble::boost::safeguards::MIN_HESSIAN;
+    #[pymodule_export]
+    const TIE_TOLERANCE: f64 = crate::util::numeric::TIE_TOLERANCE;
+
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
         std::sync::LazyLock::force(&crate::util::parallel::THREAD_CAP);

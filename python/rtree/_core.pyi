@@ -5,11 +5,14 @@ from typing_extensions import disjoint_base
 
 from ._estimators.boosting.parameters import Rates
 from ._estimators.settings import Settings
+from ._input.costs import Costs
 from ._input.encoder import Encoder
 from ._input.schema import Array, Table
 from ._input.targets import Targets
 
 __all__ = [
+    "MIN_HESSIAN",
+    "TIE_TOLERANCE",
     "Booster",
     "Model",
     "RowPredictor",
@@ -18,17 +21,23 @@ __all__ = [
     "__version__",
     "apply_link",
     "bootstrap_rows",
+    "candidate_splits",
     "choose_labels",
     "factorize",
     "fit",
     "fit_forest",
     "learn_columns",
+    "pruning_path",
     "read_model",
+    "refit",
+    "resplit",
     "root_gains",
     "tree_from_arrays",
     "write_model",
 ]
 __version__: str
+MIN_HESSIAN: float  # of a branch, in boosting
+TIE_TOLERANCE: float  # relative
 
 # A table with its number of rows.
 _Rows: TypeAlias = tuple[Table, int]
@@ -45,8 +54,9 @@ _Rule: TypeAlias = tuple[int, str, tuple[float, float] | None, list[list[int]]]
 _Split: TypeAlias = tuple[_Rule, str, int | None, list[tuple[_Rule, list[int], float]], float | None]
 # "number", "boolean", "text" or "category"; the sorted levels; and their codes in an ordered type's order.
 _Description: TypeAlias = tuple[str, tuple[str, ...], tuple[int, ...] | None]
-# The chosen stage, then each stage's alpha, leaves, error and standard error.
-_CvTable: TypeAlias = tuple[int, list[float], list[int], list[float], list[float]]
+# Whether the metric counts labels and no split changes one, the chosen stage, and then each stage's alpha,
+# leaves, error and standard error.
+_CvTable: TypeAlias = tuple[bool, int, list[float], list[int], list[float], list[float]]
 
 @final
 class Tree:
@@ -58,13 +68,21 @@ class Tree:
     def n_leaves(self) -> int: ...
     @property
     def n_outputs(self) -> int: ...
+    @property
+    def spreads_rows(self) -> bool: ...
 
     # An entry for each node.
     def rows(self) -> Array: ...
     def weights(self) -> Array: ...
     def impurities(self) -> Array: ...
     def gains(self) -> Array: ...
-    def majorities(self) -> Array: ...
+    def labels(self, costs: Costs | None) -> Array: ...
+    def parents(self) -> Array: ...
+    def missing_seen(self) -> Array: ...
+    def are_ends(self) -> Array:
+        """Whether a row can end at the node."""
+    def own_values(self) -> Array:
+        """Each node's number, or its class weights in some unit, before any constraint. Flattened."""
     def features(self) -> Array: ...
     def constrained(self) -> Array:
         """Whether a monotonic constraint changed the prediction."""
@@ -84,18 +102,23 @@ class Tree:
 
     # The nodes that the rows enter, one row after another, and where each row's nodes end.
     def paths_of(self, rows: _Rows) -> tuple[Array, Array]: ...
+    def endings_of(self, rows: _Rows) -> tuple[Array, Array, Array]:
+        """For each part of a row: the row, the node at which it ends, and its share."""
+    def rounded(self, kinds: Sequence[str]) -> Tree: ...
     def recoded(self, features: dict[int, list[int]]) -> Tree:
         """A copy with new level codes. `features` maps a column to the new code of each old level."""
 
     # Pruning.
-    def pruning_path(self) -> tuple[Array, Array, Array]: ...
-    def pruned_against(self, rows: _Rows, targets: Targets, alpha: float) -> Tree: ...
-    def simplified(self) -> Tree: ...
+    def pruned_against(
+        self, rows: _Rows, targets: Targets, alpha: float, uses_brier: bool, costs: Costs | None
+    ) -> tuple[Tree, bool]:
+        """Also whether the metric counts labels and no split changes one."""
+    def simplified(self, costs: Costs | None) -> Tree: ...
     def collapsed(self, nodes: Sequence[Any]) -> Tree: ...
 
 @final
 class Model:
-    def __new__(cls, trees: Sequence[Tree], boosting: tuple[Sequence[float], str] | None) -> Self:
+    def __new__(cls, trees: Sequence[Tree], boosting: tuple[Sequence[float], str] | None, costs: Costs | None) -> Self:
         """Averages the trees, or else adds them in turn to a baseline's scores and applies a link:
         "identity", "exp", "sigmoid" or "softmax"."""
     def used_features(self) -> list[int]: ...
@@ -141,13 +164,19 @@ class RowReader:
 
 @disjoint_base
 class RowPredictor:
-    def __new__(cls, model: Model, labels: list[Any] | None, reader: RowReader, encoder: Encoder) -> Self: ...
+    def __new__(cls, model: Model, labels: list[Any] | None, reader: RowReader, encoder: Encoder, nodes_shape: Sequence[int]) -> Self: ...
     def predict_one(self, row: object) -> Any:
         """The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name."""
     def predict_proba_one(self, row: object) -> tuple[float, ...]:
         """One row's probabilities, in the order of `classes`."""
+    def apply_one(self, row: object) -> Any:
+        """The id of the node at which one row ends. For an ensemble a list, shaped like a row of `apply`."""
 
 def fit(inputs: _Inputs, settings: Settings) -> tuple[Tree, _CvTable | None]: ...
+def pruning_path(inputs: _Inputs, settings: Settings) -> tuple[Array, Array, Array]: ...
+def refit(tree: Tree, inputs: _Inputs, settings: Settings) -> Tree: ...
+def resplit(tree: Tree, node: int, inputs: _Inputs, settings: Settings) -> Tree: ...
+def candidate_splits(tree: Tree, node: int, inputs: _Inputs, settings: Settings) -> list[tuple[_Split, float]]: ...
 def fit_forest(
     inputs: _Inputs,
     settings: Settings,
@@ -159,7 +188,7 @@ def fit_forest(
 
 def apply_link(scores: Array, n_scores: int, link: str) -> Array: ...
 def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...
-def choose_labels(shares: Array, n_classes: int) -> Array: ...
+def choose_labels(shares: Array, n_classes: int, costs: Costs | None) -> Array: ...
 def factorize(buffer: object, sorted: bool) -> tuple[list[str], Array] | None:
     """The distinct texts, and each row's position among them or -1. None unless there is text and no more."""
 
@@ -170,5 +199,5 @@ def learn_columns(
 
 def root_gains(inputs: _Inputs, settings: Settings) -> list[float]: ...
 def tree_from_arrays(nodes: Any, n_features: int, has_classes: bool) -> Tree: ...
-def write_model(description: str, trees: Sequence[Tree]) -> bytes: ...
+def write_model(description: str, has_costs: bool, trees: Sequence[Tree]) -> bytes: ...
 def read_model(data: bytes) -> tuple[str, list[Tree]]: ...

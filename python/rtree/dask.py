@@ -101,7 +101,7 @@ def _grow_on_cluster(client: Any, plan: "Plan", report: Callable[[int], None] | 
 
 def _grow(packed: bytes, seeds: list[int]) -> bytes:
     inputs, settings, sampling = pickle.loads(packed)
-    return _core.write_model("", _core.fit_forest(inputs, settings, seeds, sampling, None))
+    return _core.write_model("", False, _core.fit_forest(inputs, settings, seeds, sampling, None))
 
 
 def predict(model: Any, frame: Any) -> Any:

@@ -4,7 +4,7 @@ mod gradients;
 mod leaves;
 mod loss;
 mod outcomes;
-mod safeguards;
+pub mod safeguards;
 
 use std::sync::Arc;
 

@@ -1,5 +1,7 @@
 //! Predicting one row. Python code runs only for a value or a row that `RowReader` cannot read.
 
+use std::ops::Range;
+
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyTuple};
@@ -21,7 +23,8 @@ pub struct RowPredictor {
     /// `None` for a regressor.
     labels: Option<Vec<Py<PyAny>>>,
     has_one_target: bool,
-    is_ensemble: bool,
+    /// The shape of one row's nodes in `apply`.
+    nodes_shape: Vec<usize>,
     reader: Py<RowReader>,
     encoder: Py<PyAny>,
 }
@@ -34,13 +37,14 @@ impl RowPredictor {
         labels: Option<Vec<Py<PyAny>>>,
         reader: Py<RowReader>,
         encoder: Py<PyAny>,
-        is_ensemble: bool,
+        nodes_shape: Vec<usize>,
     ) -> PyResult<Self> {
         let (task, n_features) = (model.get().0.model().task(), model.get().0.model().n_features());
         let n_labels = labels.as_ref().map_or(1, Vec::len);
         let suits = reader.get().keys.len() == n_features && (task.n_targets > 1 || n_labels == task.width());
-        require(suits, "These do not suit the model.")?;
-        Ok(Self { model, labels, has_one_target: task.n_targets == 1, is_ensemble, reader, encoder })
+        let n_trees = model.get().0.model().trees().len();
+        require(suits && nodes_shape.iter().product::<usize>() == n_trees, "These do not suit the model.")?;
+        Ok(Self { model, labels, has_one_target: task.n_targets == 1, nodes_shape, reader, encoder })
     }
 
     /// The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name.
@@ -65,16 +69,17 @@ impl RowPredictor {
         PyTuple::new(row.py(), shares.iter())
     }
 
-    /// The id of the node at which one row ends. For an ensemble, a tuple with that of each tree.
+    /// The id of the node at which one row ends. For an ensemble a list, shaped like a row of `apply`.
     fn apply_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with_values(row, |values| {
-            let node = |tree| self.predictor().row_node(values, tree);
-            match self.is_ensemble {
-                true => {
-                    Ok(PyTuple::new(row.py(), (0..self.predictor().model().trees().len()).map(node))?
-                        .into_any())
+            let nodes = |trees: Range<usize>| trees.map(|tree| self.predictor().row_node(values, tree));
+            match self.nodes_shape[..] {
+                [n_trees] => Vec::from_iter(nodes(0..n_trees)).into_bound_py_any(row.py()),
+                [n_rounds, width] => {
+                    let round = |round| Vec::from_iter(nodes(round * width..(round + 1) * width));
+                    Vec::from_iter((0..n_rounds).map(round)).into_bound_py_any(row.py())
                 }
-                false => node(0).into_bound_py_any(row.py()),
+                _ => self.predictor().row_node(values, 0).into_bound_py_any(row.py()),
             }
         })?
     }

@@ -13,28 +13,11 @@ from rtree._export.dot import to_dot
 from rtree._export.formatting import share_text
 from rtree._export.html_page import to_html
 from rtree._export.methods import describe_model
-from rtree._export.statistics import statistics_of
 from rtree._export.svg import to_svg
 
 Tree, Regressor = rtree.DecisionTreeClassifier, rtree.DecisionTreeRegressor
 NAN = float("nan")
 NOT_DRAWN = "the route for one is not drawn"
-
-
-@pytest.fixture(autouse=True)
-def missing_seen(monkeypatch):
-    """Works out at which splits a training row had a missing value, as the tree does not store it."""
-    fit = Tree.fit
-
-    def fit_and_record(model, X, y):
-        reaches = fit(model, X, y).decision_path(X).toarray() > 0
-        statistics_of(model._fitted).missing_seen = [
-            "rule" in node and X[node["rule"]["feature"]][reaches[:, node["id"]]].isna().any()
-            for node in model.to_dict()["nodes"]
-        ]
-        return model
-
-    monkeypatch.setattr(Tree, "fit", fit_and_record)
 
 
 def fitted(x, y, name="x", **parameters):
@@ -155,7 +138,7 @@ def test_a_long_label_keeps_its_rate():
 def test_a_label_need_not_be_the_most_likely_class():
     model = loans()
     tree = describe_model(model)
-    tree.majorities = [1, 1, 0]
+    tree.predicted = [1, 1, 0]
     svg = to_svg(tree, None)
     assert "bad | 10.0% of rows (1,000) | bad | 27.0% | good | 73.0%" in said(groups(svg)[2])
     assert frames(svg, "fill") == frames(model.to_svg(), "fill")
@@ -163,7 +146,7 @@ def test_a_label_need_not_be_the_most_likely_class():
     assert "other than their most likely" in drawn(svg)
     assert "other than their most likely" not in drawn(model.to_svg())
     many = describe_model(fitted([0] * 100, np.repeat(list("abcdefg"), [1, 2, 3, 4, 20, 40, 30])))
-    many.majorities = [0]
+    many.predicted = [0]
     assert "f | 40.0% | g | 30.0% | a | 1.0% | 4 others | 29.0%" in drawn(to_svg(many, None))
 
 

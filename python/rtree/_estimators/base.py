@@ -8,15 +8,17 @@ import numpy as np
 
 from .. import _checks
 from .._evaluate.held_out import read_held_out
+from .._evaluate.probabilities import forecasts_of
 from .._evaluate.reports import ClassificationReport, RegressionReport, accuracy_score, regression_reports
 from .._export.onnx_model import to_onnx
 from .._files import write_atomically
-from .._input.schema import Array, Schema
+from .._input.schema import Array
 from .._model import model_file
 from .._model.fitted import UNKNOWN_POLICIES, FitRecord, Fitted
 from .._model.predictor import Predictor
 from .settings import Settings
 from .sklearn_base import BaseEstimator, ClassifierMixin, NotFittedError, RegressorMixin, parameter_defaults
+from .training_data import TrainingData
 from .tree_parameters import TreeParameters
 
 if TYPE_CHECKING:
@@ -45,11 +47,19 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def _unknown_policy(self) -> str:
         return _checks.choice("handle_unknown", self.handle_unknown, UNKNOWN_POLICIES)
 
-    def _new_record(self, schema: Schema, settings: Settings, handle_unknown: str) -> FitRecord:
+    def _new_record(self, data: TrainingData, settings: Settings, handle_unknown: str) -> FitRecord:
         """The fields that every kind of fit records."""
-        name, max_features = self._own_class().__name__, settings.max_features or schema.n_features
         return FitRecord(
-            name, settings.missing, handle_unknown, max_features, settings.ccp_alpha, seed=settings.seed
+            self._own_class().__name__,
+            settings.missing,
+            handle_unknown,
+            settings.max_features or data.schema.n_features,
+            settings.ccp_alpha,
+            seed=settings.seed,
+            criterion=settings.criterion,
+            cv_metric="brier" if settings.uses_brier else "error",
+            costs=data.costs,
+            class_factors=data.class_factors,
         )
 
     @classmethod
@@ -76,11 +86,6 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def predict(self, X: object) -> Array:
         """The label or the number for each row."""
         return self._fitted.predict(X, _checks.job_count(self.n_jobs))
-
-    def _nodes_of(self, X: object) -> Array:
-        """The node at which each row ends in each tree, as a flat array in row-major order."""
-        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
-        return fitted.model.nodes_of(fitted.encoder.encode(X, n_jobs), n_jobs)
 
     def predictor(self) -> Predictor:
         """The model in the form for serving: immutable, and fast on single rows."""
@@ -192,19 +197,17 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
         """The accuracy. With several targets, a row counts only if all of them are right."""
-        fitted = self._fitted
-        rows, (codes, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
-        return accuracy_score(codes, predicted, weights)
+        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
+        rows, (codes, _, weights), _ = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        return accuracy_score(codes, fitted.model.classes_of(rows, n_jobs), weights)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
-        """The confusion matrix, accuracy, precision, recall and F1 on these rows."""
-        fitted = self._fitted
+        """How good the labels and the probabilities are on these rows."""
+        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
         fitted.require_one_target("evaluate")
-        rows, (codes, _, weights), new_labels = read_held_out(fitted, X, y, sample_weight)
-        predicted = fitted.model.classes_of(rows, _checks.job_count(self.n_jobs))
-        assert new_labels is not None
-        return ClassificationReport(self.classes_, new_labels, codes, predicted, weights)
+        rows, targets, (new_labels,) = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        forecasts = forecasts_of(fitted, rows, n_jobs)
+        return ClassificationReport(self.classes_, new_labels, targets, forecasts, fitted.record.costs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -225,7 +228,6 @@ class Regressor(RegressorMixin, Estimator):
 
     def _reports(self, X: object, y: object, sample_weight: object) -> list[RegressionReport]:
         """A report for each target."""
-        fitted = self._fitted
-        rows, (numbers, _, weights), _ = read_held_out(fitted, X, y, sample_weight)
-        predicted = fitted.model.values_of(rows, _checks.job_count(self.n_jobs))
-        return regression_reports(numbers, predicted, weights)
+        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
+        rows, (numbers, _, weights), _ = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        return regression_reports(numbers, fitted.model.values_of(rows, n_jobs), weights)

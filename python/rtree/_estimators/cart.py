@@ -1,11 +1,13 @@
-"""What the CART classifier and regressor share: pruning by cost and complexity."""
+"""What the CART classifier and regressor share: forced splits, and pruning by cost and complexity."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, Self
 
 from .. import _checks, _core
 from .._input.schema import Array
+from .._model.fitted import PRUNING_METRICS
 from .cv_folds import checked_cv, make_folds
+from .forced_splits import read_forced_splits, read_split
 from .settings import Settings
 from .single_tree import SingleTree
 from .training_data import TrainingData
@@ -28,6 +30,7 @@ class Cart(TreeParameters, SingleTree):
 
     ccp_alpha: float | str
     cv: Any
+    forced_splits: Any
 
     @property
     def ccp_alpha_(self) -> float:
@@ -47,19 +50,45 @@ class Cart(TreeParameters, SingleTree):
         # The RandomState is copied, so that the next fit draws the same seed and gives a tree on this path.
         twin = self._copy_with(random_state=deepcopy(self.random_state))
         data, settings = twin._prepare_growth(X, y, sample_weight)
-        tree, _ = _core.fit(data.inputs, settings)
-        return PruningPath(zip(("ccp_alphas", "impurities", "n_leaves"), tree.pruning_path(), strict=True))
+        columns = _core.pruning_path(data.inputs, settings)
+        return PruningPath(zip(("ccp_alphas", "impurities", "n_leaves"), columns, strict=True))
+
+    def resplit(
+        self,
+        X: object,
+        y: object,
+        node: int,
+        feature: str | int,
+        *,
+        threshold: object = None,
+        levels: object = None,
+        sample_weight: object = None,
+    ) -> Self:
+        """A copy with this split at `node`, grown afresh below it, and all statistics from these rows.
+
+        `levels` lists the first branch of a subset. With neither it nor `threshold`, the column's best split
+        is taken.
+        """
+        fitted, node = self._fitted, self._node_id("node", node)
+        split = read_split(fitted.schema, feature, threshold, levels, "resplit")
+        data, settings = self._prepare_search(X, y, sample_weight)
+        settings = settings._replace(forced=[split], ccp_alpha=fitted.record.ccp_alpha)
+        tree = _core.resplit(fitted.tree, node, data.inputs, settings)
+        return self._edited(tree, data, settings, is_refitted=False)
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         alpha, cv = self.ccp_alpha, checked_cv(self.cv)
         if not (isinstance(alpha, str) and alpha in ("cv", "1se")):
             alpha = _checks.amount("ccp_alpha", alpha, alternatives=", 'cv' or '1se'")
+        metric = _checks.choice("cv_metric", getattr(self, "cv_metric", "error"), PRUNING_METRICS)
         data, settings = self._prepare_growth(X, y, sample_weight)
         if isinstance(alpha, float):
             return data, settings._replace(ccp_alpha=alpha) if alpha else settings
         folds = make_folds(cv, X, y, data.targets, 0 if self.random_state is None else settings.seed)
-        return data, settings._replace(folds=folds, uses_1se_rule=alpha == "1se")
+        return data, settings._replace(
+            folds=folds, uses_1se_rule=alpha == "1se", uses_brier=metric == "brier", costs=data.costs
+        )
 
     def _prepare_growth(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         data = self._read(X, y, sample_weight, getattr(self, "class_weight", None))
-        return data, self._settings(data)
+        return data, self._settings(data)._replace(forced=read_forced_splits(self.forced_splits, data.schema))

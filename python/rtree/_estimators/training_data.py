@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._input.class_weights import weigh_targets
+from .._input.class_weights import class_factors, weigh_targets
+from .._input.costs import Costs, read_costs
 from .._input.features import learn_features
 from .._input.schema import Array, Schema, Table
 from .._input.tables import count_rows, rows_where
@@ -25,10 +26,18 @@ class TrainingData(NamedTuple):
     table: Table
     target_classes: list[Array]  # empty for numbers
     targets: Targets
+    costs: Costs | None = None
+    class_factors: list[float] | None = None
 
     @property
     def categorical(self) -> list[int]:
-        return [index for index, column in self.schema.special.items() if column.kind == "category"]
+        """The columns that are split into subsets of their levels."""
+        special, ordinal = self.schema.special.items(), self.schema.ordinal
+        return [index for index, column in special if column.kind == "category" and index not in ordinal]
+
+    @property
+    def orders(self) -> list[tuple[int, tuple[int, ...]]]:
+        return [(index, self.schema.column(index).order or ()) for index in self.schema.ordinal]
 
     @property
     def inputs(self) -> tuple[Table, list[int], Targets]:
@@ -50,7 +59,9 @@ def read_training_data(
     *,
     has_classes: bool,
     class_weight: object = None,
+    cost_matrix: object = None,
     categorical_features: object = "from_dtype",
+    ordinal_features: object = None,
     all_categorical: bool = False,
     refuse_missing: bool = False,
     one_target: str | None = None,
@@ -64,7 +75,12 @@ def read_training_data(
     it counts their weights, as its forests do. The data has the columns and classes of any `earlier` fit.
     """
     schema, table = learn_features(
-        X, categorical_features, all_categorical=all_categorical, refuse_missing=refuse_missing, n_jobs=n_jobs
+        X,
+        categorical_features,
+        ordinal_features=ordinal_features,
+        all_categorical=all_categorical,
+        refuse_missing=refuse_missing,
+        n_jobs=n_jobs,
     )
     n_rows, columns = count_rows(table), split_targets(y)
     if columns is None:
@@ -84,9 +100,10 @@ def read_training_data(
             for classes, own, (_, name) in zip(earlier.target_classes, labels, columns, strict=True)
         ]
     classes, each_codes = zip(*labels, strict=True)
-    codes, weights = stack_targets(each_codes), read_weights(sample_weight, n_rows)
-    weights = weigh_targets(class_weight, classes, codes, weights, by_weight=balances_weights)
-    return TrainingData(schema, table, list(classes), Targets(codes, max(map(len, classes)), weights))
+    targets = Targets(stack_targets(each_codes), max(map(len, classes)), read_weights(sample_weight, n_rows))
+    weights = weigh_targets(class_weight, classes, targets.labels, targets.weights, by_weight=balances_weights)
+    costs, factors = read_costs(cost_matrix, classes), class_factors(targets, weights)
+    return TrainingData(schema, table, list(classes), targets._replace(weights=weights), costs, factors)
 
 
 def _require_one_target(caller: str, n_columns: int) -> None:

@@ -26,22 +26,28 @@ class TreeParameters:
     min_impurity_decrease: float
     monotonic_cst: Any
     categorical_features: Any
+    ordinal_features: Any
     categorical_split: str
     missing: str
     max_surrogates: int
     n_jobs: int | None
 
+    def _criterion(self) -> str:
+        return self._CRITERIA[_checks.choice("criterion", self.criterion, self._CRITERIA)]
+
     def _read(
         self, X: object, y: object, sample_weight: object, class_weight: object, earlier: Fitted | None = None
     ) -> TrainingData:
-        criterion = self._CRITERIA[_checks.choice("criterion", self.criterion, self._CRITERIA)]
+        criterion = self._criterion()
         data = read_training_data(
             X,
             y,
             sample_weight,
             has_classes=criterion not in NUMBER_CRITERIA,
             class_weight=class_weight,
+            cost_matrix=getattr(self, "cost_matrix", None),
             categorical_features=self.categorical_features,
+            ordinal_features=self.ordinal_features,
             refuse_missing=_checks.choice("missing", self.missing, MISSING_POLICIES) == "error",
             balances_weights=self._BALANCES_WEIGHTS,
             earlier=earlier,
@@ -52,7 +58,7 @@ class TreeParameters:
         return data
 
     def _settings(self, data: TrainingData) -> Settings:
-        """Check the parameters and convert them for the core. `data` is the result of `_read`."""
+        """Check the parameters and convert them for the core."""
         max_features = _checks.feature_count(self.max_features, data.schema.n_features)
         random_splitter = _checks.choice("splitter", self.splitter, ("best", "random")) == "random"
         seed = _checks.seed(self.random_state)
@@ -60,12 +66,13 @@ class TreeParameters:
             seed = _checks.fresh_seed() if random_splitter or max_features < data.schema.n_features else 0
         split = _checks.choice("categorical_split", self.categorical_split, ("subset", "multiway"))
         return Settings(
-            self._CRITERIA[self.criterion],
+            self._criterion(),
             self.missing,
             max_surrogates=_checks.count("max_surrogates", self.max_surrogates, 0),
             is_multiway=split == "multiway",
             random_splitter=random_splitter,
             monotonic=read_constraints(self.monotonic_cst, data),
+            ordinal=data.orders,
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
             min_samples_split=_checks.row_limit("min_samples_split", self.min_samples_split, 2),
             min_samples_leaf=_checks.row_limit("min_samples_leaf", self.min_samples_leaf, 1),

@@ -39,12 +39,23 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         The folds for "cv" and "1se".
     n_jobs : int or None
         The most threads. None is every available core. It never changes a result.
+    ordinal_features : None, "from_dtype", a list of columns, or {column: [levels in order]}
+        Columns whose levels are cut in order. "from_dtype" takes every ordered categorical.
+    forced_splits : dict or None
+        The top of the tree, as {"feature": "Income", "threshold": 100, "children": [None, {"feature": "Job"}]}.
+        "levels" in place of "threshold" lists the first branch of a subset. With neither, the column's best
+        split is taken.
+    cost_matrix : {true: {predicted: cost}}, a square array with rows true, or None
+        The label is the class of least expected cost. An unlisted mistake costs 1.
+    cv_metric : "error" or "brier"
+        What "cv" and "1se" minimise: the error or its cost, or the Brier score of the probabilities.
     """
 
     __module__ = "rtree.estimators"
     _CRITERIA = CLASS_CRITERIA
 
     class_weight: ClassWeight
+    cost_matrix: Any
 
     def __init__(
         self,
@@ -69,6 +80,10 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         handle_unknown: str = "warn",
         cv: Any = 10,
         n_jobs: int | None = None,
+        ordinal_features: Any = None,
+        forced_splits: Any = None,
+        cost_matrix: Any = None,
+        cv_metric: str = "error",
     ) -> None:
         self._store_parameters(locals())
 
@@ -105,6 +120,8 @@ class DecisionTreeRegressor(Regressor, Cart):
         handle_unknown: str = "warn",
         cv: Any = 10,
         n_jobs: int | None = None,
+        ordinal_features: Any = None,
+        forced_splits: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -122,6 +139,7 @@ class ID3Classifier(TreeClassifier):
     max_depth: int | None
     min_gain: float
     class_weight: ClassWeight
+    cost_matrix: Any
 
     def __init__(
         self,
@@ -131,28 +149,32 @@ class ID3Classifier(TreeClassifier):
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
         class_weight: ClassWeight = None,
+        cost_matrix: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
-        settings = Settings(
-            "entropy",
-            is_multiway=True,
-            max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
-            min_gain=_checks.amount("min_gain", self.min_gain),
-            n_jobs=_checks.job_count(self.n_jobs),
-        )
         data = read_training_data(
             X,
             y,
             sample_weight,
             has_classes=True,
             class_weight=self.class_weight,
+            cost_matrix=self.cost_matrix,
             all_categorical=True,
             one_target="ID3Classifier",
-            n_jobs=settings.n_jobs,
+            n_jobs=_checks.job_count(self.n_jobs),
         )
-        return data, settings
+        return data, self._settings(data)
+
+    def _settings(self, data: TrainingData) -> Settings:
+        return Settings(
+            "entropy",
+            is_multiway=True,
+            max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
+            min_gain=_checks.amount("min_gain", self.min_gain),
+            n_jobs=_checks.job_count(self.n_jobs),
+        )
 
 
 class C45Classifier(TreeClassifier):
@@ -168,11 +190,12 @@ class C45Classifier(TreeClassifier):
         The confidence of pessimistic pruning. Lower prunes more, and None leaves the tree unpruned.
     subtree_raising : bool
         Whether pruning may put a node's heaviest child in its place.
-    max_depth, categorical_features, handle_unknown, n_jobs, class_weight
+    max_depth, categorical_features, handle_unknown, n_jobs, class_weight, cost_matrix
         As in `DecisionTreeClassifier`.
     """
 
     __module__ = "rtree.estimators"
+    _BALANCES_WEIGHTS = True  # in C4.5, weights count as rows
 
     min_samples_leaf: int
     confidence: float | None
@@ -180,6 +203,7 @@ class C45Classifier(TreeClassifier):
     max_depth: int | None
     categorical_features: Any
     class_weight: ClassWeight
+    cost_matrix: Any
 
     def __init__(
         self,
@@ -192,11 +216,28 @@ class C45Classifier(TreeClassifier):
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
         class_weight: ClassWeight = None,
+        cost_matrix: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
     def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
-        settings = Settings(
+        data = read_training_data(
+            X,
+            y,
+            sample_weight,
+            has_classes=True,
+            class_weight=self.class_weight,
+            cost_matrix=self.cost_matrix,
+            categorical_features=self.categorical_features,
+            one_target="C45Classifier",
+            balances_weights=self._BALANCES_WEIGHTS,
+            n_jobs=_checks.job_count(self.n_jobs),
+        )
+        # C4.5 takes thresholds and level counts from whole columns, so zero-weight rows are removed.
+        return data.without_weightless_rows(), self._settings(data)
+
+    def _settings(self, data: TrainingData) -> Settings:
+        return Settings(
             "c45",
             "fractional",
             is_multiway=True,
@@ -205,19 +246,6 @@ class C45Classifier(TreeClassifier):
             pessimism=self._pessimistic_pruning(),
             n_jobs=_checks.job_count(self.n_jobs),
         )
-        data = read_training_data(
-            X,
-            y,
-            sample_weight,
-            has_classes=True,
-            class_weight=self.class_weight,
-            categorical_features=self.categorical_features,
-            one_target="C45Classifier",
-            balances_weights=True,  # in C4.5, weights count as rows
-            n_jobs=settings.n_jobs,
-        )
-        # C4.5 takes thresholds and level counts from whole columns, so zero-weight rows are removed.
-        return data.without_weightless_rows(), settings
 
     def _pessimistic_pruning(self) -> tuple[float, float, bool] | None:
         raises_subtrees = _checks.flag("subtree_raising", self.subtree_raising)

@@ -35,6 +35,8 @@ def merge_columns(earlier: Fitted, X: object, own: Schema, own_table: Table) -> 
     special, codes = dict(before.special), {}
     for index, position in enumerate(positions):
         old, new = before.column(index), own.column(position)
+        if (index in before.ordinal) != (position in own.ordinal) or (index in before.ordinal and old != new):
+            raise cannot_continue(f"ordinal_features has changed for column {before.name(index)!r}")
         if old.kind == "category":
             where, codes[index] = column_title(before, index), column_of(table, index)
             if (codes[index] == UNSEEN).any():

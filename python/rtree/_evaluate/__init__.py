@@ -1,1 +1,1 @@
-"""Scoring a fitted model on held-out rows, and the reports that `evaluate` returns."""
+"""Scoring a fitted model on held-out rows, and the reports that `evaluate` and `segments` return."""

@@ -1,11 +1,15 @@
 """Labels, amounts and tables for people to read, as text and as HTML."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple, TypeAlias
 from unicodedata import combining, east_asian_width
 
+import numpy as np
+
+from .._input.schema import Array
 from .._input.values import plain_text
 
 _SEPARATOR = "  "
@@ -21,6 +25,24 @@ class Grid(NamedTuple):
 
 
 Block: TypeAlias = str | Grid
+
+
+class Report(ABC):
+    def __init__(self, n_rows: int, weights: Array | None) -> None:
+        self._n_rows = n_rows if weights is None else int(np.count_nonzero(weights))
+        self._is_weighted = weights is not None
+
+    @abstractmethod
+    def _blocks(self) -> list[Block]: ...
+
+    def _rows_in_words(self) -> str:
+        return f"{self._n_rows:,} {'weighted ' * self._is_weighted}row{'s' * (self._n_rows != 1)}"
+
+    def __repr__(self) -> str:
+        return as_text(self._blocks())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
 
 
 def label_names(labels: Iterable[object], longest: int = 32) -> list[str]:
@@ -70,7 +92,7 @@ def _grid_text(grid: Grid) -> str:
         return cell + room if column < grid.n_names else room + cell
 
     lines = (_SEPARATOR.join(padded(*cell) for cell in enumerate(row)) for row in [grid.headings, *grid.rows])
-    return "\n".join([grid.title, *lines])
+    return "\n".join([grid.title, *map(str.rstrip, lines)])
 
 
 def as_html(blocks: Sequence[Block]) -> str:

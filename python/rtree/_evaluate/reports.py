@@ -1,70 +1,59 @@
 """The reports that `evaluate` returns."""
 
 import math
-from abc import ABC, abstractmethod
 from functools import cached_property
 
 import numpy as np
 
+from .._input.costs import Costs
 from .._input.labels import label_key
 from .._input.schema import Array
+from .._input.targets import Targets
 from .._input.values import kind_of
-from .report_layout import Block, Grid, amount, as_html, as_text, label_names, text_width
+from .._model.class_choice import choose_classes
+from .intervals import scaled, wilson
+from .probabilities import Forecasts, probability_scores
+from .report_layout import Block, Grid, Report, amount, label_names, text_width
 
-_Z = 1.959963984540054  # the normal quantile at 0.975
 _WIDEST_TEXT = 100
 _MOST_IN_MATRIX = 20
 _MOST_CLASSES_LISTED = 40
 _LONGEST_RANKING = 15
 
 
-def _scaled(weights: Array | None) -> Array | None:
-    """Weights scaled so that their sum cannot overflow."""
-    return None if weights is None else weights / weights.max()
-
-
 def accuracy_score(codes: Array, predicted: Array, weights: Array | None) -> float:
     """With several targets, a row counts only if all of them are right. `predicted` may be flat."""
     is_right = codes == predicted.reshape(codes.shape)
-    return float(np.average(is_right.all(axis=1) if codes.ndim > 1 else is_right, weights=_scaled(weights)))
+    return float(np.average(is_right.all(axis=1) if codes.ndim > 1 else is_right, weights=scaled(weights)))
 
 
-class _Report(ABC):
-    def __init__(self, n_rows: int, weights: Array | None) -> None:
-        self._n_rows = n_rows if weights is None else int(np.count_nonzero(weights))
-        self._is_weighted = weights is not None
-
-    @abstractmethod
-    def _blocks(self) -> list[Block]: ...
-
-    def _rows_in_words(self) -> str:
-        return f"{self._n_rows:,} {'weighted ' * self._is_weighted}row{'s' * (self._n_rows != 1)}"
-
-    def __repr__(self) -> str:
-        return as_text(self._blocks())
-
-    def _repr_html_(self) -> str:
-        return as_html(self._blocks())
-
-
-class ClassificationReport(_Report):
+class ClassificationReport(Report):
     """How a classifier did on some rows.
 
     `labels` holds the fitted classes and any other label of these rows, sorted. `precision`, `recall` and
     `f1` have an entry for each, which is 0 where it would be 0/0. `accuracy_interval` is Wilson's at 95%,
-    for the effective number of rows.
+    for the effective number of rows. `roc_auc`, `log_loss` and `brier` judge the probabilities, and `cost` is
+    the mean under the `cost_matrix`, or else the error rate. A figure that the rows cannot give is NaN.
     """
 
     __module__ = "rtree._reports"
 
+    # For a report that was pickled without them.
+    roc_auc = log_loss = brier = cost = math.nan
+
     def __init__(
-        self, classes: Array, new_labels: Array, codes: Array, predicted: Array, weights: Array | None
+        self, classes: Array, new_labels: Array, targets: Targets, forecasts: Forecasts, costs: Costs | None
     ) -> None:
+        codes, _, weights = targets
         super().__init__(len(codes), weights)
+        predicted = choose_classes(forecasts.shares, costs)[forecasts.groups]
         self.accuracy = accuracy_score(codes, predicted, weights)
-        shares = _scaled(weights)
+        shares = scaled(weights)
         n_effective = len(codes) if shares is None else float(shares.sum() ** 2 / np.square(shares).sum())
-        self.accuracy_interval = _wilson(self.accuracy, n_effective)
+        low, high = wilson(self.accuracy, n_effective)
+        self.accuracy_interval = float(low), float(high)
+        self.roc_auc, self.log_loss, self.brier = probability_scores(forecasts, codes, weights)
+        self.cost = 1 - self.accuracy if costs is None else _mean_cost(costs, codes, predicted, weights)
 
         self.labels, positions = _merge_labels(classes, new_labels)
         n_labels = len(self.labels)
@@ -100,6 +89,7 @@ class ClassificationReport(_Report):
         low, high = self.accuracy_interval
         blocks: list[Block] = [
             f"Accuracy {self.accuracy:.4f} (95% interval {low:.4f} to {high:.4f}) on {self._rows_in_words()}",
+            *self._figures(),
             self._matrix_grid(names) or self._mistakes_grid(names),
             self._classes_grid(names),
         ]
@@ -108,6 +98,12 @@ class ClassificationReport(_Report):
             rest = f" and {len(self._unseen) - 3:,} more" if len(self._unseen) > 3 else ""
             blocks.append(f"Not seen in fit: {shown}{rest}")
         return blocks
+
+    def _figures(self) -> list[str]:
+        named = {"ROC AUC": self.roc_auc, "log loss": self.log_loss, "Brier score": self.brier}
+        parts = [f"{name} {figure:.4f}" for name, figure in named.items() if not math.isnan(figure)]
+        line = ", ".join([*parts, f"mean cost {amount(self.cost)}"])
+        return [line[0].upper() + line[1:]] if parts else []
 
     def _matrix_grid(self, names: list[str]) -> Grid | None:
         """None if it would be too large to read."""
@@ -158,12 +154,11 @@ def _ratio(part: Array, whole: Array) -> Array:
     return ratio
 
 
-def _wilson(share: float, n: float) -> tuple[float, float]:
-    pull = _Z**2 / n
-    centre = (share + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    # At 0 and 1, rounding could leave the share outside.
-    return min(max(centre - reach, 0.0), share), max(min(centre + reach, 1.0), share)
+def _mean_cost(costs: Costs, codes: Array, predicted: Array, weights: Array | None) -> float:
+    """A class that fit never saw is a mistake that costs 1."""
+    paid = np.array([*costs, [1.0] * len(costs)])[np.minimum(codes, len(costs)), predicted]
+    _, power = math.frexp(paid.max())  # so that the sum cannot overflow
+    return float(np.ldexp(np.average(np.ldexp(paid, -power), weights=scaled(weights)), power))
 
 
 def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
@@ -181,7 +176,7 @@ def _merge_labels(classes: Array, new_labels: Array) -> tuple[Array, Array]:
     return labels[order], np.argsort(order)
 
 
-class RegressionReport(_Report):
+class RegressionReport(Report):
     """How a regressor did on some rows: `rmse`, `mae` and `r2`.
 
     As in scikit-learn, `r2` is NaN for one row, and for a constant target is 1 if exact and else 0.
@@ -192,7 +187,7 @@ class RegressionReport(_Report):
     def __init__(self, numbers: Array, predicted: Array, weights: Array | None) -> None:
         super().__init__(len(numbers), weights)
         is_one_row = len(numbers) == 1
-        shares = _scaled(weights)
+        shares = scaled(weights)
         if shares is not None:
             present = shares > 0
             numbers, predicted, shares = numbers[present], predicted[present], shares[present]

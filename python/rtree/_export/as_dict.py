@@ -29,7 +29,10 @@ def to_dict(tree: Description) -> dict[str, Any]:
 def _feature(schema: Schema, index: int) -> dict[str, Any]:
     column = schema.column(index)
     feature = {"name": schema.name(index), "kind": column.kind}
-    return {**feature, "levels": _plain_list(column.levels)} if column.kind == "category" else feature
+    if column.kind != "category":
+        return feature
+    order = {"order": _levels(schema, index, range(len(column.levels)))} if index in schema.ordinal else {}
+    return {**feature, "levels": _plain_list(column.levels), **order}
 
 
 def _outcome(tree: Description, id: int, values: list[float], classes: list[Any] | None) -> dict[str, Any]:
@@ -37,7 +40,7 @@ def _outcome(tree: Description, id: int, values: list[float], classes: list[Any]
         return {"value": values[0], "prediction": values[0]}
     rows, weights = tree.tree.class_counts(id)
     counts = {"class_rows": list(map(int_if_whole, rows)), "class_weights": _plain_list(weights)}
-    return {"value": values, "prediction": classes[tree.majorities[id]], **counts}
+    return {"value": values, "prediction": classes[tree.predicted[id]], **counts}
 
 
 def _split(tree: Description, id: int) -> dict[str, Any]:
@@ -63,8 +66,20 @@ def _rule(schema: Schema, division: SplitRule) -> dict[str, Any]:
     described: dict[str, Any] = {"feature": schema.name(division.feature), "kind": division.kind}
     if division.cut is not None:
         return {**described, "threshold": _plain(division.cut.at)}
-    levels = schema.column(division.feature).levels
-    return {**described, "levels": [[_plain(levels[code]) for code in codes] for codes in division.levels]}
+    sides = [_levels(schema, division.feature, codes) for codes in division.levels]
+    if division.feature in schema.ordinal:
+        lowest = (schema.column(division.feature).order or ())[0]
+        lower = (side[-1] for side, codes in zip(sides, division.levels, strict=True) if lowest in codes)
+        described["threshold"] = next(lower, None)
+    return {**described, "levels": sides}
+
+
+def _levels(schema: Schema, feature: int, codes: Iterable[int]) -> list[Any]:
+    """Those of an ordinal column are in its order."""
+    column = schema.column(feature)
+    if feature in schema.ordinal:
+        codes = filter(set(codes).__contains__, column.order or ())
+    return [_plain(column.levels[code]) for code in codes]
 
 
 def _plain_list(values: Iterable[object]) -> list[Any]:

@@ -133,8 +133,8 @@ def _notes(tree: Description, shown: list[int], depth: int) -> list[str]:
     if tree.is_weighted:
         notes.append("Bars and predictions go by weight, not by rows.")
     leaves = (node for node in shown if tree.split(node) is None)
-    if any(tree.values[node, tree.majorities[node]] < tree.values[node].max() - 1e-9 for node in leaves):
-        notes.append("Some leaves predict a class other than their most likely one.")
+    if any(tree.values[node, tree.predicted[node]] < tree.values[node].max() - 1e-9 for node in leaves):
+        notes.append("Some leaves predict a class other than their most likely one, because it costs less.")
     return notes
 
 
@@ -167,7 +167,7 @@ class _Writer:
             card = card._replace(edge=edge, route=route, condition=words.whole, n_levels=words.n_levels)
         split = tree.split(node)
         if split is None:
-            outline = palette.LINE if tree.labels is None else self._colours[tree.majorities[node]]
+            outline = palette.LINE if tree.labels is None else self._colours[tree.predicted[node]]
             return card._replace(title=self._prediction(node), outline=outline, is_leaf=True)
         card = card._replace(title=column_name(tree, split.division.feature) + "?")
         if is_cut:
@@ -248,4 +248,4 @@ class _Writer:
             return palette.PAPER
         if self._shading is not None:
             return self._shading.fill(float(tree.values[node, self._shading.column]))
-        return palette.PAPER if tree.split(node) else palette.tint(self._colours[tree.majorities[node]], 0.18)
+        return palette.PAPER if tree.split(node) else palette.tint(self._colours[tree.predicted[node]], 0.18)

@@ -1,13 +1,16 @@
 """The values of one column that take a branch or a whole path, and how that reads."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from .._input.schema import Column
-from .description import Branch, Cut, Description, Test
+from .description import Branch, Cut, Description, Split, Test, branches_of, read_split
 from .formatting import level_list, percent, printable
 from .thresholds import printed
+
+if TYPE_CHECKING:
+    from .._core import _Split
 
 UNSEEN_NOTE = "A level never seen in fit counts as missing, as does one that no branch of a split covers."
 
@@ -79,14 +82,13 @@ class Visit(NamedTuple):
     path: Mapping[int, Condition]  # the same for this node's rows
 
 
-def condition_of(tree: Description, parent: int, branch: Branch) -> Condition:
+def condition_of(tree: Description, split: Split | None, branch: Branch) -> Condition:
     test, *surrogates = branch.tests
     missing = 0.0 if tree.policy == "error" else 1.0 if surrogates else float(branch.otherwise)
     route = Condition(missing=missing, by_surrogates=bool(surrogates))
     if test.cut is not None:
         return route._replace(high=test.cut) if test.below else route._replace(low=test.cut)
     listed, unrefused = Levels(frozenset(test.passing), False), Levels(frozenset(test.failing))
-    split = tree.split(parent)
     return route._replace(
         levels=unrefused if test.rest else listed,
         possible=listed if test.rest is False else unrefused,
@@ -108,7 +110,7 @@ def visits_below(tree: Description, visit: Visit) -> list[Visit]:
     below = []
     for branch in tree.branches(visit.node):
         feature = branch.tests[0].feature
-        merged = visit.path.get(feature, EVERYTHING) & condition_of(tree, visit.node, branch)
+        merged = visit.path.get(feature, EVERYTHING) & condition_of(tree, tree.split(visit.node), branch)
         path = {**visit.path, feature: merged}
         below.append(Visit(branch.node, visit.depth + 1, visit.node, branch, visit.path, path))
     return below
@@ -119,7 +121,7 @@ def edge_phrase(tree: Description, visit: Visit) -> Phrase:
     assert visit.parent is not None and visit.branch is not None
     feature = visit.branch.tests[0].feature
     before = visit.above.get(feature, EVERYTHING)
-    own = condition_of(tree, visit.parent, visit.branch)
+    own = condition_of(tree, tree.split(visit.parent), visit.branch)
     if not before.missing:
         own = own._replace(missing=0.0, by_surrogates=False)
     if visit.branch.stops:
@@ -132,7 +134,9 @@ def phrase(
     tree: Description, feature: int, condition: Condition, among: Levels = EVERYTHING.levels
 ) -> Phrase:
     name, column = column_name(tree, feature), tree.schema.column(feature)
-    if column.kind == "category":
+    if feature in tree.schema.ordinal and (run := _run_text(column, condition.levels.members(column))):
+        (lead, known), n_levels = run, 0
+    elif column.kind == "category":
         lead, (known, n_levels) = "", _levels_text(column, condition, among)
     else:
         (lead, known), n_levels = _range_text(column, condition), 0
@@ -147,6 +151,16 @@ def phrase(
     return Phrase(name, known, missing, f"{lead}{name} {known} {missing}".rstrip(), n_levels)
 
 
+def split_text(tree: Description, facts: "_Split") -> str:
+    """A split that is not in the tree: the condition of its first branch, or the levels of a multiway one."""
+    feature, kind, _, codes = facts[0]
+    if kind == "multiway":
+        levels = _braces(tree.schema.column(feature), [code for (code,) in codes])
+        return f"{column_name(tree, feature)}: a branch for each of {levels}"
+    split = read_split(facts, [(0, 0.0)] * 2)
+    return phrase(tree, feature, condition_of(tree, split, branches_of(split, 0)[0])).whole
+
+
 def column_name(tree: Description, feature: int) -> str:
     return printable(tree.schema.name(feature))
 
@@ -154,6 +168,8 @@ def column_name(tree: Description, feature: int) -> str:
 def test_text(tree: Description, test: Test) -> str:
     """What a surrogate asks. Both sides of a categorical one are named, as other levels get no answer."""
     name, column = column_name(tree, test.feature), tree.schema.column(test.feature)
+    if test.feature in tree.schema.ordinal and (run := _run_text(column, set(test.passing))):
+        return f"{run[0]}{name} {run[1]}"
     if test.cut is None:
         others = f" against {_braces(column, test.failing)}" if test.failing else ""
         return f"{name} in {_braces(column, test.passing)}{others}"
@@ -179,6 +195,18 @@ def _range_text(column: Column, condition: Condition) -> tuple[str, str]:
     if high is None:
         return "", "is true" if _splits_flags(column, low) else f">{or_equal} {start.text}"
     return f"{start.text} <{or_equal} ", _upper_bound(column, high)
+
+
+def _run_text(column: Column, codes: Collection[int]) -> tuple[str, str] | None:
+    """The same for an ordinal column's levels. None unless they are consecutive, and neither all nor none."""
+    order = column.order or ()
+    places = [place for place, code in enumerate(order) if code in codes]
+    if len(places) in (0, len(order)) or places[-1] - places[0] >= len(places):
+        return None
+    (before,), (last,) = (level_list(column, [order[place]]) for place in (places[0] - 1, places[-1]))
+    if places[-1] == len(order) - 1:
+        return "", f"> {before}"
+    return f"{before} < " if places[0] else "", f"<= {last}"
 
 
 def _upper_bound(column: Column, cut: Cut) -> str:

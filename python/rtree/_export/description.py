@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._input.schema import Schema
+from .._input.schema import Array, Schema
+from .._model.class_choice import scoring
 from .statistics import Statistics, differ
 
 if TYPE_CHECKING:
-    from .._core import _Rule
+    from .._core import _Rule, _Split
 
 
 class Cut(NamedTuple):
@@ -78,7 +79,7 @@ class Description:
         self.labels = labels
         self.policy = policy
         self.rows, self.weights = statistics.rows, statistics.weights
-        self.values, self.majorities = statistics.values, statistics.majorities
+        self.values, self.predicted = statistics.values, statistics.predicted
         self.constrained = statistics.constrained
         self._splits: dict[int, Split | None] = {}
 
@@ -91,7 +92,7 @@ class Description:
         return self.tree.gains().data
 
     def prediction(self, node: int) -> Any:
-        return float(self.values[node, 0]) if self.labels is None else self.labels[self.majorities[node]]
+        return float(self.values[node, 0]) if self.labels is None else self.labels[self.predicted[node]]
 
     def class_shares(self, node: int) -> tuple[list[float], list[float]]:
         """Each class's share of the training rows, and of their weight, whatever the node predicts."""
@@ -101,7 +102,8 @@ class Description:
 
     def split(self, node: int) -> Split | None:
         if node not in self._splits:
-            self._splits[node] = self._read_split(node)
+            facts = self.tree.split(node)
+            self._splits[node] = None if facts is None else read_split(*facts)
         return self._splits[node]
 
     def children(self, node: int) -> list[int]:
@@ -114,21 +116,7 @@ class Description:
     def branches(self, node: int) -> list[Branch]:
         """A branch for each child, and after those of a multiway split one for the rows that stop."""
         split = self.split(node)
-        if split is None:
-            return []
-        own = split.division
-        # Without surrogates or fractional rows, a level that the node never saw takes the fallback branch.
-        is_settled = split.missing == "branch"
-        branches = []
-        for position, (child, share) in enumerate(zip(split.children, split.shares, strict=True)):
-            is_fallback = position == split.fallback
-            rest = False if own.kind == "multiway" else is_fallback if is_settled else None
-            tests = [_test(own, position, rest), *(_test(by, position, None) for by, _ in split.surrogates)]
-            branches.append(Branch(child, tuple(tests), share if split.missing == "spread" else is_fallback))
-        if own.kind == "multiway":
-            unplaced = Test(own.feature, failing=[code for codes in own.levels for code in codes], rest=True)
-            branches.append(Branch(node, (unplaced,), split.missing == "stop", stops=True))
-        return branches
+        return [] if split is None else branches_of(split, node)
 
     @cached_property
     def used_features(self) -> list[int]:
@@ -140,7 +128,13 @@ class Description:
     @cached_property
     def spreads(self) -> bool:
         """Whether a row can enter several branches."""
-        return any(split.missing == "spread" for split in self.splits())
+        return self.tree.spreads_rows
+
+    @cached_property
+    def scores(self) -> tuple[Array, float]:
+        """What a spread row sums over its nodes, and the factor for a tie with the largest sum."""
+        matrix, tied = scoring(self.statistics.costs)
+        return self.values if matrix is None else self.values @ matrix, tied
 
     @cached_property
     def is_weighted(self) -> bool:
@@ -177,23 +171,31 @@ class Description:
             branches.append(branches.pop(max(zip(depths, range(len(depths)), strict=True))[1]))
         return branches
 
-    def _read_split(self, node: int) -> Split | None:
-        facts = self.tree.split(node)
-        if facts is None:
-            return None
-        (rule, missing, fallback, ranked, majority), ends = facts
-        width = len(ends)
-        surrogates = [(_division(by, "subset", to, width), agreement) for by, to, agreement in ranked]
-        children, shares = [child for child, _ in ends], [share for _, share in ends]
-        return Split(
-            _division(rule, rule[1], range(width), width),
-            children,
-            shares,
-            missing,
-            fallback,
-            surrogates,
-            majority,
-        )
+
+def read_split(facts: "_Split", ends: Sequence[tuple[int, float]]) -> Split:
+    """`ends` has each child with its share of the weight."""
+    rule, missing, fallback, ranked, majority = facts
+    width = len(ends)
+    surrogates = [(_division(by, "subset", to, width), agreement) for by, to, agreement in ranked]
+    children, shares = [child for child, _ in ends], [share for _, share in ends]
+    division = _division(rule, rule[1], range(width), width)
+    return Split(division, children, shares, missing, fallback, surrogates, majority)
+
+
+def branches_of(split: Split, node: int) -> list[Branch]:
+    own = split.division
+    # Without surrogates or fractional rows, a level that the node never saw takes the fallback branch.
+    is_settled = split.missing == "branch"
+    branches = []
+    for position, (child, share) in enumerate(zip(split.children, split.shares, strict=True)):
+        is_fallback = position == split.fallback
+        rest = False if own.kind == "multiway" else is_fallback if is_settled else None
+        tests = [_test(own, position, rest), *(_test(by, position, None) for by, _ in split.surrogates)]
+        branches.append(Branch(child, tuple(tests), share if split.missing == "spread" else is_fallback))
+    if own.kind == "multiway":
+        unplaced = Test(own.feature, failing=[code for codes in own.levels for code in codes], rest=True)
+        branches.append(Branch(node, (unplaced,), split.missing == "stop", stops=True))
+    return branches
 
 
 def _shares(amounts: list[float]) -> list[float]:

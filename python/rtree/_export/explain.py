@@ -131,7 +131,7 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
     if branch.stops:
         return f"{fact}, which has no branch, so the row ends here"
     own = branch._replace(tests=(_with_enough_digits(tree, branch.tests[0], row),))
-    taken = phrase(tree, feature, condition_of(tree, node, own)._replace(missing=0.0))
+    taken = phrase(tree, feature, condition_of(tree, tree.split(node), own)._replace(missing=0.0))
     if not taken.known:
         return fact if math.isnan(number) else f"{fact}, which counts as missing here"
     is_unseen = number == UNSEEN and branch.tests[0].cut is None

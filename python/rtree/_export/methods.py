@@ -54,12 +54,12 @@ class Exports:
         """The flowchart for Graphviz. By default a big tree is cut where it stays legible."""
         return to_dot(describe_model(self), max_depth)
 
-    def to_sql(self, dialect: str = "sqlite", *, proba: object = None) -> str:
-        """One expression for the prediction, or for the probability of the class `proba`.
+    def to_sql(self, dialect: str = "sqlite", *, proba: object = None, leaf: bool = False) -> str:
+        """One expression for the prediction, the probability of the class `proba`, or the id of the `leaf`.
 
         `dialect` is "sqlite", "postgresql" or "duckdb".
         """
-        return to_sql(describe_model(self), dialect, proba)
+        return to_sql(describe_model(self), dialect, proba, leaf)
 
     def to_python(self) -> str:
         """The source of a `predict(row)` that takes a dict and needs only the standard library."""

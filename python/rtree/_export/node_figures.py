@@ -38,7 +38,7 @@ def class_table(
         sums = ((sum(column[code] for code in codes), sum(column)) for column in columns)
         return [amount(part) if places is None else share_text(part, whole, places) for part, whole in sums]
 
-    named, others = _named_classes(columns, tree.majorities[node], most)
+    named, others = _named_classes(columns, tree.predicted[node], most)
     lines = [ClassLine("", "", ["rows", "weight"], is_heading=True)] * tree.is_weighted
     lines += [ClassLine(colours[code], value_text(tree.labels[code]), cells([code])) for code in named]
     if others:

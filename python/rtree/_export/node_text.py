@@ -32,7 +32,7 @@ def constraint_text(tree: Description, node: int) -> str:
         return ""
     if tree.labels is None:
         return "value constrained"
-    return f"constrained to {percent(tree.values[node, tree.majorities[node]])} {prediction_text(tree, node)}"
+    return f"constrained to {percent(tree.values[node, tree.predicted[node]])} {prediction_text(tree, node)}"
 
 
 def outcome_text(tree: Description, node: int) -> str:
@@ -42,7 +42,7 @@ def outcome_text(tree: Description, node: int) -> str:
 
 def _counts_text(tree: Description, node: int) -> str:
     """The rows, by class, and their weights where those differ."""
-    if tree.labels is None:
+    if tree.labels is None or not tree.rows[node]:
         return size_text(tree, node)
     rows, weights = tree.tree.class_counts(node)
     text = f"{counted(tree.rows[node], 'row')}: {by_class(tree, rows)}"

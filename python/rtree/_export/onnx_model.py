@@ -1,6 +1,7 @@
 """`to_onnx`: one tree, or many and the way they combine, as an ONNX model."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from .._checks import invalid, optional_import
 from .._core import Tree, __version__
+from .._input.costs import Costs
 from .._input.schema import UNSEEN, Array, Schema
 from .._input.values import as_number, plain_text
-from .._model.class_choice import TIED
+from .._model.class_choice import scoring
 from .._model.fitted import Fitted
 from .description import Description
 from .onnx_nodes import FIRST_CODE, Ensemble
@@ -28,14 +30,12 @@ _OPSETS = {"": 21, _ML: 5}
 
 def to_onnx(fitted: Fitted, missing_text: str) -> "ModelProto":
     fitted.require_one_target("to_onnx")
-    schema, labels, trees = fitted.schema, fitted.labels(), fitted.trees
+    trees, costs = fitted.trees, fitted.record.costs
+    build = partial(build_onnx, fitted.schema, fitted.labels(), trees, costs=costs, missing_text=missing_text)
     if fitted.record.boosting is None:
-        return build_onnx(schema, labels, trees, scale=1 / len(trees), missing_text=missing_text)
+        return build(scale=1 / len(trees))
     baseline, link = fitted.record.boosting
-    feeds = [index % len(baseline) for index in range(len(trees))]
-    return build_onnx(
-        schema, labels, trees, feeds=feeds, baseline=baseline, link=link, missing_text=missing_text
-    )
+    return build(feeds=[index % len(baseline) for index in range(len(trees))], baseline=baseline, link=link)
 
 
 def build_onnx(
@@ -47,6 +47,7 @@ def build_onnx(
     baseline: Sequence[float] | None = None,
     scale: float = 1.0,
     link: str = "identity",
+    costs: Costs | None = None,
     missing_text: str = "",
 ) -> "ModelProto":
     """The model whose output k is `link(baseline[k] + scale * the sum of the leaf values that feed k)`.
@@ -81,9 +82,11 @@ def build_onnx(
         graph.output("value", graph.add("Squeeze", total, _axis(1)), np.dtype(np.float64), ["rows"])
     else:
         classes = _label_array(labels)
-        enough = graph.add("Mul", graph.add("ReduceMax", total, _axis(1)), np.array(TIED))
+        matrix, tied = scoring(costs)
+        scores = total if matrix is None else graph.add("MatMul", total, matrix)
+        enough = graph.add("Mul", graph.add("ReduceMax", scores, _axis(1)), np.array(tied))
         is_top = graph.add(
-            "Cast", graph.add("GreaterOrEqual", total, enough), to=graph.onnx.TensorProto.INT32
+            "Cast", graph.add("GreaterOrEqual", scores, enough), to=graph.onnx.TensorProto.INT32
         )
         label = graph.add("Gather", classes, graph.add("ArgMax", is_top, axis=1, keepdims=0))
         graph.output("label", label, classes.dtype, ["rows"])

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
 
 from .._input.values import as_number, plain_text
-from .._model.class_choice import TIED
 from .description import Branch, Description, Test
 from .value_kinds import value_kind
 
@@ -113,7 +112,7 @@ class _Writer:
         return [
             *start,
             f"labels = [{', '.join(map(_constant, tree.labels))}]",
-            f"enough = max(totals) * {TIED!r}",
+            f"enough = max(totals) * {tree.scores[1]!r}",
             "return next(label for label, total in zip(labels, totals) if total >= enough)",
         ]
 
@@ -144,7 +143,7 @@ class _Writer:
         tree = self._tree
         if not tree.spreads:
             return f"return {_constant(tree.prediction(node))}"
-        values = {position: value for position, value in enumerate(tree.values[node].tolist()) if value}
+        values = {position: value for position, value in enumerate(tree.scores[0][node].tolist()) if value}
         return f"_add(totals, part{nesting}, {values})"
 
     def _part(self, branch: Branch) -> str:

@@ -3,10 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._checks import choice, invalid
-from .._input.messages import listing
-from .._input.values import as_number, family, kind_of, plain_number, plain_text
-from .._model.class_choice import TIED
+from .._checks import choice, flag, invalid
+from .._input.labels import find_value
 from .description import Description
 from .sql_conditions import Conditions, call
 from .sql_dialects import DIALECTS, Dialect
@@ -19,9 +17,18 @@ _MOST_TERMS = 16
 _DEEPEST_WEIGHTED_SUM = 200
 
 
-def to_sql(tree: Description, dialect_name: object, proba: object) -> str:
+def to_sql(tree: Description, dialect_name: object, proba: object, leaf: object) -> str:
     dialect = DIALECTS[choice("dialect", dialect_name, DIALECTS)]
     conditions = Conditions(tree, dialect)
+    if flag("leaf", leaf):
+        if proba is not None:
+            raise ValueError("to_sql gives one expression, so proba and leaf=True cannot be combined.")
+        if tree.spreads:
+            raise ValueError(
+                "leaf=True does not support fractional rows, which end in several leaves. Fit with "
+                "missing='separate' or 'surrogate', or use apply."
+            )
+        return _cases(tree, conditions, str)
     if proba is not None or tree.labels is None:
         values = tree.values[:, 0 if proba is None else _class_code(tree.labels, proba)].tolist()
         if tree.spreads:
@@ -33,23 +40,13 @@ def to_sql(tree: Description, dialect_name: object, proba: object) -> str:
     labels = list(map(dialect.label, tree.labels))
     if tree.spreads:
         return _largest_share(tree, conditions, dialect, labels)
-    return _cases(tree, conditions, lambda node: labels[tree.majorities[node]])
+    return _cases(tree, conditions, lambda node: labels[tree.predicted[node]])
 
 
 def _class_code(labels: Sequence[Any] | None, label: object) -> int:
     if labels is None:
         raise invalid("proba", label, "None for a regressor")
-
-    def key(value: object) -> tuple[str, object]:
-        kind = family(kind_of(value) or "unreadable")
-        if kind in ("text", "unreadable"):
-            return kind, plain_text(value)
-        return kind, plain_number(value) if kind == "number" else as_number(value)
-
-    keys = list(map(key, labels))
-    if key(label) not in keys:
-        raise invalid("proba", label, f"one of the classes ({listing(labels)})")
-    return keys.index(key(label))
+    return find_value(labels, label, "proba", "classes")
 
 
 def _cases(tree: Description, conditions: Conditions, outcome: Callable[[int], str]) -> str:
@@ -122,18 +119,20 @@ def _bracket_depth(n_terms: int) -> int:
 
 
 def _largest_share(tree: Description, conditions: Conditions, dialect: Dialect, labels: list[str]) -> str:
-    def share(code: int) -> str:
-        return _weighted_sum(tree, conditions, dialect, tree.values[:, code].tolist())
+    scores, tied = tree.scores
 
-    if len(labels) == 2:
-        half = dialect.number(1 / (1 + TIED))  # the first class wins a tie
+    def share(code: int) -> str:
+        return _weighted_sum(tree, conditions, dialect, scores[:, code].tolist())
+
+    if len(labels) == 2 and tree.statistics.costs is None:
+        half = dialect.number(1 / (1 + tied))  # the first class wins a tie
         return f"CASE WHEN {share(1)} > {half} THEN {labels[1]} ELSE {labels[0]} END"
     # An alias would hide a column of the same name.
     stem = "p"
     while any(name.lower().startswith(stem) for name in tree.schema.names or ()):
         stem += "_"
     names = [f"{stem}{code}" for code in range(len(labels))]
-    enough = f"{call(dialect.greatest, names)} * {dialect.number(TIED)}"
+    enough = f"{call(dialect.greatest, names)} * {dialect.number(tied)}"
     whens = [f"  WHEN {name} >= {enough} THEN {label}" for name, label in zip(names, labels, strict=True)]
     shares = ",\n".join(f"{share(code)} AS {name}" for code, name in enumerate(names))
     return "\n".join(["(SELECT CASE", *whens, "END FROM (SELECT", f"{shares}{dialect.fence}) AS {stem})"])

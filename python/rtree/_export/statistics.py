@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from .._core import Tree
+from .._input.costs import Costs
 from .._input.schema import Array
 from .._model.fitted import Fitted
 
@@ -14,11 +15,12 @@ from .._model.fitted import Fitted
 class Statistics:
     """An entry for each node. Most are memory views, which give Python numbers without building a list."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, costs: Costs | None = None) -> None:
         self.tree = tree
+        self.costs = costs
         self.rows: Sequence[float] = tree.rows().data
         self.weights: Sequence[float] = tree.weights().data
-        self.majorities: Sequence[int] = tree.majorities().data
+        self.predicted: Sequence[int] = tree.labels(costs).data  # class codes
         self.constrained: Sequence[int] = tree.constrained().data
         self.values: Array = tree.predictions().reshape(tree.node_count, -1)
 
@@ -29,7 +31,7 @@ class Statistics:
     @cached_property
     def missing_seen(self) -> Array:
         """True at a split where some training row had a missing value, or where that is unknown."""
-        return np.ones(self.tree.node_count, bool)
+        return self.tree.missing_seen()
 
     @cached_property
     def value_range(self) -> tuple[float, float]:
@@ -41,7 +43,7 @@ _KEPT: WeakKeyDictionary[Fitted, Statistics] = WeakKeyDictionary()
 
 def statistics_of(fitted: Fitted) -> Statistics:
     if fitted not in _KEPT:
-        _KEPT[fitted] = Statistics(fitted.tree)
+        _KEPT[fitted] = Statistics(fitted.tree, fitted.record.costs)
     return _KEPT[fitted]
 
 

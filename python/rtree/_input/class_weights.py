@@ -9,6 +9,7 @@ import numpy as np
 
 from .messages import did_you_mean, listing, show
 from .schema import Array
+from .targets import Targets
 from .values import as_number, attoseconds, family, kind_of
 
 ClassWeight: TypeAlias = Mapping[Any, float] | list[Mapping[Any, float]] | str | None
@@ -33,6 +34,29 @@ def weigh_targets(
         if not weights.any():
             raise ValueError(f"class_weight={show(class_weight)} leaves every row with a weight of zero.")
     return weights
+
+
+def class_factors(targets: Targets, weighted: Array | None) -> list[float]:
+    """In proportion, what `weigh_targets` multiplied each class's weights by. Empty if it did nothing."""
+    codes, n_classes, weights = targets
+    if weighted is None or weighted is weights or codes.ndim > 1:
+        return []
+    before = np.bincount(codes, None if weights is None else weights / weights.max(), n_classes)
+    after = np.bincount(codes, weighted / weighted.max(), n_classes)
+    with np.errstate(over="ignore"):
+        factors = np.divide(after, before, out=np.ones(n_classes), where=before > 0)
+    return list(np.where(np.isfinite(factors), factors, 0).tolist())
+
+
+def likely_class_factors(class_weight: object, classes: Array, rows: Array, weights: Array) -> Array:
+    """The same from the parameter, and from each class's training rows and weight. NaN if unknown."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if not isinstance(class_weight, str):
+        return _class_factors(_mappings(class_weight, 1)[0], classes)
+    # "balanced" can be undone only if it alone made the weights, which leaves the classes equal.
+    is_even = np.allclose(weights[rows > 0], rows.sum() / np.count_nonzero(rows))
+    return 1 / np.maximum(rows, 1) if is_even else np.full(len(classes), np.nan)
 
 
 def _mappings(class_weight: object, n_targets: int) -> Sequence[Mapping[Any, Any]]:

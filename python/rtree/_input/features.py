@@ -12,6 +12,7 @@ from .columns import Factorized, Form, as_floats, missing_rows, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import learn_levels
 from .messages import listing
+from .ordinal_features import ordinal_codes, ordinal_columns
 from .schema import NUMBER, Array, Column, Schema, SparseTable, Table
 from .sources import Source, open_table
 from .sparse import columns_where
@@ -24,6 +25,7 @@ def learn_features(
     X: object,
     categorical_features: object,
     *,
+    ordinal_features: object = None,
     all_categorical: bool = False,
     refuse_missing: bool = False,
     n_jobs: int | None = 1,
@@ -49,9 +51,11 @@ def learn_features(
             "held dense. Pass X.toarray(), or use C45Classifier."
         )
     listed = set(range(source.n_columns)) if all_categorical else listed_columns(categorical_features, schema)
+    ordinal = ordinal_columns(ordinal_features, schema, source)
+    schema = schema._replace(ordinal=tuple(ordinal))
     if source.sparse is not None:
-        return schema, _learn_sparse(source, schema, listed or set(), refuse_missing)
-    if source.matrix is not None and not listed:
+        return schema, _learn_sparse(source, schema, {*(listed or ()), *ordinal}, ordinal, refuse_missing)
+    if source.matrix is not None and not (listed or ordinal):
         return schema, _learn_matrix(source.matrix, source, schema, refuse_missing)
 
     table: list[Array | None] = [None] * source.n_columns
@@ -61,8 +65,13 @@ def learn_features(
     for index, floats in enumerate(table):
         where, is_listed = column_title(schema, index), None if listed is None else index in listed
         kind, levels, order = described[index] or ("", (), None)
+        if index in ordinal:
+            form, column = source.read(index, where), ordinal[index]
+            if refuse_missing:
+                require_known(missing_rows(form), where)
+            table[index] = ordinal_codes(column, form, where)
         # The core goes by types alone, so a column that is listed against its type is read again.
-        if floats is None or is_listed not in (None, bool(levels)):
+        elif floats is None or is_listed not in (None, bool(levels)):
             column, floats = _learn_column(source.read(index, where), where, is_listed, refuse_missing)
             if all_categorical:
                 data_warnings.warn_of_continuous_levels(column, floats, where)
@@ -112,7 +121,9 @@ def _learn_matrix(matrix: Array, source: Source, schema: Schema, refuse_missing:
     return matrix_floats(matrix, schema, refuse_missing)
 
 
-def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missing: bool) -> SparseTable:
+def _learn_sparse(
+    source: Source, schema: Schema, listed: set[int], ordinal: dict[int, Column], refuse_missing: bool
+) -> SparseTable:
     table, dtype = sparse_floats(source, schema, refuse_missing, by_row=False), source.sparse.dtype
     if dtype.kind == "b":
         schema.special.update(dict.fromkeys(range(schema.n_features), Column("boolean")))
@@ -123,6 +134,10 @@ def _learn_sparse(source: Source, schema: Schema, listed: set[int], refuse_missi
                 data_warnings.warn_of_large_integers(source.read(index, where), where)
     for index in sorted(listed):
         where = column_title(schema, index)
-        schema.special[index], codes = learn_levels(source.read(index, where), where)
+        form = source.read(index, where)
+        if index in ordinal:
+            schema.special[index], codes = ordinal[index], ordinal_codes(ordinal[index], form, where)
+        else:
+            schema.special[index], codes = learn_levels(form, where)
         table.overrides.append((index, codes))
     return table

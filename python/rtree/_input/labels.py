@@ -1,12 +1,12 @@
 """Comparing labels with those of a fit, whatever container each came in."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 
 from .intervals import respell_intervals
-from .messages import KIND_WORDS, listing
+from .messages import KIND_WORDS, did_you_mean, listing, show
 from .schema import Array
 from .values import attoseconds, family, kind_of, plain_number, plain_text
 
@@ -26,6 +26,22 @@ def match_labels(classes: Array, labels: Array, codes: Array, name: str) -> tupl
 
 def _keys(labels: Array, kind: str, known: Collection[object]) -> list[object]:
     return respell_intervals(list(labels), [label_key(label, kind) for label in labels], known)
+
+
+def find_value(values: Sequence[Any], wanted: object, owner: str, noun: str) -> int:
+    """The position of a label or a level that a parameter names."""
+    keys = list(map(_typed_key, values))
+    if (key := _typed_key(wanted)) not in keys:
+        raise ValueError(
+            f"{owner} names {show(wanted)}, which is not one of the {noun} ({listing(values)})."
+            f"{did_you_mean(wanted, values)}"
+        )
+    return keys.index(key)
+
+
+def _typed_key(value: object) -> tuple[str, object]:
+    kind = family(kind_of(value) or "unreadable")
+    return kind, None if kind == "unreadable" else label_key(value, kind)
 
 
 def label_key(label: Any, kind: str) -> object:

@@ -49,6 +49,7 @@ class Schema(NamedTuple):
     names: tuple[str, ...] | None
     special: dict[int, Column]
     labels: tuple[str, ...] | None = None  # as text, if there were labels but they were not all text
+    ordinal: tuple[int, ...] = ()  # the categories that are only ever cut in their order
 
     def column(self, index: int) -> Column:
         return self.special.get(index, NUMBER)

@@ -36,6 +36,20 @@ def read_series(series: Any, where: str) -> Form:
     return read_array(series.to_numpy(), where)
 
 
+def declared_order(series: Any) -> list[Any] | None:
+    """The levels of an ordered categorical type in their order, whether or not they occur."""
+    if is_a(series, "polars", "Series"):
+        return series.dtype.categories.to_list() if type(series.dtype).__name__ == "Enum" else None
+    if _is_pandas(series):
+        if getattr(series.dtype, "ordered", False):
+            return list(series.dtype.categories.tolist())
+        series = pandas_buffer(series) if is_a(series.dtype, "pandas", "ArrowDtype") else None
+    if not (_is_arrow(series) and getattr(series.type, "ordered", False)):
+        return None
+    entries = (entry for chunk in getattr(series, "chunks", [series]) for entry in chunk.dictionary.to_pylist())
+    return [entry for entry in dict.fromkeys(entries) if entry is not None]
+
+
 def _is_pandas(value: object) -> bool:
     return is_a(value, "pandas", "Series", "Index") or is_a(value, "pandas.api.extensions", "ExtensionArray")
 

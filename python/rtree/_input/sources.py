@@ -13,7 +13,7 @@ from .column_labels import find_each, is_default, label_texts
 from .columns import Form, read_array, read_objects
 from .messages import listing, show
 from .schema import Array
-from .series import is_series, pandas_buffer, pandas_columns, polars_buffer, read_series
+from .series import declared_order, is_series, pandas_buffer, pandas_columns, polars_buffer, read_series
 from .values import is_a
 
 _RESHAPE = (
@@ -36,6 +36,7 @@ class Source(NamedTuple):
     sparse: Any = None  # the whole table, if it is a scipy matrix
     buffers: Callable[[Iterable[int]], Iterable[object]] | None = None  # for the core, by position
     records: list[Any] | None = None  # the rows as dicts, if they had names in another form
+    order_of: Callable[[int], list[Any] | None] = lambda _: None  # the levels of an ordered type, by position
 
     def require(self, name: object) -> None:
         """Raise if some rows lack this key."""
@@ -165,6 +166,7 @@ def _open_frame(X: Any, name: str) -> Source | None:
         _text_names(labels, name),
         labels=labels,
         buffers=lambda positions: map(buffer, map(column, positions)),
+        order_of=lambda at: declared_order(column(at)),
     )
 
 

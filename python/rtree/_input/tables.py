@@ -49,6 +49,22 @@ def rows_where(table: Table, kept: Array) -> Table:
     return SparseTable(shape, table.is_by_row, starts, indices, table.values[stays], overrides)
 
 
+def by_column(table: Table) -> Table:
+    """In the form that training takes."""
+    return recompressed(table) if isinstance(table, SparseTable) and table.is_by_row else table
+
+
+def recompressed(table: SparseTable) -> SparseTable:
+    """Convert CSC to CSR, or the reverse."""
+    order = np.argsort(table.indices, kind="stable")
+    lines = np.repeat(np.arange(len(table.starts) - 1, dtype=np.uint32), np.diff(table.starts))
+    lengths = np.bincount(table.indices, minlength=table.shape[table.is_by_row])
+    starts = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    return table._replace(
+        is_by_row=not table.is_by_row, starts=starts, indices=lines[order], values=table.values[order]
+    )
+
+
 def _running_totals(amounts: Array) -> Array:
     """The total before each entry, and then the whole."""
     totals = np.zeros(len(amounts) + 1, np.int64)

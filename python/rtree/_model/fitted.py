@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._input.costs import Costs
 from .._input.encoder import Encoder
 from .._input.schema import NUMBER, Array, Column, Schema
 
@@ -15,7 +16,19 @@ if TYPE_CHECKING:
 
 MISSING_POLICIES = ("separate", "surrogate", "fractional", "error")
 UNKNOWN_POLICIES = ("warn", "ignore", "error")
+PRUNING_METRICS = ("error", "brier")
 CV_COLUMNS = {"alpha": float, "n_leaves": int, "cv_error": float, "cv_se": float}
+# How each estimator combines its trees. Those whose names end in "Classifier" have classes.
+KINDS = {
+    "DecisionTreeClassifier": "tree",
+    "DecisionTreeRegressor": "tree",
+    "ID3Classifier": "tree",
+    "C45Classifier": "tree",
+    "RandomForestClassifier": "forest",
+    "RandomForestRegressor": "forest",
+    "HistGradientBoostingClassifier": "boosting",
+    "HistGradientBoostingRegressor": "boosting",
+}
 
 
 class FitRecord(NamedTuple):
@@ -31,6 +44,12 @@ class FitRecord(NamedTuple):
     n_folds: int | None = None
     boosting: tuple[list[float], str] | None = None  # the baseline and the link; otherwise trees are averaged
     details: dict[str, Array] | None = None  # an ensemble's other results, as int64 or float64 arrays
+    criterion: str | None = None
+    cv_metric: str = "error"
+    costs: Costs | None = None
+    # What `class_weight` multiplied each class's weights by: empty without it, and None if not recorded.
+    class_factors: list[float] | None = None
+    is_refitted: bool = False  # whether the statistics are of other rows than chose the thresholds
 
 
 class Fitted:
@@ -42,7 +61,7 @@ class Fitted:
         self.schema = schema
         self.target_classes = tuple(target_classes)
         self.record = record
-        self.model = _core.Model(self.trees, record.boosting)
+        self.model = _core.Model(self.trees, record.boosting, record.costs)
         self.n_outputs = self.trees[0].n_outputs
 
     @property
@@ -50,6 +69,18 @@ class Fitted:
         """The only tree of a single-tree model."""
         (tree,) = self.trees
         return tree
+
+    @property
+    def kind(self) -> str:
+        return KINDS[self.record.estimator]
+
+    @property
+    def nodes_shape(self) -> tuple[int, ...]:
+        """The shape of one row's nodes in `apply`."""
+        if self.record.boosting is not None and self.target_classes:
+            n_scores = len(self.record.boosting[0])
+            return len(self.trees) // n_scores, n_scores
+        return () if self.kind == "tree" else (len(self.trees),)
 
     @property
     def classes(self) -> Array | None:
@@ -114,6 +145,9 @@ class Fitted:
         shares = shares.reshape(-1, self.n_outputs, max(map(len, self.target_classes)))
         return [shares[:, at, : len(each)].copy() for at, each in enumerate(self.target_classes)]
 
+    def apply(self, X: object, n_jobs: int | None) -> Array:
+        return self.model.nodes_of(self.encoder.encode(X, n_jobs), n_jobs).reshape(-1, *self.nodes_shape)
+
     def decision_paths(self, X: object) -> list[Any]:
         """For each tree, a scipy CSR matrix of rows x nodes with 1 where the row enters the node."""
         from scipy.sparse import csr_matrix
@@ -141,6 +175,7 @@ class Fitted:
             **self.record._asdict(),
             "names": self.schema.names,
             "labels": self.schema.labels,
+            "ordinal": self.schema.ordinal,
             "columns": [None if column == NUMBER else tuple(column) for column in self.schema.all_columns()],
             "classes": list(self.target_classes) if len(self.target_classes) > 1 else self.classes,
         }
@@ -155,12 +190,15 @@ class Fitted:
         names, labels = (
             None if each is None else tuple(each) for each in (metadata["names"], metadata.get("labels"))
         )
-        schema = Schema(len(metadata["columns"]), names, special, labels)
+        schema = Schema(len(metadata["columns"]), names, special, labels, tuple(metadata.get("ordinal", ())))
         record = FitRecord(**{name: metadata[name] for name in FitRecord._fields if name in metadata})
         return cls(trees, schema, [classes] if isinstance(classes, np.ndarray) else classes or [], record)
 
+    def write(self, description: str) -> bytes:
+        return _core.write_model(description, self.record.costs is not None, self.trees)
+
     def to_pickled(self) -> dict[str, Any]:
-        return {**self.metadata(), "trees": _core.write_model("", self.trees)}
+        return {**self.metadata(), "trees": self.write("")}
 
     @classmethod
     def from_pickled(cls, state: dict[str, Any]) -> "Fitted":

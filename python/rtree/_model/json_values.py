@@ -11,7 +11,7 @@ import numpy as np
 
 from .._input.messages import KIND_WORDS, show
 from .._input.schema import Array
-from .._input.values import family, is_a, is_collection, kind_of
+from .._input.values import family, is_a, is_collection, kind_of, plain_number, plain_text
 
 _TIME_TYPES: dict[str, type[date | time]] = {"datetime": datetime, "date": date, "time": time}
 # The only dtypes that a file may name. Others, such as "U999999999", could allocate any amount of memory.
@@ -58,6 +58,17 @@ def to_json(value: Any, owner: str) -> Any:
         f"{owner} cannot be saved: {show(value)} is a {type(value).__name__}, and a model file holds only "
         "text, integers, floats, booleans and dates to the microsecond. Convert it before fit, or use pickle."
     )
+
+
+def with_plain_levels(value: Any) -> Any:
+    """A parameter with the levels that it names, such as intervals, as the text or numbers that they match."""
+    if isinstance(value, Mapping):
+        return {with_plain_levels(key): with_plain_levels(item) for key, item in value.items()}
+    if is_collection(value) and not isinstance(value, Enum):
+        items = map(with_plain_levels, value)
+        return set(items) if isinstance(value, set | frozenset) else list(items)
+    kind = kind_of(value)
+    return plain_text(value) if kind == "text" else plain_number(value) if kind == "number" else value
 
 
 def from_json(value: Any) -> Any:

@@ -1,6 +1,7 @@
 """The description inside a model file. See docs/model-file.md."""
 
 import json
+import math
 from collections.abc import Callable, Collection
 from itertools import pairwise
 from numbers import Integral
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._input.costs import plain_costs
 from .._input.messages import KIND_WORDS, show
 from .._input.schema import Array, Column
 from .._input.values import kind_of
-from .fitted import CV_COLUMNS, MISSING_POLICIES, UNKNOWN_POLICIES, FitRecord, Fitted
+from .fitted import CV_COLUMNS, KINDS, MISSING_POLICIES, PRUNING_METRICS, UNKNOWN_POLICIES, FitRecord, Fitted
 from .json_values import (
     array_from_json,
     array_to_json,
@@ -20,19 +22,9 @@ from .json_values import (
     classes_to_json,
     from_json,
     to_json,
+    with_plain_levels,
 )
 
-# How each estimator combines its trees. Those whose names end in "Classifier" have classes.
-_KINDS = {
-    "DecisionTreeClassifier": "tree",
-    "DecisionTreeRegressor": "tree",
-    "ID3Classifier": "tree",
-    "C45Classifier": "tree",
-    "RandomForestClassifier": "forest",
-    "RandomForestRegressor": "forest",
-    "HistGradientBoostingClassifier": "boosting",
-    "HistGradientBoostingRegressor": "boosting",
-}
 _NOT_SAVED = ("n_jobs", "verbose")
 
 
@@ -54,12 +46,16 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters["oob_score"] = True
     if callable(parameters.get("scoring")):
         parameters["scoring"] = "loss"
+    if "cost_matrix" in parameters:
+        parameters["cost_matrix"] = plain_costs(parameters["cost_matrix"])
+    for name in parameters.keys() & {"cost_matrix", "forced_splits", "ordinal_features"}:
+        parameters[name] = with_plain_levels(parameters[name])
     classes, details = metadata.pop("classes"), metadata.pop("details")
     description = {name: to_json(value, f"The model's {name}") for name, value in metadata.items()}
     description["classes"] = _for_each_target(classes_to_json, classes)
     description["details"] = details and {name: array_to_json(array) for name, array in details.items()}
     description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
-    return _core.write_model(json.dumps(description, allow_nan=False, separators=(",", ":")), fitted.trees)
+    return fitted.write(json.dumps(description, allow_nan=False, separators=(",", ":")))
 
 
 def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
@@ -86,7 +82,7 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
     text, trees = _core.read_model(bytes(data))
     try:
         description = json.loads(text)
-        if description["estimator"] not in _KINDS:
+        if description["estimator"] not in KINDS:
             raise ModelFileError(
                 f"The model file holds a {show(description['estimator'])}, which this rtree does not have. "
                 "Upgrade rtree-learn."
@@ -120,7 +116,7 @@ def _read_cv_table(table: dict[str, Any]) -> dict[str, Array]:
 
 
 def _check(fitted: Fitted) -> None:
-    schema, record, kind = fitted.schema, fitted.record, _KINDS[fitted.record.estimator]
+    schema, record, kind = fitted.schema, fitted.record, fitted.kind
     columns = schema.all_columns()
     n_levels = [len(column.levels) if column.kind == "category" else None for column in columns]
     faults = {
@@ -129,13 +125,17 @@ def _check(fitted: Fitted) -> None:
         "its labels do not suit its columns": schema.labels is not None
         and (schema.names is not None or list(map(type, schema.labels)) != [str] * len(columns)),
         "a column is not of a known kind": not all(map(_is_valid_column, schema.special.values())),
+        "an ordinal column has no order": not all(
+            type(index) is int and schema.column(index).order for index in schema.ordinal
+        ),
         "its classes do not suit its estimator": len(fitted.target_classes)
         != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
         "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
         or (kind == "tree" and len(fitted.trees) > 1),
         "its policies are unknown": record.missing not in MISSING_POLICIES
         or record.handle_unknown not in UNKNOWN_POLICIES,
-        "its record of the fit is impossible": not _is_valid_record(record, len(columns)),
+        "its record of the fit is impossible": not _is_valid_record(record, len(columns))
+        or not _are_valid_factors(record.class_factors, fitted.classes),
         "its details do not suit its forest": kind == "forest" and not _is_valid_forest(fitted),
         "its trees do not suit its columns and classes": not fitted.model.suits(
             list(map(len, fitted.target_classes)), n_levels
@@ -159,6 +159,17 @@ def _is_valid_record(record: FitRecord, n_features: int) -> bool:
         and type(record.ccp_alpha) in (int, float)
         and record.ccp_alpha >= 0
         and all(n is None or (type(n) is int and n >= 0) for n in (record.seed, record.n_folds))
+        and (record.criterion is None or type(record.criterion) is str)
+        and record.cv_metric in PRUNING_METRICS
+        and type(record.is_refitted) is bool
+    )
+
+
+def _are_valid_factors(factors: list[float] | None, classes: Array | None) -> bool:
+    return factors is None or (
+        type(factors) is list
+        and len(factors) in (0, 0 if classes is None else len(classes))
+        and all(type(factor) is float and 0 <= factor < math.inf for factor in factors)
     )
 
 

@@ -25,9 +25,8 @@ class Predictor(_core.RowPredictor):
             fitted = Fitted.from_pickled(fitted)
         if not isinstance(fitted, Fitted):
             raise TypeError("Get a Predictor from model.predictor(), Predictor.load or Predictor.from_bytes.")
-        self = super().__new__(
-            cls, fitted.model, fitted.labels(), fitted.encoder.plain_rows.reader, fitted.encoder
-        )
+        encoder, shape = fitted.encoder, fitted.nodes_shape
+        self = super().__new__(cls, fitted.model, fitted.labels(), encoder.plain_rows.reader, encoder, shape)
         object.__setattr__(self, "_fitted", fitted)
         return self
 
@@ -60,6 +59,10 @@ class Predictor(_core.RowPredictor):
     def predict_proba(self, X: object) -> Any:
         """Each row's probabilities, in the order of `classes`."""
         return self._fitted.predict_proba(X, None)
+
+    def apply(self, X: object) -> Array:
+        """The id of the node at which each row ends, in each tree, as the estimator's `apply` gives it."""
+        return self._fitted.apply(X, None)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A Predictor is immutable: {name!r} cannot be set.")

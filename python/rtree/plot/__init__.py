@@ -4,5 +4,6 @@ from ._confusion import confusion
 from ._importances import importances
 from ._pruning import pruning
 from ._regions import regions
+from ._segments import segments
 
-__all__ = ["confusion", "importances", "pruning", "regions"]
+__all__ = ["confusion", "importances", "pruning", "regions", "segments"]

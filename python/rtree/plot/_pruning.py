@@ -45,8 +45,7 @@ def pruning(model: Cart, *, ax: "Axes | None" = None) -> "Axes":
         ax.set_yscale("log", nonpositive="clip")
     elif not errors.any():
         ax.set_ylim(0, 1)
-    loss = "misclassification rate" if hasattr(model, "classes_") else "loss"
-    ax.set_ylabel(f"Cross-validated {loss}", color=BLUE)
+    ax.set_ylabel(f"Cross-validated {_name_of_loss(model)}", color=BLUE)
     ax.set_xlabel("ccp_alpha")
 
     size = _draw_leaves(ax, *steps(n_leaves)).lines[0]
@@ -61,6 +60,15 @@ def pruning(model: Cart, *, ax: "Axes | None" = None) -> "Axes":
     if title := ax.get_title():
         ax.set_title(title, pad=40)  # above the legend
     return ax
+
+
+def _name_of_loss(model: Cart) -> str:
+    fitted = model._fitted
+    if not fitted.target_classes:
+        return "loss"
+    if fitted.record.cv_metric == "brier":
+        return "Brier score"
+    return "misclassification rate" if fitted.record.costs is None else "cost"
 
 
 def _read_table(model: Cart) -> list[Array]:

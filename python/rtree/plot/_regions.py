@@ -70,7 +70,8 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     """
     tree = describe_model(model)
     features = _two_features(tree)
-    _, (targets, _, _), new_labels = read_held_out(model._fitted, X, y, None)
+    fitted = model._fitted
+    _, (targets, _, _), new_labels = read_held_out(fitted, fitted.encoder.encode(X), y, None)
     # The model's own encoder skips a column that it does not use.
     encoder = Encoder(tree.schema, features, handle_unknown="ignore", refuse_missing=False, owner="the model")
     table, _ = encoder.encode(X)
@@ -213,7 +214,7 @@ def _colour_classes(
     shading = shading_of(tree, nodes)
     if shading is None:
         colours = palette.class_colours(tree)
-        rectangles.set_facecolor([palette.tint(colours[tree.majorities[node]], 0.25) for node in nodes])
+        rectangles.set_facecolor([palette.tint(colours[tree.predicted[node]], 0.25) for node in nodes])
         return []
     shading = shading._replace(darkest=_DARKEST_REGION)
     rectangles.set_facecolor([shading.fill(float(tree.values[node, shading.column])) for node in nodes])
@@ -234,7 +235,7 @@ def _hatch(
 
     assert tree.labels is not None
     paths = zip(rectangles.get_paths(), nodes, strict=True)
-    chosen = [path for path, node in paths if tree.majorities[node] == shading.column]
+    chosen = [path for path, node in paths if tree.predicted[node] == shading.column]
     if not chosen:
         return []
     lines = PathPatch(Path.make_compound_path(*chosen), fill=False, hatch="//", ec=palette.OTHER, lw=0)

@@ -3,7 +3,7 @@
 use super::Loss;
 
 /// A branch needs this much hessian, or its step would be mostly noise.
-const MIN_HESSIAN: f64 = 1e-3;
+pub const MIN_HESSIAN: f64 = 1e-3;
 /// The automatic `max_delta_step` for scores on a log scale, where well-behaved steps are about 1.
 const AUTO_MAX_STEP: f64 = 5.0;
 /// The cap, in rows, on the automatic `min_curvature`, which grows with the number of classes.

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ... import _checks
+from ... import _checks, _core
 from ..._input.encoder import encoder_of_all_columns
 from ..._input.schema import Array
 from ..._input.targets import read_weights
@@ -19,7 +19,6 @@ from .parameters import LOSSES_OF_POSITIVE_MEANS, BoostingParameters, Plan
 from .raw_scores import baseline_and_link, predictions, staged_scores
 from .rounds import Rounds, history
 
-_LEAST_HESSIAN = 0.001  # of a branch, as in the core
 
 
 class Boosting(BoostingParameters, Estimator):
@@ -52,7 +51,7 @@ class Boosting(BoostingParameters, Estimator):
             check_range(validation.labels, self.loss, "y_val")
         elif plan.stopping is not None and plan.stopping.held_out is not None:
             train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
-        record = self._new_record(data.schema, plan.settings, handle_unknown)
+        record = self._new_record(data, plan.settings, handle_unknown)
         fitted = Rounds(plan, data, record, (train, validation), earlier).run(self)
         _warn_if_constant(fitted, plan, train)
         self._state = fitted
@@ -69,7 +68,9 @@ class Boosting(BoostingParameters, Estimator):
             sample_weight,
             has_classes=loss == "log_loss",
             class_weight=class_weight,
+            cost_matrix=getattr(self, "cost_matrix", None),
             categorical_features=self.categorical_features,
+            ordinal_features=self.ordinal_features,
             one_target=self._own_class().__name__,
             earlier=earlier,
             n_jobs=_checks.job_count(self.n_jobs),
@@ -89,10 +90,7 @@ class Boosting(BoostingParameters, Estimator):
 
     def apply(self, X: object) -> Array:
         """The leaf of each row in each round. A classifier has a third axis, for the trees of a round."""
-        nodes = self._nodes_of(X)
-        if self._fitted.classes is None:
-            return nodes.reshape(-1, self.n_iter_)
-        return nodes.reshape(-1, self.n_iter_, self.n_trees_per_iteration_)
+        return self._fitted.apply(X, _checks.job_count(self.n_jobs))
 
     @property
     def n_iter_(self) -> int:
@@ -144,9 +142,9 @@ def _warn_if_constant(fitted: Fitted, plan: Plan, train: Dataset) -> None:
         return
     weights = np.ones(len(train.labels)) if train.weights is None else train.weights
     hessian_of_lightest = fitted.trees[0].weights()[0] * (weights.min() / weights.sum())
-    if hessian_of_lightest * plan.settings.min_samples_leaf[0] < _LEAST_HESSIAN:
+    if hessian_of_lightest * plan.settings.min_samples_leaf[0] < _core.MIN_HESSIAN:
         warn(
             "Boosting made no split, so it predicts the same for every row. A branch needs a hessian of "
-            f"{_LEAST_HESSIAN}, and these rows have little. Scale up sample_weight, which counts rows.",
+            f"{_core.MIN_HESSIAN}, and these rows have little. Scale up sample_weight, which counts rows.",
             DataWarning,
         )

@@ -41,6 +41,8 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         What to do at predict about a level that `fit` never saw.
     n_jobs : int or None
         The most threads. None is every available core. It never changes a result.
+    ordinal_features, cost_matrix
+        As in `DecisionTreeClassifier`.
     """
 
     __module__ = "rtree.estimators"
@@ -77,6 +79,8 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         min_child_weight: float | str = "auto",
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
+        ordinal_features: Any = None,
+        cost_matrix: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -141,5 +145,6 @@ class HistGradientBoostingRegressor(Regressor, Boosting):
         min_child_weight: float | str = "auto",
         handle_unknown: str = "warn",
         n_jobs: int | None = None,
+        ordinal_features: Any = None,
     ) -> None:
         self._store_parameters(locals())

@@ -58,6 +58,7 @@ class BoostingParameters:
     max_features: float
     max_bins: int | None
     categorical_features: Any
+    ordinal_features: Any
     monotonic_cst: Any
     interaction_cst: Any
     warm_start: bool
@@ -88,6 +89,7 @@ class BoostingParameters:
             "squared_error",  # selects features by gain; the gradients give the scores
             monotonic=read_constraints(self.monotonic_cst, data),
             interactions=read_interactions(self.interaction_cst, data.schema),
+            ordinal=data.orders,
             max_depth=_checks.count_or_none("max_depth", self.max_depth, 1),
             min_samples_leaf=(_checks.count("min_samples_leaf", self.min_samples_leaf, 1), False),
             max_features=math.ceil(self.max_features * data.schema.n_features),

@@ -21,7 +21,7 @@ def raw_scores(
 ) -> Array:
     if not trees:
         return np.tile(np.array(baseline, np.float64), (rows[1], 1))
-    return _core.Model(trees, (baseline, "identity")).values_of(rows, n_jobs).reshape(-1, len(baseline))
+    return _core.Model(trees, (baseline, "identity"), None).values_of(rows, n_jobs).reshape(-1, len(baseline))
 
 
 def staged_scores(fitted: Fitted, X: object, n_jobs: int | None) -> Iterator[Array]:
@@ -43,7 +43,7 @@ def probabilities(fitted: Fitted, scores: Array) -> Array:
 
 def predictions(fitted: Fitted, scores: Array) -> Array:
     if fitted.classes is not None:
-        return fitted.classes.take(choose_classes(probabilities(fitted, scores)))
+        return fitted.classes.take(choose_classes(probabilities(fitted, scores), fitted.record.costs))
     return _linked(fitted, scores)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ... import _core
 from ..._input.schema import Array
+from ..._input.tables import by_column
 from ..._input.targets import Targets
 from ..._model.fitted import FitRecord, Fitted
 from ..base import Estimator
@@ -19,7 +20,7 @@ from .datasets import Dataset, evenly_spaced_mask
 from .parameters import Plan, Stopping
 from .raw_scores import baseline_and_link, raw_scores
 from .scorers import Scorer
-from .table_layout import for_predicting, for_ranking
+from .table_layout import for_predicting
 
 _MOST_SCORED_ROWS = 10_000  # a scorer sees a sample of at most this many training rows
 
@@ -37,7 +38,7 @@ class Rounds:
     ) -> None:
         train, _ = datasets
         self._plan, self._data, self._n_jobs = plan, data, plan.settings.n_jobs
-        ranked = for_ranking(train.table), len(train.labels)
+        ranked = by_column(train.table), len(train.labels)
         self._booster = _core.Booster(
             ranked, data.categorical, train.outcomes, plan.settings, plan.loss, plan.rates, plan.max_bins
         )

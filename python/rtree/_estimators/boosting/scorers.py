@@ -44,7 +44,8 @@ class Scorer:
             return float(self._function(self._snapshot(fitted, scores), self._X, self._y, **keywords))
         if fitted.classes is None:
             return RegressionReport(labels, predictions(fitted, scores), weights).r2
-        return accuracy_score(labels, choose_classes(probabilities(fitted, scores)), weights)
+        predicted = choose_classes(probabilities(fitted, scores), fitted.record.costs)
+        return accuracy_score(labels, predicted, weights)
 
     def _snapshot(self, fitted: Fitted, scores: Array) -> object:
         """A fitted copy, which answers for these rows from their scores instead of walking every tree."""

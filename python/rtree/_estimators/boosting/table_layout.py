@@ -1,32 +1,17 @@
-"""Two memory layouts of the training table: by column for binning, and by row for each round's scores."""
+"""The training table laid out by row, for each round's scores."""
 
 import numpy as np
 
 from ..._input.schema import Array, SparseTable, Table
-from ..._input.tables import count_rows
+from ..._input.tables import count_rows, recompressed
 
 _BLOCK_VALUES = 2**16  # stacked at a time, so that the strided writes stay in the cache
 
 
-def for_ranking(table: Table) -> Table:
-    return _recompressed(table) if isinstance(table, SparseTable) and table.is_by_row else table
-
-
 def for_predicting(table: Table) -> Table:
     if isinstance(table, SparseTable):
-        return table if table.is_by_row else _recompressed(table)
+        return table if table.is_by_row else recompressed(table)
     return _stacked(table, count_rows(table)) if isinstance(table, list) else np.ascontiguousarray(table)
-
-
-def _recompressed(table: SparseTable) -> SparseTable:
-    """Convert CSC to CSR, or the reverse."""
-    order = np.argsort(table.indices, kind="stable")
-    lines = np.repeat(np.arange(len(table.starts) - 1, dtype=np.uint32), np.diff(table.starts))
-    lengths = np.bincount(table.indices, minlength=table.shape[table.is_by_row])
-    starts = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
-    return table._replace(
-        is_by_row=not table.is_by_row, starts=starts, indices=lines[order], values=table.values[order]
-    )
 
 
 def _stacked(columns: list[Array | None], n_rows: int) -> Array:

@@ -93,7 +93,9 @@ class Forest(TreeParameters, Estimator):
         samples += [Sample(sampling, seed) for seed in seeds]
 
         details = to_details(samples)
-        record = self._new_record(data.schema, settings, handle_unknown)._replace(details=details)
+        record = self._new_record(data, settings, handle_unknown)._replace(details=details)
+        if balances_samples or (data.class_factors and (bootstrap or earlier is not None)):
+            record = record._replace(class_factors=[0.0] * data.targets.n_classes)  # none holds for every tree
         fitted = Fitted(trees, data.schema, data.target_classes, record)
         if wants_out_of_bag:
             # A sparse training table is CSC, and prediction needs CSR.
@@ -188,7 +190,7 @@ class Forest(TreeParameters, Estimator):
 
     def apply(self, X: object) -> Array:
         """Rows x trees: the node at which each row ends."""
-        return self._nodes_of(X).reshape(-1, len(self))
+        return self._fitted.apply(X, _checks.job_count(self.n_jobs))
 
     def decision_path(self, X: object) -> tuple[Any, Array]:
         """The trees' paths side by side in a scipy CSR matrix, and where each tree's columns start."""

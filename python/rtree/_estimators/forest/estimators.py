@@ -74,6 +74,8 @@ class RandomForestClassifier(Classifier, Forest):
         missing: str = "separate",
         max_surrogates: int = 5,
         handle_unknown: str = "warn",
+        ordinal_features: Any = None,
+        cost_matrix: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -121,6 +123,7 @@ class RandomForestRegressor(Regressor, Forest):
         missing: str = "separate",
         max_surrogates: int = 5,
         handle_unknown: str = "warn",
+        ordinal_features: Any = None,
     ) -> None:
         self._store_parameters(locals())
 

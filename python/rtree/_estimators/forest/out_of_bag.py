@@ -30,7 +30,7 @@ def predict_out_of_bag(
         is_out = np.ones((n_rows, 1), bool)
         is_out[sample.rows()] = False
         # All rows are predicted, since copying out the out-of-bag ones costs more on a wide table.
-        values = _core.Model([tree], None).values_of((table, n_rows), n_jobs)
+        values = _core.Model([tree], None, None).values_of((table, n_rows), n_jobs)
         totals += values.reshape(n_rows, -1) * (is_out * scale)
         counts += is_out
     totals /= np.maximum(counts, 1) * scale
@@ -88,8 +88,7 @@ def _warn_of_unscored(fitted: Fitted, labels: Array, has_weight: Array, is_score
 def _score(fitted: Fitted, labels: Array, values: Array, metric: Metric | None) -> Array:
     """Unweighted, and a metric sees classes as their positions in `classes_`: both as in scikit-learn."""
     if fitted.target_classes:
-        # No tie tolerance, so that the score agrees with the argmax of `oob_decision_function_`.
-        labels, values = labels.astype(np.intp), choose_classes(values)
+        labels, values = labels.astype(np.intp), choose_classes(values, fitted.record.costs)
     if metric is not None:
         score = metric(labels, values)
         if np.asarray(score).dtype.kind not in "biuf":
