@@ -118,7 +118,9 @@ class Tree:
 
 @final
 class Model:
-    def __new__(cls, trees: Sequence[Tree], boosting: tuple[Sequence[float], str] | None, costs: Costs | None) -> Self:
+    def __new__(
+        cls, trees: Sequence[Tree], boosting: tuple[Sequence[float], str] | None, costs: Costs | None
+    ) -> Self:
         """Averages the trees, or else adds them in turn to a baseline's scores and applies a link:
         "identity", "exp", "sigmoid" or "softmax"."""
     def used_features(self) -> list[int]: ...
@@ -164,7 +166,14 @@ class RowReader:
 
 @disjoint_base
 class RowPredictor:
-    def __new__(cls, model: Model, labels: list[Any] | None, reader: RowReader, encoder: Encoder, nodes_shape: Sequence[int]) -> Self: ...
+    def __new__(
+        cls,
+        model: Model,
+        labels: list[Any] | None,
+        reader: RowReader,
+        encoder: Encoder,
+        nodes_shape: Sequence[int],
+    ) -> Self: ...
     def predict_one(self, row: object) -> Any:
         """The label or the number for one row: a list, a tuple, a 1-D array, or a dict by column name."""
     def predict_proba_one(self, row: object) -> tuple[float, ...]:
@@ -176,7 +185,9 @@ def fit(inputs: _Inputs, settings: Settings) -> tuple[Tree, _CvTable | None]: ..
 def pruning_path(inputs: _Inputs, settings: Settings) -> tuple[Array, Array, Array]: ...
 def refit(tree: Tree, inputs: _Inputs, settings: Settings) -> Tree: ...
 def resplit(tree: Tree, node: int, inputs: _Inputs, settings: Settings) -> Tree: ...
-def candidate_splits(tree: Tree, node: int, inputs: _Inputs, settings: Settings) -> list[tuple[_Split, float]]: ...
+def candidate_splits(
+    tree: Tree, node: int, inputs: _Inputs, settings: Settings
+) -> list[tuple[_Split, float]]: ...
 def fit_forest(
     inputs: _Inputs,
     settings: Settings,

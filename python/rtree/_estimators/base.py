@@ -198,14 +198,18 @@ class Classifier(ClassifierMixin, Estimator):
     def score(self, X: object, y: object, sample_weight: object = None) -> float:
         """The accuracy. With several targets, a row counts only if all of them are right."""
         fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
-        rows, (codes, _, weights), _ = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        rows, (codes, _, weights), _ = read_held_out(
+            fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight
+        )
         return accuracy_score(codes, fitted.model.classes_of(rows, n_jobs), weights)
 
     def evaluate(self, X: object, y: object, sample_weight: object = None) -> ClassificationReport:
         """How good the labels and the probabilities are on these rows."""
         fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
         fitted.require_one_target("evaluate")
-        rows, targets, (new_labels,) = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        rows, targets, (new_labels,) = read_held_out(
+            fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight
+        )
         forecasts = forecasts_of(fitted, rows, n_jobs)
         return ClassificationReport(self.classes_, new_labels, targets, forecasts, fitted.record.costs)
 
@@ -229,5 +233,7 @@ class Regressor(RegressorMixin, Estimator):
     def _reports(self, X: object, y: object, sample_weight: object) -> list[RegressionReport]:
         """A report for each target."""
         fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
-        rows, (numbers, _, weights), _ = read_held_out(fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight)
+        rows, (numbers, _, weights), _ = read_held_out(
+            fitted, fitted.encoder.encode(X, n_jobs), y, sample_weight
+        )
         return regression_reports(numbers, fitted.model.values_of(rows, n_jobs), weights)

@@ -31,7 +31,9 @@ def read_forced_splits(forced_splits: object, schema: Schema) -> list[ForcedSpli
         if not isinstance(children, list | tuple):
             raise _checks.invalid(f"{where}['children']", children, "a list with an entry for each branch")
         number = len(splits)
-        splits.append(read_split(schema, given["feature"], given.get("threshold"), given.get("levels"), where))
+        splits.append(
+            read_split(schema, given["feature"], given.get("threshold"), given.get("levels"), where)
+        )
         links = [add(child, f"{where}['children'][{branch}]") for branch, child in enumerate(children)]
         splits[number] = splits[number]._replace(children=links)
         return number

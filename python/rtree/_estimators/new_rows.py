@@ -45,7 +45,9 @@ def read_new_rows(
     if isinstance(table, list):
         blank = np.broadcast_to(np.float32(0), n_rows)
         table = [blank if column is None else column for column in table]
-    weights = weigh_targets(class_weight, classes, targets.labels, targets.weights, by_weight=balances_weights)
+    weights = weigh_targets(
+        class_weight, classes, targets.labels, targets.weights, by_weight=balances_weights
+    )
     factors = class_factors(targets, weights)
     targets = targets._replace(weights=weights)
     return TrainingData(schema, by_column(table), list(classes), targets, record.costs, factors)

@@ -130,7 +130,9 @@ class SingleTree(Exports, Estimator):
         node, tree = self._node_id("node", node), describe_model(self)
         data, settings = self._prepare_search(X, y, sample_weight)
         settings = settings._replace(random_splitter=False, max_features=None, max_depth=None)
-        found = sorted(_core.candidate_splits(fitted.tree, node, data.inputs, settings), key=lambda it: -it[1])
+        found = sorted(
+            _core.candidate_splits(fitted.tree, node, data.inputs, settings), key=lambda it: -it[1]
+        )
         return {
             "feature": np.array([fitted.schema.name(split[0][0]) for split, _ in found], object),
             "rule": np.array([split_text(tree, split) for split, _ in found], object),
@@ -149,7 +151,9 @@ class SingleTree(Exports, Estimator):
         fitted.require_one_target("segments")
         tree, code = describe_model(self), None
         if tree.labels is not None:
-            code = len(tree.labels) - 1 if label is None else find_value(tree.labels, label, "label", "classes")
+            code = (
+                len(tree.labels) - 1 if label is None else find_value(tree.labels, label, "label", "classes")
+            )
         elif label is not None:
             raise _checks.invalid("label", label, "None for a regressor")
         rows, outcomes = fitted.encoder.encode(X, n_jobs), None

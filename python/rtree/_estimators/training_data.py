@@ -101,7 +101,9 @@ def read_training_data(
         ]
     classes, each_codes = zip(*labels, strict=True)
     targets = Targets(stack_targets(each_codes), max(map(len, classes)), read_weights(sample_weight, n_rows))
-    weights = weigh_targets(class_weight, classes, targets.labels, targets.weights, by_weight=balances_weights)
+    weights = weigh_targets(
+        class_weight, classes, targets.labels, targets.weights, by_weight=balances_weights
+    )
     costs, factors = read_costs(cost_matrix, classes), class_factors(targets, weights)
     return TrainingData(schema, table, list(classes), targets._replace(weights=weights), costs, factors)
 

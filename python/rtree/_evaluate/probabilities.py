@@ -22,11 +22,15 @@ class Forecasts(NamedTuple):
 def forecasts_of(fitted: Fitted, rows: tuple[Table, int], n_jobs: int | None) -> Forecasts:
     n_classes = len(fitted.target_classes[0])
     if fitted.kind == "tree" and not fitted.tree.spreads_rows:
-        return Forecasts(fitted.tree.predictions().reshape(-1, n_classes), fitted.model.nodes_of(rows, n_jobs))
+        return Forecasts(
+            fitted.tree.predictions().reshape(-1, n_classes), fitted.model.nodes_of(rows, n_jobs)
+        )
     return Forecasts(fitted.model.values_of(rows, n_jobs).reshape(-1, n_classes), np.arange(rows[1]))
 
 
-def probability_scores(forecasts: Forecasts, codes: Array, weights: Array | None) -> tuple[float, float, float]:
+def probability_scores(
+    forecasts: Forecasts, codes: Array, weights: Array | None
+) -> tuple[float, float, float]:
     """ROC AUC, log loss and the Brier score. A class that fit never saw has a probability of 0."""
     n_classes = forecasts.shares.shape[1]
     shares = np.pad(forecasts.shares, [(0, 0), (0, 1)])

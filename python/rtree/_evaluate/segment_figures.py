@@ -73,7 +73,9 @@ def training_figures(tree: Tree, code: int | None, factors: Array) -> tuple[Arra
         if code is None:
             weights = tree.weights() / tree.weights()[0]
             share, sums = _ending_at(tree, np.column_stack([weights, weights * values[:, 0]])).T
-            return share, np.where(tree.features() < 0, np.where(share > 0, values[:, 0], np.nan), sums / share)
+            return share, np.where(
+                tree.features() < 0, np.where(share > 0, values[:, 0], np.nan), sums / share
+            )
         weights = np.maximum(_ending_at(tree, values), 0) / values[0].max() / factors
         totals = weights.sum(axis=1)
         return totals / totals.sum(), weights[:, code] / totals

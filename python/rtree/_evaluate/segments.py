@@ -56,7 +56,9 @@ class SegmentReport(Report):
         ends = np.flatnonzero(tree.tree.are_ends())
         ranked = tree.values[:, code or 0] if np.isnan(train_rate).all() else train_rate
         self.leaf = leaf = ends[np.argsort(-ranked[ends], kind="stable")]
-        self.prediction = tree.values[leaf, 0] if classes is None else classes[np.asarray(tree.predicted)[leaf]]
+        self.prediction = (
+            tree.values[leaf, 0] if classes is None else classes[np.asarray(tree.predicted)[leaf]]
+        )
         self.rows, self.share = observed.rows[leaf], observed.share[leaf]
         self.train_share, self.train_rate = train_share[leaf], train_rate[leaf]
         self.rate, self.low, self.high = observed.rate[leaf], observed.low[leaf], observed.high[leaf]
@@ -101,7 +103,11 @@ class SegmentReport(Report):
         ]
 
     def _line(self, at: int) -> dict[str, str]:
-        prediction, low, high = self.prediction[at], self._rate_text(self.low[at]), self._rate_text(self.high[at])
+        prediction, low, high = (
+            self.prediction[at],
+            self._rate_text(self.low[at]),
+            self._rate_text(self.high[at]),
+        )
         line = {
             "leaf": str(self.leaf[at]),
             "prediction": amount(prediction) if self._label is None else label_names([prediction])[0],

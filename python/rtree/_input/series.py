@@ -46,7 +46,9 @@ def declared_order(series: Any) -> list[Any] | None:
         series = pandas_buffer(series) if is_a(series.dtype, "pandas", "ArrowDtype") else None
     if not (_is_arrow(series) and getattr(series.type, "ordered", False)):
         return None
-    entries = (entry for chunk in getattr(series, "chunks", [series]) for entry in chunk.dictionary.to_pylist())
+    entries = (
+        entry for chunk in getattr(series, "chunks", [series]) for entry in chunk.dictionary.to_pylist()
+    )
     return [entry for entry in dict.fromkeys(entries) if entry is not None]
 
 

@@ -90,7 +90,7 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     if tree.labels is None:
         _colour_values(ax, rectangles, tree.values[nodes, 0], points, targets)
     else:
-        entries = _draw_classes(ax, tree, points, targets, new_labels is not None and len(new_labels) > 0)
+        entries = _draw_classes(ax, tree, points, targets, len(new_labels[0]) > 0)
         _legend(ax, entries + _colour_classes(ax, tree, rectangles, nodes))
     ax.set(xlim=(across.low, across.high), ylim=(up.low, up.high))
     for axis, scale in ((ax.xaxis, across), (ax.yaxis, up)):

@@ -20,7 +20,6 @@ from .raw_scores import baseline_and_link, predictions, staged_scores
 from .rounds import Rounds, history
 
 
-
 class Boosting(BoostingParameters, Estimator):
     def fit(
         self,
