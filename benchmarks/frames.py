@@ -74,9 +74,23 @@ def rooms() -> Workload:
     )
 
 
+@cache
+def lending() -> Workload:
+    """9,857 x 22: whether a Lending Club loan went bad, as 5% did."""
+    return _load("lending", "classification", ("modeldata", "lending_club"), "Class")
+
+
+@cache
+def storms() -> Workload:
+    """19,537 x 11: the wind speed of Atlantic storms."""
+    return _load("storms", "regression", ("dplyr", "storms"), "wind", ["category"], text=str)
+
+
 EVERYDAY = (voters, wages, loans, ames, crashes, credit)
 # To check boosting's loss on.
 FURTHER = (animals, jobs, churn, rooms)
+# To check speed on. Nothing was tuned to them.
+CHECKS = (lending, storms)
 
 
 def _load(

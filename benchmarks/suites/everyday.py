@@ -14,14 +14,14 @@ import polars as pl
 from .. import report
 from ..boosters import SETTINGS, boosters
 from ..contenders import SKLEARN, Model
-from ..frames import EVERYDAY, as_categories, as_codes
+from ..frames import CHECKS, EVERYDAY, as_categories, as_codes
 from ..machine import CORES
 from ..options import Options
 from ..report import Row, figure, progress, ratio
 from ..timing import interleave
 from ..workloads import Array, Workload
 
-WORKLOADS = EVERYDAY
+WORKLOADS = (*EVERYDAY, *CHECKS)
 
 TREES: dict[str, dict[str, int]] = {
     "max_depth=5": {"max_depth": 5},
@@ -30,6 +30,7 @@ TREES: dict[str, dict[str, int]] = {
     "fully grown": {},
 }
 FOREST_TREES, PREDICTING_DEPTH, N_RECORDS = 50, 8, 10
+MEAN = "Speed-up, geometric mean"
 
 
 class Result(NamedTuple):
@@ -47,8 +48,14 @@ class Result(NamedTuple):
 def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
     results = [(data.name, result) for data in workloads for result in _measure(data, options)]
     yield "### Everyday tables"
-    if summary := list(_summary(results)):
-        yield report.table(summary, labels=1)
+    checks = {load.__name__ for load in CHECKS}
+    checked = _summary([each for each in results if each[0] in checks])
+    if summary := _summary([each for each in results if each[0] not in checks]):
+        rows = [
+            row | {"On the check tables": checked.get(work, {}).get(MEAN, "")}
+            for work, row in summary.items()
+        ]
+        yield report.table(rows, labels=1)
     yield report.table([_row(name, result) for name, result in results], labels=3)
     yield (
         "A speed-up is the peer's time over rtree's. scikit-learn's time includes turning the frame into "
@@ -160,8 +167,8 @@ def _row(name: str, result: Result) -> Row:
     }
 
 
-def _summary(results: list[tuple[str, Result]]) -> Iterator[Row]:
-    on_pandas, on_polars = defaultdict(list), defaultdict(list)
+def _summary(results: list[tuple[str, Result]]) -> dict[str, Row]:
+    rows, on_pandas, on_polars = {}, defaultdict(list), defaultdict(list)
     for name, result in results:
         if result.peer_seconds is not None:
             on_pandas[result.work].append((result.peer_seconds / result.seconds, name))
@@ -169,9 +176,10 @@ def _summary(results: list[tuple[str, Result]]) -> Iterator[Row]:
                 on_polars[result.work].append(result.peer_seconds / result.polars_seconds)
     for work, speed_ups in on_pandas.items():
         least, name = min(speed_ups)
-        yield {
+        rows[work] = {
             "Work": work,
-            "Speed-up, geometric mean": ratio(geometric_mean(each for each, _ in speed_ups)),
+            MEAN: ratio(geometric_mean(each for each, _ in speed_ups)),
             "Least": f"{ratio(least)} ({name})",
             "From polars": ratio(geometric_mean(on_polars[work])) if on_polars[work] else "",
         }
+    return rows

@@ -138,6 +138,7 @@ def test_one_class(n_rows):
     model = booster("binary").fit(X, ["only"] * n_rows)
     assert model.predict(X).tolist() == ["only"] * n_rows
     assert_array_equal(model.predict_proba(X), np.ones((n_rows, 1)))
+    assert_array_equal(next(model.staged_predict_proba(X)), np.ones((n_rows, 1)))
     assert_array_equal(model.feature_importances_, np.zeros(4))
     assert rtree.Predictor.from_bytes(model.to_bytes()).predict_proba_one(X[0]) == (1.0,)
 

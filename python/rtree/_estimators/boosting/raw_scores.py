@@ -38,7 +38,7 @@ def decisions(scores: Array) -> Array:
 
 
 def probabilities(fitted: Fitted, scores: Array) -> Array:
-    return _linked(fitted, scores).reshape(len(scores), max(2, scores.shape[1]))
+    return _linked(fitted, scores).reshape(len(scores), len(fitted.target_classes[0]))
 
 
 def predictions(fitted: Fitted, scores: Array) -> Array:
