@@ -12,7 +12,7 @@ use crate::split::{AllPairs, NodeContext, RowSet};
 /// Buffers reused from one small subtree to the next.
 pub(super) struct SmallSubtrees<'a> {
     all_pairs: AllPairs<'a>,
-    waiting: Vec<(RowSet, NodeContext)>,
+    waiting: Vec<(RowSet, u64, NodeContext)>,
     summary: Summary,
 }
 
@@ -39,8 +39,9 @@ impl<C: Criterion> Grower<'_, C> {
         let Some(all) = all_pairs.load(&state.node.rows, pending.summary.stats.weight, features) else {
             return Ok(false);
         };
-        waiting.push((all, pending.context.clone()));
-        while let Some((rows, context)) = waiting.pop() {
+        waiting.push((all, all_pairs.constant, pending.context.clone()));
+        while let Some((rows, constant, context)) = waiting.pop() {
+            all_pairs.constant = constant;
             targets.summarize_into(all_pairs.select(rows), summary);
             let (mut node, may_split) = (None, self.may_split(summary, &context));
             let mut general = |rows: &Rows, features: &[usize], share: f64| {
@@ -53,7 +54,10 @@ impl<C: Criterion> Grower<'_, C> {
             if let Some((_, first)) = best {
                 self.splitter.workers.check()?;
                 self.count_nodes(2)?;
-                waiting.extend([(rows & !first, context.below(1)), (first, context.below(0))]);
+                waiting.extend([
+                    (rows & !first, all_pairs.constant, context.below(1)),
+                    (first, all_pairs.constant, context.below(0)),
+                ]);
             }
             write(summary, &context, best.map(|(split, _)| split))?;
         }

@@ -61,6 +61,8 @@ pub struct AllPairs<'a> {
     rows: Rows,
     positions: Vec<usize>,
     set: RowSet,
+    /// A bit for each of the first 64 features that is known to be constant in the node.
+    pub constant: u64,
     /// Positions in `features` that are left to the general search, each with a bound on its decrease.
     bounded: Vec<(usize, f64)>,
     scratch: Scratch,
@@ -89,6 +91,7 @@ impl<'a> AllPairs<'a> {
             rows: Rows::default(),
             positions: Vec::new(),
             set: 0,
+            constant: 0,
             bounded: Vec::new(),
             scratch: Scratch::EMPTY,
         }
@@ -122,6 +125,7 @@ impl<'a> AllPairs<'a> {
         }
         let all = RowSet::MAX >> (RowSet::BITS as usize - rows.len());
         self.select(all);
+        self.constant = 0;
         self.gather(features);
         Some(all)
     }
@@ -146,14 +150,22 @@ impl<'a> AllPairs<'a> {
     fn gather(&mut self, features: impl Iterator<Item = usize>) {
         const PLAIN: Group = Group { has_levels: [0; _], missing_ranks: [f64::NAN; _], missing_rows: 0 };
         self.features.clear();
-        self.ranks.clear();
         self.groups.clear();
         for number in features {
+            let bit = 1u64.checked_shl(number as u32).unwrap_or(0);
+            if self.constant & bit != 0 {
+                continue;
+            }
             let (at, lane) = (self.features.len() / LANES, self.features.len() % LANES);
-            self.ranks.resize((at + 1) * self.ids.len(), Lanes::default());
-            self.groups.resize(at + 1, PLAIN);
+            if self.ranks.len() < (at + 1) * self.ids.len() {
+                self.ranks.resize((at + 1) * self.ids.len(), Lanes::default());
+            }
             let (feature, ranks) =
                 (&self.splitter.data.features[number], &mut self.ranks[at * self.ids.len()..]);
+            if self.groups.len() == at {
+                self.groups.push(PLAIN);
+                self.positions.iter().for_each(|&position| ranks[position] = Lanes::default());
+            }
             // `seen` has a bit for each rank present, as long as there are at most 64.
             let (mut varies, mut seen, mut missing_rows) = (false, 0u64, 0);
             with_ranks!(&feature.ranks, rank_of => {
@@ -174,6 +186,7 @@ impl<'a> AllPairs<'a> {
             group.missing_ranks[lane] =
                 if feature.is_categorical { f64::NAN } else { feature.missing_rank.into() };
             group.missing_rows |= select_unpredictable(is_numeric, missing_rows, 0);
+            self.constant |= select_unpredictable(varies, 0, bit);
             self.features.push(number);
             self.features.truncate(self.features.len() - usize::from(!varies));
         }
@@ -252,7 +265,7 @@ impl<'a> AllPairs<'a> {
     #[inline]
     fn best_of_two(&self) -> Option<(usize, RowSet)> {
         let (a, b) = (self.positions[0], self.positions[1]);
-        groups(&self.ranks, self.ids.len()).enumerate().find_map(|(group, ranks)| {
+        groups(&self.ranks, self.ids.len()).take(self.groups.len()).enumerate().find_map(|(group, ranks)| {
             let differs = |lanes, lane: usize| lanes | u32::from(ranks[a][lane] != ranks[b][lane]) << lane;
             let lane = (0..LANES).fold(0, differs).trailing_zeros() as usize;
             (lane < LANES).then(|| {
