@@ -24,7 +24,9 @@ CHOICES = {
     "ccp_alpha": [1e-300, 0.001, 0.05, 1e300],
     "class_weight": ["balanced"],
     "confidence": [None, 1e-9, 0.05, 0.5],
+    "cost_matrix": [1, 1, 0.1, 1e-320, 1e307],  # the unit of a matrix, which is drawn with the classes
     "cv": [2, 3, 20],
+    "cv_metric": ["brier"],
     "early_stopping": [True, False],
     "handle_unknown": ["ignore", "error"],
     "interaction_cst": ["pairwise", "no_interactions", [[0]], [["x0"], [0]]],
@@ -101,6 +103,10 @@ def draw_case(seed):
     y = targets[0] if n_targets == 1 else np.column_stack(targets)
     if "class_weight" in parameters and n_targets == 1 and rng.random() < 0.4:
         parameters["class_weight"] = {label: pick(rng, [0, 1e-9, 1, 3]) for label in np.unique(y).tolist()}
+    if parameters.get("cost_matrix") is not None:
+        n_classes = len(np.unique(y))
+        costs = rng.integers(0, 4, (n_classes, n_classes)) * parameters["cost_matrix"]
+        parameters["cost_matrix"] = costs if n_targets == 1 or rng.random() < 0.1 else None
     if rng.random() < 0.05:
         spoilt = pick(rng, sorted(model.get_params().keys() - AMOUNTS_OF_WORK))
         parameters[spoilt] = pick(rng, WRONG)
@@ -181,6 +187,25 @@ def draw_weights(rng, n_rows):
     return weights
 
 
+def draw_orders(rng, columns, are_levels):
+    orders = {}
+    for index in np.flatnonzero(are_levels).tolist():
+        levels = sorted(set(columns[index]) - {None})
+        if levels and rng.random() < 0.7:
+            orders[index] = [levels[at] for at in rng.permutation(len(levels))]
+    return orders
+
+
+def draw_forced_split(rng, columns, are_levels):
+    feature = int(rng.integers(len(columns)))
+    value = columns[feature][0]
+    rule = {"levels": [value]} if are_levels[feature] else {"threshold": value}
+    split = {"feature": feature, **pick(rng, [{}, rule])}
+    if rng.random() < 0.3:
+        split["children"] = [None, draw_forced_split(rng, columns, are_levels)]
+    return split
+
+
 def draw_parameters(rng, model, columns):
     name, has_classes = type(model).__name__, hasattr(model, "predict_proba")
     texts = [any(isinstance(value, str) for value in values) for values in columns]
@@ -188,6 +213,8 @@ def draw_parameters(rng, model, columns):
     choices = CHOICES | {
         "categorical_features": [levels, np.flatnonzero(levels).tolist()],
         "monotonic_cst": [None] * 2 + [[0 if is_level else pick(rng, [-1, 0, 1]) for is_level in levels]],
+        "ordinal_features": ["from_dtype", *[draw_orders(rng, columns, levels)] * 3],
+        "forced_splits": [draw_forced_split(rng, columns, levels)],
         "criterion": ["entropy", "gain_ratio"] if has_classes else ["absolute_error", "poisson"],
         "loss": ["log_loss"]
         if has_classes

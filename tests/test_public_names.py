@@ -21,8 +21,10 @@ BORROWED = {
     "n_outputs_",
     "predict_log_proba",
 }
-OF_TREES = {"prune", "simplify", "collapse", "explain", "ccp_alpha_", "cv_table_"} | {
-    f"to_{form}" for form in ("text", "rules", "dict", "svg", "html", "dot", "sql", "python")
+OF_TREES = {
+    *("prune", "simplify", "collapse", "explain", "ccp_alpha_", "cv_table_"),
+    *("candidate_splits", "resplit", "refit", "round_thresholds", "segments"),
+    *(f"to_{form}" for form in ("text", "rules", "dict", "svg", "html", "dot", "sql", "python")),
 }
 
 every_estimator = pytest.mark.parametrize("name", ESTIMATORS)

@@ -54,6 +54,8 @@ def check_agreement(model, case):
         model.save(path)
         loaded, predictor = rtree.load(path), rtree.Predictor.load(path)
     assert loaded.to_bytes() == model.to_bytes()
+    if model.n_outputs_ == 1 and (nodes := attempt(model.apply, case.queries)) is not REFUSED:
+        assert list(map(predictor.apply_one, case.rows)) == nodes.tolist()
     copies = [loaded, predictor, pickle.loads(pickle.dumps(model))]
     for method in ("predict", "predict_proba") if hasattr(model, "predict_proba") else ("predict",):
         for X in (case.X, case.queries):
@@ -79,6 +81,26 @@ def has_blank(case):
     return any(all(value is None for value in values) for values in zip(*rows, strict=True))
 
 
+def check_edits(model, case, seed):
+    """Any edit may be refused, but what it gives is a sound tree."""
+    y_new = case.y[np.arange(len(case.rows)) % len(case.y)]
+    X, y = (case.X, case.y) if seed % 3 else (case.queries, y_new)
+    node, feature = seed % model.tree_.node_count, seed % model.n_features_in_
+    edits = [model.round_thresholds(), attempt(model.refit, X, y)]
+    edits += [attempt(model.resplit, X, y, node, feature)] if hasattr(model, "resplit") else []
+    for edited in edits:
+        if edited is not REFUSED:
+            check_training_rows(edited, case.X)
+            check_agreement(edited, case)
+    assert_array_equal(edits[0].predict(case.X), model.predict(case.X))
+    if (found := attempt(model.candidate_splits, X, y, node)) is not REFUSED:
+        assert (found["gain"] >= 0).all()
+    if model.n_outputs_ == 1:
+        report = model.segments(case.X, case.y, sample_weight=case.weights)
+        assert_allclose(report.share.sum(), 1)
+        assert str(report) and str(model.evaluate(case.X, case.y, case.weights))
+
+
 def run_case(seed):
     """The estimator's name, or None if it refused to fit."""
     case = draw_case(seed)
@@ -87,6 +109,8 @@ def run_case(seed):
         return None
     check_training_rows(model, case.X)
     check_agreement(model, case)
+    if hasattr(model, "refit"):
+        check_edits(model, case, seed)
     if hasattr(model, "simplify") and model.n_outputs_ == 1:
         check_agreement(model.prune(case.X, case.y[::-1]) if seed % 2 else model.simplify(), case)
     elif getattr(model, "warm_start", False):

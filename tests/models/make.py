@@ -53,6 +53,12 @@ def kinds():
         "max_delta_step": 2.0,
         "min_child_weight": 1.0,
     }
+    costs = {**small, "cost_matrix": {"high": {"low": 6, "middle": 4}}}
+    shaped = {
+        **small,
+        "ordinal_features": {"colour": ["red", "añil", "pink", "green", "blue"]},
+        "forced_splits": {"feature": "size", "threshold": 0.5, "children": [None, {"feature": "colour"}]},
+    }
     amounts = np.exp(numbers / 4)
     return [
         ("numeric", DecisionTreeClassifier(max_depth=3), matrix, codes),
@@ -67,6 +73,11 @@ def kinds():
         ("boosting-numbers", rtree.HistGradientBoostingRegressor(**boosting), rows, numbers),
         ("boosting-gamma", rtree.HistGradientBoostingRegressor(loss="gamma", **guarded), rows, amounts),
         ("boosting-tweedie", rtree.HistGradientBoostingRegressor(loss="tweedie", **guarded), rows, amounts),
+        ("shaped", DecisionTreeClassifier(ccp_alpha="cv", cv_metric="brier", **shaped), rows, words),
+        ("refitted", DecisionTreeRegressor(missing="fractional", **shaped), rows, numbers),
+        ("costs", DecisionTreeClassifier(**costs), rows, words),
+        ("forest-costs", rtree.RandomForestClassifier(**forest | costs), rows, words),
+        ("boosting-costs", rtree.HistGradientBoostingClassifier(**boosting | costs), rows, words),
     ]
 
 
@@ -85,7 +96,10 @@ def expected(model, rows):
 
 def main():
     for kind, model, rows, target in kinds():
-        data = model.fit(rows, target).to_bytes()
+        model.fit(rows, target)
+        if kind == "refitted":  # on so few rows that some nodes have none
+            model = model.refit(rows[:3], target[:3])
+        data = model.to_bytes()
         stem = f"v{int.from_bytes(data[12:16], 'little')}-{kind}"
         if any(FOLDER.glob(f"{stem}.*")):
             continue

@@ -78,7 +78,7 @@ def test_the_header_is_as_documented():
         (FILE.replace(b"\r\n", b"\n"), "not an rtree model"),
         (pickle.dumps([1]), "not an rtree model"),
         (b'{"nodes": []}', "not an rtree model"),
-        (seal(FILE[24:], version=2), "newer format"),
+        (seal(FILE[24:], version=3), "newer format"),
         (seal(b""), "malformed"),
         (edited(["description", "estimator"], "LaterClassifier"), "Upgrade"),
     ],

@@ -68,7 +68,8 @@ def read_split(schema: Schema, feature: object, threshold: object, levels: Any, 
         return _subset(split, column, set(column.order[: last + 1]))
     if family(kind_of(threshold) or "missing") != family(column.kind):
         raise ValueError(
-            f"{split.name} has the threshold {show(threshold)}, but the column holds {KIND_WORDS[column.kind]}."
+            f"{split.name} has the threshold {show(threshold)}, but the column holds "
+            f"{KIND_WORDS[column.kind]}."
         )
     return split._replace(threshold=as_number(threshold))
 

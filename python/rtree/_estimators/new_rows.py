@@ -39,8 +39,8 @@ def read_new_rows(
     for known, gained in zip(classes, new_labels, strict=True):
         if len(gained):
             raise ValueError(
-                f"y has the new classes {listing(gained.tolist())}, and had {listing(known.tolist())} in fit. "
-                "Drop those rows, or fit anew."
+                f"y has the new classes {listing(gained.tolist())}, and had {listing(known.tolist())} in "
+                "fit. Drop those rows, or fit anew."
             )
     if isinstance(table, list):
         blank = np.broadcast_to(np.float32(0), n_rows)

@@ -124,7 +124,7 @@ class SingleTree(Exports, Estimator):
     def candidate_splits(
         self, X: object, y: object, node: int = 0, *, sample_weight: object = None
     ) -> dict[str, Array]:
-        """Each column's best split of the rows that reach `node`, best first: `feature`, `rule` and `gain`."""
+        """Each column's best split of the rows at `node`, best first: `feature`, `rule` and `gain`."""
         fitted = self._fitted
         fitted.require_one_target("candidate_splits")
         node, tree = self._node_id("node", node), describe_model(self)
@@ -174,8 +174,8 @@ class SingleTree(Exports, Estimator):
         fitted, class_weight = self._fitted, getattr(self, "class_weight", None)
         if fitted.record.class_factors is not None or fitted.classes is None:
             return np.array(fitted.record.class_factors or [1.0])
-        rows, weights = map(np.array, fitted.tree.class_counts(0))
-        return likely_class_factors(class_weight, fitted.classes, rows, weights)
+        rows, weights = fitted.tree.rows(), fitted.tree.own_values()
+        return likely_class_factors(class_weight, fitted.classes, rows, weights.reshape(len(rows), -1))
 
     def _node_id(self, name: str, node: object, noun: str = "a node id") -> int:
         n_nodes = self._fitted.tree.node_count
@@ -244,7 +244,7 @@ class TreeClassifier(Classifier, SingleTree):
 
 def _warn_of_one_leaf(parameter: str) -> None:
     warn(
-        "Pruning left one leaf, because every node predicts the same label, as is usual when a class is rare. "
-        f"To keep the splits that tell its rates apart, set {parameter}='brier'.",
+        "Pruning left one leaf, because every node predicts the same label, as is usual when a class is "
+        f"rare. To keep the splits that tell its rates apart, set {parameter}='brier'.",
         DataWarning,
     )

@@ -42,7 +42,7 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
     ordinal_features : None, "from_dtype", a list of columns, or {column: [levels in order]}
         Columns whose levels are cut in order. "from_dtype" takes every ordered categorical.
     forced_splits : dict or None
-        The top of the tree, as {"feature": "Income", "threshold": 100, "children": [None, {"feature": "Job"}]}.
+        The top of the tree, as {"feature": "Income", "threshold": 9, "children": [None, {"feature": "Job"}]}.
         "levels" in place of "threshold" lists the first branch of a subset. With neither, the column's best
         split is taken.
     cost_matrix : {true: {predicted: cost}}, a square array with rows true, or None

@@ -46,7 +46,8 @@ def observe(
     counts, totals = by_node(parts), by_node(amounts)
     sizes = counts if tree.spreads_rows else counts.astype(np.intp), totals / totals.sum()
     if outcomes is None:
-        return Observed(*sizes, *np.full((3, n_nodes), np.nan), math.nan)
+        unknown = np.full(n_nodes, np.nan)
+        return Observed(*sizes, unknown, unknown, unknown, math.nan)
     # In units of a power of two, so that sums of squares cannot overflow.
     _, power = math.frexp(np.abs(outcomes).max())
     values = np.ldexp(outcomes[row_of].astype(np.float64), -power)

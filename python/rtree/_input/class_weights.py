@@ -49,14 +49,15 @@ def class_factors(targets: Targets, weighted: Array | None) -> list[float]:
 
 
 def likely_class_factors(class_weight: object, classes: Array, rows: Array, weights: Array) -> Array:
-    """The same from the parameter, and from each class's training rows and weight. NaN if unknown."""
+    """The same from the parameter, and from each node's training rows and class weights. NaN if unknown."""
     if class_weight is None:
         return np.ones(len(classes))
     if not isinstance(class_weight, str):
         return _class_factors(_mappings(class_weight, 1)[0], classes)
-    # "balanced" can be undone only if it alone made the weights, which leaves the classes equal.
-    is_even = np.allclose(weights[rows > 0], rows.sum() / np.count_nonzero(rows))
-    return 1 / np.maximum(rows, 1) if is_even else np.full(len(classes), np.nan)
+    # "balanced" can be undone only if it alone made the weights. Each node's rows are then an equation for it.
+    inverses, _, rank, _ = np.linalg.lstsq(weights, rows, rcond=None)
+    is_solved = rank == len(classes) and (inverses > 0).all() and np.allclose(weights @ inverses, rows)
+    return 1 / inverses if is_solved else np.full(len(classes), np.nan)
 
 
 def _mappings(class_weight: object, n_targets: int) -> Sequence[Mapping[Any, Any]]:

@@ -61,7 +61,7 @@ def to_json(value: Any, owner: str) -> Any:
 
 
 def with_plain_levels(value: Any) -> Any:
-    """A parameter with the levels that it names, such as intervals, as the text or numbers that they match."""
+    """A parameter with its levels, such as intervals, as the text or numbers that they match."""
     if isinstance(value, Mapping):
         return {with_plain_levels(key): with_plain_levels(item) for key, item in value.items()}
     if is_collection(value) and not isinstance(value, Enum):

@@ -30,8 +30,15 @@ def segments(report: SegmentReport, ax: "Axes | None" = None) -> "Axes":
         ax.errorbar(rate, places, xerr=reach, fmt="o", color=BLUE, label="These rows, with a 95% interval")
         ax.axvline(report._overall, color="grey", linestyle=":", label="All these rows")
     if not np.isnan(report.train_rate).all():
-        style = {"color": VERMILION, "markerfacecolor": "none", "zorder": 3}
-        ax.plot(report.train_rate[shown], places, "D", label="Training rows", **style)
+        ax.plot(
+            report.train_rate[shown],
+            places,
+            "D",
+            color=VERMILION,
+            mfc="none",
+            zorder=3,
+            label="Training rows",
+        )
 
     names = [f"#{report.leaf[at]}: {percent(report.share[at])} ({amount(report.rows[at])})" for at in shown]
     ax.set_yticks(places, names)
