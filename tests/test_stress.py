@@ -92,7 +92,8 @@ def check_edits(model, case, seed):
         if edited is not REFUSED:
             check_training_rows(edited, case.X)
             check_agreement(edited, case)
-    assert_array_equal(edits[0].predict(case.X), model.predict(case.X))
+    if model.tree_.n_node_samples[0] == len(case.y):  # a row of no weight may move
+        assert_array_equal(edits[0].predict(case.X), model.predict(case.X))
     if (found := attempt(model.candidate_splits, X, y, node)) is not REFUSED:
         assert (found["gain"] >= 0).all()
     if model.n_outputs_ == 1:

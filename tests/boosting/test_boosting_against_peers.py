@@ -175,7 +175,9 @@ def test_parameters_and_defaults_are_sklearns(name):
     added = {"subsample": 1.0, "max_delta_step": "auto", "min_child_weight": "auto"}
     if name.endswith("Regressor"):
         added["tweedie_variance_power"] = 1.5
-    assert ours == theirs | added | {"handle_unknown": "warn", "n_jobs": None}
+    else:
+        added["cost_matrix"] = None
+    assert ours == theirs | added | {"handle_unknown": "warn", "ordinal_features": None, "n_jobs": None}
 
 
 @parametrize_with_checks([getattr(rtree, name)() for name in NAMES])

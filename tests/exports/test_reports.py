@@ -191,7 +191,7 @@ def test_many_classes_print_the_worst_mistakes_and_not_the_matrix(n_classes):
     report = report_of(classes, [*range(n_classes), 3, 3, 4], [*classes, "c17", "c17", "c9"])
     lines = str(report).splitlines()
     assert len(lines) < 70 and max(map(len, lines)) <= 100 and len(report._repr_html_()) < 20_000
-    assert [line.split() for line in lines[6:8]] == [["c17", "c3", "2"], ["c9", "c4", "1"]]
+    assert [line.split() for line in lines[5:7]] == [["c17", "c3", "2"], ["c9", "c4", "1"]]
     assert ["c17", "1.0000", "0.3333", "0.5000", "3"] in [line.split() for line in lines]
     assert report.confusion_matrix.trace() == n_classes
 

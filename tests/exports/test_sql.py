@@ -174,7 +174,7 @@ def test_bad_arguments():
     X = [[0], [1]]
     with pytest.raises(ValueError, match=r"dialect must be one of 'sqlite'.*'mysql'"):
         rtree.DecisionTreeClassifier().fit(X, [0, 1]).to_sql("mysql")
-    with pytest.raises(ValueError, match=r"proba must be one of the classes \(0, 1\), got '1'"):
+    with pytest.raises(ValueError, match=r"proba names '1', which is not one of the classes \(0, 1\)"):
         rtree.DecisionTreeClassifier().fit(X, [0, 1]).to_sql(proba="1")
     with pytest.raises(ValueError, match="proba must be None for a regressor"):
         rtree.DecisionTreeRegressor().fit(X, [0, 1]).to_sql(proba=0)

@@ -22,6 +22,7 @@ def entropy(*weights):
 
 def test_defaults():
     shared = {"max_depth": None, "handle_unknown": "warn", "n_jobs": None, "class_weight": None}
+    shared["cost_matrix"] = None
     assert rtree.ID3Classifier().get_params() == {**shared, "min_gain": 0.0}
     assert rtree.C45Classifier().get_params() == {
         **shared,

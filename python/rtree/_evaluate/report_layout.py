@@ -96,9 +96,13 @@ def _grid_text(grid: Grid) -> str:
 
 
 def as_html(blocks: Sequence[Block]) -> str:
-    parts = (f"<p>{escape(block)}</p>" if isinstance(block, str) else _grid_html(block) for block in blocks)
+    parts = (_lines_html(block) if isinstance(block, str) else _grid_html(block) for block in blocks)
     # These classes stop a notebook from typesetting a label such as "$5 to $10".
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _lines_html(text: str) -> str:
+    return f"<p>{'<br>'.join(map(escape, text.splitlines()))}</p>"
 
 
 def _grid_html(grid: Grid) -> str:

@@ -87,9 +87,9 @@ class ClassificationReport(Report):
     def _blocks(self) -> list[Block]:
         names = label_names(self.labels)
         low, high = self.accuracy_interval
+        accuracy = f"Accuracy {self.accuracy:.4f} (95% interval {low:.4f} to {high:.4f})"
         blocks: list[Block] = [
-            f"Accuracy {self.accuracy:.4f} (95% interval {low:.4f} to {high:.4f}) on {self._rows_in_words()}",
-            *self._figures(),
+            "\n".join([f"{accuracy} on {self._rows_in_words()}", *self._figures()]),
             self._matrix_grid(names) or self._mistakes_grid(names),
             self._classes_grid(names),
         ]

@@ -24,6 +24,7 @@ def results():
     functions += [rtree.dask._predict_block, rtree.dask._predict_partition]
     return {
         "reports": [classifier.evaluate(X, ["maybe", *LABELS[1:]]), regressor.evaluate(X, NUMBERS)],
+        "segments": [classifier.segments(X, LABELS), regressor.segments(X), rtree.plot.segments],
         "path": [regressor.cost_complexity_pruning_path(X, NUMBERS)],
         "rules": classifier.to_rules(),
         "explanation": [classifier.explain(X[3])],

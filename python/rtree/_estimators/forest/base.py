@@ -94,10 +94,9 @@ class Forest(TreeParameters, Estimator):
 
         details = to_details(samples)
         record = self._new_record(data, settings, handle_unknown)._replace(details=details)
-        if balances_samples or (data.class_factors and (bootstrap or earlier is not None)):
-            record = record._replace(
-                class_factors=[0.0] * data.targets.n_classes
-            )  # none holds for every tree
+        has_own_factors = balances_samples or (data.class_factors and (bootstrap or earlier is not None))
+        if has_own_factors and len(data.target_classes) == 1:  # zeros, which cannot be divided out
+            record = record._replace(class_factors=[0.0] * data.targets.n_classes)
         fitted = Fitted(trees, data.schema, data.target_classes, record)
         if wants_out_of_bag:
             # A sparse training table is CSC, and prediction needs CSR.
