@@ -7,6 +7,7 @@ import numpy as np
 
 from .._input.costs import Costs
 from .._input.labels import label_key
+from .._input.levels import distinct_numbers
 from .._input.schema import Array
 from .._input.targets import Targets
 from .._input.values import kind_of
@@ -46,7 +47,7 @@ class ClassificationReport(Report):
     ) -> None:
         codes, _, weights = targets
         super().__init__(len(codes), weights)
-        predicted = choose_classes(forecasts.shares, costs)[forecasts.groups]
+        predicted = choose_classes(forecasts.shares, costs).take(forecasts.groups)
         self.accuracy = accuracy_score(codes, predicted, weights)
         shares = scaled(weights)
         n_effective = len(codes) if shares is None else float(shares.sum() ** 2 / np.square(shares).sum())
@@ -59,7 +60,7 @@ class ClassificationReport(Report):
         n_labels = len(self.labels)
         self._unseen = positions[len(classes) :]
         # Only non-empty cells are stored, since the whole confusion matrix is quadratic in the labels.
-        cells, cell_of = np.unique(positions[codes] * n_labels + positions[predicted], return_inverse=True)
+        cells, cell_of = distinct_numbers(positions.take(codes) * n_labels + positions.take(predicted))
         self._true, self._predicted = np.divmod(cells, n_labels)
         self._amounts = np.bincount(cell_of, weights)
 

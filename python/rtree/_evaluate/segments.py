@@ -72,8 +72,7 @@ class SegmentReport(Report):
     @cached_property
     def rule(self) -> Array:
         """Written on first use, since for a large tree the words take longer than all the figures."""
-        words = paths_in_words(self._tree)
-        return np.array([words[node] for node in self.leaf.tolist()], object)
+        return np.array(paths_in_words(self._tree, self.leaf.tolist()), object)
 
     def to_dict(self) -> dict[str, Array]:
         """The arrays by name, for a data frame."""
@@ -94,7 +93,9 @@ class SegmentReport(Report):
         if n_ends > _MOST_LISTED:
             title += f" (the first and last {half} of {n_ends:,}; to_dict has them all)"
         lines = [self._line(at) for at in shown]
-        rules = [[str(self.leaf[at]), printable(self.rule[at])] for at in shown]
+        leaves = self.leaf[shown].tolist()
+        words = self.rule[shown] if "rule" in vars(self) else paths_in_words(self._tree, leaves)
+        rules = [[str(leaf), printable(text)] for leaf, text in zip(leaves, words, strict=True)]
         return [
             f"On {self._rows_in_words()}{f' the {self._subject}{overall}, and' * bool(overall)} the "
             f"population stability index is {'unknown' if math.isnan(self.psi) else f'{self.psi:.4f}'}",

@@ -1,7 +1,7 @@
 """The values of one column that take a branch or a whole path, and how that reads."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from .._input.schema import Column
@@ -96,14 +96,17 @@ def condition_of(tree: Description, split: Split | None, branch: Branch) -> Cond
     )
 
 
-def walk(tree: Description, max_depth: int | None = None) -> Iterator[Visit]:
+def walk(
+    tree: Description, max_depth: int | None = None, among: Container[int] | None = None
+) -> Iterator[Visit]:
     """The nodes in preorder. The rows that stop at a node come as a visit to it after its children."""
     waiting = [Visit(0, 0, None, None, {}, {})]
     while waiting:
         visit = waiting.pop()
         yield visit
         if visit.depth != max_depth and not (visit.branch and visit.branch.stops):
-            waiting += reversed(visits_below(tree, visit))
+            below = reversed(visits_below(tree, visit))
+            waiting += (each for each in below if among is None or each.node in among)
 
 
 def visits_below(tree: Description, visit: Visit) -> list[Visit]:

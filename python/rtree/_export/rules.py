@@ -1,5 +1,6 @@
 """`to_rules`: an if-then for each leaf."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -45,14 +46,18 @@ def to_rules(tree: Description) -> list[Rule]:
     return rules
 
 
-def paths_in_words(tree: Description) -> dict[int, str]:
-    """For each node at which a row can end, the conditions of the rows that do."""
-    words, are_ends = {}, tree.tree.are_ends()
-    for visit in (visit for visit in walk(tree) if are_ends[visit.node]):
+def paths_in_words(tree: Description, nodes: Sequence[int]) -> list[str]:
+    """For each of these nodes, the conditions of the rows that end there."""
+    words, entered, parents = dict.fromkeys(nodes, ""), set(), tree.tree.parents().data
+    for node in nodes:
+        while node >= 0 and node not in entered:
+            entered.add(node)
+            node = parents[node]
+    for visit in (visit for visit in walk(tree, among=entered) if visit.node in words):
         stops = visit.branch is not None and visit.branch.stops
         phrases = [phrase(tree, *each) for each in (visit.above if stops else visit.path).items()]
         words[visit.node] = _premise(phrases + ([edge_phrase(tree, visit)] if stops else [])) or "all rows"
-    return words
+    return list(words.values())
 
 
 def _premise(phrases: list[Phrase]) -> str:

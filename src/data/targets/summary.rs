@@ -88,7 +88,8 @@ impl Targets<'_> {
         }
         values.fill(0.0);
         let (weights, counts) = values.split_at_mut(width);
-        if self.counts_rows() && rows.are_whole() && width == n_classes {
+        // Many rows of two classes are summed faster in registers, below.
+        if self.counts_rows() && rows.are_whole() && width == n_classes && (width > 2 || rows.len() <= 64) {
             // Sums of whole numbers are exact.
             return rows.ids.iter().for_each(|&id| {
                 weights[codes[id as usize] as usize] += self.weight(id);
