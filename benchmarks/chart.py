@@ -1,27 +1,29 @@
-"""Draws docs/benchmark.svg from the Fit table of docs/performance.md: `python -m benchmarks.chart`."""
+"""Draws docs/benchmark.svg from the everyday figures in docs/performance.md: `python -m benchmarks.chart`."""
 
 import re
 from html import escape
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-TITLE = "Fitting one tree: rtree's speed over scikit-learn's"
+TITLE = "On frames with text and missing values: rtree's speed over its peer's"
+PEERS = {
+    "Fit a tree": "scikit-learn",
+    "Fit a forest": "scikit-learn",
+    "Fit boosting": "LightGBM or XGBoost",
+    "Predict by a tree": "scikit-learn",
+    "Predict by a forest": "scikit-learn",
+}
 
-WIDTH, LEFT, RIGHT = 720, 190, 64
+WIDTH, LEFT, RIGHT = 720, 330, 64
 TOP, STEP, BAR = 52, 30, 20
 
 
 def read_speedups(page: str) -> dict[str, str]:
-    """For each case, scikit-learn's time over rtree's, as the table prints it."""
-    found = re.search(r"^#+ Fit\n(?:(?![#|]).*\n)*((?:\|.*\n?)+)", page, re.MULTILINE)
-    if not found:
-        raise ValueError("The page has no table under a heading 'Fit'.")
-    headings, _, *lines = ([cell.strip() for cell in line.split("|")[1:-1]] for line in found[1].splitlines())
-    rows = [dict(zip(headings, cells, strict=True)) for cells in lines]
-    speedups = {row["Case"]: row["Time / rtree's"] for row in rows if row["Library"] == "scikit-learn"}
-    if not speedups:
-        raise ValueError("The Fit table has no row for scikit-learn.")
-    return speedups
+    """For each piece of work, the peer's time over rtree's, as the table prints it."""
+    lines = (re.search(rf"^\| {work} \| (\S+) \|", page, re.MULTILINE) for work in PEERS)
+    return {
+        f"{work}, against {PEERS[work]}": line[1] for work, line in zip(PEERS, lines, strict=True) if line
+    }
 
 
 def draw(speedups: dict[str, str]) -> str:
@@ -47,7 +49,7 @@ def draw(speedups: dict[str, str]) -> str:
         ]
     parts += [
         f'<path d="M{parity} {TOP - 5}V{bottom + 2}" stroke="#1f2328"/>',
-        f'<text x="{parity}" y="{bottom + 17}" font-size="12" text-anchor="middle">scikit-learn, 1x</text>',
+        f'<text x="{parity}" y="{bottom + 17}" font-size="12" text-anchor="middle">The peer, 1x</text>',
         "</svg>\n",
     ]
     return "\n".join(parts)

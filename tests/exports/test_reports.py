@@ -170,7 +170,7 @@ def test_labels_stay_text_in_html(n_others):
     classes = ["<b>bold</b>", "a &lt; b", *map(str, range(n_others))]
     page = Page(report_of(classes, [1, 0, 0], [*classes[:2], "<i>new"]))
     assert {*classes[:2], "<i>new"} <= set(page.texts)
-    assert page.tags == {"div", "p", "table", "thead", "tbody", "tr", "th", "td"}
+    assert page.tags == {"div", "p", "br", "table", "thead", "tbody", "tr", "th", "td"}
 
 
 def test_odd_labels_keep_to_one_line_and_stay_distinct():
