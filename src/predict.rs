@@ -10,6 +10,7 @@ mod leaf_values;
 mod partition;
 mod quantized;
 mod quantizer;
+mod serving;
 #[cfg(test)]
 mod tests;
 mod walker;
@@ -18,6 +19,7 @@ mod walks;
 use smallvec::{SmallVec, smallvec};
 
 use crate::model::ensemble::{Combination, Model};
+use crate::model::format::PackedNumbers;
 use crate::model::label;
 use crate::util::numeric::first_largest;
 use layouts::Layouts;
@@ -30,6 +32,8 @@ pub struct Predictor {
     /// The most nodes that one row can enter.
     max_visits: usize,
     layouts: Layouts,
+    /// For each tree, its nodes' covers. Empty unless the trees were released.
+    covers: Vec<PackedNumbers>,
 }
 
 /// Where a row stopped in a tree: `Ok` with its final node, or `Err` with a node that spreads it.
@@ -38,10 +42,11 @@ type Reached = Result<usize, usize>;
 impl Predictor {
     pub fn new(model: Model) -> Self {
         Self {
-            tree_width: model.trees()[0].header().task.width(),
+            tree_width: model.header().task.width(),
             max_visits: model.trees().iter().map(|tree| tree.max_visits()).sum(),
             model,
             layouts: Layouts::default(),
+            covers: Vec::new(),
         }
     }
 
@@ -73,12 +78,11 @@ impl Predictor {
         self.values_of(&self.outputs()[0], reached, value_of, values)
     }
 
-    /// The node at which one row ends in one tree.
+    /// The node at which one row ends, in a model of one tree.
     #[inline]
-    pub fn row_node(&self, row: &[f64], tree: usize) -> usize {
+    pub fn row_node(&self, row: &[f64]) -> usize {
         let value_of = |feature: usize| row[feature];
-        let exit = if self.is_one_tree() { self.flat_f64().run_alone(row) } else { Exit::ROOT };
-        self.node_of(tree, self.reached(tree, exit, value_of), value_of)
+        self.node_of(0, self.reached(0, self.flat_f64().run_alone(row), value_of), value_of)
     }
 
     #[inline(always)]
@@ -94,7 +98,7 @@ impl Predictor {
     /// Walks one row through many trees in lockstep, as a batch walks many rows through one tree.
     fn combine_row(&self, row: &[f64], values: &mut [f64]) {
         let value_of = |feature: usize| row[feature];
-        let runs = ranges(0..self.model.trees().len(), MAX_WALKS);
+        let runs = ranges(0..self.model.n_trees(), MAX_WALKS);
         self.model.start(values);
         if let Some(quantized) = self.quantized() {
             let mut codes: SmallVec<[u16; 256]> = smallvec![0; quantized.quantizer.width()];
@@ -118,7 +122,7 @@ impl Predictor {
 
     #[inline]
     fn is_one_tree(&self) -> bool {
-        self.model.trees().len() == 1 && matches!(self.model.combination(), Combination::Mean)
+        self.model.n_trees() == 1 && matches!(self.model.combination(), Combination::Mean)
     }
 
     #[inline]

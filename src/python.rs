@@ -50,9 +50,9 @@ mod _core {
     #[pymodule_export]
     use super::fit::{bootstrap_rows, fit, fit_forest, pruning_path, root_gains};
     #[pymodule_export]
-    use super::foreign::tree_from_arrays;
+    use super::foreign::trees_from_arrays;
     #[pymodule_export]
-    use super::model::{PyModel, apply_link, choose_labels};
+    use super::model::{PyModel, apply_link, choose_labels, trim_heap};
     #[pymodule_export]
     use super::row::RowPredictor;
     #[pymodule_export]

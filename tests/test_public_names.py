@@ -11,7 +11,7 @@ from sklearn import ensemble, tree
 from support import table
 
 ESTIMATORS = [name for name in rtree.__all__ if name.endswith(("Classifier", "Regressor"))]
-OURS = {"evaluate", "predictor", "save", "to_bytes", "to_onnx", "used_features_", "categories_"}
+OURS = {"evaluate", "predictor", "save", "to_bytes", "to_onnx", "used_features_", "categories_", "metadata_"}
 # scikit-learn has these on its trees and forests, but not on its boosting.
 BORROWED = {
     "apply",

@@ -19,6 +19,8 @@ _NAMES = [
     "table",
     "policies",
     "serving",
+    "imported",
+    "loading",
     "pruning",
     "options",
     "forest",

@@ -9,6 +9,7 @@ from ._input.costs import Costs
 from ._input.encoder import Encoder
 from ._input.schema import Array, Table
 from ._input.targets import Targets
+from ._interop.foreign import Nodes
 
 __all__ = [
     "MIN_HESSIAN",
@@ -32,7 +33,8 @@ __all__ = [
     "refit",
     "resplit",
     "root_gains",
-    "tree_from_arrays",
+    "trees_from_arrays",
+    "trim_heap",
     "write_model",
 ]
 __version__: str
@@ -123,6 +125,15 @@ class Model:
     ) -> Self:
         """Averages the trees, or else adds them in turn to a baseline's scores and applies a link:
         "identity", "exp", "sigmoid" or "softmax"."""
+    @property
+    def n_trees(self) -> int: ...
+    @property
+    def n_leaves(self) -> int: ...
+    def trees(self) -> list[Tree]: ...
+    def prepare(self) -> None:
+        """Make the layouts for prediction now."""
+    def for_serving(self) -> Model:
+        """A prepared copy. A large one has no trees, and `trees` makes others that predict the same."""
     def used_features(self) -> list[int]: ...
     def importances(self) -> Array: ...
     def suits(self, n_classes: Sequence[int], n_levels: Sequence[int | None]) -> bool:
@@ -135,6 +146,8 @@ class Model:
         """A class code for each target."""
     def values_of(self, rows: _Rows, n_jobs: int | None) -> Array:
         """For each target, the number or the class shares, padded to the most classes of any."""
+    def scores_of(self, rows: _Rows, n_jobs: int | None) -> Array:
+        """Boosting's raw scores, padded to the number of classes."""
 
 @final
 class Booster:
@@ -156,7 +169,15 @@ class Booster:
 
 @final
 class RowReader:
-    def __new__(cls, columns: list[tuple[str, str, dict[Any, float]]], accepts_missing: bool) -> Self: ...
+    def __new__(
+        cls,
+        columns: list[tuple[str, str, Any]],
+        accepts_missing: bool,
+        fills_absent: bool,
+        has_underscores: bool,
+    ) -> Self: ...
+    def read_matrix(self, matrix: Array, accepts_unseen: Container[int]) -> Array | None:
+        """A copy of a float array with codes for levels. None unless that is all that it needs."""
     def read_rows(self, rows: list[Any], accepts_unseen: Container[int]) -> Array | None:
         """None unless every row and value is plain. There must be a row."""
     def read_columns(
@@ -209,6 +230,9 @@ def learn_columns(
     """Each column's description and floats. Both are None for one that is left to Python."""
 
 def root_gains(inputs: _Inputs, settings: Settings) -> list[float]: ...
-def tree_from_arrays(nodes: Any, n_features: int, has_classes: bool) -> Tree: ...
+def trees_from_arrays(
+    trees: Sequence[Nodes], n_features: int, codes: dict[int, list[int]], has_classes: bool, is_boosted: bool
+) -> list[Tree]: ...
+def trim_heap() -> None: ...
 def write_model(description: str, has_costs: bool, trees: Sequence[Tree]) -> bytes: ...
 def read_model(data: bytes) -> tuple[str, list[Tree]]: ...

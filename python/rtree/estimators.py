@@ -6,7 +6,9 @@ from ._estimators.information_gain import information_gain
 from ._estimators.sklearn_base import NotFittedError
 from ._estimators.trees import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from ._export.sklearn_style import export_text, plot_tree
+from ._interop.from_lightgbm import from_lightgbm
 from ._interop.from_sklearn import from_sklearn
+from ._interop.from_xgboost import from_xgboost
 
 __all__ = [
     "C45Classifier",
@@ -19,7 +21,9 @@ __all__ = [
     "RandomForestClassifier",
     "RandomForestRegressor",
     "export_text",
+    "from_lightgbm",
     "from_sklearn",
+    "from_xgboost",
     "information_gain",
     "plot_tree",
 ]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::error::{Result, require};
 use crate::model::label::Costs;
-use crate::model::tree::{Task, Tree};
+use crate::model::tree::{Header, Stats, Task, Tree};
 use crate::util::numeric::{first_largest, power_of_two, scale_by};
 
 /// The inverse link function, which turns boosting's raw scores into a prediction.
@@ -25,8 +25,14 @@ pub enum Combination {
     Sum { baseline: Vec<f64>, link: Link },
 }
 
+#[derive(Clone)]
 pub struct Model {
+    /// Empty after `release_trees`. The next four fields describe them.
     trees: Vec<Arc<Tree>>,
+    header: Header,
+    n_trees: usize,
+    n_nodes: usize,
+    n_leaves: usize,
     combination: Combination,
     costs: Option<Costs>,
 }
@@ -75,7 +81,9 @@ impl Model {
                 && (baseline.len() == 1 || matches!(link, Link::Identity | Link::Softmax));
             require(is_sound, "The boosted trees do not suit their scores.")?;
         }
-        Ok(Self { trees, combination, costs: None })
+        let (header, n_trees) = (*trees[0].header(), trees.len());
+        let n_leaves = trees.iter().map(|tree| tree.n_leaves()).sum();
+        Ok(Self { trees, header, n_trees, n_nodes, n_leaves, combination, costs: None })
     }
 
     pub fn with_costs(self, costs: Option<Costs>) -> Result<Self> {
@@ -90,7 +98,37 @@ impl Model {
     }
 
     pub fn trees(&self) -> &[Arc<Tree>] {
+        assert!(!self.trees.is_empty(), "the trees were released");
         &self.trees
+    }
+
+    pub fn release_trees(&mut self) {
+        self.trees = Vec::new();
+    }
+
+    /// That of the first tree. The others have the same task and features.
+    #[inline]
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    #[inline]
+    pub fn n_trees(&self) -> usize {
+        self.n_trees
+    }
+
+    pub fn n_nodes(&self) -> usize {
+        self.n_nodes
+    }
+
+    pub fn n_leaves(&self) -> usize {
+        self.n_leaves
+    }
+
+    /// How much of the training data a node had: its weight, or in boosting, whose weights are hessians, its rows.
+    #[inline]
+    pub fn cover(&self, stats: &Stats) -> f64 {
+        if self.combination == Combination::Mean { stats.weight } else { stats.rows }
     }
 
     pub fn combination(&self) -> &Combination {
@@ -98,14 +136,14 @@ impl Model {
     }
 
     pub fn n_features(&self) -> usize {
-        self.trees[0].header().n_features
+        self.header.n_features
     }
 
     /// What the model as a whole predicts.
     #[inline]
     pub fn task(&self) -> Task {
         match &self.combination {
-            Combination::Mean => self.trees[0].header().task,
+            Combination::Mean => self.header.task,
             Combination::Sum { link: Link::Sigmoid, .. } => Task { n_targets: 1, n_classes: 2 },
             Combination::Sum { link: Link::Softmax, baseline } => {
                 Task { n_targets: 1, n_classes: baseline.len() }
@@ -138,7 +176,7 @@ impl Model {
     #[inline]
     pub fn output_scale(&self) -> f64 {
         match self.combination {
-            Combination::Mean => power_of_two(-(self.trees.len().next_power_of_two().ilog2() as i32)),
+            Combination::Mean => power_of_two(-(self.n_trees.next_power_of_two().ilog2() as i32)),
             Combination::Sum { .. } => 1.0,
         }
     }
@@ -148,7 +186,7 @@ impl Model {
     pub fn finish(&self, values: &mut [f64]) {
         match &self.combination {
             Combination::Mean => {
-                values.iter_mut().for_each(|value| *value /= self.trees.len() as f64 * self.output_scale())
+                values.iter_mut().for_each(|value| *value /= self.n_trees as f64 * self.output_scale())
             }
             Combination::Sum { link, .. } => link.apply(values),
         }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use crate::error::{Error, Result};
 use crate::model::tree::Tree;
 use crate::util::memory;
+pub use records::PackedNumbers;
 use records::TreeRecord;
 
 /// Starts with a non-ASCII byte and ends in CRLF, so that treating the file as text breaks it.

@@ -31,7 +31,7 @@ struct Chunk<'a, 't> {
 impl Predictor {
     /// For each row and tree, the node with the largest share of the row.
     pub fn nodes(&self, table: &Table, nodes: &mut [isize], workers: &Workers) -> Result<()> {
-        let n_trees = self.model.trees().len();
+        let n_trees = self.model.n_trees();
         self.fill(table, nodes, n_trees, workers, |chunk, nodes| match chunk.walker {
             Walker::Floats(walker) => chunk.each_reached(walker, |tree, at, reached| {
                 nodes[at * n_trees + tree] = self.node_of(tree, reached, chunk.row(at)) as isize
@@ -78,6 +78,11 @@ impl Predictor {
         self.fill(table, values, self.model.task().width(), workers, |chunk, values| chunk.predict(values))
     }
 
+    /// For each row, boosting's raw scores, padded to the width of its prediction.
+    pub fn scores(&self, table: &Table, scores: &mut [f64], workers: &Workers) -> Result<()> {
+        self.fill(table, scores, self.model.task().width(), workers, |chunk, scores| chunk.sum(scores))
+    }
+
     /// Calls `answer` on each chunk of rows with its part of `output`, which has `width` items a row.
     fn fill<T: Send>(
         &self,
@@ -94,7 +99,7 @@ impl Predictor {
         if table.n_rows() <= BLOCK_ROWS {
             return answer(&chunk(0..table.n_rows()), output);
         }
-        let n_nodes = self.model.trees()[0].nodes().len();
+        let n_nodes = self.model.n_nodes() / self.model.n_trees();
         let row_len = self.used_features().len() + width;
         let most_rows = match walker {
             // It copies nothing, and gains from having many rows in each node.
@@ -138,9 +143,16 @@ impl Chunk<'_, '_> {
                 }
             });
         }
+        self.sum(values)?;
+        values.chunks_mut(width).for_each(|values| model.finish(values));
+        Ok(())
+    }
+
+    fn sum(&self, values: &mut [f64]) -> Result<()> {
+        let (model, width) = (&self.predictor.model, self.predictor.model.task().width());
         values.chunks_mut(width).for_each(|values| model.start(values));
         match self.walker {
-            Walker::Floats(walker) => self.add_trees(walker, values)?,
+            Walker::Floats(walker) => self.add_trees(walker, values),
             Walker::Quantized(quantized, every_step) => {
                 self.each_run(quantized, every_step, |trees, rows, places| {
                     quantized.leaf_values.add(
@@ -149,11 +161,9 @@ impl Chunk<'_, '_> {
                         places,
                         &mut values[rows.start * width..rows.end * width],
                     )
-                })?
+                })
             }
         }
-        values.chunks_mut(width).for_each(|values| model.finish(values));
-        Ok(())
     }
 
     fn add_trees(&self, walker: FloatWalker, values: &mut [f64]) -> Result<()> {
@@ -181,7 +191,7 @@ impl Chunk<'_, '_> {
         every_step: Option<(&EveryStep, usize)>,
         mut visit: impl FnMut(Range<usize>, Range<usize>, &[u32]),
     ) -> Result<()> {
-        let (n_trees, start) = (self.predictor.model.trees().len(), self.rows.start);
+        let (n_trees, start) = (self.predictor.model.n_trees(), self.rows.start);
         let mut n_done = 0;
         if let Some((every_step, min_rows)) = every_step.filter(|it| it.1 <= self.rows.len()) {
             let (mut block, mut places) = (every_step.new_block(), [0; TREES_PER_RUN * BLOCK_ROWS]);
@@ -230,7 +240,7 @@ impl Chunk<'_, '_> {
     /// Calls `visit` with each tree, the position of each block of rows, and their exits from it.
     #[inline]
     fn each_block(&self, walker: FloatWalker, mut visit: impl FnMut(usize, usize, &[Exit])) -> Result<()> {
-        let (n_trees, n_columns) = (self.predictor.model.trees().len(), self.table.n_columns());
+        let (n_trees, n_columns) = (self.predictor.model.n_trees(), self.table.n_columns());
         let per_check = (MAX_UNCHECKED_VISITS.saturating_mul(n_trees) / self.predictor.max_visits).max(1);
         let mut visit_checked = |tree, first, exits: &[Exit]| -> Result<()> {
             for (exits, at) in exits.chunks(per_check).zip((first..).step_by(per_check)) {

@@ -85,7 +85,7 @@ pub struct Flat<F> {
 impl<F: Float> Flat<F> {
     /// `column_of` gives a feature's position in the rows that will be run.
     pub fn new(model: &Model, column_of: impl Fn(usize) -> usize) -> Self {
-        let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
+        let n_nodes = model.n_nodes();
         let (steps, mut exits) = (Vec::with_capacity(n_nodes), Vec::with_capacity(n_nodes));
         let mut flat = Self {
             roots: Vec::new(),

@@ -79,14 +79,14 @@ impl Predictor {
     /// Each node's predicted class. `None` unless the model is one tree with one target.
     #[inline]
     pub(super) fn labels(&self) -> Option<&[u32]> {
-        let tree = &self.model.trees()[0];
         let find = || {
+            let tree = &self.model.trees()[0];
             (0..tree.nodes().len())
                 .flat_map(|id| tree.labels(id, self.model.costs()))
                 .map(|class| class as u32)
                 .collect()
         };
-        (self.is_one_tree() && tree.header().task.n_targets == 1)
+        (self.is_one_tree() && self.model.header().task.n_targets == 1)
             .then(|| self.made::<Vec<_>>(&self.layouts.labels, find).as_slice())
     }
 

@@ -25,8 +25,8 @@ pub struct LeafValues {
 
 impl LeafValues {
     pub fn new(model: &Model) -> Self {
-        let width = model.trees()[0].header().task.width();
-        let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
+        let width = model.header().task.width();
+        let n_nodes = model.n_nodes();
         let (n_values, n_numbers) = if width == 1 { (n_nodes, 0) } else { (0, n_nodes) };
         let (values, numbers) = (Vec::with_capacity(n_values), Vec::with_capacity(n_numbers));
         Self { width, scale: model.output_scale(), values, numbers, pure: vec![None; width] }
@@ -55,6 +55,15 @@ impl LeafValues {
             self.values.truncate(start);
         }
         number
+    }
+
+    /// At an inner place of a classifier, that of some leaf.
+    pub fn prediction(&self, place: u32) -> Vec<f64> {
+        let number = if self.width == 1 { place } else { self.numbers[place as usize] };
+        self.values[number as usize * self.width..][..self.width]
+            .iter()
+            .map(|value| value / self.scale)
+            .collect()
     }
 
     pub fn prefetch(&self, places: Range<usize>) {

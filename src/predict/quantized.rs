@@ -117,7 +117,7 @@ impl Quantized {
     /// `None` if the model cannot be quantized, or some split does not fit in a step.
     pub fn new(model: &Model) -> Option<Self> {
         let (quantizer, codings) = Quantizer::new(model)?;
-        let n_nodes = model.trees().iter().map(|tree| tree.nodes().len()).sum();
+        let n_nodes = model.n_nodes();
         let (mut steps, mut exits) = (vec![Step::default(); n_nodes], Vec::with_capacity(n_nodes));
         let (mut roots, mut sides) = (vec![0], Sides::new(n_nodes));
         let (mut leaf_values, mut codings) = (LeafValues::new(model), codings.into_iter());
@@ -161,6 +161,34 @@ impl Quantized {
     /// The places of each tree.
     pub fn trees(&self) -> impl Iterator<Item = Range<u32>> {
         self.roots.windows(2).map(|ends| ends[0]..ends[1])
+    }
+
+    pub fn places(&self, tree: usize) -> Range<u32> {
+        self.roots[tree]..self.roots[tree + 1]
+    }
+
+    /// A split that routes every row as the one at `place` did. `None` for a leaf.
+    pub fn restored_split(&self, place: u32) -> Option<Split> {
+        let (column, test, first_child) = self.split(place)?;
+        let (feature, rule, missing) = match test {
+            Test::Above(rank) => {
+                let (feature, at, missing) = self.quantizer.threshold(column, rank);
+                (feature, Rule::Threshold { at, margin: 0.0 }, missing)
+            }
+            Test::Member(subset) => {
+                let (feature, n_levels) = self.quantizer.categorical(column);
+                // Missing values take the first place. In preorder, branch 0 follows its parent.
+                let is_second = self.node(first_child) == self.node(place) + 1;
+                let levels = (0..n_levels).filter(|&level| self.has_level(subset, level));
+                (feature, Rule::Subset(levels.map(|level| (level.into(), is_second)).collect()), !is_second)
+            }
+        };
+        Some(Split {
+            feature: feature as u32,
+            rule,
+            missing: Missing::Branch(missing.into()),
+            had_missing: true,
+        })
     }
 
     /// The column that a place reads, its test, and the place of its first child. `None` for a leaf.

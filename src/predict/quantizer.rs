@@ -51,7 +51,7 @@ impl Quantizer {
     /// which missing values take one, and the columns and each feature's levels can be numbered in 16 bits.
     pub fn new(model: &Model) -> Option<(Self, Vec<Coding>)> {
         let (mut features, mut n_codings) = (FxHashMap::<u32, Tested>::default(), 0);
-        let mut numbers = Vec::with_capacity(model.trees().iter().map(|tree| tree.n_leaves()).sum());
+        let mut numbers = Vec::with_capacity(model.n_leaves());
         for split in model.trees().iter().flat_map(|tree| tree.splits()) {
             let tested = features.entry(split.feature).or_default();
             let number = match (&split.rule, &split.missing) {
@@ -102,6 +102,18 @@ impl Quantizer {
     /// The number of levels of each categorical column.
     pub fn n_levels(&self) -> impl Iterator<Item = u16> {
         self.categorical.iter().map(|&(_, n_levels)| n_levels)
+    }
+
+    /// The feature of a categorical column, and its number of levels.
+    pub fn categorical(&self, column: usize) -> (usize, u16) {
+        self.categorical[column]
+    }
+
+    /// The feature of a numeric column, its threshold of this rank, and whether missing values lie above it.
+    pub fn threshold(&self, column: usize, rank: u16) -> (usize, f64, bool) {
+        let at = column - self.categorical.len();
+        let (feature, Thresholds(tree)) = &self.numeric[at / 2];
+        (*feature, tree[Thresholds::position(rank.into(), tree.len())], at % 2 == 1)
     }
 
     /// Calls `put` with each column and one row's code in it.
@@ -160,10 +172,13 @@ impl Thresholds {
     fn new(ascending: impl ExactSizeIterator<Item = f64>) -> Self {
         let len = (ascending.len() + 1).next_power_of_two();
         let mut tree = vec![f64::INFINITY; len];
-        for (threshold, position) in ascending.zip(len + 1..) {
-            tree[position >> (position.trailing_zeros() + 1)] = threshold;
-        }
+        ascending.enumerate().for_each(|(rank, threshold)| tree[Self::position(rank, len)] = threshold);
         Self(tree)
+    }
+
+    fn position(rank: usize, len: usize) -> usize {
+        let in_order = len + 1 + rank;
+        in_order >> (in_order.trailing_zeros() + 1)
     }
 
     /// For each value, the number of thresholds below it, in each of the feature's two columns.

@@ -54,7 +54,7 @@ impl Predictor {
             return Walker::Quantized(quantized, self.every_step(quantized).map(with_min_rows));
         }
         let n_rows = table.n_rows();
-        if n_rows.saturating_mul(self.model.trees().len()) < MIN_FLAT_WALKS {
+        if n_rows.saturating_mul(self.model.n_trees()) < MIN_FLAT_WALKS {
             return Walker::Floats(FloatWalker::Plain);
         }
         Walker::Floats(match table {
@@ -81,7 +81,7 @@ impl Predictor {
 
     /// The steps that `EveryStep` applies to a block in the time that one row takes to walk the trees.
     pub(super) fn steps_per_row(&self, quantized: &Quantized) -> usize {
-        quantized.mean_depth.clamp(6, 48) * 2 / 3 * self.model.trees().len()
+        quantized.mean_depth.clamp(6, 48) * 2 / 3 * self.model.n_trees()
     }
 }
 

@@ -78,7 +78,7 @@ pub fn rows_by_depth(model: &Model) -> Vec<f64> {
     let max_depth = model.trees().iter().map(|tree| tree.depth()).max().unwrap_or(0);
     let mut arriving = vec![0.0; max_depth + 1];
     // A few trees stand for them all, since reading a large forest takes long.
-    for tree in model.trees().iter().step_by(model.trees().len().div_ceil(8)) {
+    for tree in model.trees().iter().step_by(model.n_trees().div_ceil(8)) {
         let mut depths = vec![0];
         for (id, node) in tree.nodes().iter().enumerate() {
             let depth = depths.pop().expect("preorder");

@@ -17,6 +17,7 @@ use crate::model::label;
 use crate::model::rule::Split;
 use crate::model::tree::Tree;
 use crate::predict::Predictor;
+use crate::util::memory;
 use crate::util::parallel::{INLINE, Workers};
 
 /// A prediction's time is easier to foresee than a fit's, so Ctrl-C can wait for a longer one.
@@ -71,6 +72,30 @@ impl PyModel {
         Ok(Self(Predictor::new(model.with_costs(costs)?)))
     }
 
+    #[getter]
+    fn n_trees(&self) -> usize {
+        self.0.model().n_trees()
+    }
+
+    #[getter]
+    fn n_leaves(&self) -> usize {
+        self.0.model().n_leaves()
+    }
+
+    fn trees(&self) -> Vec<PyTree> {
+        self.0.trees().map(PyTree).collect()
+    }
+
+    fn prepare(&self, py: Python<'_>) {
+        py.detach(|| self.0.prepare())
+    }
+
+    fn for_serving(&self, py: Python<'_>) -> Self {
+        let mut predictor = Predictor::new(self.0.model().clone());
+        py.detach(|| predictor.release_trees());
+        Self(predictor)
+    }
+
     fn used_features(&self) -> Vec<usize> {
         self.0.used_features().to_vec()
     }
@@ -96,7 +121,7 @@ impl PyModel {
     }
 
     fn nodes_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, isize>> {
-        self.answers(rows, n_jobs, self.0.model().trees().len(), Predictor::nodes)
+        self.answers(rows, n_jobs, self.0.model().n_trees(), Predictor::nodes)
     }
 
     fn classes_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, isize>> {
@@ -106,6 +131,15 @@ impl PyModel {
     fn values_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
         self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::values)
     }
+
+    fn scores_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
+        self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::scores)
+    }
+}
+
+#[pyfunction]
+pub fn trim_heap() {
+    memory::trim_heap()
 }
 
 fn read_link(name: &str) -> PyResult<Link> {

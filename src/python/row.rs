@@ -1,7 +1,6 @@
 //! Predicting one row. Python code runs only for a value or a row that `RowReader` cannot read.
 
-use std::ops::Range;
-
+use ndarray::ArrayView2;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyTuple};
@@ -10,8 +9,10 @@ use smallvec::{SmallVec, smallvec};
 
 use super::model::PyModel;
 use super::row_reader::{RowReader, float_value};
+use crate::data::table::Table;
 use crate::error::require;
 use crate::predict::Predictor;
+use crate::util::parallel::INLINE;
 
 /// A row of up to this many values is kept on the stack.
 const MAX_STACKED: usize = 32;
@@ -42,7 +43,7 @@ impl RowPredictor {
         let (task, n_features) = (model.get().0.model().task(), model.get().0.model().n_features());
         let n_labels = labels.as_ref().map_or(1, Vec::len);
         let suits = reader.get().keys.len() == n_features && (task.n_targets > 1 || n_labels == task.width());
-        let n_trees = model.get().0.model().trees().len();
+        let n_trees = model.get().0.model().n_trees();
         require(suits && nodes_shape.iter().product::<usize>() == n_trees, "These do not suit the model.")?;
         Ok(Self { model, labels, has_one_target: task.n_targets == 1, nodes_shape, reader, encoder })
     }
@@ -72,14 +73,15 @@ impl RowPredictor {
     /// The id of the node at which one row ends. For an ensemble a list, shaped like a row of `apply`.
     fn apply_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with_values(row, |values| {
-            let nodes = |trees: Range<usize>| trees.map(|tree| self.predictor().row_node(values, tree));
-            match self.nodes_shape[..] {
-                [n_trees] => Vec::from_iter(nodes(0..n_trees)).into_bound_py_any(row.py()),
-                [n_rounds, width] => {
-                    let round = |round| Vec::from_iter(nodes(round * width..(round + 1) * width));
-                    Vec::from_iter((0..n_rounds).map(round)).into_bound_py_any(row.py())
-                }
-                _ => self.predictor().row_node(values, 0).into_bound_py_any(row.py()),
+            let Some(&width) = self.nodes_shape.last() else {
+                return self.predictor().row_node(values).into_bound_py_any(row.py());
+            };
+            let table = Table::F64(ArrayView2::from_shape((1, values.len()), values).expect("one row"));
+            let mut nodes = vec![0; self.predictor().model().n_trees()];
+            self.predictor().nodes(&table, &mut nodes, &INLINE)?;
+            match self.nodes_shape.len() {
+                1 => nodes.into_bound_py_any(row.py()),
+                _ => Vec::from_iter(nodes.chunks(width)).into_bound_py_any(row.py()),
             }
         })?
     }

@@ -1,7 +1,7 @@
 //! Reading plain values at predict without running Python code: rows here, and columns in `columns`.
 //!
-//! Those are exact `float`, `int`, `bool`, `str` and `None`, numpy's common numbers and `pd.NA`. Any other
-//! value or row goes to the Python encoder, which alone defines the rules and raises the errors.
+//! Those are exact `float`, `int`, `bool`, `str` and `None`, numpy's common numbers and `pd.NA`, and dates as
+//! text. Any other value or row goes to the Python encoder, which alone defines the rules and raises the errors.
 
 use std::ptr::null_mut;
 
@@ -11,6 +11,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
+use super::arrays::aligned;
 use super::columns::encode_columns;
 use crate::util::memory;
 
@@ -26,9 +27,56 @@ enum Reading {
     Levels {
         codes: Py<PyDict>,
         are_text: bool,
+        /// For levels that are small whole numbers, the code of each number, or NaN. It serves arrays.
+        by_number: Vec<f32>,
     },
+    Dates(DateReader),
     /// Dates and the like, which need the encoder unless they are missing.
     Other,
+}
+
+/// The highest level in `by_number`.
+const MAX_TABLED_LEVEL: usize = 1 << 16;
+
+/// A text stands for `(parse(prefix + text) - epoch) // unit`. The parser is Python's own, so that both paths
+/// take the same forms.
+#[derive(FromPyObject)]
+struct DateReader(Py<PyAny>, String, Py<PyAny>, Py<PyAny>);
+
+impl DateReader {
+    /// It owns `text`, since an allocation here can start the garbage collector.
+    #[inline(never)]
+    fn read(&self, text: Bound<'_, PyAny>) -> Option<f64> {
+        let (Self(parse, prefix, epoch, unit), py) = (self, text.py());
+        let text = if prefix.is_empty() { text } else { PyString::new(py, prefix).add(text).ok()? };
+        parse.bind(py).call1((text,)).ok()?.sub(epoch).ok()?.floor_div(unit).ok()?.extract().ok()
+    }
+}
+
+impl Reading {
+    fn new(name: &str, how: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Ok(match name {
+            "unchecked" => Self::Unchecked,
+            "number" => Self::Number,
+            "dates" => Self::Dates(how.extract()?),
+            "text levels" | "number levels" => {
+                let (codes, mut by_number) = (how.cast::<PyDict>()?, Vec::new());
+                for (level, code) in codes {
+                    if let Some(number) = plain_number(&level).and_then(small_whole) {
+                        by_number.resize(by_number.len().max(number + 1), f32::NAN);
+                        by_number[number] = code.extract()?;
+                    }
+                }
+                Self::Levels { codes: codes.clone().unbind(), are_text: name == "text levels", by_number }
+            }
+            _ => Self::Other,
+        })
+    }
+}
+
+#[inline(always)]
+fn small_whole(number: f64) -> Option<usize> {
+    Some(number as u32 as usize).filter(|&whole| whole as f64 == number && whole <= MAX_TABLED_LEVEL)
 }
 
 #[pyclass(frozen, module = "rtree._core")]
@@ -40,20 +88,25 @@ pub struct RowReader {
     /// The columns that are not `Unchecked`, each with whether any float, even NaN, can be used unchanged.
     pub checked: Vec<(usize, bool)>,
     accepts_missing: bool,
+    /// Whether a key that a record lacks is a missing value.
+    fills_absent: bool,
+    /// Whether a key may have spaces where its column's name has underscores.
+    has_underscores: bool,
 }
 
 #[pymethods]
 impl RowReader {
-    /// Each column is given as its name, the name of its `Reading`, and its codes by level.
+    /// Each column is given as its name, the name of its `Reading`, and its codes by level or its `DateReader`.
     #[new]
-    fn new(py: Python<'_>, columns: Vec<(Py<PyString>, String, Py<PyDict>)>, accepts_missing: bool) -> Self {
-        let readings = Vec::from_iter(columns.iter().map(|(_, reading, codes)| match reading.as_str() {
-            "unchecked" => Reading::Unchecked,
-            "number" => Reading::Number,
-            "text levels" => Reading::Levels { codes: codes.clone_ref(py), are_text: true },
-            "number levels" => Reading::Levels { codes: codes.clone_ref(py), are_text: false },
-            _ => Reading::Other,
-        }));
+    fn new(
+        py: Python<'_>,
+        columns: Vec<(Py<PyString>, String, Bound<'_, PyAny>)>,
+        accepts_missing: bool,
+        fills_absent: bool,
+        has_underscores: bool,
+    ) -> PyResult<Self> {
+        let readings = columns.iter().map(|(_, name, how)| Reading::new(name, how));
+        let readings = readings.collect::<PyResult<Vec<_>>>()?;
         let checked =
             readings.iter().enumerate().filter(|(_, reading)| !matches!(reading, Reading::Unchecked));
         let checked = checked
@@ -61,7 +114,27 @@ impl RowReader {
             .collect();
         let names = columns.iter().map(|(key, ..)| key.extract(py).ok()).collect();
         let keys = columns.into_iter().map(|(key, ..)| key).collect();
-        Self { keys, names, readings, checked, accepts_missing }
+        Ok(Self { keys, names, readings, checked, accepts_missing, fills_absent, has_underscores })
+    }
+
+    /// A copy of a float array with codes for its levels. `None` if some value needs the encoder.
+    fn read_matrix<'py>(
+        &self,
+        matrix: &Bound<'py, PyAny>,
+        accepts_unseen: &Bound<'py, PyAny>,
+    ) -> PyResult<Option<Bound<'py, PyArray2<f64>>>> {
+        let mut copy = match matrix.cast::<PyArray2<f64>>() {
+            Ok(matrix) => aligned(&matrix.try_readonly()?)?.to_owned(),
+            Err(_) => aligned(&matrix.cast::<PyArray2<f32>>()?.try_readonly()?)?.mapv(f64::from),
+        };
+        let mut is_read = copy.ncols() == self.keys.len();
+        for &(column, _) in self.checked.iter().filter(|&&(_, takes_any_float)| !takes_any_float) {
+            let unseen = || accepts_unseen.contains(column).ok()?.then_some(UNSEEN);
+            let read =
+                |value: &mut f64| self.read_float(matrix.py(), column, *value, unseen).map(|it| *value = it);
+            is_read = is_read && copy.column_mut(column).iter_mut().try_for_each(read).is_some();
+        }
+        Ok(is_read.then(|| PyArray2::from_owned_array(matrix.py(), copy)))
     }
 
     /// The rows as a matrix, if all are dicts or all are lists and tuples, and every value is plain.
@@ -136,10 +209,32 @@ impl RowReader {
     ) -> Option<()> {
         self.read_dict_in_order(dict, values).or_else(|| {
             self.keys.iter().zip(values).enumerate().try_for_each(|(column, (key, value))| {
-                let item = peek(dict, key.bind(dict.py()))?;
-                self.read_plain(column, &item).or_else(|| otherwise(column, &item)).map(|read| *value = read)
+                let mut read = |item: &Bound<'py, PyAny>| {
+                    self.read_plain(column, item).or_else(|| otherwise(column, item))
+                };
+                *value = match peek(dict, key.bind(dict.py())) {
+                    Some(item) => read(&item),
+                    None => read(&self.stand_in(dict, column)?),
+                }?;
+                Some(())
             })
         })
+    }
+
+    /// The value for a key that a record lacks: that of its only spelling with spaces, or else any missing value.
+    #[inline(never)]
+    fn stand_in<'py>(&self, dict: &Bound<'py, PyDict>, column: usize) -> Option<Bound<'py, PyAny>> {
+        let (name, mut found) = (self.names[column].as_ref()?, None);
+        let may_be_spaced = self.has_underscores && name.contains('_');
+        // A key that is not text is left to the encoder, for which 2020 is the name "2020".
+        if may_be_spaced || !name.starts_with(char::is_alphabetic) {
+            for (key, item) in dict {
+                let key = key.cast_exact::<PyString>().ok()?.to_str().ok()?;
+                let is_spelling = may_be_spaced && is_spaced(key, name);
+                (!is_spelling || found.replace(item).is_none()).then_some(())?;
+            }
+        }
+        found.or_else(|| self.fills_absent.then(|| dict.py().None().into_bound(dict.py())))
     }
 
     fn read_items<'py>(
@@ -186,9 +281,28 @@ impl RowReader {
         is_aligned
             && array.len() == values.len()
             && self.checked.iter().all(|&(column, _)| {
-                values[column] = array.get_owned(column).map_or(f64::NAN, Into::into);
-                self.takes_numbers(column) && (self.accepts_missing || !values[column].is_nan())
+                let value = array.get_owned(column).map_or(f64::NAN, Into::into);
+                self.read_float(row.py(), column, value, || None).map(|read| values[column] = read).is_some()
             })
+    }
+
+    /// As `read_plain`, for an item of an array. `unseen` gives any code for a small whole number that is no level.
+    #[inline(always)]
+    fn read_float(
+        &self,
+        py: Python,
+        column: usize,
+        value: f64,
+        unseen: impl Fn() -> Option<f64>,
+    ) -> Option<f64> {
+        match (&self.readings[column], small_whole(value)) {
+            _ if value.is_nan() => self.accepts_missing.then_some(value),
+            (Reading::Number, _) => Some(value),
+            (Reading::Levels { are_text: false, by_number, .. }, Some(number)) => {
+                by_number.get(number).filter(|code| !code.is_nan()).map(|&code| code.into()).or_else(unseen)
+            }
+            _ => self.read_plain(column, &PyFloat::new(py, value)),
+        }
     }
 
     /// `None` if the value needs the encoder. It runs no Python code.
@@ -203,10 +317,11 @@ impl RowReader {
                 None if item.is_none() => missing(),
                 None => self.read_scalar(column, item),
             },
-            Reading::Levels { codes, are_text: true } if item.is_exact_instance_of::<PyString>() => {
+            Reading::Dates(reader) if item.is_exact_instance_of::<PyString>() => reader.read(item.clone()),
+            Reading::Levels { codes, are_text: true, .. } if item.is_exact_instance_of::<PyString>() => {
                 look_up(codes, item)
             }
-            Reading::Levels { codes, are_text: false }
+            Reading::Levels { codes, are_text: false, .. }
                 if plain_number(item).is_some_and(|it| !it.is_nan()) =>
             {
                 look_up(codes, item)
@@ -279,6 +394,12 @@ fn is_same_name(key: &str, name: &str) -> bool {
             8..=16 => ends::<8>(key) == ends::<8>(name),
             _ => key == name,
         }
+}
+
+/// Whether `key` is `name` but for spaces in place of underscores.
+fn is_spaced(key: &str, name: &str) -> bool {
+    key.len() == name.len()
+        && key.bytes().zip(name.bytes()).all(|(own, other)| own == other || (own, other) == (b' ', b'_'))
 }
 
 #[inline(always)]

@@ -21,6 +21,15 @@ pub fn reserve<T>(list: &mut Vec<T>, n_more: usize) -> Result<()> {
     list.try_reserve(n_more).map_err(|_| Error::Memory(None))
 }
 
+/// Returns freed memory to the system. glibc otherwise keeps whatever lies below a block that is still in use.
+pub fn trim_heap() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: It touches only memory that is free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// The system's allocator, with huge pages.
 struct Allocator;
 

@@ -50,7 +50,7 @@ def ask(port, path, body=None):
 def served(request, tmp_path_factory):
     model = fit((request.param, "subset", "surrogate"), "codes", max_depth=4, handle_unknown="error")
     path = tmp_path_factory.mktemp("service") / "model.rtree"
-    model.save(path)
+    model.save(path, metadata={"run": 7})
     with service(path) as (port, log):
         assert port, log
         yield model, port
@@ -59,7 +59,23 @@ def served(request, tmp_path_factory):
 def test_it_describes_the_model(served):
     model, port = served
     classes = model.classes_.tolist() if hasattr(model, "classes_") else None
-    assert ask(port, "/model") == (200, {"features": LAYOUTS["codes"], "classes": classes})
+    schema = model.predictor(absent="missing").json_schema()
+    described = {"features": LAYOUTS["codes"], "schema": schema, "classes": classes, "metadata": {"run": 7}}
+    assert ask(port, "/model") == (200, described)
+
+
+def test_it_scores_a_batch_in_which_keys_are_absent(served):
+    model, port = served
+    records = [record | {"grade": None} for record in RECORDS]
+    expected = {"predictions": model.predict(records).tolist()}
+    if hasattr(model, "classes_"):
+        expected["probabilities"] = model.predict_proba(records).tolist()
+    body = json.dumps(
+        [{key: value for key, value in record.items() if value is not None} for record in records]
+    )
+    assert ask(port, "/predict_batch", body) == (200, expected)
+    assert ask(port, "/predict_batch", "[]")[1]["predictions"] == []
+    assert [ask(port, "/predict_batch", body)[0] for body in ("{}", '[{"size": "large"}]')] == [422, 422]
 
 
 def test_it_scores_as_the_model_does(served):
@@ -75,7 +91,6 @@ def test_it_scores_as_the_model_does(served):
 @pytest.mark.parametrize(
     ("body", "facts"),
     [
-        (json.dumps({"size": 1.0, "count": 2, "constant": 1.0}), ["grade"]),
         (json.dumps(WHOLE | {"size": "large"}), ["size", "large"]),
         (json.dumps(WHOLE | {"size": "\ud800"}), ["size"]),
         (json.dumps(WHOLE | {"grade": 25}), ["grade", 25]),

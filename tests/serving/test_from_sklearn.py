@@ -4,7 +4,6 @@ import pickle
 from types import SimpleNamespace
 
 import numpy as np
-import pandas as pd
 import pytest
 import rtree
 from numpy.testing import assert_allclose, assert_array_equal
@@ -150,7 +149,7 @@ class Doubling(tree.DecisionTreeRegressor):
 @pytest.mark.parametrize(
     ("model", "message"),
     [
-        (ensemble.GradientBoostingRegressor(n_estimators=1), "GradientBoostingRegressor"),
+        (ensemble.AdaBoostRegressor(n_estimators=1), "AdaBoostRegressor"),
         (ensemble.RandomTreesEmbedding(1), "RandomTreesEmbedding"),
         (make_pipeline(tree.DecisionTreeRegressor()), "Pipeline.*last step"),
         (GridSearchCV(tree.DecisionTreeRegressor(), {}), "GridSearchCV.*best_estimator_"),
@@ -165,14 +164,9 @@ def test_other_models_are_refused_by_name(model, message):
 
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("model", [TREES[0], FORESTS[0]], ids=repr)
-def test_unfitted_models_and_categorical_splits_are_refused(model):
+def test_unfitted_models_are_refused(model):
     with pytest.raises(rtree.NotFittedError, match=type(model).__name__):
         rtree.from_sklearn(model)
-    if "categorical_features" in model.get_params():  # since scikit-learn 1.10
-        X = pd.DataFrame({"size": [1, 2, 3, 4], "kind": [0, 1, 2, 1]})
-        fitted = clone(model).set_params(categorical_features=["kind"]).fit(X, [0, 1, 0, 1])
-        with pytest.raises(ValueError, match=r"categorical_features \('kind'\)"):
-            rtree.from_sklearn(fitted)
 
 
 @pytest.mark.parametrize("impurity", [np.nan, np.inf])

@@ -87,23 +87,28 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
         """The label or the number for each row."""
         return self._fitted.predict(X, _checks.job_count(self.n_jobs))
 
-    def predictor(self) -> Predictor:
-        """The model in the form for serving: immutable, and fast on single rows."""
-        return Predictor(self._fitted)
+    def predictor(self, *, absent: str = "error", parse_dates: bool = False) -> Predictor:
+        """The model in the form for serving: immutable, and fast on single rows. See `Predictor`."""
+        return Predictor(self._fitted, absent, parse_dates)
 
-    def to_bytes(self) -> bytes:
-        """The content of the model file."""
+    def to_bytes(self, *, metadata: dict[str, Any] | None = None) -> bytes:
+        """The content of the model file. `metadata`, a dict of JSON values, replaces `metadata_`."""
         fitted = self._fitted
         parameters = {name: getattr(self, name) for name in parameter_defaults(self._own_class())}
-        return model_file.encode(fitted, parameters)
+        return model_file.encode(fitted, parameters, metadata)
 
-    def save(self, path: str | PathLike[str]) -> None:
+    def save(self, path: str | PathLike[str], *, metadata: dict[str, Any] | None = None) -> None:
         """Write the model file, for `rtree.load` or `Predictor.load`. Any earlier file survives a failure."""
-        write_atomically(path, self.to_bytes())
+        write_atomically(path, self.to_bytes(metadata=metadata))
 
     def to_onnx(self, *, missing_text: str = "") -> "ModelProto":
         """An ONNX model with an input for each used column. A missing value is NaN, or `missing_text`."""
         return to_onnx(self._fitted, missing_text)
+
+    @property
+    def metadata_(self) -> dict[str, Any]:
+        """A copy of what was saved with the model that this was loaded from, or an empty dict."""
+        return self._fitted.user_metadata()
 
     @property
     def n_features_in_(self) -> int:

@@ -54,7 +54,7 @@ def likely_class_factors(class_weight: object, classes: Array, rows: Array, weig
         return np.ones(len(classes))
     if not isinstance(class_weight, str):
         return _class_factors(_mappings(class_weight, 1)[0], classes)
-    # "balanced" can be undone only if it alone made the weights. Each node's rows are then an equation for it.
+    # "balanced" can be undone only if it alone made the weights. Each node then gives an equation for it.
     inverses, _, rank, _ = np.linalg.lstsq(weights, rows, rcond=None)
     is_solved = rank == len(classes) and (inverses > 0).all() and np.allclose(weights @ inverses, rows)
     return 1 / inverses if is_solved else np.full(len(classes), np.nan)

@@ -39,6 +39,8 @@ def locate(schema: Schema, source: Source, owner: str) -> Sequence[int]:
 def _by_name(schema: Schema, source: Source, owner: str) -> list[int]:
     positions = {name: position for position, name in enumerate(source.names or ())}
     names = schema.all_names()
+    if schema.has_underscores:
+        positions |= {name: positions[given] for name, given in underscored(list(positions), names).items()}
     if all(name in positions for name in names):
         return [positions[name] for name in names]
     fitted, texts = schema.labels or names, label_texts(source.labels or list(positions))
@@ -52,6 +54,17 @@ def _by_name(schema: Schema, source: Source, owner: str) -> list[int]:
     if schema.names is None and schema.labels is None:
         raise ValueError(f"{message} {owner} was fitted without names, so its columns are x0, x1 and so on.")
     raise ValueError(f"{message} {_advice(absent, sorted(given.difference(fitted)))}")
+
+
+def underscored(given: Sequence[str], names: Sequence[str]) -> dict[str, str]:
+    """For each of `names` that is given, as it is or else with spaces for some underscores, that spelling."""
+    wanted, exact = set(names), set(given)
+    found = {name: name for name in wanted & exact}
+    for text in given:
+        name = text.replace(" ", "_")
+        if name in wanted and name not in exact and found.setdefault(name, text) != text:
+            raise ValueError(f"X has both {found[name]!r} and {text!r}, either of which could be {name!r}.")
+    return found
 
 
 def _advice(absent: list[str], extra: list[str]) -> str:

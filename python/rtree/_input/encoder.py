@@ -3,30 +3,41 @@
 import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from .._warnings import UnknownLevelWarning, warn
 from .column_matching import locate
-from .columns import Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
+from .columns import Factorized, Form, as_floats, first_row, missing_rows, read_objects, show_bad_value
 from .floats import column_title, matrix_floats, require_known, sparse_floats
 from .levels import level_key, level_lookup, plain_values, row_codes
 from .messages import KIND_WORDS, did_you_mean, listing, show
 from .plain_rows import PlainRows
+from .records import RecordOptions, is_parsed, parse_dates, with_every_key
 from .schema import UNSEEN, Array, Column, Schema, SparseTable, Table
 from .sources import Source, is_frame, is_row, open_table
 from .tables import column_of
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, family, kind_of
 
 _FLOAT32, _FLOAT64 = np.dtype(np.float32), np.dtype(np.float64)
+_STRICT = RecordOptions()
+# A larger array is encoded column by column, which copies only the categorical ones.
+_MOST_COPIED_ROWS = 4096
 
 
 class Encoder:
     """Turns rows to predict into the numbers that the model was fitted on. Threads may share one."""
 
     def __init__(
-        self, schema: Schema, used: Sequence[int], *, handle_unknown: str, refuse_missing: bool, owner: str
+        self,
+        schema: Schema,
+        used: Sequence[int],
+        *,
+        handle_unknown: str,
+        refuse_missing: bool,
+        owner: str,
+        options: RecordOptions = _STRICT,
     ) -> None:
         checks_all = refuse_missing or handle_unknown == "error"
         self.checked: tuple[int, ...] = tuple(
@@ -37,6 +48,7 @@ class Encoder:
         self._handle_unknown = handle_unknown
         self._refuse_missing = refuse_missing
         self._owner = owner
+        self._options = options
         # The checked columns that need converting: categories, dates, times and durations.
         self._converted = sorted(
             index
@@ -53,23 +65,25 @@ class Encoder:
 
     @cached_property
     def plain_rows(self) -> PlainRows:
-        return PlainRows(self._schema, self.checked, self._refuse_missing)
+        return PlainRows(self._schema, self.checked, self._refuse_missing, self._options)
 
     def encode(self, X: object, n_jobs: int | None = 1) -> tuple[Table, int]:
         """The table and its number of rows. As a list, it has None for each unchecked column."""
-        if (
-            type(X) is np.ndarray
-            and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32)
-            and X.shape[1:] == self._direct_shape
-            and X.flags.aligned
-        ):
-            return X, len(X)
+        if type(X) is np.ndarray and (X.dtype is _FLOAT64 or X.dtype is _FLOAT32) and X.flags.aligned:
+            if X.shape[1:] == self._direct_shape:
+                return X, len(X)
+            if X.ndim == 2 and len(X) <= _MOST_COPIED_ROWS:
+                matrix = self.plain_rows.reader.read_matrix(X, self._accepts_unseen)
+                if matrix is not None:
+                    return matrix, len(X)
         rows = X if type(X) is list else self.plain_rows.of_frame(X) if is_frame(X) else None
         if rows and (matrix := self.plain_rows.reader.read_rows(rows, self._accepts_unseen)) is not None:
             return matrix, len(matrix)
         schema, source = self._schema, open_table(X)
         if schema.names is not None and source.records is not None:
             return self.encode(source.records)
+        if self._options.absent == "missing" and _are_records(X):
+            source = open_table(with_every_key(cast(Sequence[Any], X), schema))
         if not (source.n_rows or source.n_columns):
             return np.empty((0, schema.n_features)), 0
         positions = self.locate(source)
@@ -133,6 +147,9 @@ class Encoder:
         fitted_kind = column.kind
         if column.kind == "category":
             fitted_kind = (kind_of(column.levels[0]) if column.levels else None) or form.kind
+        is_text = isinstance(form, Factorized) and form.kind == "text"
+        if is_text and self._options.parse_dates and is_parsed(fitted_kind):
+            form = parse_dates(cast(Factorized, form), fitted_kind, where)
         if family(form.kind) != family(fitted_kind):
             missing = missing_rows(form)
             if not missing.all():
@@ -186,6 +203,10 @@ def encoder_of_all_columns(schema: Schema, handle_unknown: str, owner: str) -> E
     """An encoder for use during a fit, when a tree yet to be grown may test any column."""
     columns = range(schema.n_features)
     return Encoder(schema, columns, handle_unknown=handle_unknown, refuse_missing=False, owner=owner)
+
+
+def _are_records(X: object) -> bool:
+    return isinstance(X, Sequence) and len(X) > 0 and all(isinstance(row, Mapping) for row in X)
 
 
 def _holds_rows(row: Any) -> bool:

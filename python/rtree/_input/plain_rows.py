@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .records import RecordOptions, date_reader, is_parsed
 from .schema import Schema
 from .series import POLARS_PLAIN_TYPES, pandas_columns
 from .values import LARGEST_EXACT_INTEGER, NUMERIC, is_a
@@ -17,11 +18,19 @@ _POLARS_VALUES_PER_COLUMN = 64
 
 
 class PlainRows:
-    def __init__(self, schema: Schema, checked: Sequence[int], refuse_missing: bool) -> None:
+    def __init__(
+        self, schema: Schema, checked: Sequence[int], refuse_missing: bool, options: RecordOptions
+    ) -> None:
         is_checked = set(checked)
-        columns = [_column_spec(schema, index, index in is_checked) for index in range(schema.n_features)]
-        self.reader = _core.RowReader(columns, not refuse_missing)
-        self._names = None if any(kind == "other" for _, kind, _ in columns) else schema.names
+        columns = [
+            _column_spec(schema, index, index in is_checked, options.parse_dates)
+            for index in range(schema.n_features)
+        ]
+        self._fills_absent = options.absent == "missing"
+        # Under other labels than their names, the keys are not the reader's to judge.
+        fills_absent = self._fills_absent and schema.labels is None
+        self.reader = _core.RowReader(columns, not refuse_missing, fills_absent, schema.has_underscores)
+        self._names = None if any(kind in ("other", "dates") for _, kind, _ in columns) else schema.names
         self._most_pandas_values = _PANDAS_VALUES_PER_COLUMN * len(checked)
         self._most_polars_values = _POLARS_VALUES_PER_COLUMN * len(checked)
         self._first_category = next((at for at, each in schema.special.items() if each.levels), sys.maxsize)
@@ -41,8 +50,9 @@ class PlainRows:
             return None
         if tuple(labels) == self._names:
             return list(rows)
-        is_unique = len(set(labels)) == len(labels)
-        return [dict(zip(labels, row, strict=True)) for row in rows] if is_unique else None
+        if self._fills_absent or len(set(labels)) < len(labels):  # a frame may not lack a column
+            return None
+        return [dict(zip(labels, row, strict=True)) for row in rows]
 
     def _suits_pandas(self, X: Any) -> bool:
         (n_rows, width), at = X.shape, self._first_category
@@ -57,14 +67,16 @@ class PlainRows:
         )
 
 
-def _column_spec(schema: Schema, index: int, is_checked: bool) -> tuple[str, str, dict[Any, float]]:
-    """A column's name, the kind of value that the core can read without the encoder, and its level codes."""
+def _column_spec(schema: Schema, index: int, is_checked: bool, parses_dates: bool) -> tuple[str, str, Any]:
+    """A column's name, the kind of value that the core can read without the encoder, and how."""
     # An interned key is found by identity in a dict written as a literal.
     name, column = sys.intern(str(schema.name(index))), schema.column(index)
     if not is_checked:
         return name, "unchecked", {}
     if column.kind in NUMERIC:
         return name, "number", {}
+    if parses_dates and is_parsed(column.kind):
+        return name, "dates", date_reader(column.kind)
     codes = {level: float(code) for code, level in enumerate(column.levels)}
     if codes and isinstance(column.levels[0], str):
         return name, "text levels", codes

@@ -50,6 +50,7 @@ class Schema(NamedTuple):
     special: dict[int, Column]
     labels: tuple[str, ...] | None = None  # as text, if there were labels but they were not all text
     ordinal: tuple[int, ...] = ()  # the categories that are only ever cut in their order
+    has_underscores: bool = False  # whether the names have "_" for any spaces, as LightGBM's do
 
     def column(self, index: int) -> Column:
         return self.special.get(index, NUMBER)

@@ -1,6 +1,8 @@
 """Everything that `fit` learned. Estimators and predictors both hold one, and never change it."""
 
+import json
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,6 +11,7 @@ import numpy as np
 from .. import _core
 from .._input.costs import Costs
 from .._input.encoder import Encoder
+from .._input.records import RecordOptions
 from .._input.schema import NUMBER, Array, Column, Schema
 
 if TYPE_CHECKING:
@@ -50,19 +53,44 @@ class FitRecord(NamedTuple):
     # What `class_weight` multiplied each class's weights by: empty without it, and None if not recorded.
     class_factors: list[float] | None = None
     is_refitted: bool = False  # whether the statistics are of other rows than chose the thresholds
+    source: str | None = None  # the library that a booster was imported from
+    metadata: str = "{}"  # the user's, as JSON
 
 
 class Fitted:
+    options = RecordOptions()
+
     def __init__(
         self, trees: Sequence[_core.Tree], schema: Schema, target_classes: Sequence[Array], record: FitRecord
     ) -> None:
         """`target_classes` has the sorted classes of each target, and is empty for numbers."""
-        self.trees = tuple(trees)
         self.schema = schema
         self.target_classes = tuple(target_classes)
         self.record = record
-        self.model = _core.Model(self.trees, record.boosting, record.costs)
-        self.n_outputs = self.trees[0].n_outputs
+        self.model = _core.Model(trees, record.boosting, record.costs)
+        self.n_outputs = trees[0].n_outputs
+
+    @cached_property
+    def trees(self) -> tuple[_core.Tree, ...]:
+        return tuple(self.model.trees())
+
+    def release_trees(self) -> None:
+        """Keep only what a `Predictor` needs. It is for a model just loaded, and not yet shared."""
+        vars(self).pop("trees", None)
+        self.model = self.model.for_serving()
+        self.record = self.record._replace(details=None)
+        _core.trim_heap()
+
+    def with_options(self, options: RecordOptions) -> "Fitted":
+        if options == self.options:
+            return self
+        other = copy(self)
+        other.options = options
+        vars(other).pop("encoder", None)
+        return other
+
+    def user_metadata(self) -> dict[str, Any]:
+        return dict(json.loads(self.record.metadata))
 
     @property
     def tree(self) -> _core.Tree:
@@ -79,8 +107,8 @@ class Fitted:
         """The shape of one row's nodes in `apply`."""
         if self.record.boosting is not None and self.target_classes:
             n_scores = len(self.record.boosting[0])
-            return len(self.trees) // n_scores, n_scores
-        return () if self.kind == "tree" else (len(self.trees),)
+            return self.model.n_trees // n_scores, n_scores
+        return () if self.kind == "tree" else (self.model.n_trees,)
 
     @property
     def classes(self) -> Array | None:
@@ -96,6 +124,7 @@ class Fitted:
             handle_unknown=record.handle_unknown,
             refuse_missing=record.missing == "error",
             owner=record.estimator,
+            options=self.options,
         )
         shared: Encoder = vars(self).setdefault("encoder", encoder)  # racing threads all get one encoder
         return shared
@@ -145,6 +174,15 @@ class Fitted:
         shares = shares.reshape(-1, self.n_outputs, max(map(len, self.target_classes)))
         return [shares[:, at, : len(each)].copy() for at, each in enumerate(self.target_classes)]
 
+    def decision_function(self, X: object, n_jobs: int | None) -> Array:
+        if self.record.boosting is None or not self.target_classes:
+            raise TypeError(
+                f"A {self.record.estimator} has no decision_function. Only a boosted classifier has."
+            )
+        scores = self.model.scores_of(self.encoder.encode(X, n_jobs), n_jobs)
+        n_classes = len(self.target_classes[0])
+        return scores.reshape(-1, n_classes) if n_classes > 2 else scores[::n_classes].copy()
+
     def apply(self, X: object, n_jobs: int | None) -> Array:
         return self.model.nodes_of(self.encoder.encode(X, n_jobs), n_jobs).reshape(-1, *self.nodes_shape)
 
@@ -176,6 +214,7 @@ class Fitted:
             "names": self.schema.names,
             "labels": self.schema.labels,
             "ordinal": self.schema.ordinal,
+            "has_underscores": self.schema.has_underscores,
             "columns": [None if column == NUMBER else tuple(column) for column in self.schema.all_columns()],
             "classes": list(self.target_classes) if len(self.target_classes) > 1 else self.classes,
         }
@@ -190,12 +229,13 @@ class Fitted:
         names, labels = (
             None if each is None else tuple(each) for each in (metadata["names"], metadata.get("labels"))
         )
-        schema = Schema(len(metadata["columns"]), names, special, labels, tuple(metadata.get("ordinal", ())))
+        ordinal, has_underscores = tuple(metadata.get("ordinal", ())), metadata.get("has_underscores", False)
+        schema = Schema(len(metadata["columns"]), names, special, labels, ordinal, has_underscores)
         record = FitRecord(**{name: metadata[name] for name in FitRecord._fields if name in metadata})
         return cls(trees, schema, [classes] if isinstance(classes, np.ndarray) else classes or [], record)
 
     def write(self, description: str) -> bytes:
-        return _core.write_model(description, self.record.costs is not None, self.trees)
+        return _core.write_model(description, self.record.costs is not None, self.model.trees())
 
     def to_pickled(self) -> dict[str, Any]:
         return {**self.metadata(), "trees": self.write("")}

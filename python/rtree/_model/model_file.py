@@ -34,7 +34,7 @@ class ModelFileError(ValueError):
     __module__ = "rtree.serving"
 
 
-def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
+def encode(fitted: Fitted, parameters: dict[str, Any], user_metadata: object) -> bytes:
     record, metadata = fitted.record, fitted.metadata()
     parameters = {name: value for name, value in parameters.items() if name not in _NOT_SAVED}
     if isinstance(parameters.get("random_state"), np.random.RandomState):
@@ -52,10 +52,25 @@ def encode(fitted: Fitted, parameters: dict[str, Any]) -> bytes:
         parameters[name] = with_plain_levels(parameters[name])
     classes, details = metadata.pop("classes"), metadata.pop("details")
     description = {name: to_json(value, f"The model's {name}") for name, value in metadata.items()}
+    description["metadata"] = fitted.user_metadata() if user_metadata is None else _checked(user_metadata)
     description["classes"] = _for_each_target(classes_to_json, classes)
     description["details"] = details and {name: array_to_json(array) for name, array in details.items()}
     description["parameters"] = {name: to_json(value, name) for name, value in parameters.items()}
     return fitted.write(json.dumps(description, allow_nan=False, separators=(",", ":")))
+
+
+def _checked(metadata: object) -> object:
+    """Raise unless it is a dict that JSON gives back as it is."""
+    try:
+        is_kept = isinstance(metadata, dict) and json.loads(json.dumps(metadata, allow_nan=False)) == metadata
+    except (RecursionError, TypeError, ValueError) as error:
+        raise ValueError(f"metadata must be a dict of JSON values: {error}.") from None
+    if not is_kept:
+        raise ValueError(
+            "metadata must be a dict of JSON values, with text for keys and lists for tuples, got "
+            f"{show(metadata)}."
+        )
+    return metadata
 
 
 def _for_each_target(convert: Callable[[Any], Any], classes: Any) -> Any:
@@ -97,6 +112,7 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
             metadata["details"] = {name: array_from_json(array) for name, array in details.items()}
         if (boosting := description.get("boosting")) is not None:
             metadata["boosting"] = tuple(boosting)
+        metadata["metadata"] = json.dumps({**description.get("metadata", {})}, allow_nan=False)
         fitted = Fitted.from_metadata(description | metadata, trees)
         _check(fitted)
         parameters = description["parameters"].items()
@@ -125,13 +141,14 @@ def _check(fitted: Fitted) -> None:
         "its labels do not suit its columns": schema.labels is not None
         and (schema.names is not None or list(map(type, schema.labels)) != [str] * len(columns)),
         "a column is not of a known kind": not all(map(_is_valid_column, schema.special.values())),
+        "has_underscores is not a boolean": type(schema.has_underscores) is not bool,
         "an ordinal column has no order": not all(
             type(index) is int and schema.column(index).order for index in schema.ordinal
         ),
         "its classes do not suit its estimator": len(fitted.target_classes)
         != (fitted.n_outputs if record.estimator.endswith("Classifier") else 0),
         "its trees do not suit its estimator": (kind == "boosting") != (record.boosting is not None)
-        or (kind == "tree" and len(fitted.trees) > 1),
+        or (kind == "tree" and fitted.model.n_trees > 1),
         "its policies are unknown": record.missing not in MISSING_POLICIES
         or record.handle_unknown not in UNKNOWN_POLICIES,
         "its record of the fit is impossible": not _is_valid_record(record, len(columns))
@@ -159,7 +176,7 @@ def _is_valid_record(record: FitRecord, n_features: int) -> bool:
         and type(record.ccp_alpha) in (int, float)
         and record.ccp_alpha >= 0
         and all(n is None or (type(n) is int and n >= 0) for n in (record.seed, record.n_folds))
-        and (record.criterion is None or type(record.criterion) is str)
+        and all(text is None or type(text) is str for text in (record.criterion, record.source))
         and record.cv_metric in PRUNING_METRICS
         and type(record.is_refitted) is bool
     )

@@ -31,6 +31,19 @@ impl Serialize for Number {
     }
 }
 
+/// Floats held as the file holds them, where a small whole one takes a byte.
+pub struct PackedNumbers(Box<[u8]>);
+
+impl PackedNumbers {
+    pub fn new(numbers: impl Iterator<Item = f64>) -> Self {
+        Self(rmp_serde::to_vec(&Vec::from_iter(numbers.map(Number))).expect("numbers always encode").into())
+    }
+
+    pub fn unpack(&self) -> Vec<f64> {
+        rmp_serde::from_slice(&self.0).expect("`new` wrote them")
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct TreeRecord {
     n_features: u32,

@@ -38,6 +38,8 @@ class Boosting(BoostingParameters, Estimator):
             raise ValueError(f"Validation needs both X_val and y_val, but {absent} was not provided.")
         name, handle_unknown = self._own_class().__name__, self._unknown_policy()
         earlier = self._state if _checks.flag("warm_start", self.warm_start) else None
+        if earlier is not None and earlier.record.source is not None:
+            raise warm_start.cannot_continue(f"it was imported from {earlier.record.source}")
         data = self._read(X, y, sample_weight, earlier)
         plan = self._plan(data, has_validation, None if earlier is None else earlier.record.seed)
         if earlier is not None:

@@ -8,7 +8,7 @@ from ..._input.schema import Array
 from ..base import Classifier, Regressor
 from .base import Boosting
 from .parameters import Scoring
-from .raw_scores import baseline_and_link, decisions, probabilities, raw_scores, staged_scores
+from .raw_scores import decisions, probabilities, staged_scores
 
 
 class HistGradientBoostingClassifier(Classifier, Boosting):
@@ -86,10 +86,7 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
 
     def decision_function(self, X: object) -> Array:
         """The raw scores: the second class's log odds, or with more classes a column for each."""
-        fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
-        return decisions(
-            raw_scores(fitted.trees, baseline_and_link(fitted)[0], fitted.encoder.encode(X, n_jobs), n_jobs)
-        )
+        return self._fitted.decision_function(X, _checks.job_count(self.n_jobs))
 
     def staged_decision_function(self, X: object) -> Iterator[Array]:
         """What `decision_function` gives after each round."""
