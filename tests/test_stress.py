@@ -3,6 +3,7 @@
 RTREE_STRESS_SECONDS sets how long it runs, and RTREE_STRESS_SEED the first seed.
 """
 
+import json
 import multiprocessing
 import os
 import pickle
@@ -10,6 +11,7 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -51,9 +53,11 @@ def check_training_rows(model, X):
 def check_agreement(model, case):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.rtree")
-        model.save(path)
+        model.save(path, metadata={"rows": len(case.y)})
         loaded, predictor = rtree.load(path), rtree.Predictor.load(path)
-    assert loaded.to_bytes() == model.to_bytes()
+    assert loaded.to_bytes(metadata={}) == model.to_bytes()
+    assert predictor.metadata == loaded.metadata_ == {"rows": len(case.y)}
+    check_records(model, case)
     if model.n_outputs_ == 1 and (nodes := attempt(model.apply, case.queries)) is not REFUSED:
         assert list(map(predictor.apply_one, case.rows)) == nodes.tolist()
     copies = [loaded, predictor, pickle.loads(pickle.dumps(model))]
@@ -71,6 +75,19 @@ def check_agreement(model, case):
                 assert is_refused
             else:
                 assert_same(REFUSED if is_refused else answers, expected)
+
+
+def check_records(model, case):
+    """A record as JSON brings it, without its missing values and with dates as text, gets the same answer."""
+    if model.n_outputs_ > 1 or not isinstance(case.rows[0], dict) or has_blank(case):
+        return
+    strict, lenient = model.predictor(), model.predictor(absent="missing", parse_dates=True)
+    assert list(lenient.json_schema()["properties"]) == list(lenient.feature_names)
+    known = [{key: value for key, value in row.items() if value is not None} for row in case.rows]
+    records = json.loads(json.dumps(known, default=date.isoformat))
+    assert_same(attempt(lenient.predict, records), attempt(strict.predict, case.rows))
+    for record, row in zip(records, case.rows, strict=True):
+        assert_same(attempt(lenient.predict_one, record), attempt(strict.predict_one, row))
 
 
 def has_blank(case):

@@ -10,6 +10,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import rtree
 from rtree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 
@@ -81,6 +82,27 @@ def kinds():
     ]
 
 
+def imported():
+    """Each kind's name, its model from another library, and rows for it."""
+    import lightgbm
+    import xgboost
+
+    rows, numbers = records()
+    rows = [{"size now": row["size"], "colour": row["colour"] and row["colour"][-1]} for row in rows]
+    X, codes = pd.DataFrame(rows).astype({"colour": "category"}), np.digitize(numbers, [-2, 2])
+    light = lightgbm.LGBMClassifier(n_estimators=2, min_data_per_group=5, verbose=-1).fit(X, codes)
+    extreme = xgboost.XGBRegressor(n_estimators=2, max_depth=3, enable_categorical=True).fit(X, numbers)
+    models = {"lightgbm": rtree.from_lightgbm(light), "xgboost": rtree.from_xgboost(extreme)}
+    return [(kind, model.set_params(handle_unknown="ignore"), rows) for kind, model in models.items()]
+
+
+def fitted():
+    for kind, model, rows, target in kinds():
+        model.fit(rows, target)
+        # A refit is on so few rows that some nodes have none.
+        yield kind, model.refit(rows[:3], target[:3]) if kind == "refitted" else model, rows
+
+
 def expected(model, rows):
     """The rows are kept too, so that the test does not depend on this script."""
     rows = rows[:N_KEPT]
@@ -95,10 +117,7 @@ def expected(model, rows):
 
 
 def main():
-    for kind, model, rows, target in kinds():
-        model.fit(rows, target)
-        if kind == "refitted":  # on so few rows that some nodes have none
-            model = model.refit(rows[:3], target[:3])
+    for kind, model, rows in [*fitted(), *imported()]:
         data = model.to_bytes()
         stem = f"v{int.from_bytes(data[12:16], 'little')}-{kind}"
         if any(FOLDER.glob(f"{stem}.*")):

@@ -30,6 +30,7 @@ def results():
         "explanation": [classifier.explain(X[3])],
         "errors": [kind("message") for kind in raised],
         "functions": functions,
+        "importers": [rtree.from_lightgbm, rtree.from_xgboost],
     }
 
 
