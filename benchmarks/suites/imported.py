@@ -34,9 +34,9 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
             yield f"### An imported LightGBM model of {n_trees:,} trees, µs a row"
             yield report.table(rows, labels=1)
     yield (
-        f"The trees have {LEAVES} leaves, and the rows are a float64 array with codes for categories. Each call "
-        "gives probabilities, on one thread. Treelite's model is compiled by TL2cgen and GCC, and ONNX Runtime's "
-        "is from onnxmltools, in float32."
+        f"The trees have {LEAVES} leaves, and the rows are a float64 array with codes for categories. Each "
+        "call gives probabilities, on one thread. Treelite's model is compiled by TL2cgen and GCC, and ONNX "
+        "Runtime's is from onnxmltools, in float32."
     )
 
 

@@ -19,7 +19,7 @@ from ..workloads import Workload, continuous
 
 WORKLOADS = (wages, crashes, continuous)
 
-FILE_BYTES, BATCH_ROWS = 60e6, 1000
+FILE_BYTES, BATCH_ROWS, N_BATCHES = 60e6, 1000, 6
 
 _SERVICE = """
 import json, os, pickle, statistics, sys, time
@@ -34,19 +34,19 @@ def memory(*names):
     return sum(1024 * int(line.split()[1]) for line in lines if line.startswith(names))
 
 with open(sys.argv[2], "rb") as file:
-    rows = pickle.load(file)
+    rows, *others = pickle.load(file)
 predictor, load = timed(rtree.Predictor.load, sys.argv[1])
-reader, writer = os.pipe()
-if os.fork() == 0:
+if sys.argv[3] == "calls":
+    _, first_row = timed(predictor.predict_one, rows[0])
+    first, *later = (timed(predictor.predict, batch)[1] for batch in [rows, *others])
+    print(json.dumps([load, first_row, first, statistics.median(later), memory("Rss")]))
+elif os.fork() == 0:
     for row in rows:
         predictor.predict_one(row)
     predictor.predict(rows)
-    os.write(writer, str(memory("Private_Dirty")).encode())
-    os._exit(0)
-os.wait()
-_, first_row = timed(predictor.predict_one, rows[0])
-first, *later = (timed(predictor.predict, rows)[1] for _ in range(6))
-print(json.dumps([load, first_row, first, statistics.median(later), memory("Rss"), int(os.read(reader, 99))]))
+    print(json.dumps([memory("Private_Dirty")]))
+else:
+    os.wait()
 """
 
 
@@ -57,8 +57,9 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
         return
     yield report.table([_measure(data, options) for data in workloads], labels=1)
     yield (
-        f"The trees are fully grown, and a batch is a list of {BATCH_ROWS:,} rows. Resident memory is that of the "
-        "whole process. A worker's is what it has to itself after predicting those rows, singly and as a batch."
+        f"The trees are fully grown, and each batch is another list of {BATCH_ROWS:,} rows. Resident memory "
+        "is that of the whole process. A worker's is what it has to itself after predicting a batch, whole "
+        "and row by row."
     )
 
 
@@ -67,14 +68,21 @@ def _measure(data: Workload, options: Options) -> Row:
     kind = rtree.RandomForestRegressor if data.task == "regression" else rtree.RandomForestClassifier
     forest = kind(2, random_state=0, handle_unknown="ignore").fit(data.X, data.y)
     forest.set_params(n_estimators=round(2 * FILE_BYTES / len(forest.to_bytes()))).fit(data.X, data.y)
-    head = data.X[:BATCH_ROWS]
+    head = data.X[: N_BATCHES * BATCH_ROWS]
     rows = json.loads(head.to_json(orient="records")) if hasattr(head, "columns") else head.tolist()
     with TemporaryDirectory() as folder:
         path, rows_path = Path(folder, "forest.rtree"), Path(folder, "rows.pickle")
         forest.save(path)
-        rows_path.write_bytes(pickle.dumps(rows))
+        rows_path.write_bytes(pickle.dumps([rows[start::N_BATCHES] for start in range(N_BATCHES)]))
         command = [sys.executable, "-c", _SERVICE, str(path), str(rows_path)]
-        runs = [json.loads(subprocess.check_output(command)) for _ in range(options.repeats)]
+        runs = [
+            [
+                each
+                for part in ("calls", "fork")
+                for each in json.loads(subprocess.check_output([*command, part]))
+            ]
+            for _ in range(options.repeats)
+        ]
         size = path.stat().st_size
     load, first_row, first, later, resident, private = map(statistics.median, zip(*runs, strict=True))
     return {

@@ -48,7 +48,12 @@ impl Predictor {
 
     #[inline]
     pub(super) fn quantized(&self) -> Option<&Quantized> {
-        let is_repaid = || repays_quantizing(&self.model, self.used_features().len());
+        self.quantized_if(|| repays_quantizing(&self.model, self.used_features().len()))
+    }
+
+    /// The first call decides for all.
+    #[inline]
+    pub(super) fn quantized_if(&self, is_repaid: impl FnOnce() -> bool) -> Option<&Quantized> {
         self.made(&self.layouts.quantized, || is_repaid().then(|| Quantized::new(&self.model))?).as_ref()
     }
 

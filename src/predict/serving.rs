@@ -25,9 +25,13 @@ impl Predictor {
 
     /// Prepares, and lets go of the trees if they are large and no call needs them.
     pub fn release_trees(&mut self) {
+        let is_large = self.model.n_nodes() >= MIN_RELEASED_NODES && !self.is_one_tree();
+        if is_large {
+            // Even for too few trees to repay it in time, since it does in memory.
+            self.quantized_if(|| true);
+        }
         self.prepare();
-        if self.model.n_nodes() >= MIN_RELEASED_NODES && self.quantized().is_some() && self.covers.is_empty()
-        {
+        if is_large && self.quantized().is_some() && self.covers.is_empty() {
             let model = &self.model;
             let pack =
                 |tree: &Arc<Tree>| PackedNumbers::new(tree.nodes().iter().map(|it| model.cover(&it.stats)));
@@ -38,13 +42,13 @@ impl Predictor {
 
     /// The model's trees, or after `release_trees` others with the same nodes, predictions and covers.
     pub fn trees(&self) -> impl Iterator<Item = Arc<Tree>> {
-        (0..self.model.n_trees()).map(|tree| match self.covers.get(tree) {
-            None => Arc::clone(&self.model.trees()[tree]),
-            Some(covers) => {
-                let quantized = self.quantized().expect("only a quantized model lets go of its trees");
-                restored(quantized, tree, self.model.header(), &covers.unpack()).into()
-            }
-        })
+        (0..self.model.n_trees()).map(|tree| self.tree(tree))
+    }
+
+    pub fn tree(&self, tree: usize) -> Arc<Tree> {
+        let Some(covers) = self.covers.get(tree) else { return Arc::clone(&self.model.trees()[tree]) };
+        let quantized = self.quantized().expect("only a quantized model lets go of its trees");
+        restored(quantized, tree, self.model.header(), &covers.unpack()).into()
     }
 }
 

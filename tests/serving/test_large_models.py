@@ -41,3 +41,11 @@ def test_it_answers_as_its_estimator_before_and_after_pickling(model, has_trees)
             expected = getattr(model, method)(X)
             assert_array_equal(getattr(each, method)(X), expected)
             assert_array_equal(list(map(getattr(each, f"{method}_one"), X.to_dict("records"))), expected)
+
+
+def test_so_does_a_forest_of_too_few_trees_to_repay_quantizing_in_time():
+    X = np.random.default_rng(0).normal(size=(30_000, 10))
+    model = rtree.RandomForestRegressor(2, random_state=0).fit(X, X.sum(axis=1))
+    predictor = rtree.Predictor.from_bytes(model.to_bytes())
+    assert not predictor._fitted.trees[0].impurities().any()
+    assert_array_equal(predictor.predict(X[:999] + 0.1), model.predict(X[:999] + 0.1))

@@ -45,8 +45,8 @@ def match_label_lists(
     if options is None:
         options = _options(lists, columns, anyhow)
     elif all(isinstance(label, str) for labels in lists for label in labels[:1]):
-        # Text in a numeric column is an error at predict, so it is safe to rule out a column that has only some
-        # of a list's codes, such as a flag, in favour of one that runs through them all.
+        # Text in a numeric column is an error at predict, so it is safe to rule out a column that has only
+        # some of a list's codes, such as a flag, in favour of one that runs through them all.
         options = _options(lists, columns, by_default, are_exact=True) or options
     elif len(lists) == by_default.count(False):
         # Numbers in the wrong column would pass unnoticed, so the default must have no such rival.
