@@ -2,9 +2,11 @@
 
 import ctypes
 import sys
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import Any
 
 from .trial import Trial
 
@@ -20,13 +22,18 @@ def peak_bytes(trial: Trial) -> int:
 
 def _measure(trial: Trial) -> int:
     trial.warm_up()
+    return rise_during(trial.fit)[1]
+
+
+def rise_during(call: Callable[[], Any]) -> tuple[Any, int]:
+    """The call's result, and how far this process's peak rose above what it held before."""
     # Freed pages that glibc still holds would be reused without raising the peak.
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
         trim(0)
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak to the present size.
     before = _high_water_mark()
-    trial.fit()
-    return _high_water_mark() - before
+    result = call()
+    return result, _high_water_mark() - before
 
 
 def _high_water_mark() -> int:

@@ -3,16 +3,17 @@
 pip install fastapi uvicorn
 RTREE_MODEL=credit.rtree uvicorn service:app --app-dir examples
 curl localhost:8000/predict --json '{"Income": 120, "Home": "rent", "Applied": "2024-05-01"}'
+curl localhost:8000/predict?reasons=3 --json '{"Income": 120, "Home": "rent"}'
 """
 
 import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Annotated, Any
 
 import rtree
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
 # Loaded on import, so that a bad file stops the service before any request, and forked workers share it.
@@ -34,14 +35,30 @@ async def describe() -> dict[str, Any]:
 
 # `async`, because a prediction takes far less time than a hand-over to a worker thread.
 @app.post("/predict")
-async def predict(request: Request) -> dict[str, Any]:
-    """Scores one record: an object by column name, or an array in column order. null or no key is missing."""
+async def predict(request: Request, reasons: Annotated[int, Query(ge=0)] = 0) -> dict[str, Any]:
+    """Scores one record: an object by column name, or an array in column order. null or no key is missing.
+
+    `reasons` asks for that many of the columns that moved the prediction most, with their SHAP values.
+    """
     record = await read_json(request)
     with bad_input_as_422():
         answer = {"prediction": predictor.predict_one(record)}
         if has_classes:
             answer["probabilities"] = predictor.predict_proba_one(record)
+        if reasons:
+            answer["reasons"] = rank_reasons(record, answer["prediction"])[:reasons]
     return answer
+
+
+def rank_reasons(record: Any, prediction: Any) -> list[dict[str, Any]]:
+    """A positive contribution is towards the predicted class, or towards a larger number."""
+    values = predictor.shap_values_one(record)
+    if values.ndim > 1:
+        values = values[:, predictor.classes.index(prediction)]
+    elif has_classes and prediction == predictor.classes[0]:  # boosting's one score is the second class's
+        values = -values
+    ranked = sorted(zip(predictor.feature_names, values.tolist(), strict=True), key=lambda it: -abs(it[1]))
+    return [{"feature": name, "contribution": value} for name, value in ranked if value]
 
 
 @app.post("/predict_batch")

@@ -31,6 +31,8 @@ pub mod data;
 
 pub mod predict;
 
+pub mod shap;
+
 mod impurity;
 
 pub mod node_index;

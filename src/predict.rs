@@ -22,6 +22,7 @@ use crate::model::ensemble::{Combination, Model};
 use crate::model::format::PackedNumbers;
 use crate::model::label;
 use crate::util::numeric::first_largest;
+pub(crate) use columns::{copy_column, level_index};
 use layouts::Layouts;
 use walks::{Exit, MAX_WALKS, ranges};
 

@@ -16,6 +16,7 @@ mod numbers;
 mod row;
 mod row_reader;
 mod settings;
+mod shap;
 mod tree;
 
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};

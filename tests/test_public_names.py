@@ -12,6 +12,7 @@ from support import table
 
 ESTIMATORS = [name for name in rtree.__all__ if name.endswith(("Classifier", "Regressor"))]
 OURS = {"evaluate", "predictor", "save", "to_bytes", "to_onnx", "used_features_", "categories_", "metadata_"}
+OURS |= {"shap_values", "expected_value_", "explain", "to_dict"}
 # scikit-learn has these on its trees and forests, but not on its boosting.
 BORROWED = {
     "apply",
@@ -22,9 +23,9 @@ BORROWED = {
     "predict_log_proba",
 }
 OF_TREES = {
-    *("prune", "simplify", "collapse", "explain", "ccp_alpha_", "cv_table_"),
+    *("prune", "simplify", "collapse", "ccp_alpha_", "cv_table_"),
     *("candidate_splits", "resplit", "refit", "round_thresholds", "segments"),
-    *(f"to_{form}" for form in ("text", "rules", "dict", "svg", "html", "dot", "sql", "python")),
+    *(f"to_{form}" for form in ("text", "rules", "svg", "html", "dot", "sql", "python")),
 }
 
 every_estimator = pytest.mark.parametrize("name", ESTIMATORS)
@@ -74,7 +75,7 @@ def test_rules_and_explanations_have_only_their_fields():
     model = fitted(rtree.DecisionTreeClassifier)
     told = model.explain([0, 0])
     assert public(model.to_rules()[0]) == {"leaf", "conditions", "prediction", "support", "confidence"}
-    assert public(told) == {"steps", "leaves", "prediction"}
+    assert public(told) == {"steps", "leaves", "prediction", "expected_value", "contributions"}
     assert public(told.steps[0]) == {"node", "child", "feature", "value", "surrogate", "share", "text"}
 
 

@@ -58,6 +58,7 @@ def check_agreement(model, case):
     assert loaded.to_bytes(metadata={}) == model.to_bytes()
     assert predictor.metadata == loaded.metadata_ == {"rows": len(case.y)}
     check_records(model, case)
+    check_shap(model, predictor, case)
     if model.n_outputs_ == 1 and (nodes := attempt(model.apply, case.queries)) is not REFUSED:
         assert list(map(predictor.apply_one, case.rows)) == nodes.tolist()
     copies = [loaded, predictor, pickle.loads(pickle.dumps(model))]
@@ -88,6 +89,28 @@ def check_records(model, case):
     assert_same(attempt(lenient.predict, records), attempt(strict.predict, case.rows))
     for record, row in zip(records, case.rows, strict=True):
         assert_same(attempt(lenient.predict_one, record), attempt(strict.predict_one, row))
+
+
+def check_shap(model, predictor, case):
+    """The values add up to the prediction, and are the same for a row as for a batch."""
+    values = attempt(model.shap_values, case.queries)
+    has_classes, predicted = hasattr(model, "classes_"), attempt(model.predict, case.queries)
+    assert (values is REFUSED) == (predicted is REFUSED or (has_classes and model.n_outputs_ > 1))
+    if values is REFUSED:
+        return
+    assert_array_equal(list(map(predictor.shap_values_one, case.rows)), values)
+    if model.n_outputs_ == 1:
+        assert str(model.explain(case.rows[-1])) and json.dumps(model.to_dict(), allow_nan=False)
+    if hasattr(model, "decision_function"):
+        predicted = model.decision_function(case.queries)
+    elif has_classes:
+        predicted = model.predict_proba(case.queries)
+    if getattr(model, "loss", None) in ("poisson", "gamma", "tweedie"):
+        predicted = np.log(predicted)
+    size = max(np.abs(each).max() for each in (values, predicted, model.expected_value_))
+    if size < 1e300:  # beyond it, a contribution or their sum may overflow
+        total = values.sum(axis=1) + model.expected_value_
+        assert_allclose(total, predicted.reshape(total.shape), 0, 1e-9 * size + 1e-300)
 
 
 def has_blank(case):

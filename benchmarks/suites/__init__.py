@@ -21,6 +21,7 @@ _NAMES = [
     "serving",
     "imported",
     "loading",
+    "explaining",
     "pruning",
     "options",
     "forest",

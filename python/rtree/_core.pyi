@@ -149,6 +149,10 @@ class Model:
     def scores_of(self, rows: _Rows, n_jobs: int | None) -> Array:
         """Boosting's raw scores, padded to the number of classes."""
 
+    def shap_of(self, rows: _Rows, n_jobs: int | None) -> Array:
+        """Rows x columns, with a last axis if there are several outputs."""
+    def expected_values(self, n_jobs: int | None) -> list[float]: ...
+
 @final
 class Booster:
     def __new__(
@@ -201,6 +205,8 @@ class RowPredictor:
         """One row's probabilities, in the order of `classes`."""
     def apply_one(self, row: object) -> Any:
         """The id of the node at which one row ends. For an ensemble a list, shaped like a row of `apply`."""
+    def shap_values_one(self, row: object) -> Array:
+        """One row's SHAP values, shaped like a row of `shap_values`."""
 
 def fit(inputs: _Inputs, settings: Settings) -> tuple[Tree, _CvTable | None]: ...
 def pruning_path(inputs: _Inputs, settings: Settings) -> tuple[Array, Array, Array]: ...

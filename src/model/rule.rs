@@ -162,6 +162,30 @@ impl Split {
         }
     }
 
+    /// Whether some row can end here.
+    pub fn may_stop(&self) -> bool {
+        matches!(self.rule, Rule::Multiway(_)) || self.missing == Missing::Stop
+    }
+
+    /// A copy with its own feature and those of its surrogates renumbered.
+    pub fn on_features(&self, renumbered: impl Fn(u32) -> u32) -> Self {
+        let mut split = Self { feature: renumbered(self.feature), ..self.clone() };
+        if let Missing::Surrogates(surrogates) = &mut split.missing {
+            surrogates.ranked.iter_mut().for_each(|it| it.feature = renumbered(it.feature));
+        }
+        split
+    }
+
+    /// Its approximate size in memory.
+    pub fn n_bytes(&self) -> usize {
+        let n_levels = |rule: &Rule| match rule {
+            Rule::Threshold { .. } => 0,
+            Rule::Subset(levels) => levels.len(),
+            Rule::Multiway(levels) => levels.len(),
+        };
+        self.rules().map(|(_, rule)| size_of::<Surrogate>() + n_levels(rule) * size_of::<(u32, bool)>()).sum()
+    }
+
     /// Renumbers the levels of `features`, as `Rule::recode`. `None` if some level has no new code.
     pub(crate) fn recode(&mut self, features: &BTreeMap<u32, Vec<u32>>) -> Option<()> {
         self.rules_mut().try_for_each(|(feature, rule)| {

@@ -9,7 +9,7 @@ pub use builder::Builder;
 use crate::error::{Result, require};
 use crate::model::label::{self, Costs};
 use crate::model::rounding::{Scale, round_threshold};
-use crate::model::rule::{Missing, Route, Rule, Split, Surrogate};
+use crate::model::rule::{Missing, Route, Split};
 use crate::util::numeric::{TIE_TOLERANCE, scale_by};
 
 /// What the nodes predict.
@@ -168,15 +168,7 @@ impl Tree {
 
     /// Its approximate size in memory.
     pub fn n_bytes(&self) -> usize {
-        let n_levels = |rule: &Rule| match rule {
-            Rule::Threshold { .. } => 0,
-            Rule::Subset(levels) => levels.len(),
-            Rule::Multiway(levels) => levels.len(),
-        };
-        let rules = self.splits().flat_map(Split::rules);
-        let of_rules =
-            rules.map(|(_, rule)| size_of::<Surrogate>() + n_levels(rule) * size_of::<(u32, bool)>());
-        of_rules.sum::<usize>()
+        self.splits().map(Split::n_bytes).sum::<usize>()
             + size_of_val(&*self.nodes)
             + size_of_val(&*self.child_ids)
             + size_of_val(&*self.values)

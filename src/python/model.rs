@@ -1,9 +1,9 @@
 //! The Python class `Model`: a tree or an ensemble, ready to predict.
 
 use std::num::NonZero;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, PyArray1, PyArrayDyn, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Array, Rows, TableArrays, zeros};
@@ -17,6 +17,7 @@ use crate::model::label;
 use crate::model::rule::Split;
 use crate::model::tree::Tree;
 use crate::predict::Predictor;
+use crate::shap::Explainer;
 use crate::util::memory;
 use crate::util::parallel::{INLINE, Workers};
 
@@ -24,7 +25,7 @@ use crate::util::parallel::{INLINE, Workers};
 const MIN_INTERRUPTIBLE_NANOS: usize = 10_000_000;
 
 #[pyclass(frozen, name = "Model", module = "rtree._core")]
-pub struct PyModel(pub Predictor);
+pub struct PyModel(pub Predictor, pub OnceLock<Explainer>);
 
 impl PyModel {
     /// A new array of `width` items a row, which `fill` writes.
@@ -69,7 +70,7 @@ impl PyModel {
         let trees = trees.iter().map(|tree| Arc::clone(&tree.get().0)).collect();
         let model = Model::new(trees, combination)?;
         let costs = costs.read(model.task().n_classes)?;
-        Ok(Self(Predictor::new(model.with_costs(costs)?)))
+        Ok(Self(Predictor::new(model.with_costs(costs)?), OnceLock::new()))
     }
 
     #[getter]
@@ -93,7 +94,7 @@ impl PyModel {
     fn for_serving(&self, py: Python<'_>) -> Self {
         let mut predictor = Predictor::new(self.0.model().clone());
         py.detach(|| predictor.release_trees());
-        Self(predictor)
+        Self(predictor, OnceLock::new())
     }
 
     fn used_features(&self) -> Vec<usize> {
@@ -134,6 +135,17 @@ impl PyModel {
 
     fn scores_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Array<'py, f64>> {
         self.answers(rows, n_jobs, self.0.model().task().width(), Predictor::scores)
+    }
+
+    fn shap_of<'py>(&self, rows: Rows<'py>, n_jobs: Option<isize>) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        let (table, n_rows) = rows;
+        let arrays = TableArrays::borrow(&table, n_rows)?;
+        let view = arrays.view()?;
+        self.shap_array(table.py(), &view, &[view.n_rows()], n_jobs)
+    }
+
+    fn expected_values(&self, py: Python<'_>, n_jobs: Option<isize>) -> PyResult<Vec<f64>> {
+        Ok(self.explainer(py, n_jobs)?.expected.clone())
     }
 }
 

@@ -1,6 +1,7 @@
 //! Predicting one row. Python code runs only for a value or a row that `RowReader` cannot read.
 
 use ndarray::ArrayView2;
+use numpy::PyArrayDyn;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyFloat, PyList, PyTuple};
@@ -76,15 +77,23 @@ impl RowPredictor {
             let Some(&width) = self.nodes_shape.last() else {
                 return self.predictor().row_node(values).into_bound_py_any(row.py());
             };
-            let table = Table::F64(ArrayView2::from_shape((1, values.len()), values).expect("one row"));
             let mut nodes = vec![0; self.predictor().model().n_trees()];
-            self.predictor().nodes(&table, &mut nodes, &INLINE)?;
+            self.predictor().nodes(&as_table(values), &mut nodes, &INLINE)?;
             match self.nodes_shape.len() {
                 1 => nodes.into_bound_py_any(row.py()),
                 _ => Vec::from_iter(nodes.chunks(width)).into_bound_py_any(row.py()),
             }
         })?
     }
+
+    /// One row's SHAP values, shaped like a row of `shap_values`.
+    fn shap_values_one<'py>(&self, row: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyArrayDyn<f64>>> {
+        self.encoded(row, |values| self.model.get().shap_array(row.py(), &as_table(values), &[], Some(1)))?
+    }
+}
+
+fn as_table(row: &[f64]) -> Table<'_> {
+    Table::F64(ArrayView2::from_shape((1, row.len()), row).expect("one row"))
 }
 
 impl RowPredictor {
@@ -92,13 +101,19 @@ impl RowPredictor {
         &self.model.get().0
     }
 
-    /// Encodes `row`, and gives its values to `answer`.
+    /// As `encoded`, for the calls that need a model of one target.
     #[inline(always)]
     fn with_values<T>(&self, row: &Bound<'_, PyAny>, answer: impl FnOnce(&[f64]) -> T) -> PyResult<T> {
         require(
             self.has_one_target,
             "predict_one, predict_proba_one and apply_one do not support several targets. Use predict.",
         )?;
+        self.encoded(row, answer)
+    }
+
+    /// Encodes `row`, and gives its values to `answer`.
+    #[inline(always)]
+    fn encoded<T>(&self, row: &Bound<'_, PyAny>, answer: impl FnOnce(&[f64]) -> T) -> PyResult<T> {
         let (mut stacked, mut allocated) = ([0.0; MAX_STACKED], Vec::new());
         let values = stacked.get_mut(..self.reader.get().keys.len()).unwrap_or_else(|| {
             allocated.resize(self.reader.get().keys.len(), 0.0);

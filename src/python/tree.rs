@@ -149,9 +149,7 @@ impl PyTree {
     }
 
     fn are_ends<'py>(&self, py: Python<'py>) -> PyResult<Array<'py, bool>> {
-        self.by_split(py, true, |split| {
-            matches!(split.rule, Rule::Multiway(_)) || split.missing == Missing::Stop
-        })
+        self.by_split(py, true, Split::may_stop)
     }
 
     fn parents<'py>(&self, py: Python<'py>) -> Array<'py, isize> {

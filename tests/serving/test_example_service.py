@@ -88,6 +88,15 @@ def test_it_scores_as_the_model_does(served):
             assert ask(port, "/predict", json.dumps(form)) == (200, expected)
 
 
+def test_it_gives_reasons(served):
+    model, port = served
+    for record in RECORDS:
+        largest = list(model.explain(record).contributions.items())[:2]
+        expected = [{"feature": name, "contribution": value} for name, value in largest]
+        assert ask(port, "/predict?reasons=2", json.dumps(record))[1]["reasons"] == expected
+    assert ask(port, "/predict?reasons=-1", json.dumps(WHOLE))[0] == 422
+
+
 @pytest.mark.parametrize(
     ("body", "facts"),
     [

@@ -1,4 +1,4 @@
-"""What every estimator does: fit, predict, score, and be saved."""
+"""What every estimator does: fit, predict, score, explain, and be saved."""
 
 from abc import ABCMeta, abstractmethod
 from os import PathLike
@@ -10,6 +10,8 @@ from .. import _checks
 from .._evaluate.held_out import read_held_out
 from .._evaluate.probabilities import forecasts_of
 from .._evaluate.reports import ClassificationReport, RegressionReport, accuracy_score, regression_reports
+from .._export.as_dict import to_dict
+from .._export.explain import Explanation, explain
 from .._export.onnx_model import to_onnx
 from .._files import write_atomically
 from .._input.schema import Array
@@ -86,6 +88,29 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
     def predict(self, X: object) -> Array:
         """The label or the number for each row."""
         return self._fitted.predict(X, _checks.job_count(self.n_jobs))
+
+    def shap_values(self, X: object) -> Array:
+        """Each column's exact SHAP value for each row, with a last axis if the model has several outputs.
+
+        With `expected_value_` they sum to `predict` or `predict_proba`, or in boosting to the raw score.
+        """
+        return self._fitted.shap_values(X, _checks.job_count(self.n_jobs))
+
+    @property
+    def expected_value_(self) -> Any:
+        """What the SHAP values start from: a float, or an array along their last axis."""
+        return self._fitted.expected_value(_checks.job_count(self.n_jobs))
+
+    def explain(self, row: object, *, label: object = None) -> Explanation:
+        """Why one row gets its prediction: a dict by column name, a list, a 1-D array or a table of one row.
+
+        A classifier's contributions are for `label`, by default the predicted class.
+        """
+        return explain(self._fitted, row, label)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The whole model as plain data that is valid JSON."""
+        return to_dict(self._fitted)
 
     def predictor(self, *, absent: str = "error", parse_dates: bool = False) -> Predictor:
         """The model in the form for serving: immutable, and fast on single rows. See `Predictor`."""

@@ -13,7 +13,6 @@ from .._evaluate.segments import SegmentReport
 from .._export.conditions import split_text
 from .._export.methods import Exports, describe_model
 from .._input.class_weights import likely_class_factors
-from .._input.labels import find_value
 from .._input.schema import Array
 from .._input.targets import read_weights
 from .._model.fitted import CV_COLUMNS, PRUNING_METRICS, Fitted
@@ -149,13 +148,9 @@ class SingleTree(Exports, Estimator):
         """
         fitted, n_jobs = self._fitted, _checks.job_count(self.n_jobs)
         fitted.require_one_target("segments")
-        tree, code = describe_model(self), None
-        if tree.labels is not None:
-            code = (
-                len(tree.labels) - 1 if label is None else find_value(tree.labels, label, "label", "classes")
-            )
-        elif label is not None:
-            raise _checks.invalid("label", label, "None for a regressor")
+        tree, code = describe_model(self), fitted.class_code(label)
+        if code is None and tree.labels is not None:
+            code = len(tree.labels) - 1
         rows, outcomes = fitted.encoder.encode(X, n_jobs), None
         if y is None:
             require_rows(rows)

@@ -1,4 +1,4 @@
-"""`to_dict`: the tree as plain data that is valid JSON."""
+"""`to_dict`: the model as plain data that is valid JSON."""
 
 import math
 from collections.abc import Iterable
@@ -7,14 +7,29 @@ from typing import Any
 
 from .._input.schema import Schema
 from .._input.values import plain_text
+from .._model.fitted import Fitted
 from .description import Description, SplitRule
 from .formatting import int_if_whole
+from .statistics import Statistics
 
 VERSION = 1
 
 
-def to_dict(tree: Description) -> dict[str, Any]:
-    schema = tree.schema
+def to_dict(fitted: Fitted) -> dict[str, Any]:
+    fitted.require_one_target("Exporting, explaining or drawing a tree")
+    schema, labels, record = fitted.schema, fitted.labels(), fitted.record
+    features = [_feature(schema, index) for index in range(schema.n_features)]
+    model = {"version": VERSION, "features": features, "classes": labels and _plain_list(labels)}
+    labels, costs = (None, None) if record.boosting else (labels, record.costs)  # boosted trees hold scores
+    trees = [
+        _nodes(Description(Statistics(tree, costs), schema, labels, record.missing)) for tree in fitted.trees
+    ]
+    if record.boosting:
+        model |= {"baseline": list(record.boosting[0]), "link": record.boosting[1]}
+    return model | ({"nodes": trees[0]} if fitted.kind == "tree" else {"trees": trees})
+
+
+def _nodes(tree: Description) -> list[dict[str, Any]]:
     classes = None if tree.labels is None else _plain_list(tree.labels)
     nodes = []
     for id, values in enumerate(tree.values.tolist()):
@@ -22,8 +37,7 @@ def to_dict(tree: Description) -> dict[str, Any]:
         node |= {"weight": _plain(tree.weights[id]), "impurity": _plain(tree.impurities[id])}
         node |= {"constrained": True} if tree.constrained[id] else {}
         nodes.append(node | _outcome(tree, id, values, classes) | _split(tree, id))
-    features = [_feature(schema, index) for index in range(schema.n_features)]
-    return {"version": VERSION, "features": features, "classes": classes, "nodes": nodes}
+    return nodes
 
 
 def _feature(schema: Schema, index: int) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._input.schema import Array, Schema
 from .._model.class_choice import scoring
-from .statistics import Statistics, differ
+from .._model.fitted import Fitted
+from .statistics import Statistics, differ, statistics_of
 
 if TYPE_CHECKING:
     from .._core import _Rule, _Split
@@ -170,6 +171,11 @@ class Description:
         if branches:
             branches.append(branches.pop(max(zip(depths, range(len(depths)), strict=True))[1]))
         return branches
+
+
+def describe(fitted: Fitted) -> Description:
+    """For a single tree with one target."""
+    return Description(statistics_of(fitted), fitted.schema, fitted.labels(), fitted.record.missing)
 
 
 def read_split(facts: "_Split", ends: Sequence[tuple[int, float]]) -> Split:

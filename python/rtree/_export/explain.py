@@ -1,21 +1,18 @@
-"""`explain`: the tests that one row met."""
+"""`explain`: the tests that one row met, and what each column contributed."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any
 
-import numpy as np
-
-from .._core import Model
-from .._input.floats import column_title
-from .._input.levels import plain_values
 from .._input.schema import UNSEEN
-from .._input.sources import Source, is_frame, open_table
 from .._model.fitted import Fitted
-from .conditions import column_name, condition_of, phrase, test_text
-from .description import Branch, Description, Test
-from .formatting import number_text, percent, value_text
+from .conditions import condition_of, phrase, test_text
+from .contributions import Contributions, contribution_lines, contributions_of
+from .description import Branch, Description, Test, describe
+from .explained_row import Row, fact_text, read_row
+from .formatting import percent, rounded, value_text
 from .node_text import outcome_text, value_number
 from .thresholds import printed
 
@@ -41,24 +38,72 @@ class Step:
 
 @dataclass(frozen=True, repr=False)
 class Explanation:
-    """A row's `steps`, its share in each of the `leaves` (or inner nodes) where it ends, and `prediction`."""
+    """Why a row got its `prediction`.
+
+    For a single tree, `steps` are the row's moves, and `leaves` has its share in each node where it ends.
+    An ensemble's are empty.
+    """
 
     steps: tuple[Step, ...]
     leaves: dict[int, float]
     prediction: Any
     _text: str = field(compare=False)
 
+    @property
+    def expected_value(self) -> float:
+        """What the model gives on average, in the units of `contributions`."""
+        return self._contributions().expected_value
+
+    @property
+    def contributions(self) -> dict[str, float]:
+        """Each column's SHAP value, largest in size first."""
+        return dict(self._contributions().by_name)
+
+    def _contributions(self) -> Contributions:
+        # Not a field, since `dataclasses.asdict` would copy the model that it refers to.
+        if (found := vars(self).get("_shap")) is None:
+            raise AttributeError("This explanation was pickled without contributions. Call explain again.")
+        return Contributions(*(found() if callable(found) else found))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | ({"_shap": tuple(self._contributions())} if "_shap" in vars(self) else {})
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Explanation):
+            return NotImplemented
+        return (self.steps, self.leaves, self.prediction) == (
+            other.steps,
+            other.leaves,
+            other.prediction,
+        ) and (bool(self.leaves) or self._contributions() == other._contributions())
+
     def __repr__(self) -> str:
         return self._text
 
 
-class Row(NamedTuple):
-    numbers: list[float]  # as the core sees them
-    given: dict[int, Any]  # by feature, for the columns that the tree uses
+def explain(fitted: Fitted, given: object, label: object) -> Explanation:
+    fitted.require_one_target("Exporting, explaining or drawing a tree")
+    code, labels, row = fitted.class_code(label), fitted.labels(), read_row(fitted, given)
+    if labels is None:
+        prediction = float(fitted.model.values_of(row.as_table(), 1)[0])
+    else:
+        predicted = int(fitted.model.classes_of(row.as_table(), 1)[0])
+        prediction, code = labels[predicted], predicted if code is None else code
+    find: Callable[[], Contributions] = cache(lambda: contributions_of(fitted, row, code))
+    if fitted.kind == "tree":
+        tree = describe(fitted)
+        steps, leaves, lines = _path(tree, row)
+        shown = value_number(tree, prediction) if labels is None else value_text(prediction)
+    else:
+        steps, leaves = [], {}
+        lines = contribution_lines(fitted, row, find(), labels and labels[code or 0])
+        shown = rounded(prediction) if labels is None else value_text(prediction)
+    told = Explanation(tuple(steps), leaves, prediction, "\n".join([*lines, f"prediction: {shown}"]))
+    vars(told)["_shap"] = find if fitted.kind == "tree" else tuple(find())
+    return told
 
 
-def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
-    row = _read_row(tree, fitted, given)
+def _path(tree: Description, row: Row) -> tuple[list[Step], dict[int, float], list[str]]:
     steps: list[Step] = []
     leaves: dict[int, float] = {}
     lines = []
@@ -78,37 +123,7 @@ def explain(tree: Description, fitted: Fitted, given: object) -> Explanation:
             place = "node" if tree.split(node) else "leaf"
             part = f", for {percent(share)} of the row" if forks else ""
             lines.append(f"{indent}{place} {node}{part}: {outcome_text(tree, node)}")
-    prediction = _predict(tree, fitted.model, row)
-    shown = value_number(tree, prediction) if tree.labels is None else value_text(prediction)
-    return Explanation(tuple(steps), leaves, prediction, "\n".join([*lines, f"prediction: {shown}"]))
-
-
-def _read_row(tree: Description, fitted: Fitted, row: object) -> Row:
-    numbers, source = _encode(fitted, row)
-    positions = fitted.encoder.locate(source)
-    given = {}
-    for feature in fitted.model.used_features():
-        where = column_title(tree.schema, feature)
-        values, (code,) = plain_values(source.read(positions[feature], where), where)
-        given[feature] = None if code < 0 else values[code]
-    return Row(numbers, given)
-
-
-def _encode(fitted: Fitted, row: object) -> tuple[list[float], Source]:
-    encoder = fitted.encoder
-    if not (is_frame(row) or getattr(row, "ndim", None) == 2):
-        return encoder.encode_row(row), open_table([row])
-    source = open_table(row)
-    if source.n_rows != 1:
-        raise ValueError(f"explain takes one row, but this table has {source.n_rows:,}.")
-    return encoder.encode_first_row(row), source
-
-
-def _predict(tree: Description, model: Model, row: Row) -> Any:
-    rows = np.array([row.numbers]), 1
-    if tree.labels is None:
-        return float(model.values_of(rows, 1)[0])
-    return tree.labels[model.classes_of(rows, 1)[0]]
+    return steps, leaves, lines
 
 
 def _steps_from(tree: Description, node: int, share: float, row: Row) -> Iterator[Step]:
@@ -127,7 +142,7 @@ def _steps_from(tree: Description, node: int, share: float, row: Row) -> Iterato
 
 def _step_text(tree: Description, node: int, branch: Branch, decider: Test | None, row: Row) -> str:
     feature = branch.tests[0].feature
-    number, fact = row.numbers[feature], _fact(tree, feature, row)
+    number, fact = row.numbers[feature], fact_text(tree.schema, feature, row)
     if branch.stops:
         return f"{fact}, which has no branch, so the row ends here"
     own = branch._replace(tests=(_with_enough_digits(tree, branch.tests[0], row),))
@@ -141,9 +156,8 @@ def _step_text(tree: Description, node: int, branch: Branch, decider: Test | Non
         fact += ", which counts as missing here"
     if decider is not None and decider.feature != feature:
         asked = test_text(tree, _with_enough_digits(tree, decider, row))
-        return (
-            f"{fact}; {_fact(tree, decider.feature, row)}, and the surrogate {asked} leads to {taken.whole}"
-        )
+        other = fact_text(tree.schema, decider.feature, row)
+        return f"{fact}; {other}, and the surrogate {asked} leads to {taken.whole}"
     if 0 < branch.otherwise < 1:
         return f"{fact}, so {percent(branch.otherwise)} goes with {taken.whole}"
     return f"{fact}{', no surrogate applies' if branch.tests[1:] else ''}, so it goes with {taken.whole}"
@@ -156,14 +170,3 @@ def _with_enough_digits(tree: Description, test: Test, row: Row) -> Test:
         return test
     margin = 0.0 if kind == "date" else min(cut.margin, abs(number - cut.at))
     return test._replace(cut=cut._replace(margin=margin))
-
-
-def _fact(tree: Description, feature: int, row: Row) -> str:
-    name, column, number = column_name(tree, feature), tree.schema.column(feature), row.numbers[feature]
-    if math.isnan(number):
-        return f"{name} is missing"
-    if column.kind != "category":
-        return f"{name} is {number_text(number, column.kind)}"
-    if number == UNSEEN:
-        return f"{name} is {value_text(row.given[feature])} (never seen in fit)"
-    return f"{name} is {value_text(column.levels[int(number)])}"

@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from .._files import write_atomically
 from .._model.fitted import Fitted
-from .as_dict import to_dict
-from .description import Description
+from .description import Description, describe
 from .dot import to_dot
-from .explain import Explanation, explain
 from .html_page import to_html
 from .python_source import to_python
 from .rules import Rule, to_rules
 from .sql import to_sql
-from .statistics import statistics_of
 from .svg import to_svg
 from .text import to_text
 
@@ -33,14 +30,6 @@ class Exports:
     def to_rules(self) -> list[Rule]:
         """An if-then rule for each leaf, with the conditions on one column merged."""
         return to_rules(describe_model(self))
-
-    def to_dict(self) -> dict[str, Any]:
-        """The whole tree as plain data that is valid JSON."""
-        return to_dict(describe_model(self))
-
-    def explain(self, row: object) -> Explanation:
-        """The tests that one row meets: a dict by column name, a list, a 1-D array or a table of one row."""
-        return explain(describe_model(self), self._fitted, row)
 
     def to_svg(self, path: str | PathLike[str] | None = None, *, max_depth: int | None = None) -> str:
         """The flowchart, also written to `path`. By default a big tree is cut where it stays legible."""
@@ -97,7 +86,7 @@ def describe_model(model: object) -> Description:
         raise TypeError(f"Expected a single tree from rtree, got a {kind.__module__}.{kind.__name__}.")
     fitted = model._fitted
     fitted.require_one_target("Exporting, explaining or drawing a tree")
-    return Description(statistics_of(fitted), fitted.schema, fitted.labels(), fitted.record.missing)
+    return describe(fitted)
 
 
 def _written(text: str, path: str | PathLike[str] | None) -> str:

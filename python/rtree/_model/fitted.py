@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .. import _core
+from .. import _checks, _core
 from .._input.costs import Costs
 from .._input.encoder import Encoder
+from .._input.labels import find_value
 from .._input.records import RecordOptions
 from .._input.schema import NUMBER, Array, Column, Schema
 
@@ -55,6 +56,10 @@ class FitRecord(NamedTuple):
     is_refitted: bool = False  # whether the statistics are of other rows than chose the thresholds
     source: str | None = None  # the library that a booster was imported from
     metadata: str = "{}"  # the user's, as JSON
+
+
+class _NoExpectedValue(ValueError, AttributeError):
+    """Also an `AttributeError`, so that `hasattr` and tools that list attributes get past it."""
 
 
 class Fitted:
@@ -185,6 +190,24 @@ class Fitted:
 
     def apply(self, X: object, n_jobs: int | None) -> Array:
         return self.model.nodes_of(self.encoder.encode(X, n_jobs), n_jobs).reshape(-1, *self.nodes_shape)
+
+    def shap_values(self, X: object, n_jobs: int | None) -> Array:
+        return self.model.shap_of(self.encoder.encode(X, n_jobs), n_jobs)
+
+    def expected_value(self, n_jobs: int | None) -> Any:
+        try:
+            values = self.model.expected_values(n_jobs)
+        except ValueError as refusal:
+            raise _NoExpectedValue(*refusal.args) from None
+        return values[0] if len(values) == 1 else np.array(values)
+
+    def class_code(self, label: object) -> int | None:
+        """The position of the class that a `label` argument names, or None if it names none."""
+        if label is None:
+            return None
+        if (labels := self.labels()) is None:
+            raise _checks.invalid("label", label, "None for a regressor")
+        return find_value(labels, label, "label", "classes")
 
     def decision_paths(self, X: object) -> list[Any]:
         """For each tree, a scipy CSR matrix of rows x nodes with 1 where the row enters the node."""

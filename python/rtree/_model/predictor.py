@@ -102,6 +102,15 @@ class Predictor(_core.RowPredictor):
         """The id of the node at which each row ends, in each tree, as the estimator's `apply` gives it."""
         return self._fitted.apply(X, None)
 
+    def shap_values(self, X: object) -> Array:
+        """Each column's contribution to each row's prediction, as the estimator's `shap_values` gives it."""
+        return self._fitted.shap_values(X, None)
+
+    @property
+    def expected_value(self) -> Any:
+        """What the SHAP values start from: a float, or an array along their last axis."""
+        return self._fitted.expected_value(None)
+
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"A Predictor is immutable: {name!r} cannot be set.")
 
