@@ -1,6 +1,7 @@
 //! General utilities that do not depend on trees.
 
 pub(crate) mod batched_loads;
+pub mod lanes;
 pub mod memory;
 pub mod numeric;
 pub mod parallel;

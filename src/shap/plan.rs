@@ -7,6 +7,7 @@ use crate::model::ensemble::Model;
 use crate::model::rule::{Missing, Route, Rule, Split};
 use crate::model::tree::Tree;
 use crate::predict::level_index;
+use crate::util::lanes::{Lanes, only_if};
 use crate::util::numeric::Sum;
 
 /// Routes are floats, so that they share vectors with the rest. A branch is its own number.
@@ -81,32 +82,22 @@ impl Test {
 
     /// The route of each row. `own` is the column that the split tests.
     #[inline(always)]
-    pub fn route<const ROWS: usize>(
-        &self,
-        own: &[f64; ROWS],
-        columns: &[[f64; ROWS]],
-        routes: &mut [f64; ROWS],
-    ) {
+    pub fn route<const ROWS: usize>(&self, own: &[f64; ROWS], columns: &[[f64; ROWS]]) -> Lanes<ROWS> {
         match *self {
             Self::Threshold { at, if_missing } => {
-                for (route, &value) in routes.iter_mut().zip(own) {
-                    let known = if value > at { 1.0 } else { 0.0 };
-                    *route = if value.is_nan() { if_missing } else { known };
-                }
+                Lanes::from_fn(|row| only_if(own[row] > at, 1.0) + only_if(own[row].is_nan(), if_missing))
             }
             Self::Levels(mask) => {
-                for (route, &value) in routes.iter_mut().zip(own) {
-                    *route = if mask >> level_index(value, MASKED_LEVELS) & 1 == 1 { 1.0 } else { 0.0 };
-                }
+                Lanes::from_fn(|row| only_if(mask >> level_index(own[row], MASKED_LEVELS) & 1 == 1, 1.0))
             }
-            Self::Other(ref split) => route_each(split, columns, routes),
+            Self::Other(ref split) => route_each(split, columns),
         }
     }
 }
 
 #[inline(never)]
-fn route_each<const ROWS: usize>(split: &Split, columns: &[[f64; ROWS]], routes: &mut [f64; ROWS]) {
-    *routes = std::array::from_fn(|row| as_number(split.route(|column| columns[column][row])));
+fn route_each<const ROWS: usize>(split: &Split, columns: &[[f64; ROWS]]) -> Lanes<ROWS> {
+    Lanes::from_fn(|row| as_number(split.route(|column| columns[column][row])))
 }
 
 fn as_number(route: Route) -> f64 {

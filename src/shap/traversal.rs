@@ -9,6 +9,7 @@
 
 use super::plan::{Edge, Plan, SPREAD, Step};
 use crate::error::Result;
+use crate::util::lanes::{Lanes, only_if};
 use crate::util::memory;
 use crate::util::simd::{Vectorized, larger, widest};
 
@@ -29,7 +30,7 @@ pub struct Block<'a, const ROWS: usize> {
 #[repr(align(32))]
 struct Frame<const ROWS: usize> {
     /// Of the edge to it.
-    shares: [f64; ROWS],
+    shares: Lanes<ROWS>,
     routes: [f64; ROWS],
     cover: f64,
     column: u32,
@@ -39,7 +40,7 @@ struct Frame<const ROWS: usize> {
 /// Aligned, so that no load straddles two cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(32))]
-struct Pair<const LANES: usize>([f64; LANES], [f64; LANES]);
+struct Pair<const LANES: usize>(Lanes<LANES>, Lanes<LANES>);
 
 /// An entry for each depth. That of depth 0 stands for a path without edges.
 #[derive(Default)]
@@ -50,7 +51,7 @@ pub struct Stacks<const ROWS: usize, const POINTS: usize, const LANES: usize> {
     products: Vec<Pair<LANES>>,
     /// For each output and group of points: the children's values summed by their edges' covers, and by their gaps.
     totals: Vec<Pair<LANES>>,
-    points: Vec<[f64; POINTS]>,
+    points: Vec<Lanes<POINTS>>,
 }
 
 /// The size of the stacks for a block of rows.
@@ -67,26 +68,27 @@ fn lengthen<T: Copy>(list: &mut Vec<T>, len: usize, item: T) -> Result<()> {
 
 /// The shares of the rows that take `edge`, given those that its column has let through so far.
 #[inline(always)]
-fn shares_through<const ROWS: usize>(edge: &Edge, routes: &[f64; ROWS], so_far: &[f64; ROWS]) -> [f64; ROWS] {
-    let mut shares = [0.0; ROWS];
-    for row in 0..ROWS {
-        let spread = if routes[row] == SPREAD { edge.spread } else { 0.0 };
-        shares[row] = so_far[row] * if routes[row] == edge.route { 1.0 } else { spread };
-    }
-    shares
+fn shares_through<const ROWS: usize>(edge: &Edge, routes: &[f64; ROWS], so_far: Lanes<ROWS>) -> Lanes<ROWS> {
+    let Edge { route, spread, .. } = *edge;
+    so_far * Lanes::from_fn(|row| only_if(routes[row] == route, 1.0) + only_if(routes[row] == SPREAD, spread))
 }
 
-#[inline(always)]
-fn gaps<const ROWS: usize>(mut shares: [f64; ROWS], cover: f64) -> [f64; ROWS] {
-    shares.iter_mut().for_each(|share| *share -= cover);
-    shares
+impl<const ROWS: usize> Frame<ROWS> {
+    /// The cover and the gaps of the edge to it.
+    #[inline(always)]
+    fn terms<const LANES: usize>(&self) -> (Lanes<LANES>, Lanes<LANES>) {
+        (Lanes::all(self.cover), (self.shares - Lanes::all(self.cover)).tiled())
+    }
 }
+
+/// The numbers of outputs and of groups of points.
+type Sizes = (usize, usize);
 
 impl<const ROWS: usize, const POINTS: usize, const LANES: usize> Stacks<ROWS, POINTS, LANES> {
     pub fn prepare(&mut self, plan: &Plan) -> Result<()> {
         const { assert!(LANES == ROWS * POINTS) };
-        let (n_groups, zeros) = (plan.points.len().div_ceil(POINTS), Pair([0.0; LANES], [0.0; LANES]));
-        let top = Frame { shares: [1.0; ROWS], routes: [0.0; ROWS], cover: 1.0, column: 0, previous: 0 };
+        let (n_groups, zeros) = (plan.points.len().div_ceil(POINTS), Pair(Lanes::all(0.0), Lanes::all(0.0)));
+        let top = Frame { shares: Lanes::all(1.0), routes: [0.0; ROWS], cover: 1.0, column: 0, previous: 0 };
         lengthen(&mut self.frames, plan.depth + 1, top)?;
         lengthen(&mut self.products, (plan.depth + 1) * n_groups, zeros)?;
         lengthen(&mut self.totals, (plan.depth + 1) * n_groups * plan.n_outputs, zeros)?;
@@ -94,8 +96,8 @@ impl<const ROWS: usize, const POINTS: usize, const LANES: usize> Stacks<ROWS, PO
         for (group, products) in plan.points.chunks(POINTS).zip(&mut self.products) {
             // A spare lane has no weight.
             let point = |at: usize| group.get(at).copied().unwrap_or((0.5, 0.0));
-            self.points.push(std::array::from_fn(|at| point(at).0));
-            products.0 = std::array::from_fn(|lane| point(lane / ROWS).1);
+            self.points.push(Lanes::from_fn(|at| point(at).0));
+            products.0 = Lanes::<POINTS>::from_fn(|at| point(at).1).stretched();
         }
         Ok(())
     }
@@ -109,107 +111,95 @@ impl<const ROWS: usize, const POINTS: usize, const LANES: usize> Stacks<ROWS, PO
         &mut self,
         step: &Step,
         (endings, values): (&[Edge], &[f64]),
-        n_outputs: usize,
+        (n_outputs, n_groups): Sizes,
         block: &Block<ROWS>,
     ) {
-        let (depth, n_groups) = (step.depth as usize, self.points.len());
-        let parent = &self.frames[depth - 1];
-        let shares =
-            shares_through(&step.edge, &parent.routes, &self.frames[parent.previous as usize].shares);
-        let mut routes = [0.0; ROWS];
-        step.test.route(&block.columns[step.column as usize], block.columns, &mut routes);
-        let (cover, own_gaps) = (step.edge.cover, gaps(shares, step.edge.cover));
-        self.frames[depth] = Frame { shares, routes, cover, column: step.column, previous: step.previous };
+        let (depth, frames, points) = (step.depth as usize, &mut *self.frames, &self.points[..n_groups]);
+        let parent = &frames[depth - 1];
+        let shares = shares_through(&step.edge, &parent.routes, frames[parent.previous as usize].shares);
+        let Lanes(routes) = step.test.route(&block.columns[step.column as usize], block.columns);
+        let frame =
+            Frame { shares, routes, cover: step.edge.cover, column: step.column, previous: step.previous };
+        let (cover, gaps) = frame.terms::<LANES>();
+        frames[depth] = frame;
 
-        let previous = &self.frames[step.previous as usize];
+        let previous = &frames[step.previous as usize];
         let (above, own) = self.products[(depth - 1) * n_groups..][..2 * n_groups].split_at_mut(n_groups);
-        let groups = own.iter_mut().zip(&*above).zip(&self.points);
         if step.previous == 0 {
-            for ((own, &Pair(above, _)), t) in groups {
-                for lane in 0..LANES {
-                    own.0[lane] = above[lane] * (cover + t[lane / ROWS] * own_gaps[lane % ROWS]);
-                }
+            for group in 0..n_groups {
+                own[group].0 = above[group].0 * (cover + points[group].stretched() * gaps);
             }
         } else {
-            let (old_cover, old_gaps) = (previous.cover, gaps(previous.shares, previous.cover));
-            for ((own, &Pair(above, _)), &t) in groups {
-                for lane in 0..LANES {
-                    own.1[lane] =
-                        1.0 / larger(old_cover + t[lane / ROWS] * old_gaps[lane % ROWS], MIN_FACTOR);
-                    own.0[lane] =
-                        above[lane] * (cover + t[lane / ROWS] * own_gaps[lane % ROWS]) * own.1[lane];
-                }
+            let (old_cover, old_gaps) = previous.terms::<LANES>();
+            for group in 0..n_groups {
+                let t = points[group].stretched();
+                let old = old_cover + t * old_gaps;
+                let reciprocal = Lanes::from_fn(|lane| 1.0 / larger(old.0[lane], MIN_FACTOR));
+                own[group] = Pair(above[group].0 * (cover + t * gaps) * reciprocal, reciprocal);
             }
         }
 
+        let so_far = previous.shares;
         for output in 0..n_outputs {
-            let (mut by_cover, mut by_gap) = (0.0, [0.0; ROWS]);
-            for (at, edge) in endings.iter().enumerate() {
-                let (value, shares) =
-                    (values[at * n_outputs + output], shares_through(edge, &routes, &previous.shares));
+            let (mut by_cover, mut by_gap) = (0.0, Lanes::all(0.0));
+            for at in 0..endings.len() {
+                let (edge, value) = (&endings[at], values[at * n_outputs + output]);
                 by_cover += edge.cover * value;
-                for row in 0..ROWS {
-                    by_gap[row] += (shares[row] - edge.cover) * value;
-                }
+                by_gap = by_gap
+                    + (shares_through(edge, &routes, so_far) - Lanes::all(edge.cover)) * Lanes::all(value);
             }
             for totals in &mut self.totals[(depth * n_outputs + output) * n_groups..][..n_groups] {
-                for lane in 0..LANES {
-                    (totals.0[lane], totals.1[lane]) = (by_cover, by_gap[lane % ROWS]);
-                }
+                *totals = Pair(Lanes::all(by_cover), by_gap.tiled());
             }
         }
     }
 
     #[inline(always)]
-    fn leave<const IS_REPEAT: bool>(&mut self, depth: usize, n_outputs: usize, block: &mut Block<ROWS>) {
-        let (frame, n_groups) = (&self.frames[depth], self.points.len());
-        let previous = &self.frames[frame.previous as usize];
-        let (cover, own_gaps) = (frame.cover, gaps(frame.shares, frame.cover));
-        let old_gaps = gaps(previous.shares, previous.cover);
+    fn leave<const IS_REPEAT: bool>(
+        &mut self,
+        depth: usize,
+        (n_outputs, n_groups): Sizes,
+        block: &mut Block<ROWS>,
+    ) {
+        let (frame, points) = (&self.frames[depth], &self.points[..n_groups]);
+        let ((cover, gaps), (_, old_gaps)) =
+            (frame.terms::<LANES>(), self.frames[frame.previous as usize].terms());
         let (products, len) = (&self.products[depth * n_groups..][..n_groups], n_outputs * n_groups);
         let (above, own) = self.totals[(depth - 1) * len..][..2 * len].split_at_mut(len);
         for output in 0..n_outputs {
-            let sums = &mut block.sums[frame.column as usize * block.stride + output];
             let (above, own) =
                 (&mut above[output * n_groups..][..n_groups], &own[output * n_groups..][..n_groups]);
-            let mut credit = [0.0; ROWS];
+            let mut credit = Lanes::<ROWS>::all(0.0);
             for group in 0..n_groups {
-                let (Pair(by_cover, by_gap), Pair(others, reciprocal)) = (&own[group], &products[group]);
-                let (t, mut totals, mut terms) = (self.points[group], above[group], [0.0; LANES]);
-                for lane in 0..LANES {
-                    let (mut value, mut change) =
-                        (by_cover[lane] + t[lane / ROWS] * by_gap[lane], by_gap[lane]);
-                    if IS_REPEAT {
-                        value *= reciprocal[lane];
-                        change -= old_gaps[lane % ROWS] * value;
-                    }
-                    terms[lane] = others[lane] * change;
-                    totals.0[lane] += cover * value;
-                    totals.1[lane] += own_gaps[lane % ROWS] * value;
+                let (Pair(by_cover, by_gap), Pair(others, reciprocal)) = (own[group], products[group]);
+                let (mut value, mut change) = (by_cover + points[group].stretched() * by_gap, by_gap);
+                if IS_REPEAT {
+                    value = value * reciprocal;
+                    change = change - old_gaps * value;
                 }
-                above[group] = totals;
-                for lane in 0..LANES {
-                    credit[lane % ROWS] += terms[lane];
+                above[group] = Pair(above[group].0 + cover * value, above[group].1 + gaps * value);
+                let terms = others * change;
+                for point in 0..POINTS {
+                    credit = credit + Lanes::from_fn(|row| terms.0[point * ROWS + row]);
                 }
             }
-            for row in 0..ROWS {
-                sums[row] += credit[row];
-            }
+            let sums = &mut block.sums[frame.column as usize * block.stride + output];
+            *sums = (Lanes(*sums) + credit).0;
         }
     }
 
     #[inline(always)]
-    fn run(&mut self, plan: &Plan, n_outputs: usize, mut block: Block<ROWS>) {
+    fn run(&mut self, plan: &Plan, sizes: Sizes, mut block: Block<ROWS>) {
         let (mut endings, mut values) = (plan.endings.as_slice(), plan.values.as_slice());
         for (at, step) in plan.steps.iter().enumerate() {
             let n_endings = step.n_endings as usize;
-            self.enter(step, (&endings[..n_endings], values), n_outputs, &block);
-            (endings, values) = (&endings[n_endings..], &values[n_endings * n_outputs..]);
+            self.enter(step, (&endings[..n_endings], values), sizes, &block);
+            (endings, values) = (&endings[n_endings..], &values[n_endings * sizes.0..]);
             let next_depth = plan.steps.get(at + 1).map_or(1, |next| next.depth as usize);
             for depth in (next_depth..step.depth as usize + 1).rev() {
                 match self.frames[depth].previous {
-                    0 => self.leave::<false>(depth, n_outputs, &mut block),
-                    _ => self.leave::<true>(depth, n_outputs, &mut block),
+                    0 => self.leave::<false>(depth, sizes, &mut block),
+                    _ => self.leave::<true>(depth, sizes, &mut block),
                 }
             }
         }
@@ -230,10 +220,12 @@ impl<const ROWS: usize, const POINTS: usize, const LANES: usize> Vectorized
     #[inline(always)]
     fn run(self) {
         let Self(stacks, plan, block) = self;
-        match plan.n_outputs {
-            // As a constant, it removes the loops over outputs.
-            1 => stacks.run(plan, 1, block),
-            n_outputs => stacks.run(plan, n_outputs, block),
+        // Constants remove the loops over outputs and groups.
+        match (plan.n_outputs, stacks.points.len()) {
+            (1, 1) if ROWS == 1 => stacks.run(plan, (1, 1), block),
+            (1, 2) if ROWS == 1 => stacks.run(plan, (1, 2), block),
+            (1, n_groups) => stacks.run(plan, (1, n_groups), block),
+            sizes => stacks.run(plan, sizes, block),
         }
     }
 }
