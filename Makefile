@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench wheel develop
+.PHONY: demo test lint bench run-bench wheel develop
 
 demo: $(VENV)/demo.installed develop
 	$(BIN)/python examples/demo.py
@@ -22,7 +22,11 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed develop
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml rtree._core
 
-bench: $(VENV)/bench.installed develop
+# It has an environment of its own, since some peers hold numpy back.
+bench:
+	$(MAKE) VENV=$(VENV)/bench run-bench
+
+run-bench: $(VENV)/bench.installed develop
 	$(BIN)/python -m benchmarks $(SUITES)
 
 # zig links against an old glibc, so that the wheel runs on other Linux machines.

@@ -25,14 +25,15 @@ Calls = dict[str, tuple[Callable[[], Any], int]]
 
 
 def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
-    yield "### SHAP values on one thread, µs a row"
+    yield "### SHAP values"
     rows = [_forest(data, options) for data in workloads]
     boosted = [data for data in workloads if data.name == "voters"]
     yield report.table([*(row for data in boosted for row in _boosting(data, options)), *rows], labels=2)
     yield (
-        f"Boosting is a LightGBM model of {ROUNDS} trees of {LEAVES} leaves, imported, except that XGBoost has its "
-        "own model of that shape, and woodelf one without categorical splits. woodelf's time includes its set-up, and "
-        "so does rtree's beside it. A forest is scikit-learn's, of 50 trees with `min_samples_leaf=5`."
+        f"Times are µs a row, on one thread. Boosting is a LightGBM model of {ROUNDS} trees of {LEAVES} "
+        "leaves, imported, except that XGBoost has its own model of that shape, and woodelf one without "
+        "categorical splits. woodelf's time includes its set-up, and so does rtree's beside it. A forest is "
+        "scikit-learn's, of 50 trees with `min_samples_leaf=5`."
     )
     for data in boosted:
         yield report.table(_scaling(data, options), labels=1)
@@ -100,8 +101,9 @@ def _boosting(data: Workload, options: Options) -> Iterator[Row]:
 
 
 def _forest(data: Workload, options: Options) -> Row:
-    import shap
     from sklearn import ensemble
+
+    import shap
 
     X = np.nan_to_num(as_codes(data.X), nan=-1)
     kind = ensemble.RandomForestRegressor if data.task == "regression" else ensemble.RandomForestClassifier

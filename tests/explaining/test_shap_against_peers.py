@@ -4,11 +4,12 @@ import lightgbm
 import numpy as np
 import pytest
 import rtree
-import shap
 import xgboost
 from foreign_cases import frame, target
 from numpy.testing import assert_allclose
 from sklearn import ensemble, tree
+
+import shap
 
 X, SIGNAL = frame()
 NUMBERS = X.select_dtypes("number").drop(columns="tiny")
