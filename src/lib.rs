@@ -48,6 +48,8 @@ pub mod prune;
 pub mod edit;
 pub mod ensemble;
 
+pub mod optimal;
+
 #[cfg(feature = "python")]
 mod python;
 #[cfg(test)]

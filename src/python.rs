@@ -13,6 +13,7 @@ mod job;
 mod model;
 mod nodes;
 mod numbers;
+mod optimal;
 mod row;
 mod row_reader;
 mod settings;
@@ -54,6 +55,8 @@ mod _core {
     use super::foreign::trees_from_arrays;
     #[pymodule_export]
     use super::model::{PyModel, apply_link, choose_labels, trim_heap};
+    #[pymodule_export]
+    use super::optimal::fit_optimal;
     #[pymodule_export]
     use super::row::RowPredictor;
     #[pymodule_export]

@@ -15,8 +15,8 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-pub use candidate::{ByRank, Candidate, margin_of};
-use candidate::{CutAt, Division, Sides, threshold_between};
+pub use candidate::{ByRank, Candidate, Division, margin_of};
+use candidate::{CutAt, Sides, threshold_between};
 use constraints::Constraints;
 use strategy::{IndexKind, NodeStrategy, Strategy};
 pub use threshold::all_pairs::{AllPairs, RowSet};

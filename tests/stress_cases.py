@@ -16,7 +16,7 @@ LARGEST = np.finfo(float).max
 EXTREMES = [-np.inf, -LARGEST, -1e39, -1.0, -5e-324, -0.0, 0.0, 5e-324, 1e-300, 1.0, 1e39, LARGEST, np.inf]
 WRONG = [-1, 0, 1.5, np.nan, np.inf, 10**30, "wrong", None, True, [], {}]
 # A huge value of these asks for that much work.
-AMOUNTS_OF_WORK = {"n_estimators", "max_iter", "max_samples", "cv"}
+AMOUNTS_OF_WORK = {"n_estimators", "max_iter", "max_samples", "cv", "time_limit"}
 
 CHOICES = {
     "bootstrap": [False],
@@ -57,13 +57,14 @@ CHOICES = {
     "splitter": ["random"],
     "subsample": [0.01, 0.5],
     "subtree_raising": [False],
+    "time_limit": [1e-9, 0.01, 0.1],
     "tol": [0.0, 0.1],
     "tweedie_variance_power": [1.000001, 1.3, 1.999999],
     "validation_fraction": [None, 1, 0.3],
     "verbose": [0],
     "warm_start": [True],
 }
-ALWAYS_SET = {"n_estimators", "max_iter", "quantile", "random_state"}
+ALWAYS_SET = {"n_estimators", "max_iter", "quantile", "random_state", "time_limit"}
 
 
 @dataclass
@@ -224,6 +225,8 @@ def draw_parameters(rng, model, columns):
         choices["max_features"] = [1, 2, 0.5, "sqrt", "log2", None]
     if name.startswith("DecisionTree"):
         choices["ccp_alpha"] = [*choices["ccp_alpha"], "cv", "cv", "1se"]
+    if name.startswith("Optimal"):
+        choices |= {"max_depth": [1, 2, 4, 20], "criterion": ["gini" if has_classes else "squared_error"]}
     if name == "RandomForestClassifier":
         choices["class_weight"] = ["balanced", "balanced_subsample"]
     # Every parameter is looked up, so that a new one fails here until it has choices.

@@ -24,6 +24,7 @@ BORROWED = {
 }
 OF_TREES = {
     *("prune", "simplify", "collapse", "ccp_alpha_", "cv_table_"),
+    *("objective_", "lower_bound_", "is_optimal_"),
     *("candidate_splits", "resplit", "refit", "round_thresholds", "segments"),
     *(f"to_{form}" for form in ("text", "rules", "svg", "html", "dot", "sql", "python")),
 }

@@ -134,7 +134,9 @@ def check_edits(model, case, seed):
             check_agreement(edited, case)
     if model.tree_.n_node_samples[0] == len(case.y):  # a row of no weight may move
         assert_array_equal(edits[0].predict(case.X), model.predict(case.X))
-    if (found := attempt(model.candidate_splits, X, y, node)) is not REFUSED:
+    if hasattr(model, "objective_"):
+        assert 0 <= model.lower_bound_ <= model.objective_ == edits[0].objective_
+    elif (found := attempt(model.candidate_splits, X, y, node)) is not REFUSED:
         assert (found["gain"] >= 0).all()
     if model.n_outputs_ == 1:
         report = model.segments(case.X, case.y, sample_weight=case.weights)

@@ -22,6 +22,7 @@ _NAMES = [
     "imported",
     "loading",
     "explaining",
+    "optimal",
     "pruning",
     "options",
     "forest",

@@ -13,7 +13,7 @@ from . import _core as _core  # imported now, because it reads OMP_NUM_THREADS a
 if _typing.TYPE_CHECKING:
     from . import dask as dask
     from . import plot as plot
-    from ._warnings import DataWarning, UnknownLevelWarning
+    from ._warnings import DataWarning, TimeLimitWarning, UnknownLevelWarning
     from .estimators import (
         C45Classifier,
         DecisionTreeClassifier,
@@ -22,6 +22,8 @@ if _typing.TYPE_CHECKING:
         HistGradientBoostingRegressor,
         ID3Classifier,
         NotFittedError,
+        OptimalTreeClassifier,
+        OptimalTreeRegressor,
         RandomForestClassifier,
         RandomForestRegressor,
         export_text,
@@ -45,9 +47,12 @@ __all__ = [
     "ID3Classifier",
     "ModelFileError",
     "NotFittedError",
+    "OptimalTreeClassifier",
+    "OptimalTreeRegressor",
     "Predictor",
     "RandomForestClassifier",
     "RandomForestRegressor",
+    "TimeLimitWarning",
     "UnknownLevelWarning",
     "export_text",
     "from_lightgbm",
@@ -61,7 +66,7 @@ __all__ = [
 _HOMES = (
     dict.fromkeys(__all__, "estimators")
     | dict.fromkeys(["ModelFileError", "Predictor", "load"], "serving")
-    | dict.fromkeys(["DataWarning", "UnknownLevelWarning"], "_warnings")
+    | dict.fromkeys(["DataWarning", "TimeLimitWarning", "UnknownLevelWarning"], "_warnings")
     | {"__version__": "_core"}
 )
 _MODULES = {"dask", "estimators", "plot", "serving"}

@@ -27,6 +27,7 @@ __all__ = [
     "factorize",
     "fit",
     "fit_forest",
+    "fit_optimal",
     "learn_columns",
     "pruning_path",
     "read_model",
@@ -223,6 +224,15 @@ def fit_forest(
     on_progress: Callable[[int], object] | None,
 ) -> list[Tree]:
     """`on_progress` is told the number of trees done now and then, but not at the end."""
+
+def fit_optimal(
+    inputs: _Inputs,
+    settings: Settings,
+    counts_errors: bool,
+    seconds: float | None,
+    on_progress: Callable[[float, float], object] | None,
+) -> tuple[Tree, float, float, bool]:
+    """Also the objective, the lower bound, and whether the search finished."""
 
 def apply_link(scores: Array, n_scores: int, link: str) -> Array: ...
 def bootstrap_rows(sampling: _Sampling, seed: int) -> Array: ...

@@ -16,6 +16,10 @@ class UnknownLevelWarning(UserWarning):
     """A categorical column holds a level that `fit` never saw."""
 
 
+class TimeLimitWarning(UserWarning):
+    """A search ran out of time, so its tree is not proved to be the best."""
+
+
 def warn(message: str, category: type[Warning]) -> None:
     """Warn at the nearest caller outside this package."""
     stacklevel = 1

@@ -3,6 +3,7 @@
 from ._estimators.boosting.estimators import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from ._estimators.forest.estimators import RandomForestClassifier, RandomForestRegressor
 from ._estimators.information_gain import information_gain
+from ._estimators.optimal import OptimalTreeClassifier, OptimalTreeRegressor
 from ._estimators.sklearn_base import NotFittedError
 from ._estimators.trees import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor, ID3Classifier
 from ._export.sklearn_style import export_text, plot_tree
@@ -18,6 +19,8 @@ __all__ = [
     "HistGradientBoostingRegressor",
     "ID3Classifier",
     "NotFittedError",
+    "OptimalTreeClassifier",
+    "OptimalTreeRegressor",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "export_text",

@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use super::arrays::{Array, TableArrays, TargetArrays, zeros};
-use super::job::Job;
+use super::job::{Job, OnProgress};
 use super::settings::{Settings, metric};
 use super::tree::PyTree;
 use crate::data::{Dataset, require_room_to_fit};
@@ -28,12 +28,16 @@ type CvTable = (bool, usize, Vec<f64>, Vec<usize>, Vec<f64>, Vec<f64>);
 pub struct Inputs<'py>(Bound<'py, PyAny>, Vec<usize>, TargetArrays<'py>);
 
 impl Inputs<'_> {
+    pub fn n_classes(&self) -> usize {
+        self.2.n_classes()
+    }
+
     /// Ranks the table and runs `work`, as one `Job`. `n_trees` and `n_draws` only estimate time and memory.
     pub fn train<T: Send>(
         &self,
         settings: &Settings,
         (n_trees, n_draws): (usize, usize),
-        on_progress: Option<Py<PyAny>>,
+        on_progress: Option<OnProgress>,
         work: impl FnOnce(&Training, &Workers) -> Result<T> + Send,
     ) -> PyResult<T> {
         let (Self(table, categorical, targets), (impurity, params)) = (self, settings.params()?);
@@ -68,7 +72,7 @@ pub fn fit(inputs: Inputs, settings: Settings) -> PyResult<(PyTree, Option<CvTab
         .iter()
         .map(|(train, test)| Ok(Fold { train: train.as_slice()?, test: test.as_slice()? }));
     let folds = folds.collect::<PyResult<Vec<_>>>()?;
-    let costs = settings.costs.read(inputs.2.n_classes())?;
+    let costs = settings.costs.read(inputs.n_classes())?;
     let pruning =
         Pruning { pessimism, ccp_alpha, folds, uses_1se_rule, metric: metric(settings.uses_brier, &costs) };
     let (tree, table) =
@@ -128,6 +132,8 @@ pub fn fit_forest(
 ) -> PyResult<Vec<PyTree>> {
     let n_draws = sampling.as_ref().map_or(0, |sampling| sampling.1);
     let (bootstrap, ccp_alpha) = (sampling.map(|it| it.bootstrap()).transpose()?, settings.ccp_alpha);
+    let on_progress =
+        on_progress.map(|it| -> OnProgress { Box::new(move |py, n_done| it.call1(py, (n_done,)).map(drop)) });
     let grow = |training: &Training, workers: &Workers| {
         forest::grow(training, &seeds, bootstrap.as_ref(), ccp_alpha, workers)
     };

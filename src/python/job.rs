@@ -10,6 +10,9 @@ const MIN_DETACHED_NANOS: usize = 5_000;
 /// Shorter jobs stay on the calling thread, since waking others takes about a tenth of this.
 pub const MIN_SHARED_NANOS: usize = 500_000;
 
+/// Called periodically with the number of parts done, such as a forest's trees.
+pub type OnProgress = Box<dyn Fn(Python, usize) -> PyResult<()> + Send + Sync>;
+
 pub struct Job<'py> {
     py: Python<'py>,
     n_jobs: Option<isize>,
@@ -17,8 +20,7 @@ pub struct Job<'py> {
     nanos: usize,
     /// A shorter job for one thread stays on the caller's, whose cache is warm, and Ctrl-C waits for it.
     pub min_interruptible_nanos: usize,
-    /// Called periodically with the number of parts done, such as a forest's trees.
-    pub on_progress: Option<Py<PyAny>>,
+    pub on_progress: Option<OnProgress>,
 }
 
 impl<'py> Job<'py> {
@@ -37,8 +39,7 @@ impl<'py> Job<'py> {
         }
         let mut raised = None;
         let should_stop = |n_done: usize| {
-            let report =
-                |py: Python| on_progress.iter().try_for_each(|report| report.call1(py, (n_done,)).map(drop));
+            let report = |py: Python| on_progress.iter().try_for_each(|report| report(py, n_done));
             raised = Python::try_attach(|py| py.check_signals().and_then(|()| report(py)).err()).flatten();
             raised.is_some()
         };

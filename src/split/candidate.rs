@@ -3,9 +3,9 @@
 use smallvec::SmallVec;
 
 use super::Splitter;
-use crate::data::Feature;
+use crate::data::{Dataset, Feature};
 use crate::model::rule::{Missing, Rule, Split};
-use crate::params::{MissingPolicy, Selection};
+use crate::params::{MissingPolicy, Params, Selection};
 use crate::util::numeric::{first_largest, midpoint};
 
 /// The best split of one feature.
@@ -17,7 +17,7 @@ pub struct Candidate {
 }
 
 /// How a candidate divides the ranks, and the weight of the scored rows in each branch.
-pub(super) enum Division {
+pub enum Division {
     /// `missing_branch` is `None` if no row with a missing value was scored.
     Cut {
         at: CutAt,
@@ -43,7 +43,7 @@ pub enum ByRank<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum CutAt {
+pub enum CutAt {
     /// The ranks on either side, and the threshold if it was drawn at random.
     Between([u32; 2], Option<f64>),
     /// Known values against missing ones.
@@ -54,7 +54,7 @@ pub(super) enum CutAt {
 
 /// The two branches of an admissible cut.
 #[derive(Clone, Copy)]
-pub(super) struct Sides {
+pub struct Sides {
     pub weights: [f64; 2],
     /// Under a monotonic constraint, the midpoint of the two predictions, which bounds both subtrees.
     pub middle: Option<f64>,
@@ -76,7 +76,7 @@ impl Candidate {
     }
 
     pub fn split(&self, splitter: &Splitter) -> Split {
-        splitter.split(self.feature, &self.division)
+        self.division.split(splitter.data, self.feature, splitter.params)
     }
 }
 
@@ -91,6 +91,12 @@ impl Division {
         Self::Subset { sides, weights: if is_first_inside { [inside, outside] } else { [outside, inside] } }
     }
 
+    /// A cut `between` two ranks, or else between known and missing values.
+    pub fn cut(between: Option<[u32; 2]>, missing_branch: Option<u32>, weights: [f64; 2]) -> Self {
+        let at = between.map_or(CutAt::End, |ranks| CutAt::Between(ranks, None));
+        Self::Cut { at, missing_branch, sides: Sides { weights, middle: None } }
+    }
+
     fn weights(&self) -> &[f64] {
         match self {
             Self::Cut { sides, .. } => &sides.weights,
@@ -98,18 +104,15 @@ impl Division {
             Self::Multiway { weights, .. } => weights,
         }
     }
-}
 
-impl Splitter<'_> {
     /// Converts a division of a feature's ranks to a split on its values, without surrogates.
     ///
     /// This is where training decides the route of missing values.
     #[inline]
-    pub(super) fn split(&self, number: usize, division: &Division) -> Split {
-        let params = self.params;
-        let feature = &self.data.features[number];
+    pub fn split(&self, data: &Dataset, number: usize, params: &Params) -> Split {
+        let feature = &data.features[number];
         let level = |rank: u32| (rank != feature.missing_rank).then(|| feature.value_of_rank(rank) as u32);
-        let (rule, scored_branch) = match division {
+        let (rule, scored_branch) = match self {
             Division::Cut { at, missing_branch, .. } => {
                 let rule = match *at {
                     CutAt::End => feature
@@ -138,7 +141,7 @@ impl Splitter<'_> {
             (_, Some(branch)) => Missing::Branch(branch),
             (MissingPolicy::Fractional, _) => Missing::Spread,
             (MissingPolicy::Separate, _) if matches!(rule, Rule::Multiway(_)) => Missing::Stop,
-            _ => Missing::Branch(first_largest(division.weights()) as u32),
+            _ => Missing::Branch(first_largest(self.weights()) as u32),
         };
         Split { feature: number as u32, rule, missing, had_missing: scored_branch.is_some() }
     }

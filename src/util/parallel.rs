@@ -89,6 +89,11 @@ impl Workers {
         if self.is_parallel { rayon::current_num_threads() } else { 1 }
     }
 
+    /// The calling thread's number, below `n_threads`.
+    pub fn thread_index(&self) -> usize {
+        rayon::current_thread_index().filter(|_| self.is_parallel).unwrap_or(0)
+    }
+
     pub fn count_one_done(&self) {
         if let Some(signals) = &self.signals {
             signals.n_done.fetch_add(1, Ordering::Relaxed);

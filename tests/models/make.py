@@ -60,6 +60,7 @@ def kinds():
         "ordinal_features": {"colour": ["red", "añil", "pink", "green", "blue"]},
         "forced_splits": {"feature": "size", "threshold": 0.5, "children": [None, {"feature": "colour"}]},
     }
+    optimal = {**small, "ccp_alpha": 0.01}
     amounts = np.exp(numbers / 4)
     return [
         ("numeric", DecisionTreeClassifier(max_depth=3), matrix, codes),
@@ -76,6 +77,8 @@ def kinds():
         ("boosting-tweedie", rtree.HistGradientBoostingRegressor(loss="tweedie", **guarded), rows, amounts),
         ("shaped", DecisionTreeClassifier(ccp_alpha="cv", cv_metric="brier", **shaped), rows, words),
         ("refitted", DecisionTreeRegressor(missing="fractional", **shaped), rows, numbers),
+        ("optimal-classes", rtree.OptimalTreeClassifier(**optimal), rows, words),
+        ("optimal-numbers", rtree.OptimalTreeRegressor(**optimal), rows, numbers),
         ("costs", DecisionTreeClassifier(**costs), rows, words),
         ("forest-costs", rtree.RandomForestClassifier(**forest | costs), rows, words),
         ("boosting-costs", rtree.HistGradientBoostingClassifier(**boosting | costs), rows, words),

@@ -8,8 +8,8 @@ from .._input.schema import Array
 from .._model.fitted import PRUNING_METRICS
 from .cv_folds import checked_cv, make_folds
 from .forced_splits import read_forced_splits, read_split
+from .greedy_tree import GreedyTree
 from .settings import Settings
-from .single_tree import SingleTree
 from .training_data import TrainingData
 from .tree_parameters import TreeParameters
 
@@ -25,7 +25,7 @@ class PruningPath(dict[str, Array]):
         return self[name]
 
 
-class Cart(TreeParameters, SingleTree):
+class Cart(TreeParameters, GreedyTree):
     _BALANCES_WEIGHTS = False
 
     ccp_alpha: float | str

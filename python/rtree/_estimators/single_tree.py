@@ -10,16 +10,15 @@ from .. import _checks, _core
 from .._evaluate.held_out import read_held_out, require_rows
 from .._evaluate.segment_figures import observe, training_figures
 from .._evaluate.segments import SegmentReport
-from .._export.conditions import split_text
 from .._export.methods import Exports, describe_model
 from .._input.class_weights import likely_class_factors
 from .._input.schema import Array
 from .._input.targets import read_weights
-from .._model.fitted import CV_COLUMNS, PRUNING_METRICS, Fitted
+from .._model.fitted import PRUNING_METRICS, Fitted
 from .._model.tree_view import TreeView
 from .._warnings import DataWarning, warn
 from .base import Classifier, Estimator
-from .new_rows import read_new_rows, with_unseen_as_missing
+from .new_rows import read_new_rows
 from .settings import Settings
 from .sklearn_base import UNUSED
 from .training_data import TrainingData, check_counts
@@ -40,21 +39,9 @@ class SingleTree(Exports, Estimator):
     def _settings(self, data: TrainingData) -> Settings:
         """Checks the parameters of growth, and converts them for the core."""
 
+    @abstractmethod
     def fit(self, X: object, y: object, sample_weight: object = None, check_input: bool = True) -> Self:
-        """Learn to predict `y` from `X`: an array, nested lists, a data frame or a list of dicts."""
-        handle_unknown = self._unknown_policy()
-        data, settings = self._prepare(X, y, sample_weight)
-        tree, scores = _core.fit(data.inputs, settings)
-        record = self._new_record(data, settings, handle_unknown)
-        if scores is not None:
-            is_blind, chosen, *columns = scores
-            if is_blind and tree.n_leaves == 1:
-                _warn_of_one_leaf("cv_metric")
-            table = dict(zip(CV_COLUMNS, map(np.array, columns), strict=True))
-            alpha = float(table["alpha"][chosen])
-            record = record._replace(ccp_alpha=alpha, cv_table=table, n_folds=len(settings.folds))
-        self._state = Fitted([tree], data.schema, data.target_classes, record)
-        return self
+        """Learn to predict `y` from `X`."""
 
     def predict(self, X: object, check_input: bool = True) -> Array:
         """The label or the number for each row."""
@@ -95,7 +82,7 @@ class SingleTree(Exports, Estimator):
         rows, targets, _ = read_held_out(fitted, fitted.encoder.encode(X), y, sample_weight)
         tree, is_blind = fitted.tree.pruned_against(rows, targets, alpha, uses_brier, fitted.record.costs)
         if is_blind and tree.n_leaves == 1:
-            _warn_of_one_leaf("metric")
+            warn_of_one_leaf("metric")
         return self._with_tree(tree)
 
     def simplify(self) -> Self:
@@ -119,24 +106,6 @@ class SingleTree(Exports, Estimator):
         fitted = self._fitted
         data, settings = self._prepare_edit(X, y, sample_weight, fitted.model.used_features())
         return self._edited(_core.refit(fitted.tree, data.inputs, settings), data, settings, is_refitted=True)
-
-    def candidate_splits(
-        self, X: object, y: object, node: int = 0, *, sample_weight: object = None
-    ) -> dict[str, Array]:
-        """Each column's best split of the rows at `node`, best first: `feature`, `rule` and `gain`."""
-        fitted = self._fitted
-        fitted.require_one_target("candidate_splits")
-        node, tree = self._node_id("node", node), describe_model(self)
-        data, settings = self._prepare_search(X, y, sample_weight)
-        settings = settings._replace(random_splitter=False, max_features=None, max_depth=None)
-        found = sorted(
-            _core.candidate_splits(fitted.tree, node, data.inputs, settings), key=lambda it: -it[1]
-        )
-        return {
-            "feature": np.array([fitted.schema.name(split[0][0]) for split, _ in found], object),
-            "rule": np.array([split_text(tree, split) for split, _ in found], object),
-            "gain": np.array([gain for _, gain in found], np.float64),
-        }
 
     def segments(
         self, X: object, y: object = None, *, label: object = None, sample_weight: object = None
@@ -199,10 +168,6 @@ class SingleTree(Exports, Estimator):
             check_counts(data, "criterion='poisson'")
         return data.without_weightless_rows() if settings.criterion == "c45" else data, settings
 
-    def _prepare_search(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
-        data, settings = self._prepare_edit(X, y, sample_weight, range(self.n_features_in_))
-        return with_unseen_as_missing(data, settings.is_multiway), settings
-
     def _edited(self, tree: _core.Tree, data: TrainingData, settings: Settings, is_refitted: bool) -> Self:
         record = self._fitted.record._replace(
             criterion=settings.criterion, class_factors=data.class_factors, is_refitted=is_refitted
@@ -237,7 +202,7 @@ class TreeClassifier(Classifier, SingleTree):
         return self._pruned(X_val, y_val, alpha, sample_weight, uses_brier)
 
 
-def _warn_of_one_leaf(parameter: str) -> None:
+def warn_of_one_leaf(parameter: str) -> None:
     warn(
         "Pruning left one leaf, because every node predicts the same label, as is usual when a class is "
         f"rare. To keep the splits that tell its rates apart, set {parameter}='brier'.",

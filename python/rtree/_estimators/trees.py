@@ -7,6 +7,7 @@ from .. import _checks
 from .._input.class_weights import ClassWeight
 from .base import Regressor
 from .cart import Cart
+from .greedy_tree import GreedyTree
 from .settings import Settings
 from .single_tree import TreeClassifier
 from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, TrainingData, read_training_data
@@ -126,7 +127,7 @@ class DecisionTreeRegressor(Regressor, Cart):
         self._store_parameters(locals())
 
 
-class ID3Classifier(TreeClassifier):
+class ID3Classifier(TreeClassifier, GreedyTree):
     """Quinlan's ID3: every column is categorical, and each split has a branch for each level.
 
     Missing is a level of its own. A node stays a leaf if its best information gain is below `min_gain`.
@@ -177,7 +178,7 @@ class ID3Classifier(TreeClassifier):
         )
 
 
-class C45Classifier(TreeClassifier):
+class C45Classifier(TreeClassifier, GreedyTree):
     """Quinlan's C4.5, by the rules of Weka's J48: gain ratio, multiway splits and fractional rows.
 
     Weights count as rows, so their scale matters.

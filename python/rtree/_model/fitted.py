@@ -28,6 +28,8 @@ KINDS = {
     "DecisionTreeRegressor": "tree",
     "ID3Classifier": "tree",
     "C45Classifier": "tree",
+    "OptimalTreeClassifier": "tree",
+    "OptimalTreeRegressor": "tree",
     "RandomForestClassifier": "forest",
     "RandomForestRegressor": "forest",
     "HistGradientBoostingClassifier": "boosting",
@@ -56,6 +58,8 @@ class FitRecord(NamedTuple):
     is_refitted: bool = False  # whether the statistics are of other rows than chose the thresholds
     source: str | None = None  # the library that a booster was imported from
     metadata: str = "{}"  # the user's, as JSON
+    # An optimal tree's objective, its lower bound, and whether the search finished.
+    proof: tuple[float, float, bool] | None = None
 
 
 class _NoExpectedValue(ValueError, AttributeError):

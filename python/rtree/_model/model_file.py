@@ -112,6 +112,8 @@ def decode(data: bytes | bytearray | memoryview) -> tuple[Fitted, dict[str, Any]
             metadata["details"] = {name: array_from_json(array) for name, array in details.items()}
         if (boosting := description.get("boosting")) is not None:
             metadata["boosting"] = tuple(boosting)
+        if (proof := description.get("proof")) is not None:
+            metadata["proof"] = tuple(from_json(proof))
         metadata["metadata"] = json.dumps({**description.get("metadata", {})}, allow_nan=False)
         fitted = Fitted.from_metadata(description | metadata, trees)
         _check(fitted)
@@ -179,6 +181,8 @@ def _is_valid_record(record: FitRecord, n_features: int) -> bool:
         and all(text is None or type(text) is str for text in (record.criterion, record.source))
         and record.cv_metric in PRUNING_METRICS
         and type(record.is_refitted) is bool
+        and list(map(type, record.proof or ()))
+        == [float, float, bool] * record.estimator.startswith("Optimal")
     )
 
 

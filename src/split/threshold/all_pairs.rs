@@ -293,7 +293,7 @@ impl<'a> AllPairs<'a> {
             levels.dedup();
             let division = Division::subset(levels.iter().copied(), [inside, weight - inside]);
             return (
-                self.splitter.split(number, &division),
+                division.split(self.splitter.data, number, self.splitter.params),
                 if levels[0].1 { rows } else { self.set & !rows },
             );
         }
@@ -309,7 +309,7 @@ impl<'a> AllPairs<'a> {
             missing_branch: (missing_branches != 0).then_some(missing_branches / 2),
             sides: Sides { weights: [inside, weight - inside], middle: None },
         };
-        (self.splitter.split(number, &division), rows)
+        (division.split(self.splitter.data, number, self.splitter.params), rows)
     }
 
     /// The general search's split, and the rows of its first branch.

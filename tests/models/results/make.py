@@ -17,6 +17,7 @@ def results():
     """`tree_` and the staged predictions cannot be pickled."""
     classifier = rtree.DecisionTreeClassifier(max_depth=1).fit(X, LABELS)
     regressor = rtree.DecisionTreeRegressor(max_depth=1).fit(X, NUMBERS)
+    forest = rtree.RandomForestClassifier(2, random_state=0).fit(X, LABELS)
     raised = [rtree.DataWarning, rtree.UnknownLevelWarning, rtree.NotFittedError, rtree.ModelFileError]
     functions = [getattr(rtree, name) for name in rtree.__all__ if name.islower()]
     functions += [getattr(module, name) for module in (rtree.plot, rtree.dask) for name in module.__all__]
@@ -30,6 +31,8 @@ def results():
         "explanation": [classifier.explain(X[3])],
         "errors": [kind("message") for kind in raised],
         "functions": functions,
+        "time-limit": [rtree.TimeLimitWarning("message")],
+        "reasons": [forest.explain(X[3])],
         "importers": [rtree.from_lightgbm, rtree.from_xgboost],
     }
 
