@@ -91,7 +91,10 @@ pub fn fit(
 
     let mut is_optimal = fit.objective <= fit.lower_bound + loss.tolerance;
     if !is_optimal && fit.search.timer.check().is_ok() {
-        let all = Subproblem::new(training.data, &rows.ids, &loss, workers)?;
+        let (started, all) = (Instant::now(), Subproblem::new(training.data, &rows.ids, &loss, workers)?);
+        // Turning a plan into a tree takes about as long as that sorting did.
+        fit.search.timer.deadline =
+            goal.deadline.map(|it| it.checked_sub(started.elapsed()).unwrap_or(started));
         for height in depth.min(2)..=depth {
             let is_finished = fit.improve(&mut root, &all, depth, height)?;
             is_optimal = is_finished && height == depth;

@@ -1,4 +1,4 @@
-"""Awkward inputs for the forests, boosting, ID3 and C4.5. Other files give the CART trees the same."""
+"""Awkward inputs for the estimators other than CART trees, to which other files give the same."""
 
 import os
 import pickle
@@ -26,6 +26,8 @@ SETTINGS = {
     "HistGradientBoostingRegressor": BOOSTING,
     "C45Classifier": {"min_samples_leaf": 1, "confidence": None},
     "ID3Classifier": {},
+    "OptimalTreeClassifier": {},
+    "OptimalTreeRegressor": {},
 }
 every = pytest.mark.parametrize("name", SETTINGS)
 with_cuts = pytest.mark.parametrize("name", [name for name in SETTINGS if name != "ID3Classifier"])

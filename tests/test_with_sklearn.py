@@ -19,11 +19,12 @@ from support import assert_same_tree, both_estimators, make, table
 from tables import mixed_frame, outputs
 
 SINGLE_TREES = ["DecisionTreeClassifier", "DecisionTreeRegressor", "ID3Classifier", "C45Classifier"]
+OPTIMAL_TREES = ["OptimalTreeClassifier", "OptimalTreeRegressor"]
 
 
 # Its checks give ID3 continuous columns.
 @pytest.mark.filterwarnings("ignore::rtree.DataWarning", "ignore::rtree.UnknownLevelWarning")
-@parametrize_with_checks([getattr(rtree, name)() for name in SINGLE_TREES])
+@parametrize_with_checks([getattr(rtree, name)() for name in SINGLE_TREES + OPTIMAL_TREES])
 def test_check_estimator(estimator, check):
     check(estimator)
 

@@ -80,13 +80,13 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
         )
     if others := [_on_frame(data, case) for data in workloads for case in OTHERS.get(data.name, ())]:
         yield report.table(others, labels=2)
-        yield f"These are single fits of the frames as they come, on both cores, with `time_limit={OWN_SECONDS}`."
+        yield f"These are single fits of the raw frames, on both cores, with `time_limit={OWN_SECONDS}`."
     yield report.table([row for depth in (2, 3) for row in _gains(workloads, depth)], labels=2)
     yield (
-        f"These are points of held-out accuracy or R² over the greedy tree, with standard errors across tables. Each "
-        f"table is cut to {MOST_ROWS:,} rows and cross-validated in {N_FOLDS} folds, with "
-        f"`time_limit={HELD_OUT_SECONDS}`. The pruned tree is the largest on the cost-complexity path of a full one "
-        "that has no more leaves than the optimal tree."
+        "These are points of held-out accuracy or R² over the greedy tree, with standard errors across "
+        f"tables. Each table is cut to {MOST_ROWS:,} rows and cross-validated in {N_FOLDS} folds, with "
+        f"`time_limit={HELD_OUT_SECONDS}`. The pruned tree is the largest on the cost-complexity path of a "
+        "full one that has no more leaves than the optimal tree."
     )
 
 

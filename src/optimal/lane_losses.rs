@@ -250,7 +250,10 @@ fn ordered_subset<const N: usize>(loss: &Loss, levels: &[Lanes<N>], total: &[Lan
         };
         let total = of_lane(total);
         let mut judge = Judge::new(loss, &total, 0, 0.0);
-        judge.best_subset(&of_lane(levels));
+        // Without the levels that this branch lacks, there may be few enough to try every subset.
+        let levels = of_lane(levels);
+        let present = levels.chunks(total.len()).filter(|level| loss.weight(level) > loss.least_weight);
+        judge.best_subset(&Vec::from_iter(present.flatten().copied()));
         judge.score
     })
 }

@@ -154,11 +154,15 @@ impl<'a> Search<'a> {
         // A stump can take any subset of many levels, which no deeper tree's root can.
         let has_many_levels = rows.has_many_levels();
         if depth == 1 || (has_many_levels && min_rows > 1) {
-            stump::best(rows, loss, min_rows).into_iter().for_each(|it| frontier.offer(it.objective, Plan::Stump));
+            stump::best(rows, loss, min_rows)
+                .into_iter()
+                .for_each(|it| frontier.offer(it.objective, Plan::Stump));
         }
         let (shallower, plan) = match depth {
             1 => return Ok(()),
-            2 if has_many_levels => (scratch.kernel.pass(rows, &[Cut::EMPTY], &self.timer)?[0][1], Some(Plan::Stump)),
+            2 if has_many_levels => {
+                (scratch.kernel.pass(rows, &[Cut::EMPTY], &self.timer)?[0][1], Some(Plan::Stump))
+            }
             2 => (loss.per_leaf, None),
             _ => self.solve(Task { rows, depth: depth - 1, min_rows: 1 }, 0.0..f64::INFINITY, scratch)?,
         };

@@ -167,7 +167,7 @@ impl<'a> Judge<'a> {
 /// Each subset without the last level, with the one level in which it differs from the previous, and whether it gained it.
 #[inline(always)]
 pub fn gray_code(n_levels: usize) -> impl Iterator<Item = (usize, usize, bool)> {
-    (1..1usize << (n_levels - 1)).map(|step| {
+    (1..1usize << n_levels.saturating_sub(1)).map(|step| {
         let (bits, changed) = (step ^ step >> 1, step.trailing_zeros() as usize);
         (bits, changed, bits >> changed & 1 == 1)
     })

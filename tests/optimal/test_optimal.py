@@ -1,4 +1,4 @@
-"""Optimal trees as estimators: known optima, the time limit, threads, and what they share with other trees."""
+"""Optimal trees as estimators: known optima, the time limit, threads, and what they share with others."""
 
 import pickle
 import re
@@ -157,7 +157,8 @@ def test_ctrl_c_stops_the_search_and_leaves_the_earlier_fit_whole(n_jobs):
         from support import table
 
         signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs inherit "ignore"
-        model = rtree.OptimalTreeClassifier(max_depth=8, time_limit=None, n_jobs={n_jobs}).fit([[0], [1]], [0, 1])
+        model = rtree.OptimalTreeClassifier(max_depth=8, time_limit=None, n_jobs={n_jobs})
+        model.fit([[0], [1]], [0, 1])
         threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
             model.fit(*table(5000))
