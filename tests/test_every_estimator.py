@@ -95,7 +95,7 @@ def test_targets_of_any_size(name, shift, scale):
     X, steps = column(range(8)), np.repeat([1.0, 3.0], 4) * scale
     model = make(name).fit(X, shift + steps)
     assert_allclose(model.predict(X) - shift, steps, rtol=1e-6, atol=0 if scale else 1e-12)
-    assert len(np.unique(model.apply(X)[:, 0])) == len(set(steps))
+    assert len(np.unique(model.apply(X).reshape(8, -1)[:, 0])) == len(set(steps))
 
 
 @every
@@ -180,7 +180,8 @@ def test_hundreds_of_classes(name):
     y = np.arange(900) // 3
     model = make(name, **({"max_iter": 1} if "Boosting" in name else {})).fit(column(y), y)
     assert model.predict_proba(column([0])).shape == (1, 300)
-    assert model.score(column(y), y) > 0.5
+    # A leaf names one class, and an optimal tree has 8.
+    assert model.score(column(y), y) >= (8 / 300 if "Optimal" in name else 0.5)
 
 
 @every

@@ -14,7 +14,11 @@ from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import (
+    check_class_weight_classifiers,
+    check_classifiers_train,
+    parametrize_with_checks,
+)
 from support import assert_same_tree, both_estimators, make, table
 from tables import mixed_frame, outputs
 
@@ -27,6 +31,18 @@ OPTIMAL_TREES = ["OptimalTreeClassifier", "OptimalTreeRegressor"]
 @parametrize_with_checks([getattr(rtree, name)() for name in SINGLE_TREES + OPTIMAL_TREES])
 def test_check_estimator(estimator, check):
     check(estimator)
+
+
+class ScoredOptimalTree(rtree.OptimalTreeClassifier):
+    def __sklearn_tags__(self):
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = False
+        return tags
+
+
+@pytest.mark.parametrize("check", [check_class_weight_classifiers, check_classifiers_train])
+def test_an_optimal_tree_with_a_cost_for_leaves_meets_the_checks_of_scores(check):
+    check("OptimalTreeClassifier", ScoredOptimalTree(ccp_alpha=1e-6))
 
 
 def test_kinds_are_recognised():

@@ -20,8 +20,8 @@ const MAX_FEATURES: usize = 256;
 
 fuzz_target!(|body: &[u8]| {
     let Ok((description, trees)) = format::read(&format::seal(body)) else { return };
-    let again =
-        format::read(&format::write(&description, false, &trees).unwrap()).expect("what was written reads back");
+    let again = format::read(&format::write(&description, false, &trees).unwrap())
+        .expect("what was written reads back");
     assert_eq!((&again.0, &again.1), (&description, &trees));
 
     for tree in trees.into_iter().filter(|tree| tree.header().n_features <= MAX_FEATURES) {

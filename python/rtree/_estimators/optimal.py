@@ -112,7 +112,7 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     Parameters
     ----------
     max_depth : int
-        Each further depth multiplies the time by hundreds or thousands.
+        Each further depth multiplies the time by tens or hundreds.
     criterion : "error" or "gini"
         The loss: the share of wrong labels, or their cost under `cost_matrix`; or the Gini impurity.
     ccp_alpha : float
@@ -162,6 +162,13 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         verbose: int = 0,
     ) -> None:
         self._store_parameters(locals())
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # scikit-learn expects a class of tiny weight never to be predicted. Without `ccp_alpha`, the
+        # optimum still gives it the regions that hold no other, as a full CART tree does.
+        tags.classifier_tags.poor_score = True
+        return tags
 
 
 class OptimalTreeRegressor(Regressor, OptimalTree):
