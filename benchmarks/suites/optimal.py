@@ -139,7 +139,8 @@ def _on_frame(data: Workload, parameters: dict[str, Any]) -> Row:
         [partial(_optimal(data, time_limit=OWN_SECONDS, **parameters).fit, data.X, data.y)], 1
     )
     settings = ", ".join(f"`{name}={value!r}`" for name, value in ({"max_depth": 3} | parameters).items())
-    bound = timing.result.lower_bound_ / timing.result.objective_
+    model = timing.result
+    bound = 1 if model.is_optimal_ else model.lower_bound_ / model.objective_
     return {
         "Table": f"{data.name}, {data.task}",
         "Settings": settings,
