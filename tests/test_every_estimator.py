@@ -180,8 +180,10 @@ def test_hundreds_of_classes(name):
     y = np.arange(900) // 3
     model = make(name, **({"max_iter": 1} if "Boosting" in name else {})).fit(column(y), y)
     assert model.predict_proba(column([0])).shape == (1, 300)
-    # A leaf names one class, and an optimal tree has 8.
-    assert model.score(column(y), y) >= (8 / 300 if "Optimal" in name else 0.5)
+    if name == "OptimalTreeClassifier":  # each of its 8 leaves names one class
+        assert model.score(column(y), y) == pytest.approx(8 / 300)
+    else:
+        assert model.score(column(y), y) > 0.5
 
 
 @every
