@@ -91,7 +91,8 @@ pub fn fit(
 
     let mut is_optimal = fit.objective <= fit.lower_bound + loss.tolerance;
     if !is_optimal && fit.search.timer.check().is_ok() {
-        let (started, all) = (Instant::now(), Subproblem::new(training.data, &rows.ids, &loss, workers)?);
+        let started = Instant::now();
+        let all = Subproblem::new(training.data, &rows.ids, &loss, workers)?;
         // Turning a plan into a tree takes about as long as that sorting did.
         fit.search.timer.deadline =
             goal.deadline.map(|it| it.checked_sub(started.elapsed()).unwrap_or(started));
