@@ -1,6 +1,7 @@
 //! Training columns with each value replaced by its rank. Built once, and shared by every tree of a fit.
 
 mod bins;
+pub mod edges;
 mod joint;
 mod ordinal;
 mod ranks;

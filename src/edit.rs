@@ -6,11 +6,12 @@ use crate::data::{Feature, with_ranks};
 use crate::error::{Result, require};
 use crate::grow::branch_rows::{UNROUTED, divide_rows, route_known, route_missing};
 use crate::grow::{Start, Training, constrained_values};
+use crate::model::rule::margin_of;
 use crate::model::rule::{Rule, Split};
 use crate::model::tree::{Builder, Stats, Tree};
 use crate::params::{MissingPolicy, Params};
 use crate::prune::cost_complexity;
-use crate::split::{NodeContext, margin_of};
+use crate::split::NodeContext;
 use crate::util::parallel::Workers;
 
 /// The same splits, with the statistics of the rows of `training`.

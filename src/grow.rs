@@ -5,6 +5,7 @@ pub(crate) mod branch_rows;
 mod candidates;
 mod compact_rows;
 mod depth_first;
+mod from_histograms;
 mod lists;
 mod partition;
 mod size;
@@ -18,7 +19,9 @@ use std::sync::{Arc, Mutex};
 
 use smallvec::SmallVec;
 
-pub(crate) use training::boosted_tree;
+pub(crate) use from_histograms::query::{Routing, TreeRequest, Wanted};
+pub(crate) use from_histograms::{Grown, TreeSettings, grow_from_histograms};
+pub(crate) use training::{Job, boosted_tree};
 pub use training::{Start, Training};
 
 use crate::data::Dataset;
@@ -90,33 +93,43 @@ struct Plan<C: Criterion> {
 impl<'a, C: Criterion> Grower<'a, C> {
     /// For a tree whose root has these rows. It gives the root's summary too.
     fn new(
-        (data, params, tuning): (&'a Dataset, &'a Params, &'a Tuning),
+        settings: (&'a Dataset, &'a Params, &'a Tuning),
         response: &'a C::Response,
         criterion: C,
         rows: &Rows,
         workers: &'a Workers,
     ) -> Result<(Self, Summary)> {
         require(!rows.is_empty(), "Every training row has a weight of zero.")?;
-        let (summary, task, units) = (response.summarize(rows), response.task(), response.units());
-        let root_weight = summary.stats.weight;
+        let summary = response.summarize(rows);
+        Ok((Self::of_root(settings, response, criterion, (&summary, rows.len()), workers), summary))
+    }
+
+    fn of_root(
+        (data, params, tuning): (&'a Dataset, &'a Params, &'a Tuning),
+        response: &'a C::Response,
+        criterion: C,
+        (summary, n_rows): (&Summary, usize),
+        workers: &'a Workers,
+    ) -> Self {
+        let (task, units, root_weight) = (response.task(), response.units(), summary.stats.weight);
         let mut splitter = Splitter {
             data,
             task,
             units,
             params,
             workers,
-            strategy: Strategy::new(tuning, params, data, response.targets(), rows.len()),
-            min_rows: params.min_samples_leaf.of(rows.len()),
+            strategy: Strategy::new(tuning, params, data, response.targets(), n_rows),
+            min_rows: params.min_samples_leaf.of(n_rows),
             min_weight: params.min_weight_leaf.max(params.min_weight_fraction_leaf * root_weight),
             root_weight,
             n_classes: summary.values[..task.width()].iter().filter(|&&weight| weight > 0.0).count(),
         };
-        let mut min_rows_to_split = params.min_samples_split.of(rows.len()).max(2.0 * splitter.min_rows);
+        let mut min_rows_to_split = params.min_samples_split.of(n_rows).max(2.0 * splitter.min_rows);
         if params.selection == Selection::C45 {
             splitter.min_weight = splitter.weight_of_count(splitter.min_rows - COUNT_TOLERANCE);
             (splitter.min_rows, min_rows_to_split) = (0.0, 0.0);
         }
-        let grower = Self {
+        Self {
             splitter,
             response,
             criterion,
@@ -125,15 +138,14 @@ impl<'a, C: Criterion> Grower<'a, C> {
             n_values_kept: None,
             leaf_rows: None,
             skipped: None,
-        };
-        Ok((grower, summary))
+        }
     }
 
     fn grow(&mut self, root: PendingNode<C>) -> Result<Tree> {
         root.state.iter().try_for_each(|state| self.watch_size(&state.node.rows))?;
         match self.splitter.params.max_leaf_nodes {
             usize::MAX => self.depth_first(root),
-            max_leaves => self.best_first(root, max_leaves),
+            _ => self.best_first(root),
         }
     }
 
@@ -168,18 +180,20 @@ impl<'a, C: Criterion> Grower<'a, C> {
 
     /// A node that inherits no indexes.
     fn pending(&self, rows: Rows, summary: Summary, context: NodeContext) -> PendingNode<C> {
-        let splitter = &self.splitter;
-        let n_carried = if splitter.strategy.draws_features() { 0 } else { splitter.data.features.len() };
         let state = self.may_split(&summary, &context).then(|| {
             Box::new(SearchState {
                 node: NodeRows::new(self.criterion.clone(), self.response, rows, &summary),
-                columns: (0..n_carried)
-                    .filter(|&it| context.constraints.allows(it))
-                    .map(Column::new)
-                    .collect(),
+                columns: self.columns(&context),
             })
         });
         PendingNode { summary, context, state }
+    }
+
+    /// As in `SearchState`, with no index built yet.
+    fn columns(&self, context: &NodeContext) -> Vec<Column<C>> {
+        let splitter = &self.splitter;
+        let n_carried = if splitter.strategy.draws_features() { 0 } else { splitter.data.features.len() };
+        (0..n_carried).filter(|&it| context.constraints.allows(it)).map(Column::new).collect()
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! Counting a node's rows into histograms and buckets.
 
 mod gradients;
+mod row_major;
 
 use std::array::from_fn;
 use std::hint::black_box;
@@ -12,7 +13,9 @@ use crate::impurity::{Cell, CellOf, Criterion, Sample, add};
 use crate::node_index::{Column, NodeIndex, NodeRows};
 use crate::util::batched_loads::batched_pairs;
 use crate::util::simd::note_run;
+pub use gradients::BLOCK_ROWS;
 use gradients::count_gradients;
+pub use row_major::RowMajor;
 
 /// The most columns that a thread takes at a time.
 const MAX_GROUP_LEN: usize = 24;

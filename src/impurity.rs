@@ -17,7 +17,7 @@ use bytemuck::cast;
 use smallvec::SmallVec;
 
 pub use classes::Classes;
-pub use gradients::{Gradient, Gradients, StepRule};
+pub use gradients::{Gradient, Gradients, StepRule, second_moments};
 pub use label_sum::LabelSum;
 pub use mean_difference::{MeanDifference, MeanDifferences};
 pub use medians::Medians;

@@ -19,6 +19,7 @@
 //! | sweep | The running statistic of a scan, as rows move to the first branch. |
 //! | kept, real | Scaled by the power of two in `Units`, and in the user's own units. |
 //! | node index | A node's rows arranged by one feature: a histogram, buckets or a sorted list. |
+//! | shard | Consecutive rows of a table that lies on several machines. |
 //! | spread | Sent down every branch in fractions, as C4.5 does with a missing value. |
 
 pub mod error;
@@ -48,6 +49,7 @@ pub mod prune;
 pub mod edit;
 pub mod ensemble;
 
+pub mod distributed;
 pub mod optimal;
 
 #[cfg(feature = "python")]

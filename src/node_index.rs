@@ -1,5 +1,9 @@
 //! A node's rows, arranged by one feature for scanning.
 
+mod counted;
+
+pub use counted::Counted;
+
 use crate::data::rows::Rows;
 use crate::data::targets::Summary;
 use crate::data::{Feature, N_BUCKETS, Ranks, SparseRanks, with_ranks};
@@ -12,13 +16,36 @@ pub struct NodeRows<C: Criterion> {
     pub rows: Rows,
     pub samples: Vec<C::Sample>,
     pub total: Cells<C>,
+    /// In place of `rows` and `samples`, if those are on other machines.
+    pub counted: Option<Box<Counted>>,
 }
 
 impl<C: Criterion> NodeRows<C> {
     pub fn new(criterion: C, response: &C::Response, rows: Rows, summary: &Summary) -> Self {
-        let mut node = Self { criterion, rows, samples: Vec::new(), total: Cells::<C>::new() };
+        let mut node = Self { rows, ..Self::empty(criterion) };
         node.encode(response, summary);
         node
+    }
+
+    pub fn empty(criterion: C) -> Self {
+        Self {
+            criterion,
+            rows: Rows::default(),
+            samples: Vec::new(),
+            total: Cells::<C>::new(),
+            counted: None,
+        }
+    }
+
+    pub fn of_counts(criterion: C, counted: Counted) -> Self {
+        Self { total: counted.total(&criterion), counted: Some(Box::new(counted)), ..Self::empty(criterion) }
+    }
+
+    pub fn dispersion(&self) -> f64 {
+        match &self.counted {
+            Some(counted) => counted.dispersion([0, 1].map(|at| self.total[at].into() as f64)),
+            None => self.criterion.dispersion(&self.total, &self.samples),
+        }
     }
 
     pub fn encode(&mut self, response: &C::Response, summary: &Summary) {
@@ -62,7 +89,7 @@ impl<C: Criterion> Column<C> {
     pub fn mark_if_constant(&mut self, feature: &Feature, node: &NodeRows<C>) {
         let (criterion, n_rows) = (&node.criterion, node.rows.len());
         let is_constant = match &self.index {
-            NodeIndex::Histogram(bins) => {
+            NodeIndex::Histogram(bins) if n_rows > 0 => {
                 let first_bin = &bins[feature.rank(node.rows.ids[0]) as usize * criterion.width()..];
                 criterion.size(first_bin) == criterion.size(&node.total)
             }

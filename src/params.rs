@@ -1,9 +1,11 @@
 //! The settings of the grower. CART, ID3 and C4.5 differ only in these.
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::rule::Rule;
 
 /// scikit-learn's `criterion`. A `match` on it names every variant, so that a new one cannot pass for an old one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Impurity {
     Gini,
     Entropy,
@@ -29,7 +31,7 @@ pub enum MissingPolicy {
     Fractional,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum RowLimit {
     Count(f64),
     /// A share of the training rows, rounded up.

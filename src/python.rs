@@ -5,6 +5,7 @@ mod arrow;
 mod boost;
 mod buffers;
 mod columns;
+mod distributed;
 mod edit;
 mod factorize;
 mod fit;
@@ -47,6 +48,10 @@ mod _core {
     use super::boost::PyBooster;
     #[pymodule_export]
     use super::columns::{factorize, learn_columns};
+    #[pymodule_export]
+    use super::distributed::{
+        PyDistributedBooster, PyShard, bin_column, fit_distributed, held_out, merge_replies, quantile_edges,
+    };
     #[pymodule_export]
     use super::edit::{candidate_splits, refit, resplit};
     #[pymodule_export]

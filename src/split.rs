@@ -15,7 +15,7 @@ use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-pub use candidate::{ByRank, Candidate, Division, margin_of};
+pub use candidate::{ByRank, Candidate, Division};
 use candidate::{CutAt, Sides, threshold_between};
 use constraints::Constraints;
 use strategy::{IndexKind, NodeStrategy, Strategy};
@@ -224,7 +224,8 @@ impl<C: Criterion> NodeSearch<'_, C> {
     #[cold]
     fn even_alternative(&self, best: &Candidate, columns: &mut [Column<C>]) -> Option<Candidate> {
         let is_peeled = !self.draws_cuts && best.weights().len() == 2;
-        (is_peeled && self.node.rows.len() > even::MAX_PEELED).then_some(())?;
+        (is_peeled && (self.node.counted.is_some() || self.node.rows.len() > even::MAX_PEELED))
+            .then_some(())?;
         let column = columns.iter_mut().find(|column| column.feature == best.feature)?;
         let feature = &self.splitter.data.features[best.feature];
         let (decrease, division) = self.with_feature_search(column, |search| search.even_split(feature))?;

@@ -27,6 +27,7 @@ _NAMES = [
     "options",
     "forest",
     "boosting",
+    "cluster",
 ]
 
 

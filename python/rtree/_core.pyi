@@ -3,6 +3,7 @@ from typing import Any, Self, TypeAlias, final
 
 from typing_extensions import disjoint_base
 
+from ._dask.binning import Bins
 from ._estimators.boosting.parameters import Rates
 from ._estimators.settings import Settings
 from ._input.costs import Costs
@@ -15,21 +16,28 @@ __all__ = [
     "MIN_HESSIAN",
     "TIE_TOLERANCE",
     "Booster",
+    "DistributedBooster",
     "Model",
     "RowPredictor",
     "RowReader",
+    "Shard",
     "Tree",
     "__version__",
     "apply_link",
+    "bin_column",
     "bootstrap_rows",
     "candidate_splits",
     "choose_labels",
     "factorize",
     "fit",
+    "fit_distributed",
     "fit_forest",
     "fit_optimal",
+    "held_out",
     "learn_columns",
+    "merge_replies",
     "pruning_path",
+    "quantile_edges",
     "read_model",
     "refit",
     "resplit",
@@ -171,6 +179,55 @@ class Booster:
     def rounds(self, first: int, count: int, rows: _Rows, outcomes: _Outcomes, scores: Array) -> list[Tree]:
         """Grow `count` rounds of a tree for each score, and add them to the flat, row-major `scores`."""
     def mean_loss(self, outcomes: _Outcomes, scores: Array) -> float: ...
+
+# Sends a request to every shard, and gives their replies, or None if one needs the earlier rounds.
+_Exchange: TypeAlias = Callable[[bytes], list[bytes] | None]
+# Each column's bins, with the least and the largest value of each in turn.
+_Columns: TypeAlias = list[tuple[Bins, Array]]
+# Each column's ranks, the labels and any weights, and the scores with their number of rounds.
+_Contents: TypeAlias = tuple[list[Array], Array, Array | None, tuple[Array, int]]
+
+def quantile_edges(sample: Array, weights: Array | None, max_bins: int) -> list[float]: ...
+def bin_column(values: Array, bins: Bins) -> tuple[Array, Array] | None:
+    """Each row's bin, and the least and largest value of each bin in turn. None for an unexpected NaN."""
+
+def held_out(rows: Array, strata: list[tuple[int, int, int]], seed: int) -> Array:
+    """`rows` has each row's stratum. `strata` has their rows, those to hold out, and those before these."""
+
+def merge_replies(replies: list[bytes]) -> bytes: ...
+def fit_distributed(
+    columns: _Columns,
+    task: tuple[int, int],
+    largest: tuple[float, float | None],
+    settings: Settings,
+    exchange: _Exchange,
+) -> Tree:
+    """`task` is the number of targets and of classes. `largest` is of a label's size, and of a weight."""
+
+@final
+class Shard:
+    def __new__(cls, contents: _Contents, bins: list[Bins], n_trained: int, is_boosted: bool) -> Self: ...
+    def contents(self) -> _Contents: ...
+    def answer(self, request: bytes, n_before: int) -> bytes | None: ...
+
+@final
+class DistributedBooster:
+    def __new__(
+        cls,
+        columns: _Columns,
+        rows: tuple[int, tuple[float, float, float, float]],
+        settings: Settings,
+        loss: tuple[str, float],
+        rates: Rates,
+        watches_losses: bool,
+        exchange: _Exchange,
+    ) -> Self: ...
+    @property
+    def baseline(self) -> list[float]: ...
+    @property
+    def losses(self) -> list[float]:
+        """The mean loss of the training rows and of those held out, if they are watched."""
+    def round(self, exchange: _Exchange) -> list[Tree]: ...
 
 @final
 class RowReader:

@@ -1,4 +1,4 @@
-//! Quantile binning, used only by boosting: adjacent ranks are merged so that histograms stay small.
+//! Quantile binning, for boosting: adjacent ranks are merged so that histograms stay small.
 
 use super::ranks::narrowed;
 use super::{Dataset, Distinct, Feature, Ranks, SparseRanks, with_ranks};
@@ -35,7 +35,7 @@ impl Dataset {
 
 /// One past the last rank of each bin, given each rank's weight. A value with at least `1 / max_bins` of the
 /// weight is heavy: it ends a bin, and the other values share the remaining bins evenly.
-fn bin_ends(masses: &[f64], max_bins: usize) -> Vec<u32> {
+pub(super) fn bin_ends(masses: &[f64], max_bins: usize) -> Vec<u32> {
     let total: f64 = masses.iter().sum();
     let is_heavy = |mass: f64| mass * max_bins as f64 >= total;
     let mut n_heavy = masses.iter().filter(|&&mass| is_heavy(mass)).count();

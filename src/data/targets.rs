@@ -1,6 +1,7 @@
 //! The labels `y` and the sample weights.
 
 mod summary;
+mod tally;
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
@@ -21,6 +22,15 @@ pub enum Labels<'a> {
     Numbers(Cow<'a, [f64]>),
 }
 
+impl Labels<'_> {
+    pub fn borrowed(&self) -> Labels<'_> {
+        match self {
+            Self::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
+            Self::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
+        }
+    }
+}
+
 pub struct Targets<'a> {
     pub task: Task,
     pub impurity: Impurity,
@@ -28,6 +38,8 @@ pub struct Targets<'a> {
     pub weights: Option<Cow<'a, [f64]>>,
     /// Whether the weights are bootstrap counts.
     pub is_bootstrap: bool,
+    /// Whether other rows are on other machines, so that no scale may depend on these alone.
+    pub is_part: bool,
     pub units: Units,
     /// Numeric labels are kept divided by `2^label_unit`. A "real" number is one in the user's unit.
     label_unit: i32,
@@ -38,8 +50,22 @@ impl<'a> Targets<'a> {
     pub fn new(
         task: Task,
         impurity: Impurity,
+        labels: Labels<'a>,
+        weights: Option<&'a [f64]>,
+    ) -> Result<Self> {
+        let counts = |at: usize| weights.is_none_or(|it| it.get(at / task.n_targets.max(1)) != Some(&0.0));
+        let label = if let Labels::Numbers(numbers) = &labels { largest(numbers, counts) } else { 0.0 };
+        let weight = weights.map_or(1.0, |weights| largest(weights, |_| true));
+        Ok(Self { is_part: false, ..Self::of_part(task, impurity, labels, weights, [label, weight])? })
+    }
+
+    /// Some rows of a table, given the largest magnitude of a label and the largest weight in the whole.
+    pub fn of_part(
+        task: Task,
+        impurity: Impurity,
         mut labels: Labels<'a>,
         weights: Option<&'a [f64]>,
+        [largest_label, largest_weight]: [f64; 2],
     ) -> Result<Self> {
         require(
             task.n_targets > 0 && impurity.is_for_classes() == task.has_classes(),
@@ -52,14 +78,11 @@ impl<'a> Targets<'a> {
                 0
             }
             // Scaled so that squares cannot overflow, and no further, or small labels would underflow.
-            Labels::Numbers(numbers) => {
-                let counts = |at: usize| weights.is_none_or(|it| it.get(at / task.n_targets) != Some(&0.0));
-                rescale(numbers, -100..=400, counts)
-            }
+            Labels::Numbers(numbers) => rescale(numbers, -100..=400, largest_label),
         };
         let mut weights = weights.map(Cow::Borrowed);
         let units = Units {
-            weight: weights.as_mut().map_or(0, |weights| rescale(weights, -60..=60, |_| true)),
+            weight: weights.as_mut().map_or(0, |weights| rescale(weights, -60..=60, largest_weight)),
             impurity: match impurity {
                 Impurity::SquaredError => 2 * label_unit,
                 Impurity::Gini | Impurity::Entropy | Impurity::AbsoluteError | Impurity::Poisson => {
@@ -67,7 +90,8 @@ impl<'a> Targets<'a> {
                 }
             },
         };
-        let targets = Self { task, impurity, labels, weights, is_bootstrap: false, units, label_unit };
+        let targets =
+            Self { task, impurity, labels, weights, is_bootstrap: false, is_part: true, units, label_unit };
         let n_weights = targets.weights.as_ref().map_or(targets.n_rows(), |weights| weights.len());
         require(n_weights == targets.n_rows(), "There must be one weight for each label.")?;
         Ok(targets)
@@ -75,12 +99,8 @@ impl<'a> Targets<'a> {
 
     /// The same labels with other weights. These are not rescaled, so they must not be extreme.
     pub fn reweighted(&self, weights: Vec<f64>, is_bootstrap: bool) -> Targets<'_> {
-        let labels = match &self.labels {
-            Labels::Classes(codes) => Labels::Classes(Cow::Borrowed(codes)),
-            Labels::Numbers(numbers) => Labels::Numbers(Cow::Borrowed(numbers)),
-        };
         Targets {
-            labels,
+            labels: self.labels.borrowed(),
             weights: Some(weights.into()),
             is_bootstrap,
             units: Units { weight: 0, ..self.units },
@@ -174,13 +194,17 @@ fn at_least_min_positive(weight: f64) -> f64 {
     if weight > f64::MIN_POSITIVE { weight } else { f64::MIN_POSITIVE }
 }
 
-/// Divides `values` by a power of two, so that the exponent of the largest magnitude lies in `exponents`.
-/// Only positions that `counts` accepts decide the largest. Returns the divisor's exponent.
-fn rescale(values: &mut Cow<[f64]>, exponents: RangeInclusive<i32>, counts: impl Fn(usize) -> bool) -> i32 {
+/// The largest magnitude at the positions that `counts` accepts.
+fn largest(values: &[f64], counts: impl Fn(usize) -> bool) -> f64 {
     let larger = |largest: f64, (at, value): (usize, &f64)| {
         if value.abs() > largest && counts(at) { value.abs() } else { largest }
     };
-    let largest = values.iter().enumerate().fold(0.0, larger);
+    values.iter().enumerate().fold(0.0, larger)
+}
+
+/// Divides `values` by a power of two, so that the exponent of `largest` lies in `exponents`. Returns the
+/// divisor's exponent.
+fn rescale(values: &mut Cow<[f64]>, exponents: RangeInclusive<i32>, largest: f64) -> i32 {
     let excess = exponent(largest) - exponent(largest).clamp(*exponents.start(), *exponents.end());
     if largest == 0.0 || excess == 0 {
         return 0;

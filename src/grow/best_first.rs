@@ -20,7 +20,7 @@ use crate::util::parallel::HandOff;
 const MAX_AHEAD: usize = 4;
 
 /// A node with its best split, if it has one.
-type Planned<C> = (PendingNode<C>, Option<Plan<C>>);
+pub(super) type Planned<C> = (PendingNode<C>, Option<Plan<C>>);
 
 /// The largest decrease first, then the earliest node. Non-negative floats are ordered like their bits.
 type Priority = (Reverse<u64>, usize);
@@ -44,7 +44,7 @@ struct GrownNode {
 }
 
 /// What the threads share.
-struct Frontier<'g, 'a, C: Criterion> {
+pub(super) struct Frontier<'g, 'a, C: Criterion> {
     grower: &'g Grower<'a, C>,
     /// In the order of creation.
     nodes: Vec<GrownNode>,
@@ -55,15 +55,8 @@ struct Frontier<'g, 'a, C: Criterion> {
 }
 
 impl<C: Criterion> Grower<'_, C> {
-    pub(super) fn best_first(&self, mut root: PendingNode<C>, max_leaves: usize) -> Result<Tree> {
-        let mut frontier = Frontier {
-            grower: self,
-            nodes: Vec::new(),
-            queue: BTreeMap::new(),
-            n_spare_leaves: max_leaves.saturating_sub(1),
-            n_busy_threads: 1,
-            status: Ok(()),
-        };
+    pub(super) fn best_first(&self, mut root: PendingNode<C>) -> Result<Tree> {
+        let mut frontier = Frontier::new(self);
         let plan = self.plan(&mut root)?;
         frontier.add((root, plan));
         let frontier = Mutex::new(frontier);
@@ -71,15 +64,7 @@ impl<C: Criterion> Grower<'_, C> {
             |hand_off| self.work_on(&frontier, hand_off),
             |(), hand_off| self.work_on(&frontier, hand_off),
         );
-        let Frontier { mut nodes, status, .. } = frontier.into_inner().expect("a panic ends the job");
-        status?;
-        let (mut builder, mut stack) = (Builder::new(self.header, 0), vec![0]);
-        while let Some(number) = stack.pop() {
-            let GrownNode { summary, context, split } = &mut nodes[number];
-            split.iter().for_each(|(split, first)| stack.extend((*first..first + split.n_branches()).rev()));
-            self.write(&mut builder, summary, context, split.take().map(|(split, _)| split))?;
-        }
-        Ok(builder.finish())
+        frontier.into_inner().expect("a panic ends the job").finish()
     }
 
     /// Carries out splits until none is waiting. It never waits: whoever finishes a split goes on from there.
@@ -134,9 +119,57 @@ impl<C: Criterion> Grower<'_, C> {
     }
 }
 
-impl<C: Criterion> Frontier<'_, '_, C> {
+/// The split that is next to be taken.
+pub(super) struct Turn {
+    priority: Priority,
+    /// Whether its children could be split too.
+    pub has_room: bool,
+}
+
+impl Turn {
+    /// The node's number, in the order in which nodes were added.
+    pub fn node(&self) -> usize {
+        self.priority.1
+    }
+}
+
+impl<'g, 'a, C: Criterion> Frontier<'g, 'a, C> {
+    pub fn new(grower: &'g Grower<'a, C>) -> Self {
+        let n_spare_leaves = grower.splitter.params.max_leaf_nodes.saturating_sub(1);
+        Self {
+            grower,
+            nodes: Vec::new(),
+            queue: BTreeMap::new(),
+            n_spare_leaves,
+            n_busy_threads: 1,
+            status: Ok(()),
+        }
+    }
+
+    pub fn finish(self) -> Result<Tree> {
+        let Self { grower, mut nodes, status, .. } = self;
+        status?;
+        let (mut builder, mut stack) = (Builder::new(grower.header, 0), vec![0]);
+        while let Some(number) = stack.pop() {
+            let GrownNode { summary, context, split } = &mut nodes[number];
+            split.iter().for_each(|(split, first)| stack.extend((*first..first + split.n_branches()).rev()));
+            grower.write(&mut builder, summary, context, split.take().map(|(split, _)| split))?;
+        }
+        Ok(builder.finish())
+    }
+
+    /// For a caller that carries out splits itself, and then calls `complete`.
+    pub fn next_turn(&mut self) -> Option<Turn> {
+        let priority = self.take_done()?;
+        Some(Turn { priority, has_room: self.n_spare_leaves > self.queue[&priority].n_added_leaves })
+    }
+
+    pub fn complete(&mut self, turn: Turn, split: Split, children: Vec<Planned<C>>) {
+        self.queue.get_mut(&turn.priority).expect("it is queued").stage = Stage::Done(split, children);
+    }
+
     /// Adds a leaf, and queues its split if it has one.
-    fn add(&mut self, (PendingNode { summary, context, .. }, plan): Planned<C>) {
+    pub fn add(&mut self, (PendingNode { summary, context, .. }, plan): Planned<C>) {
         if let Some(plan) = plan {
             let priority = (Reverse(plan.decrease.abs().to_bits()), self.nodes.len());
             let n_added_leaves = plan.candidate.weights().len() - 1;

@@ -237,7 +237,13 @@ fn move_out<C: Criterion>(node: &mut NodeRows<C>, branch: Branch, n_moved: usize
     let samples = move_marked(&mut node.samples, branch, n_moved);
     let total = node.criterion.total(samples.iter().copied());
     subtract(&mut node.total, &total);
-    NodeRows { criterion: node.criterion.clone(), rows: Rows { ids, fractions }, samples, total }
+    NodeRows {
+        criterion: node.criterion.clone(),
+        rows: Rows { ids, fractions },
+        samples,
+        total,
+        counted: None,
+    }
 }
 
 /// Replaces each row's branch by its mark for `Moves`.

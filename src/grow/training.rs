@@ -47,7 +47,7 @@ pub struct Start {
 }
 
 /// Work that is generic over the criterion, which a closure cannot be.
-trait Job {
+pub(crate) trait Job {
     type Output;
 
     fn run<'t>(
@@ -183,7 +183,7 @@ impl<'a> Training<'a> {
     }
 
     /// Chooses the criterion, and the narrowest sample that holds a row.
-    fn dispatch<J: Job>(&self, job: J) -> J::Output {
+    pub(crate) fn dispatch<J: Job>(&self, job: J) -> J::Output {
         let (targets, task) = (self.targets, self.targets.task);
         let spreads = self.params.missing == MissingPolicy::Fractional
             && self.data.features.iter().any(|it| it.has_missing);

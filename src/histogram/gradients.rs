@@ -15,9 +15,9 @@ const MIN_JOINT_ROWS: usize = 256;
 /// The row count is packed above the hessian's bits, so that one SIMD addition counts a sample.
 const ROW_SHIFT: u32 = 47;
 /// This many rows, with hessians below 2^31, overflow neither packed field.
-const BLOCK_ROWS: usize = 1 << 15;
+pub const BLOCK_ROWS: usize = 1 << 15;
 
-type Table = [[i64; 2]; 256];
+pub type Table = [[i64; 2]; 256];
 
 /// A feature's histogram, and its stride among the codes.
 type Wanted<'a, C> = (&'a mut [CellOf<C>], usize);
@@ -40,12 +40,12 @@ pub fn count_gradients<'a, C: Criterion + 'a>(
     let mut readings = SmallVec::<[Reading<C>; MAX_TABLES]>::new();
     for column in columns {
         let feature = &features[column.feature];
-        let Ranks::U8(ranks) = &feature.ranks else { continue };
+        let Some((codes, n_codes, stride)) = codes_of(feature, node.rows.len() >= MIN_JOINT_ROWS) else {
+            continue;
+        };
         column.index = NodeIndex::Histogram(zeros(3 * feature.n_ranks()));
         let NodeIndex::Histogram(bins) = &mut column.index else { unreachable!() };
-        let joint = feature.joint.as_ref().filter(|_| node.rows.len() >= MIN_JOINT_ROWS);
-        let (codes, n_codes) = joint.map_or((&ranks[..], feature.n_ranks()), |it| (&it.codes, it.n_codes));
-        let wanted = (bins.as_mut_slice(), joint.map_or(1, |joint| joint.stride));
+        let wanted = (bins.as_mut_slice(), stride);
         match readings.last_mut() {
             Some(last) if std::ptr::eq(last.codes, codes) => last.wanted.push(wanted),
             _ => readings.push(Reading { codes, n_codes, wanted: smallvec![wanted] }),
@@ -67,6 +67,19 @@ pub fn count_gradients<'a, C: Criterion + 'a>(
     }
 }
 
+/// The byte of each row that holds the feature's rank, the number of such codes, and the rank's stride.
+#[inline]
+pub fn codes_of(feature: &Feature, may_be_joint: bool) -> Option<(&[u8], usize, usize)> {
+    let Ranks::U8(ranks) = &feature.ranks else { return None };
+    let joint = feature.joint.as_ref().filter(|_| may_be_joint);
+    Some(joint.map_or((ranks, feature.n_ranks(), 1), |it| (&it.codes, it.n_codes, it.stride)))
+}
+
+#[inline(always)]
+pub fn packed(sample: impl Sample) -> [i64; 2] {
+    [sample.label(), sample.weight() + (1 << ROW_SHIFT)]
+}
+
 /// `tables` must be zero, and is left so.
 #[inline(never)]
 fn count<C: Criterion, const N: usize>(
@@ -84,7 +97,7 @@ fn count<C: Criterion, const N: usize>(
         let mut pairs = [[0; 2]; 128];
         for (ids, samples) in ids.chunks(pairs.len()).zip(samples.chunks(pairs.len())) {
             for (pair, sample) in pairs.iter_mut().zip(samples) {
-                *pair = [sample.label(), sample.weight() + (1 << ROW_SHIFT)];
+                *pair = packed(*sample);
             }
             for (&id, &pair) in ids.iter().zip(&pairs) {
                 for (table, rank) in tables.iter_mut().zip(ranks.map(|ranks| ranks[id as usize])) {
@@ -105,7 +118,7 @@ fn count<C: Criterion, const N: usize>(
 
 /// Adds a table to the histogram of a feature whose rank is `code / stride % n_ranks`.
 #[inline(always)]
-fn unpack<T: Cell>(table: &[[i64; 2]], stride: usize, bins: &mut [[T; 3]]) {
+pub fn unpack<T: Cell>(table: &[[i64; 2]], stride: usize, bins: &mut [[T; 3]]) {
     let add = |bin: &mut [T; 3], [label, packed]: [i64; 2]| {
         bin[0] += T::narrow(label);
         bin[1] += T::narrow(packed & ((1 << ROW_SHIFT) - 1));
@@ -129,7 +142,7 @@ mod tests {
     use crate::data::rows::Rows;
     use crate::data::table::Table;
     use crate::histogram::histogram;
-    use crate::impurity::{Gradient, Gradients, StepRule};
+    use crate::impurity::{Gradient, Gradients};
     use crate::util::numeric::Random;
     use crate::util::parallel::INLINE;
 
@@ -146,15 +159,12 @@ mod tests {
         let samples = Vec::from_iter(
             (0..n_rows).map(|_| Gradient::<i32>::new(1 - random.below(1 << 30) as i64, i32::MAX.into(), 1.0)),
         );
-        let criterion = Gradients {
-            samples: &samples,
-            gradient_scale: 1.0,
-            hessian_scale: 1.0,
-            rule: StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY },
-            row_weight: 1.0,
-        };
         let rows = Rows::whole((1..n_rows as u32).collect());
-        let node = NodeRows { total: criterion.zero(), criterion, rows, samples: samples[1..].to_vec() };
+        let node = NodeRows {
+            rows,
+            samples: samples[1..].to_vec(),
+            ..NodeRows::empty(Gradients::for_counting(&samples))
+        };
         for (len, step) in (1..=n_values.len()).flat_map(|len| [(len, 1), (len, 2)]) {
             let mut group = Vec::from_iter((0..len).step_by(step).map(Column::new));
             count_gradients(group.iter_mut(), &data.features, &node);

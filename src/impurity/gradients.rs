@@ -92,7 +92,21 @@ pub struct Gradients<'g, S> {
 /// ones towards 0.
 const LEVEL_SMOOTHING: f64 = 10.0;
 
-impl<S> Gradients<'_, S> {
+/// The sums of gradient², gradient × hessian and hessian², from which `dispersion` follows for any step.
+pub fn second_moments<S: Sample>(samples: &[S]) -> [i128; 3] {
+    samples.iter().fold([0; 3], |sums, sample| {
+        let (gradient, hessian) = (i128::from(sample.label()), i128::from(sample.weight()));
+        [sums[0] + gradient * gradient, sums[1] + gradient * hessian, sums[2] + hessian * hessian]
+    })
+}
+
+impl<'g, S> Gradients<'g, S> {
+    /// For histograms, which need neither scales nor a rule.
+    pub fn for_counting(samples: &'g [S]) -> Self {
+        let rule = StepRule { penalty: 0.0, min_curvature: 0.0, max_step: f64::INFINITY };
+        Self { samples, gradient_scale: 1.0, hessian_scale: 1.0, rule, row_weight: 1.0 }
+    }
+
     fn step(&self, neg_gradient: i64, hessian: i64) -> f64 {
         self.rule.step(neg_gradient, hessian) * (self.hessian_scale / self.gradient_scale)
     }

@@ -8,7 +8,7 @@ use super::{
     Cell, Criterion, EntropyTerms, MeanDifferences, Predictions, Quadratic, Sample, Scales, Size, Sweep,
 };
 use crate::data::rows::Rows;
-use crate::data::targets::{Summary, Targets, Values, poisson_deviance};
+use crate::data::targets::{Location, Summary, Targets, Values, poisson_deviance};
 use crate::params::Impurity;
 
 /// Labels are re-encoded once a node's mean is this many deviations from `centre`. The rounding error of a
@@ -45,6 +45,12 @@ impl<'t, S: Sample> LabelSum<'t, S> {
 
     fn origin(&self) -> f64 {
         if self.impurity == Impurity::SquaredError { self.centre } else { 0.0 }
+    }
+
+    /// How far a node's labels typically are from the origin, if they were encoded there.
+    #[inline]
+    fn typical_size(&self, location: &Location) -> f64 {
+        if self.impurity == Impurity::Poisson { location.centre } else { location.deviation }
     }
 
     /// The mean label less the origin.
@@ -110,7 +116,11 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
         self.centre = summary.locations[target].centre;
         let origin = self.origin();
         let label_of = |row: (u32, f64)| weight_of(row) * (targets.label(row.0, target) - origin);
-        self.label_scale = scale_for(rows.iter().map(|row| label_of(row).abs()).sum());
+        self.label_scale = scale_for(match targets.is_part {
+            // A bound on the sum below, over all the node's rows.
+            true => summary.stats.weight * self.typical_size(&summary.locations[target]),
+            false => rows.iter().map(|row| label_of(row).abs()).sum(),
+        });
         Vec::from_iter(rows.iter().map(|row| {
             let label = round(label_of(row) * self.label_scale);
             let must_count = self.impurity == Impurity::Poisson && targets.label(row.0, target) > 0.0;
@@ -125,7 +135,7 @@ impl<'t, S: Sample> Criterion for LabelSum<'t, S> {
     #[inline]
     fn can_keep_encoding(&self, summary: &Summary, _: usize) -> bool {
         let keeps_labels = summary.locations.get(self.target).is_none_or(|location| {
-            let size = if self.impurity == Impurity::Poisson { location.centre } else { location.deviation };
+            let size = self.typical_size(location);
             (size == 0.0 || summary.stats.weight * size * self.label_scale >= LEAST_TOTAL)
                 && (location.centre - self.centre).abs() <= MAX_DRIFT * location.deviation
         });

@@ -71,7 +71,7 @@ impl<C: Criterion<Sample = FractionalRow>> Criterion for MultiOutput<C> {
         let (mut labels, mut samples) = (vec![0; rows.len() * n_targets], Vec::new());
         for (target, criterion) in criteria.iter_mut().enumerate() {
             samples = criterion.encode(response, rows, summary);
-            let slots = labels[target..].iter_mut().step_by(n_targets);
+            let slots = labels.iter_mut().skip(target).step_by(n_targets);
             slots.zip(&samples).for_each(|(slot, sample)| *slot = sample.label());
         }
         *self = Self::of(criteria, labels);

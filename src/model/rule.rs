@@ -119,6 +119,12 @@ impl Rule {
     }
 }
 
+/// The margin of a threshold between two values. A NaN stands for no value on that side.
+#[inline]
+pub fn margin_of(at: f64, low: f64, high: f64) -> f32 {
+    if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 }
+}
+
 /// Signed, because a level never seen in training arrives as -1.
 fn level_code(value: f64) -> i64 {
     value as i64

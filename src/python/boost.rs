@@ -28,6 +28,29 @@ impl OutcomeArrays<'_> {
     }
 }
 
+pub type RateFields = (f64, f64, f64, Option<f64>, Option<f64>);
+
+pub fn read_rates(
+    (learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight): RateFields,
+) -> Rates {
+    Rates { learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight }
+}
+
+/// From a name with its quantile, power or number of classes.
+pub fn read_loss(loss: (String, f64)) -> PyResult<Loss> {
+    Ok(match (loss.0.as_str(), loss.1) {
+        ("squared_error", _) => Loss::Squared,
+        ("absolute_error", _) => Loss::Absolute,
+        ("quantile", share) => Loss::Quantile(share),
+        ("poisson", _) => Loss::Poisson,
+        ("gamma", _) => Loss::Gamma,
+        ("tweedie", power) => Loss::Tweedie(power),
+        ("log_loss", 2.0) => Loss::Binomial,
+        ("log_loss", n_classes) => Loss::Multinomial(n_classes as usize),
+        (other, _) => return Err(unknown(other)),
+    })
+}
+
 #[pyclass(frozen, name = "Booster", module = "rtree._core")]
 pub struct PyBooster {
     booster: Booster,
@@ -37,7 +60,6 @@ pub struct PyBooster {
 
 #[pymethods]
 impl PyBooster {
-    /// `loss` is a name with its quantile, power or number of classes. `rates` are the fields of `Rates`.
     #[new]
     fn new(
         rows: Rows,
@@ -45,28 +67,16 @@ impl PyBooster {
         outcomes: OutcomeArrays,
         settings: Settings,
         loss: (String, f64),
-        rates: (f64, f64, f64, Option<f64>, Option<f64>),
+        rates: RateFields,
         max_bins: Option<usize>,
     ) -> PyResult<Self> {
-        let loss = match (loss.0.as_str(), loss.1) {
-            ("squared_error", _) => Loss::Squared,
-            ("absolute_error", _) => Loss::Absolute,
-            ("quantile", share) => Loss::Quantile(share),
-            ("poisson", _) => Loss::Poisson,
-            ("gamma", _) => Loss::Gamma,
-            ("tweedie", power) => Loss::Tweedie(power),
-            ("log_loss", 2.0) => Loss::Binomial,
-            ("log_loss", n_classes) => Loss::Multinomial(n_classes as usize),
-            (other, _) => return Err(unknown(other)),
-        };
+        let (loss, rates) = (read_loss(loss)?, read_rates(rates));
         let (arrays, outcomes) = (TableArrays::borrow(&rows.0, rows.1)?, outcomes.view()?);
         let table = arrays.view()?;
         outcomes.check(loss, table.n_rows() * loss.n_scores())?;
         let n_jobs = Some(count_threads(settings.n_jobs) as isize);
         let job = Job::new(rows.0.py(), n_jobs, table.n_values() * NANOS_PER_VALUE);
         require_room_to_fit(&table, 1)?;
-        let (learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight) = rates;
-        let rates = Rates { learning_rate, l2_penalty, subsample, max_delta_step, min_child_weight };
         let (params, ordinal) = (settings.params()?.1, &settings.ordinal);
         let booster = job.run(|workers| {
             let mut data = Dataset::new(&table, &categorical, workers)?.with_orders(ordinal)?;

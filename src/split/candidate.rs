@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Splitter;
 use crate::data::{Dataset, Feature};
-use crate::model::rule::{Missing, Rule, Split};
+use crate::model::rule::{Missing, Rule, Split, margin_of};
 use crate::params::{MissingPolicy, Params, Selection};
 use crate::util::numeric::{first_largest, midpoint};
 
@@ -154,12 +154,6 @@ pub(super) fn threshold_between(feature: &Feature, ranks: [u32; 2], drawn: Optio
     let [low, high] = feature.neighbours(ranks);
     let at = drawn.unwrap_or_else(|| midpoint(low, high));
     Rule::Threshold { at, margin: margin_of(at, low, high) }
-}
-
-/// The margin of a threshold between two values. A NaN stands for no value on that side.
-#[inline]
-pub fn margin_of(at: f64, low: f64, high: f64) -> f32 {
-    if at.is_finite() { ((at - low).min(high - at) as f32).next_down().max(0.0) } else { 0.0 }
 }
 
 /// C4.5's threshold is the largest training value that does not exceed the midpoint.

@@ -154,8 +154,7 @@ impl<C: Criterion> FeatureSearch<'_, C> {
                 Some(*log_count)
             }))
         });
-        let node = self.node_search.node;
-        let dispersion = || self.criterion.dispersion(&node.total, &node.samples);
+        let dispersion = || self.node_search.node.dispersion();
         let penalty = |len: usize| match log_counts[len - 1] {
             ..=0.0 => 0.0,
             log_count => PENALTY * log_count * self.node_search.dispersion.get_or_init(dispersion),

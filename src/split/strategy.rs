@@ -2,7 +2,8 @@
 //! Every choice gives the same tree, so only speed is at stake.
 //!
 //! There are three choices: how a subtree grows (`Growth`), how a node's rows are indexed by one feature
-//! (`IndexKind`), and what scans that index for the best threshold (`Scan`).
+//! (`IndexKind`), and what scans that index for the best threshold (`Scan`). A node whose rows are on other
+//! machines has only the last choice: it comes with every histogram, and has no rows to build an index from.
 
 #[cfg(test)]
 mod tests;
@@ -95,6 +96,17 @@ impl Tuning {
         min_shared_part: 16,
         min_handed_values: 1 << 12,
     };
+
+    #[inline]
+    pub fn counting<C: Criterion>(&self, n_rows: usize) -> Counting {
+        if C::Sample::IS_GRADIENT_PAIR && n_rows >= self.min_packed_rows {
+            Counting::Packed
+        } else if (C::IS_NARROW || C::Sample::IS_COUNTED) && n_rows >= self.min_rows_counted_together {
+            Counting::Together
+        } else {
+            Counting::Apart
+        }
+    }
 }
 
 /// How the subtree below a node grows.
@@ -313,14 +325,7 @@ impl NodeStrategy<'_> {
 
     #[inline]
     pub fn counting<C: Criterion>(&self, _: &C) -> Counting {
-        let tuning = self.tree.tuning;
-        if C::Sample::IS_GRADIENT_PAIR && self.n_rows >= tuning.min_packed_rows {
-            Counting::Packed
-        } else if (C::IS_NARROW || C::Sample::IS_COUNTED) && self.n_rows >= tuning.min_rows_counted_together {
-            Counting::Together
-        } else {
-            Counting::Apart
-        }
+        self.tree.tuning.counting::<C>(self.n_rows)
     }
 
     /// The SIMD scan needs a dense feature and sums that it can convert exactly, and checks no constraint.

@@ -88,9 +88,12 @@ impl<'a, C: Criterion> SortedValues<'a, C> {
         kind: impl FnOnce() -> IndexKind,
     ) -> Option<Self> {
         if matches!(column.index, NodeIndex::Absent | NodeIndex::Buckets(_)) {
-            column.index = match kind() {
-                IndexKind::Histogram => NodeIndex::Histogram(histogram(feature, node)),
-                IndexKind::Sorted | IndexKind::Buckets => NodeIndex::Sorted(sorted(feature, &node.rows)),
+            column.index = match (&node.counted, kind()) {
+                (Some(counted), _) => counted.index(column.feature, &node.criterion),
+                (None, IndexKind::Histogram) => NodeIndex::Histogram(histogram(feature, node)),
+                (None, IndexKind::Sorted | IndexKind::Buckets) => {
+                    NodeIndex::Sorted(sorted(feature, &node.rows))
+                }
             };
         }
         column.mark_if_constant(feature, node);

@@ -68,8 +68,13 @@ pub fn midpoint(low: f64, high: f64) -> f64 {
 pub struct Random(pub u64);
 
 impl Random {
+    /// Passes over this many draws.
+    pub fn skip(&mut self, n_draws: u64) {
+        self.0 = self.0.wrapping_add(n_draws.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    }
+
     pub fn draw(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        self.skip(1);
         let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         mixed ^ (mixed >> 31)

@@ -13,11 +13,12 @@ import polars as pl
 import pytest
 import rtree
 import scipy.sparse
-from distributed import Client, LocalCluster, WorkerPlugin
 from forests import both_forests, frame
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from support import table
+
+from distributed import Client, LocalCluster, WorkerPlugin
 
 Classifier, Regressor = rtree.RandomForestClassifier, rtree.RandomForestRegressor
 

@@ -76,11 +76,15 @@ class Cart(TreeParameters, GreedyTree):
         tree = _core.resplit(fitted.tree, node, data.inputs, settings)
         return self._edited(tree, data, settings, is_refitted=False)
 
-    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+    def _pruning(self) -> tuple[float | str, Any, str]:
+        """`ccp_alpha`, `cv` and `cv_metric`, checked."""
         alpha, cv = self.ccp_alpha, checked_cv(self.cv)
         if not (isinstance(alpha, str) and alpha in ("cv", "1se")):
             alpha = _checks.amount("ccp_alpha", alpha, alternatives=", 'cv' or '1se'")
-        metric = _checks.choice("cv_metric", getattr(self, "cv_metric", "error"), PRUNING_METRICS)
+        return alpha, cv, _checks.choice("cv_metric", getattr(self, "cv_metric", "error"), PRUNING_METRICS)
+
+    def _prepare(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
+        alpha, cv, metric = self._pruning()
         data, settings = self._prepare_growth(X, y, sample_weight)
         if isinstance(alpha, float):
             return data, settings._replace(ccp_alpha=alpha) if alpha else settings
@@ -91,4 +95,7 @@ class Cart(TreeParameters, GreedyTree):
 
     def _prepare_growth(self, X: object, y: object, sample_weight: object) -> tuple[TrainingData, Settings]:
         data = self._read(X, y, sample_weight, getattr(self, "class_weight", None))
-        return data, self._settings(data)._replace(forced=read_forced_splits(self.forced_splits, data.schema))
+        return data, self._growth_settings(data)
+
+    def _growth_settings(self, data: TrainingData) -> Settings:
+        return self._settings(data)._replace(forced=read_forced_splits(self.forced_splits, data.schema))

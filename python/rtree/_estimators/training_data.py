@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from .._input.class_weights import class_factors, weigh_targets
 from .._input.costs import Costs, read_costs
 from .._input.features import learn_features
+from .._input.label_ranges import refuse_negative
 from .._input.schema import Array, Schema, Table
 from .._input.tables import count_rows, rows_where
 from .._input.targets import Targets, read_labels, read_numbers, read_weights, split_targets, stack_targets
@@ -86,7 +85,7 @@ def read_training_data(
     if columns is None:
         columns = [(y, "y")]
     elif one_target is not None:
-        _require_one_target(one_target, len(columns))
+        require_one_target(one_target, len(columns))
     if earlier is not None:
         warm_start.check_targets(earlier, len(columns))
         schema, table = warm_start.merge_columns(earlier, X, schema, table)
@@ -108,7 +107,7 @@ def read_training_data(
     return TrainingData(schema, table, list(classes), targets._replace(weights=weights), costs, factors)
 
 
-def _require_one_target(caller: str, n_columns: int) -> None:
+def require_one_target(caller: str, n_columns: int) -> None:
     if n_columns > 1:
         raise ValueError(
             f"{caller} does not support several targets (multi-output): y should be a 1d array, but has "
@@ -124,10 +123,6 @@ def _require_one_target(caller: str, n_columns: int) -> None:
 def check_counts(data: TrainingData, setting: str) -> None:
     """Poisson needs targets that could be counts, and a mean above zero."""
     labels, _, weights = data.targets
-    if labels.min() < 0:
-        raise ValueError(
-            f"Some value(s) of y are negative, which {setting} does not allow for Poisson counts: "
-            f"{labels[labels < 0][0]} in row {np.nonzero(labels < 0)[0][0]}."
-        )
+    refuse_negative(labels, setting)
     if not (labels if weights is None else labels[weights > 0]).any(axis=0).all():
         raise ValueError(f"Sum of y is not positive, which {setting} needs for the mean of every target.")

@@ -35,6 +35,9 @@ class TreeParameters:
     def _criterion(self) -> str:
         return self._CRITERIA[_checks.choice("criterion", self.criterion, self._CRITERIA)]
 
+    def _refuses_missing(self) -> bool:
+        return _checks.choice("missing", self.missing, MISSING_POLICIES) == "error"
+
     def _read(
         self, X: object, y: object, sample_weight: object, class_weight: object, earlier: Fitted | None = None
     ) -> TrainingData:
@@ -48,7 +51,7 @@ class TreeParameters:
             cost_matrix=getattr(self, "cost_matrix", None),
             categorical_features=self.categorical_features,
             ordinal_features=self.ordinal_features,
-            refuse_missing=_checks.choice("missing", self.missing, MISSING_POLICIES) == "error",
+            refuse_missing=self._refuses_missing(),
             balances_weights=self._BALANCES_WEIGHTS,
             earlier=earlier,
             n_jobs=_checks.job_count(self.n_jobs),

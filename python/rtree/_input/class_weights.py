@@ -48,6 +48,24 @@ def class_factors(targets: Targets, weighted: Array | None) -> list[float]:
     return list(np.where(np.isfinite(factors), factors, 0).tolist())
 
 
+def factors_from_counts(
+    class_weight: object, classes: Sequence[Array], counts: Sequence[Array], largest_weight: float
+) -> list[Array]:
+    """What `weigh_targets` would multiply each target's classes by, given their numbers of weighted rows."""
+    if class_weight is None:
+        return []
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        factors = [own.sum() / np.count_nonzero(own) / np.maximum(own, 1) for own in counts]
+    else:
+        factors = list(map(_class_factors, _mappings(class_weight, len(classes)), classes))
+    largest = float(largest_weight)
+    for own in factors:
+        if math.isinf(largest * float(own.max())):
+            own /= largest
+        largest *= float(own.max())
+    return factors
+
+
 def likely_class_factors(class_weight: object, classes: Array, rows: Array, weights: Array) -> Array:
     """The same from the parameter, and from each node's training rows and class weights. NaN if unknown."""
     if class_weight is None:

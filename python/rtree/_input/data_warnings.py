@@ -98,17 +98,22 @@ def _merged_objects(form: Factorized, encoded: Array) -> tuple[Any, Any] | None:
     return None
 
 
-def warn_of_suspicious_text(column: Column, codes: Array, where: str, *, is_meant: bool) -> None:
-    """Warn of text that looks like dates, numbers or ids. `is_meant` if listed or typed as categorical."""
+def warn_of_suspicious_text(
+    column: Column, codes: Array, where: str, is_meant: bool, repeats: Array | None = None
+) -> None:
+    """Warn of text that looks like dates, numbers or ids. `is_meant` if listed or typed as categorical.
+
+    With `repeats`, each of `codes` is known, and stands for that many rows.
+    """
     if not is_meant and re.search(r"\d", "".join(column.levels)):
-        if _is_mostly(_DATE, column.levels, codes):
+        if _is_mostly(_DATE, column.levels, codes, repeats):
             warn(
                 f"{where} is text that looks like dates ({listing(column.levels)}), and is treated as "
                 "categorical. Convert it to dates, or give it a categorical type if that is meant.",
                 DataWarning,
             )
             return
-        if _is_mostly(_FORMATTED_NUMBER, column.levels, codes):
+        if _is_mostly(_FORMATTED_NUMBER, column.levels, codes, repeats):
             odd = [level for level in column.levels if not re.fullmatch(_NUMBER, level)]
             odd.sort(key=lambda level: re.fullmatch(_FORMATTED_NUMBER, level) is not None)
             found = f"but for {listing(odd)}" if odd else f"such as {listing(column.levels)}"
@@ -118,7 +123,7 @@ def warn_of_suspicious_text(column: Column, codes: Array, where: str, *, is_mean
                 DataWarning,
             )
             return
-    if _is_nearly_distinct(column, codes):
+    if _is_nearly_distinct(column, codes, repeats):
         warn(
             f"{where} looks like an id: nearly every row has its own text ({listing(column.levels)}). "
             "A tree can memorise it and learn nothing. Drop the column.",
@@ -154,10 +159,10 @@ def warn_of_continuous_levels(column: Column, codes: Array, where: str) -> None:
             )
 
 
-def _is_nearly_distinct(column: Column, codes: Array) -> bool:
+def _is_nearly_distinct(column: Column, codes: Array, repeats: Array | None = None) -> bool:
     if len(column.levels) < _NEARLY_ALL * _FEWEST_ROWS_OF_AN_ID:
         return False
-    n_known = len(codes) - int(np.count_nonzero(np.isnan(codes)))
+    n_known = len(codes) - int(np.count_nonzero(np.isnan(codes))) if repeats is None else int(repeats.sum())
     return n_known >= _FEWEST_ROWS_OF_AN_ID and len(column.levels) >= _NEARLY_ALL * n_known
 
 
@@ -172,7 +177,7 @@ def _two_spellings(levels: Sequence[str]) -> str | None:
     return None
 
 
-def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array) -> bool:
+def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array, repeats: Array | None) -> bool:
     """Whether most levels match, or most rows do, ignoring the usual words for a missing value."""
     matches = list(map(bool, map(re.compile(pattern).fullmatch, levels)))
     if not any(matches):
@@ -180,5 +185,5 @@ def _is_mostly(pattern: str, levels: tuple[str, ...], codes: Array) -> bool:
     is_value = [level.strip().lower() not in _MISSING_WORDS for level in levels]
     if sum(matches) >= _MOSTLY * sum(is_value):
         return True
-    n_rows: list[int] = np.bincount(codes[~np.isnan(codes)].astype(np.intp)).tolist()
+    n_rows: list[float] = np.bincount(codes[~np.isnan(codes)].astype(np.intp), repeats).tolist()
     return sum(compress(n_rows, matches)) >= _MOSTLY * sum(compress(n_rows, is_value))

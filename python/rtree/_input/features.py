@@ -1,6 +1,7 @@
 """X at fit: what its columns are, and their values for the core."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,6 +22,14 @@ from .values import LARGEST_EXACT_INTEGER
 _MOST_ROWS = 2**31 - 1
 
 
+OnText: TypeAlias = Callable[[Column, Array, str, bool], None]
+
+
+def check_row_count(n_rows: int) -> None:
+    if n_rows > _MOST_ROWS:
+        raise ValueError(f"X has {n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
+
+
 def learn_features(
     X: object,
     categorical_features: object,
@@ -29,6 +38,7 @@ def learn_features(
     all_categorical: bool = False,
     refuse_missing: bool = False,
     n_jobs: int | None = 1,
+    on_text: OnText = data_warnings.warn_of_suspicious_text,
 ) -> tuple[Schema, Table]:
     """What the training columns are, and their values for the core."""
     source = open_table(X)
@@ -39,8 +49,7 @@ def learn_features(
             f"X has 0 {'feature' if source.n_rows else 'sample'}(s) "
             f"(shape={(source.n_rows, source.n_columns)}) while a minimum of 1 is required."
         )
-    if source.n_rows > _MOST_ROWS:  # the core would say so too, but only once y had been read
-        raise ValueError(f"X has {source.n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
+    check_row_count(source.n_rows)  # the core would say so too, but only once y had been read
     for name in source.first_row_without:
         source.require(name)
     has_labels = source.names is None and bool(source.labels) and not is_default(source.labels)
@@ -72,7 +81,9 @@ def learn_features(
             table[index] = ordinal_codes(column, form, where)
         # The core goes by types alone, so a column that is listed against its type is read again.
         elif floats is None or is_listed not in (None, bool(levels)):
-            column, floats = _learn_column(source.read(index, where), where, is_listed, refuse_missing)
+            column, floats = _learn_column(
+                source.read(index, where), where, is_listed, refuse_missing, on_text
+            )
             if all_categorical:
                 data_warnings.warn_of_continuous_levels(column, floats, where)
             table[index] = floats
@@ -81,15 +92,14 @@ def learn_features(
                 require_known(np.isnan(floats), where)
             column = NUMBER if kind == "number" else Column("category" if levels else kind, levels, order)
             if levels:
-                is_meant = bool(is_listed) or kind == "category"
-                data_warnings.warn_of_suspicious_text(column, floats, where, is_meant=is_meant)
+                on_text(column, floats, where, bool(is_listed) or kind == "category")
         if column.kind != "number":
             schema.special[index] = column
     return schema, table
 
 
 def _learn_column(
-    form: Form, where: str, is_listed: bool | None, refuse_missing: bool
+    form: Form, where: str, is_listed: bool | None, refuse_missing: bool, on_text: OnText
 ) -> tuple[Column, Array]:
     """`is_listed` is None if the column's type decides whether it is categorical."""
     if refuse_missing:
@@ -98,7 +108,7 @@ def _learn_column(
     if is_meant or (is_listed is None and form.kind == "text"):
         column, floats = learn_levels(form, where)
         if form.kind == "text":
-            data_warnings.warn_of_suspicious_text(column, floats, where, is_meant=is_meant)
+            on_text(column, floats, where, is_meant)
     elif form.kind == "text":
         raise ValueError(
             f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "

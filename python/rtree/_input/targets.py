@@ -59,6 +59,10 @@ def split_targets(y: Any) -> list[tuple[object, str]] | None:
     return [(source.read(at, name), name) for at, name in enumerate(names)]
 
 
+def named_targets(y: object) -> list[tuple[object, str]]:
+    return split_targets(y) or [(y, "y")]
+
+
 def _is_table(value: Any) -> bool:
     if isinstance(value, np.ndarray):
         return value.ndim == (2 if value.dtype.names is None else 1)
@@ -101,7 +105,7 @@ def read_numbers(y: object, n_rows: int, name: str = "y") -> Array:
     return _finite_floats(_read_target(y, n_rows, name), name)
 
 
-def read_weights(sample_weight: object, n_rows: int) -> Array | None:
+def read_weights(sample_weight: object, n_rows: int, *, may_be_zero: bool = False) -> Array | None:
     """Contiguous float64, which may be the caller's own array and so must not be written to."""
     if sample_weight is None:
         return None
@@ -113,7 +117,7 @@ def read_weights(sample_weight: object, n_rows: int) -> Array | None:
     weights = _finite_floats(form, "sample_weight")
     if weights.min(initial=0) < 0:
         raise ValueError(f"sample_weight must not be negative, got {show_row(form, first_row(weights < 0))}.")
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise ValueError("sample_weight is zero in every row. At least one weight must be above zero.")
     return weights
 

@@ -29,7 +29,7 @@ pub struct Location {
 }
 
 /// The variance is recomputed if `(mean - origin)²` is over this many times it, to limit cancellation.
-const MAX_CANCELLATION: f64 = 16.0;
+pub(super) const MAX_CANCELLATION: f64 = 16.0;
 /// Sums this short need no compensation.
 const BLOCK: usize = 64;
 
@@ -121,12 +121,8 @@ impl Targets<'_> {
                     counts[class_of(row.0)] += row.1;
                 }
             }
-            // Near ties become exact, so that a plain argmax gives the predicted class.
-            let heaviest = sums.iter().map(|sum| sum.total()).fold(0.0, f64::max);
-            for (weight, sum) in weights.iter_mut().zip(sums) {
-                *weight =
-                    if sum.total() >= heaviest * (1.0 - TIE_TOLERANCE) { heaviest } else { sum.total() };
-            }
+            weights.iter_mut().zip(sums).for_each(|(weight, sum)| *weight = sum.total());
+            even_ties(weights);
         }
     }
 
@@ -175,6 +171,15 @@ impl Summary {
             Impurity::SquaredError | Impurity::AbsoluteError | Impurity::Poisson => unreachable!(),
         };
         (self.stats.weight, self.stats.impurity) = (weight, total / task.n_targets as f64);
+    }
+}
+
+/// Near ties for the heaviest class become exact, so that a plain argmax gives the predicted class.
+#[inline]
+pub(super) fn even_ties(weights: &mut [f64]) {
+    let heaviest = weights.iter().copied().fold(0.0, f64::max);
+    for weight in weights {
+        *weight = if *weight >= heaviest * (1.0 - TIE_TOLERANCE) { heaviest } else { *weight };
     }
 }
 

@@ -1,5 +1,7 @@
 //! A round's gradients and hessians, and their encoding in fixed point.
 
+use serde::{Deserialize, Serialize};
+
 use super::{CHUNK_ROWS, DIVERGED, Loss, Outcomes};
 use crate::error::{Result, require};
 use crate::impurity::{Gradient, Sample};
@@ -28,16 +30,55 @@ pub struct RoundGradients {
     chunks: Vec<Vec<[f64; 2]>>,
     n_scores: usize,
     /// The largest of each, ignoring signs.
-    largest: [f64; 2],
+    pub largest: [f64; 2],
 }
 
-/// One score's negative gradients and hessians in fixed point.
-pub struct Encoded<S> {
-    pub samples: Vec<S>,
-    /// A gradient of `2^unit` is encoded as `gradient_scale`, and a hessian of 1 as `hessian_scale`.
-    pub unit: i32,
-    pub gradient_scale: f64,
-    pub hessian_scale: f64,
+/// How one score's negative gradients and hessians are encoded: for each, `2^unit` becomes `2^bits`.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct FixedPoint {
+    pub units: [i32; 2],
+    pub bits: [i32; 2],
+    /// Whether each takes 64 bits, and not 32.
+    pub is_wide: bool,
+}
+
+impl FixedPoint {
+    pub fn narrow(largest: [f64; 2]) -> Self {
+        Self { units: largest.map(|part| exponent(part).max(-900)), bits: [NARROW_BITS; 2], is_wide: false }
+    }
+
+    /// `total(part, unit)` is the sum of that part's magnitudes, in units of `2^unit`.
+    pub fn wide(largest: [f64; 2], total: impl Fn(usize, i32) -> f64) -> Self {
+        let units = Self::narrow(largest).units;
+        Self {
+            units,
+            bits: [0, 1].map(|part| WIDE_BITS - exponent(total(part, units[part]).max(1.0))),
+            is_wide: true,
+        }
+    }
+
+    /// What a gradient and a hessian are multiplied by.
+    pub fn factors(&self) -> [f64; 2] {
+        [0, 1].map(|part| power_of_two(self.bits[part] - self.units[part]))
+    }
+}
+
+/// Fails if gradients with these largest magnitudes cannot be encoded.
+pub fn check_largest(largest: [f64; 2]) -> Result<()> {
+    require(largest.iter().all(|part| part.is_finite()), DIVERGED)?;
+    require(exponent(largest[1]) <= MAX_HESSIAN_BITS, TOO_LARGE)
+}
+
+pub fn probed_rows(n_rows: usize) -> impl Iterator<Item = usize> + Clone {
+    (0..n_rows).step_by(n_rows.div_ceil(N_PROBED_ROWS))
+}
+
+/// Whether a few rows dwarf the others, as an outlier in y does. `probes` has the sizes of the `probed_rows`.
+pub fn have_outliers(largest: [f64; 2], probes: impl Iterator<Item = [f64; 2]> + Clone) -> bool {
+    [0, 1].into_iter().any(|part| {
+        let (sizes, least) = (probes.clone().map(|sizes| sizes[part]), largest[part] / MAX_NARROW_RANGE);
+        sizes.filter(|&size| size > 0.0).map(|size| if size < least { 1 } else { -1 }).sum::<i32>() > 0
+    })
 }
 
 impl RoundGradients {
@@ -70,54 +111,41 @@ impl RoundGradients {
             Ok((gradients, largest))
         })?;
         let largest = chunks.iter().map(|chunk| &chunk.1).fold([0.0; 2], larger);
-        require(largest.iter().all(|part| part.is_finite()), DIVERGED)?;
-        require(exponent(largest[1]) <= MAX_HESSIAN_BITS, TOO_LARGE)?;
         Ok(Self { chunks: chunks.into_iter().map(|chunk| chunk.0).collect(), n_scores, largest })
     }
 
-    /// Whether a few rows dwarf the others, as an outlier in y does. For a loss with one score.
-    pub fn have_outliers(&self) -> bool {
-        let n_rows: usize = self.chunks.iter().map(Vec::len).sum();
-        [0, 1].into_iter().any(|part| {
-            let rows = (0..n_rows).step_by(n_rows.div_ceil(N_PROBED_ROWS));
-            let sizes = rows.map(|row| self.chunks[row / CHUNK_ROWS][row % CHUNK_ROWS][part].abs());
-            let least = self.largest[part] / MAX_NARROW_RANGE;
-            sizes.filter(|&size| size > 0.0).map(|size| if size < least { 1 } else { -1 }).sum::<i32>() > 0
-        })
+    /// The magnitudes of a row's gradient and hessian for the first score.
+    pub fn sizes(&self, row: usize) -> [f64; 2] {
+        self.chunks[row / CHUNK_ROWS][row % CHUNK_ROWS * self.n_scores].map(f64::abs)
     }
 
-    pub fn narrow(&self, score: usize, workers: &Workers) -> Result<Encoded<Gradient<i32>>> {
+    /// The magnitude of each row's gradient, or if `part` is 1 of its hessian.
+    pub fn magnitudes(&self, score: usize, part: usize) -> impl Iterator<Item = f64> {
+        self.chunks.iter().flat_map(move |chunk| self.of_score(chunk, score)).map(move |it| it[part].abs())
+    }
+
+    pub fn narrow(&self, score: usize, scale: FixedPoint, workers: &Workers) -> Result<Vec<Gradient<i32>>> {
         // The nearest integer to a value below 2^31. The addition leaves it in the low bits, without a cast.
         let nearest = |value: f64| i64::from((value + (3u64 << 51) as f64).to_bits() as i32);
-        self.encode(score, [NARROW_BITS; 2], nearest, workers)
+        self.encode(score, scale, nearest, workers)
     }
 
-    pub fn wide(&self, score: usize, workers: &Workers) -> Result<Encoded<Gradient<i64>>> {
-        let bits = [0, 1].map(|part| {
-            let scale = power_of_two(-self.unit(part));
-            let gradients = self.chunks.iter().flat_map(|chunk| self.of_score(chunk, score));
-            WIDE_BITS - exponent(gradients.map(|gradient| gradient[part].abs() * scale).sum::<f64>().max(1.0))
-        });
-        self.encode(score, bits, |value| value.round_ties_even() as i64, workers)
-    }
-
-    fn unit(&self, part: usize) -> i32 {
-        exponent(self.largest[part]).max(-900)
+    pub fn wide(&self, score: usize, scale: FixedPoint, workers: &Workers) -> Result<Vec<Gradient<i64>>> {
+        self.encode(score, scale, |value| value.round_ties_even() as i64, workers)
     }
 
     fn of_score<'a>(&self, chunk: &'a [[f64; 2]], score: usize) -> impl Iterator<Item = &'a [f64; 2]> {
         chunk[score..].iter().step_by(self.n_scores)
     }
 
-    /// Scales the largest gradient and hessian to about these powers of two.
     fn encode<S: Sample>(
         &self,
         score: usize,
-        bits: [i32; 2],
+        scale: FixedPoint,
         nearest: impl Fn(f64) -> i64 + Sync,
         workers: &Workers,
-    ) -> Result<Encoded<S>> {
-        let [to_gradient, to_hessian] = [0, 1].map(|part| power_of_two(bits[part] - self.unit(part)));
+    ) -> Result<Vec<S>> {
+        let [to_gradient, to_hessian] = scale.factors();
         let mut samples = vec![S::default(); self.chunks.iter().map(Vec::len).sum::<usize>() / self.n_scores];
         workers.map(samples.chunks_mut(CHUNK_ROWS).zip(&self.chunks), |(samples, chunk)| {
             for (sample, [neg_gradient, hessian]) in samples.iter_mut().zip(self.of_score(chunk, score)) {
@@ -126,11 +154,6 @@ impl RoundGradients {
             }
             Ok(())
         })?;
-        Ok(Encoded {
-            samples,
-            unit: self.unit(0),
-            gradient_scale: power_of_two(bits[0]),
-            hessian_scale: to_hessian,
-        })
+        Ok(samples)
     }
 }

@@ -1,10 +1,12 @@
 //! The losses that boosting minimises, as functions of a row's label and scores.
 
+use serde::{Deserialize, Serialize};
+
 use crate::data::targets::quantile;
 use crate::model::ensemble::Link;
 use crate::util::numeric::Sum;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Loss {
     /// Half the squared error.
     Squared,
@@ -35,6 +37,13 @@ impl Loss {
     /// Whether scores are logarithms, of odds or of a mean.
     pub fn is_on_log_scale(self) -> bool {
         !matches!(self, Self::Squared | Self::Absolute | Self::Quantile(_))
+    }
+
+    /// Whether the predictions from these scores are finite.
+    pub fn are_sound(self, scores: &[f64]) -> bool {
+        let is_exponent = self.is_on_log_scale() && !self.has_classes();
+        let sound = f64::MIN..if is_exponent { f64::MAX.ln() } else { f64::MAX };
+        scores.iter().fold(true, |are_sound, score| are_sound & sound.contains(score))
     }
 
     /// For a loss without curvature, the quantile of its residuals that a leaf predicts.

@@ -14,7 +14,7 @@ pub struct Outcomes<'a> {
 
 impl Outcomes<'_> {
     #[inline]
-    pub(super) fn weight(&self, row: usize) -> f64 {
+    pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.map_or(1.0, |weights| weights[row])
     }
 

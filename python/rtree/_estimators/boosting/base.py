@@ -1,12 +1,13 @@
 """What the boosted classifier and regressor share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 import numpy as np
 
 from ... import _checks, _core
 from ..._input.encoder import encoder_of_all_columns
+from ..._input.label_ranges import LOSSES_OF_POSITIVE_MEANS, check_range
 from ..._input.schema import Array
 from ..._input.targets import read_weights
 from ..._model.fitted import Fitted
@@ -14,10 +15,11 @@ from ..._warnings import DataWarning, warn
 from .. import warm_start
 from ..base import Estimator
 from ..training_data import TrainingData, check_counts, read_training_data
-from .datasets import Dataset, check_range, check_total, hold_out, training_set, validation_set
-from .parameters import LOSSES_OF_POSITIVE_MEANS, BoostingParameters, Plan
+from .datasets import Dataset, check_total, hold_out, training_set, validation_set
+from .local_rounds import LocalRounds
+from .parameters import BoostingParameters, Plan
 from .raw_scores import baseline_and_link, predictions, staged_scores
-from .rounds import Rounds, history
+from .rounds import history
 
 
 class Boosting(BoostingParameters, Estimator):
@@ -53,8 +55,8 @@ class Boosting(BoostingParameters, Estimator):
         elif plan.stopping is not None and plan.stopping.held_out is not None:
             train, validation = hold_out(train, plan.stopping.held_out, self.loss, seed)
         record = self._new_record(data, plan.settings, handle_unknown)
-        fitted = Rounds(plan, data, record, (train, validation), earlier).run(self)
-        _warn_if_constant(fitted, plan, train)
+        fitted = LocalRounds(plan, data, record, (train, validation), earlier).run(self)
+        warn_if_constant(fitted, plan, lambda: (train.labels, _least_share(train)))
         self._state = fitted
         return self
 
@@ -137,13 +139,20 @@ def _check_warm_start(earlier: Fitted, plan: Plan) -> None:
         )
 
 
-def _warn_if_constant(fitted: Fitted, plan: Plan, train: Dataset) -> None:
-    """Warn if no tree split, and the built-in minimum hessian of a branch may be the reason."""
-    if plan.rates.min_child_weight or fitted.model.used_features() or np.ptp(train.labels) == 0:
+def _least_share(train: Dataset) -> float:
+    return 1 / len(train.labels) if train.weights is None else train.weights.min() / train.weights.sum()
+
+
+def warn_if_constant(fitted: Fitted, plan: Plan, rows: Callable[[], tuple[Array, float]]) -> None:
+    """Warn if no tree split, and the built-in minimum hessian of a branch may be the reason.
+
+    `rows` gives the labels, and the lightest row's share of the weight.
+    """
+    if plan.rates.min_child_weight or fitted.model.used_features():
         return
-    weights = np.ones(len(train.labels)) if train.weights is None else train.weights
-    hessian_of_lightest = fitted.trees[0].weights()[0] * (weights.min() / weights.sum())
-    if hessian_of_lightest * plan.settings.min_samples_leaf[0] < _core.MIN_HESSIAN:
+    labels, least_share = rows()
+    hessian_of_lightest = fitted.trees[0].weights()[0] * least_share
+    if np.ptp(labels) and hessian_of_lightest * plan.settings.min_samples_leaf[0] < _core.MIN_HESSIAN:
         warn(
             "Boosting made no split, so it predicts the same for every row. A branch needs a hessian of "
             f"{_core.MIN_HESSIAN}, and these rows have little. Scale up sample_weight, which counts rows.",

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._input.encoder import Encoder
+from ..._input.label_ranges import LOSSES_OF_POSITIVE_MEANS
 from ..._input.labels import match_labels
 from ..._input.messages import listing
 from ..._input.schema import Array, Table
@@ -13,7 +14,6 @@ from ..._input.tables import rows_where
 from ..._input.targets import read_labels, read_numbers, read_weights
 from ..cv_folds import shuffled
 from ..training_data import TrainingData
-from .parameters import LOSSES_OF_POSITIVE_MEANS
 
 _MOST_WEIGHT = 1e18
 
@@ -52,18 +52,6 @@ def check_total(weights: Array | None, name: str) -> None:
         raise ValueError(
             f"In boosting, weights count rows, and their total must be at most {_MOST_WEIGHT:g}, but "
             f"{name} gives {total:g}. Scale it down."
-        )
-
-
-def check_range(labels: Array, loss: str, name: str) -> None:
-    if loss not in LOSSES_OF_POSITIVE_MEANS:
-        return
-    fault, is_faulty = ("zero or negative", labels <= 0) if loss == "gamma" else ("negative", labels < 0)
-    if is_faulty.any():
-        row = is_faulty.argmax()
-        raise ValueError(
-            f"Some value(s) of {name} are {fault}, which loss={loss!r} does not allow: "
-            f"{labels[row]} in row {row}."
         )
 
 
@@ -106,16 +94,20 @@ def hold_out(dataset: Dataset, amount: float, loss: str, seed: int) -> tuple[Dat
 
 def _held_rows(dataset: Dataset, amount: float, has_classes: bool, seed: int) -> Array:
     n_rows = len(dataset.labels)
-    n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
     order = shuffled(dataset.labels, has_classes, seed)
     # Each class's first row is never held out, so that even the rarest class is trained on.
     spare = order[1:][np.diff(dataset.labels[order]) == 0] if has_classes else order[1:]
-    if n_held > len(spare):
+    return evenly_spaced_mask(spare, count_held_rows(amount, n_rows, len(spare)), n_rows)
+
+
+def count_held_rows(amount: float, n_rows: int, n_spare: int) -> int:
+    n_held = amount if isinstance(amount, int) else math.ceil(amount * n_rows)
+    if n_held > n_spare:
         raise ValueError(
             f"validation_fraction={amount} holds out {n_held} of {n_rows} sample(s), which leaves too few to "
             "train on. Lower it, or set early_stopping=False."
         )
-    return evenly_spaced_mask(spare, n_held, n_rows)
+    return n_held
 
 
 def evenly_spaced_mask(order: Array, count: int, n_rows: int) -> Array:

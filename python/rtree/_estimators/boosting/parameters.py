@@ -7,14 +7,13 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from ... import _checks
+from ..._input.label_ranges import LOSSES_OF_POSITIVE_MEANS
 from ..monotonic import read_constraints
 from ..settings import Settings
 from ..training_data import TrainingData
 from .interactions import read_interactions
 
 Scoring: TypeAlias = str | Callable[..., float] | None
-
-LOSSES_OF_POSITIVE_MEANS = ("poisson", "gamma", "tweedie")
 
 
 class Stopping(NamedTuple):

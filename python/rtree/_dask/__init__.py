@@ -1,0 +1,1 @@
+"""Fitting and scoring on a Dask cluster. What the workers run imports no scikit-learn."""

@@ -1,0 +1,107 @@
+"""The client's side of the later passes: choosing the bins, and making the shards."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._estimators.progress import progress_bar
+from .._input.schema import Array
+from .binning import Bins, Ranges, bin_partition, merged_ranges, sample_partition
+from .cluster import Futures, as_they_finish, count_threads, new_name
+from .shards import Exchange, Layout, describe_shard, join_partitions
+from .table import Table
+
+# Quantiles come from this many values of a column, as in scikit-learn and LightGBM, or from fewer in a table
+# so wide that the client would otherwise hold more than the next.
+_SAMPLED_ROWS = 200_000
+_MOST_SAMPLED_VALUES = 2**23
+_LEAST_SAMPLED_PER_BIN = 16
+# Each task costs the scheduler about a millisecond, which favours few shards. But a task has its whole shard
+# in memory, so that must be a small part of its thread's share.
+_MOST_SHARD_BYTES = 2**28
+_SHARDS_IN_MEMORY = 16
+
+
+class Sharded(NamedTuple):
+    exchange: Exchange
+    columns: list[tuple[Bins, Array]]  # each with the extents of its bins
+    ranges: Ranges
+
+
+def choose_bins(
+    table: Table, max_bins: int, cuts: Sequence[tuple[int, float]], wants_weights: bool
+) -> tuple[list[Bins], Array]:
+    """Each column's bins, with an edge at each of `cuts`, and if wanted a sample of the weights."""
+    schema, columns = table.data.schema, table.columns
+    fine = [at for at, each in enumerate(columns) if each.distinct is None and each.column.kind != "category"]
+    size = min(_SAMPLED_ROWS, _MOST_SAMPLED_VALUES // max(len(fine), 1))
+    size = max(size, _LEAST_SAMPLED_PER_BIN * max_bins)
+    shares: dict[int | None, float] = {index: size / columns[index].n_known for index in fine}
+    if wants_weights:
+        shares[None] = size / table.n_weighted
+    parts: dict[int, dict[int | None, Any]] = {}
+    if shares:
+        table.run(table.tasks(sample_partition, shares), parts.__setitem__)
+
+    def sample(index: int | None) -> tuple[Array, Array | None]:
+        values, weights = zip(*(parts[place].pop(index) for place in sorted(parts)), strict=True)
+        return np.concatenate(values, dtype=np.float64), None if weights[0] is None else np.concatenate(
+            weights
+        )
+
+    bins, categorical = [], set(table.data.categorical)
+    for index, found in enumerate(columns):
+        if found.column.kind == "category":
+            edges = np.arange(len(schema.column(index).levels) - 1.0)
+        elif found.distinct is not None:
+            edges = found.distinct[:-1]
+        else:
+            edges = np.array(_core.quantile_edges(*sample(index), max_bins))
+            edges = np.union1d(edges, [at for feature, at in cuts if feature == index])
+        bins.append(Bins(edges, found.n_known < table.n_weighted, index in categorical))
+    weights = sample(None)[1] if wants_weights else None
+    return bins, np.empty(0) if weights is None else weights
+
+
+def make_shards(table: Table, layout: Layout, shards: Futures) -> Sharded:
+    """The shards' futures go in `shards`, for the caller to release."""
+    client, name = table.client, new_name("shard")
+    threads = [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
+    n_bytes = sum(table.n_rows) * layout.bytes_per_row(table.data.targets.labels[0].size, table.is_weighted)
+    runs = _runs(table.n_rows, _count_shards(client, n_bytes))
+    with Futures(client.compute(table.tasks(bin_partition, layout.bins))) as binned:
+        for number, run in enumerate(runs):
+            # Left to itself, Dask may put them all on one worker.
+            worker = [threads[number * len(threads) // len(runs)]] if threads else None
+            options = {"workers": worker, "allow_other_workers": bool(threads), "priority": 1}
+            shards.append(client.submit(join_partitions, layout, *binned[run], key=(name, number), **options))
+    n_trained = [0] * len(runs)
+    ranges: list[Ranges] = []
+    with (
+        progress_bar(table.verbose, len(runs), "shard") as report,
+        Futures(client.map(describe_shard, shards, key=new_name("describe"))) as described,
+    ):
+        for number, own in as_they_finish(client, described, report):
+            n_trained[number], ranges = own.n_trained, [merged_ranges([*ranges, own])]
+    columns = [(bins, extents.ravel()) for bins, extents in zip(layout.bins, ranges[0].extents, strict=True)]
+    return Sharded(Exchange(client, shards, n_trained), columns, ranges[0])
+
+
+def _count_shards(client: Any, n_bytes: int) -> int:
+    """As many for each thread."""
+    workers = client.scheduler_info()["workers"].values()
+    shares = [each["memory_limit"] / each["nthreads"] for each in workers if each["memory_limit"]]
+    most = min([_MOST_SHARD_BYTES, *(share / _SHARDS_IN_MEMORY for share in shares)])
+    n_threads = count_threads(client)
+    return n_threads * math.ceil(n_bytes / most / n_threads)
+
+
+def _runs(n_rows: Sequence[int], count: int) -> list[slice]:
+    """At most `count` runs of partitions, with about as many rows in each."""
+    middles = np.cumsum(n_rows) - np.divide(n_rows, 2)
+    ends = np.searchsorted(middles, np.linspace(0, sum(n_rows), count + 1))
+    return [slice(start, end) for start, end in pairwise(ends.tolist()) if start < end]
