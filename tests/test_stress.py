@@ -11,18 +11,23 @@ import tempfile
 import time
 import warnings
 from collections import Counter
+from contextlib import ExitStack
 from datetime import date
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rtree
+from clusters import local_client
 from numpy.testing import assert_allclose, assert_array_equal
+from random_fits import fit_on_cluster, suits
 from stress_cases import ESTIMATORS, draw_case
 
 FEWEST_CASES = 100
 HANG_SECONDS = 120
 REFUSED = object()
+CLUSTERS = ExitStack()
 
 
 def attempt(call, *args):
@@ -144,6 +149,12 @@ def check_edits(model, case, seed):
         assert str(report) and str(model.evaluate(case.X, case.y, case.weights))
 
 
+@cache
+def client():
+    """Threads, since the process that runs the cases may start no others. It ends with that process."""
+    return CLUSTERS.enter_context(local_client(2, processes=False))
+
+
 def run_case(seed):
     """The estimator's name, or None if it refused to fit."""
     case = draw_case(seed)
@@ -152,6 +163,9 @@ def run_case(seed):
         return None
     check_training_rows(model, case.X)
     check_agreement(model, case)
+    if seed % 8 == 0 and suits(case) and (spread := fit_on_cluster(case, seed, client())) is not None:
+        check_training_rows(spread, case.X)
+        check_agreement(spread, case)
     if hasattr(model, "refit"):
         check_edits(model, case, seed)
     if hasattr(model, "simplify") and model.n_outputs_ == 1:

@@ -89,6 +89,7 @@ def _loss(model: Any, X: Any, y: Any) -> float:
 
 def _persisted(n_partitions: int) -> tuple[Any, Any]:
     import dask.dataframe as dd
+
     from distributed import wait
 
     table = dd.from_map(normal_rows, range(n_partitions), meta=normal_rows(0, n_rows=0))

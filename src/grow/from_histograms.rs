@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 use std::mem::take;
 
 use node::{BestSplit, Node};
-use query::{Query, Routing, TreeRequest};
+use query::{Query, Routing, TreeRequest, Wanted};
 
 use super::best_first::Frontier;
 use super::{Grower, PendingNode, Plan, SearchState};
@@ -24,6 +24,7 @@ use crate::model::tree::Tree;
 use crate::node_index::{Counted, NodeRows};
 use crate::params::Params;
 use crate::split::strategy::Tuning;
+use crate::util::exact_sum::ExactSum;
 use crate::util::parallel::INLINE;
 use crate::util::totals::Replies;
 
@@ -188,7 +189,7 @@ impl<'g, 'a, C: Criterion> Growth<'g, 'a, C> {
     /// node `next` is sure to be.
     fn look_ahead(&mut self, next: usize) -> Result<()> {
         let (data, width) = (self.grower.splitter.data, self.grower.criterion.width());
-        let n_node_cells = Counted::n_cells(data, width);
+        let (n_node_cells, n_tally_cells) = (Counted::n_cells(data, width), width * ExactSum::N_CELLS / 4);
         let (mut n_spare_leaves, mut n_cells) = (self.grower.splitter.params.max_leaf_nodes - 1, 0);
         let next = self.nodes[next].best.as_ref().expect("it has a split").decrease;
         let least = LIKELY_SHARE * self.least_decrease.min(next);
@@ -207,11 +208,14 @@ impl<'g, 'a, C: Criterion> Growth<'g, 'a, C> {
             }
             found = self.nodes[number].children.clone();
             if found.is_empty() && best.decrease >= least {
-                // An empty cell is sent as half a byte.
-                let n_filled = best.n_rows as usize * data.features.len() * width;
-                let n_sent = best.routing.n_branches * n_node_cells;
-                n_cells += n_sent.min(n_filled) + n_sent / 16;
+                let (n_filled, n_asked) =
+                    (best.n_rows as usize * data.features.len() * width, self.queries.len());
                 self.expand(number, true)?;
+                let counted =
+                    self.queries[n_asked..].iter().filter(|it| matches!(it.wanted, Wanted::Histograms(_)));
+                let n_sent = counted.count() * n_node_cells;
+                // An empty cell is sent as half a byte.
+                n_cells += n_sent.min(n_filled) + n_sent / 16 + n_tally_cells;
             }
         }
         Ok(())

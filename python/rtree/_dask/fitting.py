@@ -24,7 +24,7 @@ from .._model.fitted import FitRecord, Fitted
 from .cluster import Futures
 from .partitions import Partitions
 from .sharding import Sharded, choose_bins, make_shards
-from .shards import Exchange, Layout
+from .shards import Exchange
 from .survey import Reading
 from .table import Table
 
@@ -42,7 +42,7 @@ def fit_tree(tree: Cart, client: Any, partitions: Partitions, max_bins: int) -> 
     cuts = [(each.feature, each.threshold) for each in settings.forced if each.threshold is not None]
     bins, _ = choose_bins(table, max_bins, cuts, False)
     with Futures() as shards:
-        sharded = make_shards(table, Layout(bins, 0), shards)
+        sharded = make_shards(table, bins, 0, shards)
         data = _checked(table, sharded, tree, "criterion='poisson'" if criterion == "poisson" else None)
         task, ranges = (data.targets.labels[0].size, data.targets.n_classes), sharded.ranges
         largest = np.abs(ranges.labels).max(), ranges.weights[1] if table.is_weighted else None
@@ -69,7 +69,7 @@ def fit_boosting(model: Boosting, client: Any, partitions: Partitions) -> Fitted
     bins, weights = choose_bins(table, max_bins, (), table.is_weighted)
     n_classes = table.data.targets.n_classes
     with Futures() as shards:
-        sharded = make_shards(table, Layout(bins, n_classes if n_classes > 2 else 1), shards)
+        sharded = make_shards(table, bins, n_classes if n_classes > 2 else 1, shards)
         data, ranges = (
             _checked(table, sharded, model, f"loss={loss!r}" if has_positive_mean else None),
             sharded.ranges,

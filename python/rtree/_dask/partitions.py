@@ -10,7 +10,8 @@ from .cluster import need, new_name, type_name
 
 
 class Partitions(NamedTuple):
-    each: list[tuple[Any, Any, Any]]  # X, y and the weights, delayed
+    each: list[tuple[Any, Any]]  # two dicts, which between them have X, y and sample_weight
+    is_weighted: bool
     empty: Any  # X with no rows
     n_targets: int | None  # None if y has one dimension
     has_declared_classes: bool  # whether y has a categorical type
@@ -26,9 +27,12 @@ class Partitions(NamedTuple):
         ]
 
 
-def _naming_partition(step: Callable[..., Any], number: int, *arguments: object) -> Any:
+def _naming_partition(
+    step: Callable[..., Any], number: int, frames: dict[str, Any], others: dict[str, Any], *arguments: object
+) -> Any:
+    given = frames | others
     try:
-        return step(*arguments)
+        return step(given["X"], given["y"], given["sample_weight"], *arguments)
     except (ValueError, TypeError) as error:
         kind = ValueError if isinstance(error, ValueError) else TypeError
         raise kind(f"In partition {number}: {error}") from None
@@ -56,30 +60,47 @@ def read_partitions(X: Any, y: Any, sample_weight: Any) -> Partitions:
         )
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    rows, y = _delayed(X), _like(X, y, "y")
+    y = _like(X, y, "y")
     is_constant = sample_weight is None or np.isscalar(sample_weight)
-    weights = (
-        [sample_weight] * len(rows) if is_constant else _delayed(_like(X, sample_weight, "sample_weight"))
+    lazy = {"X": X, "y": y} | (
+        {} if is_constant else {"sample_weight": _like(X, sample_weight, "sample_weight")}
     )
-    n_targets = None if y.ndim == 1 else y.shape[1]
-    is_declared = y.ndim == 1 and is_a(y.dtype, "pandas", "CategoricalDtype")
-    parts = {"y": _delayed(y), "sample_weight": weights}
-    for name, own in parts.items():
-        if len(own) != len(rows):
+    for name, own in lazy.items():
+        if own.npartitions != X.npartitions:
             raise ValueError(
-                f"X has {len(rows)} partitions, but {name} has {len(own)}. Take both from one Dask frame, or "
-                "divide them alike."
+                f"X has {X.npartitions} partitions, but {name} has {own.npartitions}. Take both from one "
+                "Dask frame, or divide them alike."
             )
-    return Partitions(list(zip(rows, *parts.values(), strict=True)), empty, n_targets, is_declared)
+    blocks = {name: own.to_delayed().ravel() for name, own in lazy.items() if _is_array(own)}
+    frames = {name: own for name, own in lazy.items() if name not in blocks}
+    constants = {"sample_weight": sample_weight} if is_constant else {}
+    each = [
+        (joined, constants | {name: own[number] for name, own in blocks.items()})
+        for number, joined in enumerate(_together(frames) if frames else [{}] * X.npartitions)
+    ]
+    is_declared = y.ndim == 1 and is_a(y.dtype, "pandas", "CategoricalDtype")
+    return Partitions(
+        each, sample_weight is not None, empty, None if y.ndim == 1 else y.shape[1], is_declared
+    )
 
 
 def _is_array(value: object) -> bool:
     return is_a(value, "dask.array", "Array")
 
 
-def _delayed(collection: Any) -> list[Any]:
-    blocks = collection.to_delayed()
-    return list(blocks.ravel() if _is_array(collection) else blocks)
+def _together(frames: dict[str, Any]) -> list[Any]:
+    """For each partition, a delayed dict of the frames' rows.
+
+    They make one graph. Computed apart, X and y from one merge could have their rows in different orders.
+    """
+    options = {"meta": need("pandas").DataFrame(), "enforce_metadata": False, "align_dataframes": False}
+    joined = need("dask.dataframe").map_partitions(_named, *frames.values(), names=list(frames), **options)
+    # This reads only the columns that are needed. Optimizing would also merge small partitions of Parquet.
+    return list(joined.simplify().to_delayed(optimize_graph=False))
+
+
+def _named(*parts: object, names: list[str]) -> dict[str, object]:
+    return dict(zip(names, parts, strict=True))
 
 
 def _like(X: Any, values: Any, name: str) -> Any:

@@ -21,9 +21,13 @@ _SAMPLED_ROWS = 200_000
 _MOST_SAMPLED_VALUES = 2**23
 _LEAST_SAMPLED_PER_BIN = 16
 # Each task costs the scheduler about a millisecond, which favours few shards. But a task has its whole shard
-# in memory, so that must be a small part of its thread's share.
+# in memory, so that must be a small part of its thread's room.
 _MOST_SHARD_BYTES = 2**28
-_SHARDS_IN_MEMORY = 16
+_SHARDS_IN_MEMORY = 8
+# Dask spills at once when the sizes of a worker's results pass this share of its limit. It also spills when
+# the process passes the next, but looks too seldom to keep up with shards that are read back from disk.
+_TARGET, _SPILL = 0.6, 0.7
+_LEAST_ROOM = 0.075
 
 
 class Sharded(NamedTuple):
@@ -67,13 +71,15 @@ def choose_bins(
     return bins, np.empty(0) if weights is None else weights
 
 
-def make_shards(table: Table, layout: Layout, shards: Futures) -> Sharded:
-    """The shards' futures go in `shards`, for the caller to release."""
+def make_shards(table: Table, bins: list[Bins], n_scores: int, shards: Futures) -> Sharded:
+    """`n_scores` is as in `Layout`. The shards' futures go in `shards`, for the caller to release."""
+    most_bytes, size_factor = _memory_limits(table.client)
+    layout, n_threads = Layout(bins, n_scores, size_factor), count_threads(table.client)
     client, name = table.client, new_name("shard")
     threads = [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
     n_bytes = sum(table.n_rows) * layout.bytes_per_row(table.data.targets.labels[0].size, table.is_weighted)
-    runs = _runs(table.n_rows, _count_shards(client, n_bytes))
-    with Futures(client.compute(table.tasks(bin_partition, layout.bins))) as binned:
+    runs = _runs(table.n_rows, n_threads * math.ceil(n_bytes / most_bytes / n_threads))
+    with Futures(client.compute(table.tasks(bin_partition, bins))) as binned:
         for number, run in enumerate(runs):
             # Left to itself, Dask may put them all on one worker.
             worker = [threads[number * len(threads) // len(runs)]] if threads else None
@@ -87,17 +93,20 @@ def make_shards(table: Table, layout: Layout, shards: Futures) -> Sharded:
     ):
         for number, own in as_they_finish(client, described, report):
             n_trained[number], ranges = own.n_trained, [merged_ranges([*ranges, own])]
-    columns = [(bins, extents.ravel()) for bins, extents in zip(layout.bins, ranges[0].extents, strict=True)]
+    columns = [(own, extents.ravel()) for own, extents in zip(bins, ranges[0].extents, strict=True)]
     return Sharded(Exchange(client, shards, n_trained), columns, ranges[0])
 
 
-def _count_shards(client: Any, n_bytes: int) -> int:
-    """As many for each thread."""
-    workers = client.scheduler_info()["workers"].values()
-    shares = [each["memory_limit"] / each["nthreads"] for each in workers if each["memory_limit"]]
-    most = min([_MOST_SHARD_BYTES, *(share / _SHARDS_IN_MEMORY for share in shares)])
-    n_threads = count_threads(client)
-    return n_threads * math.ceil(n_bytes / most / n_threads)
+def _memory_limits(client: Any) -> tuple[float, float]:
+    """The most bytes of a shard, and `Layout.size_factor`."""
+    most_bytes, size_factor = float(_MOST_SHARD_BYTES), 1.0
+    for worker in client.scheduler_info()["workers"].values():
+        if limit := worker["memory_limit"]:
+            unmanaged = worker["metrics"]["memory"] - worker["metrics"]["managed_bytes"]
+            room = max(_SPILL * limit - max(unmanaged, 0), _LEAST_ROOM * limit)
+            most_bytes = min(most_bytes, room / worker["nthreads"] / _SHARDS_IN_MEMORY)
+            size_factor = max(size_factor, _TARGET * limit / room)
+    return most_bytes, size_factor
 
 
 def _runs(n_rows: Sequence[int], count: int) -> list[slice]:

@@ -18,6 +18,7 @@ _MOST_KEPT_BYTES, _MOST_KEPT_REPLIES = 2**23, 64
 class Layout(NamedTuple):
     bins: list[Bins]
     n_scores: int  # boosting's for each row, or 0
+    size_factor: float  # above 1 if workers have less room than Dask assumes, so that it spills sooner
 
     def bytes_per_row(self, n_targets: int, is_weighted: bool) -> int:
         """With what the core keeps between requests."""
@@ -44,7 +45,7 @@ class Shard:
 
     def __sizeof__(self) -> int:
         """Dask goes by this in deciding what to spill."""
-        return self._n_bytes
+        return int(self._n_bytes * self._layout.size_factor)
 
     def __reduce__(self) -> tuple[Any, ...]:
         columns, labels, weights, scores = self.core.contents()

@@ -54,7 +54,7 @@ class Table:
             getattr(estimator, "cost_matrix", None),
         )
         factors = factors_from_counts(class_weight, classes, counts, self.largest_sample_weight)
-        self.is_weighted = bool(factors) or partitions.each[0][2] is not None
+        self.is_weighted = bool(factors) or partitions.is_weighted
         self.coding = Coding(schema, classes, factors, False, 0)
         self._strata: list[list[tuple[int, int, int]]] = [[] for _ in surveys]
 

@@ -1,8 +1,4 @@
-"""Forests grown on a cluster of local processes, and lazy scoring."""
-
-import os
-import sys
-from contextlib import contextmanager
+"""Lazy predictions, probabilities and SHAP values."""
 
 import dask
 import dask.array as da
@@ -12,111 +8,19 @@ import pandas as pd
 import polars as pl
 import pytest
 import rtree
-import scipy.sparse
+from clusters import local_client
 from forests import both_forests, frame
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from support import table
 
-from distributed import Client, LocalCluster, WorkerPlugin
-
 Classifier, Regressor = rtree.RandomForestClassifier, rtree.RandomForestRegressor
-
-
-@contextmanager
-def local_client(n_workers):
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "memory_limit": 0}
-    # Even with no dashboard the scheduler serves HTTP, by default on a fixed port.
-    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with (
-        LocalCluster(n_workers=n_workers, processes=True, **options) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
 
 
 @pytest.fixture(scope="module")
 def client():
     with local_client(2) as client:
         yield client
-
-
-@both_forests
-@pytest.mark.parametrize("missing", ["separate", "surrogate"])
-def test_the_forest_is_the_local_one_byte_for_byte(client, kind, missing):
-    X, y = frame()
-    forest = kind(27, oob_score=True, missing=missing, random_state=0)
-    assert rtree.dask.fit(forest, X, y, client) is forest
-    assert forest.to_bytes() == clone(forest).fit(X, y).to_bytes()
-
-
-def test_sparse_rows_several_targets_class_weights_and_warm_starts(client, capsys):
-    X, y = table(200)
-    X, y = scipy.sparse.csr_array(X.round()), np.column_stack([y, y > 0])
-    forest = Classifier(1, class_weight="balanced", warm_start=True, random_state=0)
-    rtree.dask.fit(forest, X, y, client).set_params(n_estimators=12, verbose=1)
-    rtree.dask.fit(forest, X, y, client)
-    assert "11/11" in capsys.readouterr().err
-    assert forest.to_bytes() == clone(forest).fit(X, y).to_bytes()
-
-
-def test_dask_collections_are_gathered_with_the_current_client(client):
-    X, y = table(200)
-    with client.as_current():
-        forest = rtree.dask.fit(Regressor(3, random_state=0), da.from_array(X, 50), da.from_array(y, 70))
-    assert forest.to_bytes() == clone(forest).fit(X, y).to_bytes()
-
-
-def test_a_worker_killed_part_way_changes_nothing(tmp_path):
-    marker = tmp_path / "killed"
-
-    class Die(WorkerPlugin):
-        """Ends the worker that made the table as it starts on its second batch of trees."""
-
-        def setup(self, worker):
-            self.started = []
-
-        def transition(self, key, start, finish, **_):
-            if finish == "executing":
-                self.started.append(str(key))
-                if len(self.started) == 3 and "rtree-table" in self.started[0] and not marker.exists():
-                    marker.touch()
-                    os._exit(1)
-
-    X, y = frame(2000)
-    forest = Classifier(24, random_state=0)
-    # With one worker, the only copy of the table dies too.
-    with local_client(1) as alone:
-        alone.register_plugin(Die())
-        rtree.dask.fit(forest, X, y, alone)
-    assert marker.exists()
-    assert forest.to_bytes() == clone(forest).fit(X, y).to_bytes()
-
-
-def test_a_failure_on_a_worker_is_raised_and_leaves_the_earlier_fit(client, monkeypatch):
-    def fail(packed, seeds):
-        raise MemoryError("no room")
-
-    X, y = table(50)
-    forest = Regressor(3).fit(X, y)
-    before = forest.to_bytes()
-    monkeypatch.setattr(rtree.dask, "_grow", fail)
-    with pytest.raises(MemoryError, match="no room"):
-        rtree.dask.fit(forest, X, -y, client)
-    assert forest.to_bytes() == before
-
-
-def test_fit_says_what_it_needs(monkeypatch):
-    X, y = table(50)
-    with pytest.raises(TypeError, match="random forest"):
-        rtree.dask.fit(rtree.DecisionTreeRegressor(), X, y)
-    with pytest.raises(TypeError, match="Client"):
-        rtree.dask.fit(Regressor(), X, y, "a name")
-    with pytest.raises(ValueError, match="no Dask client"):
-        rtree.dask.fit(Regressor(), X, y)
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(ImportError, match=r"rtree-learn\[dask\]"):
-        rtree.dask.fit(Regressor(), X, y)
 
 
 @pytest.mark.parametrize(
@@ -214,12 +118,56 @@ def test_columns_are_matched_by_labels_that_are_not_text():
     assert rtree.dask.predict(model, dd.from_pandas(X[[2020, "kind"]], 2)).compute().tolist() == [0, 1, 2, 3]
 
 
-def test_workers_never_import_scikit_learn():
-    X, y = table(200)
-    with local_client(1) as client:
-        forest = rtree.dask.fit(Classifier(3, random_state=0), X, y, client)
+Booster = rtree.HistGradientBoostingClassifier
+
+
+@pytest.mark.parametrize("model", [Classifier(3), Booster(max_iter=3)], ids=["forest", "boosting"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_probabilities_and_shap_values_of_a_frame(client, model, n_classes):
+    X, y = frame()
+    model = clone(model).fit(X, np.array(["a", "b", "c"])[y % n_classes])
+    parts = dd.from_pandas(X.assign(extra=np.arange(len(y))).iloc[:, ::-1], npartitions=4)
+    parts, rows = parts[parts.extra >= 60], X[60:]
+    shares = pd.DataFrame(model.predict_proba(rows), rows.index, model.classes_)
+    lazy = rtree.dask.predict_proba(model, parts)
+    assert list(lazy.columns) == list(model.classes_)
+    pd.testing.assert_frame_equal(lazy.compute(scheduler=client), shares, check_column_type=False)
+    for label in model.classes_:
+        found = rtree.dask.shap_values(model.predictor(), parts, label=label).compute(scheduler=client)
+        assert list(found.columns) == list(X.columns) and found.index.equals(rows.index)
+        told = model.explain(rows[:1], label=label).contributions
+        assert found.iloc[0].to_dict() == pytest.approx({name: told.get(name, 0) for name in X.columns})
+    if model.shap_values(rows).ndim == 3:
+        with pytest.raises(ValueError, match="label="):
+            rtree.dask.shap_values(model, parts)
+    else:
         assert_array_equal(
-            client.compute(rtree.dask.predict(forest, da.from_array(X, 50)), sync=True), forest.predict(X)
+            rtree.dask.shap_values(model, parts).compute(scheduler=client), model.shap_values(rows)
         )
-        (loaded,) = client.run(lambda: list(sys.modules)).values()
-    assert "rtree.dask" in loaded and "sklearn" not in loaded
+    with pytest.raises(ValueError, match="'d'"):
+        rtree.dask.shap_values(model, parts, label="d")
+
+
+@both_forests
+def test_probabilities_and_shap_values_of_an_array(client, kind):
+    X, y = table(100, missing_share=0.1)
+    model, rows = kind(3).fit(X, y), da.from_array(X, chunks=(30, 4))
+    for name in ("shap_values", "predict_proba") if kind is Classifier else ("shap_values",):
+        lazy, expected = getattr(rtree.dask, name)(model, rows), getattr(model, name)(X)
+        assert (lazy.shape, lazy.dtype, lazy.numblocks[0]) == (expected.shape, expected.dtype, 4)
+        assert_array_equal(lazy.compute(scheduler=client), expected)
+    if kind is Regressor:
+        with pytest.raises(TypeError, match="no probabilities"):
+            rtree.dask.predict_proba(model, rows)
+
+
+def test_several_targets_give_a_list_of_probabilities_and_need_an_array_for_shap_values():
+    X, y = table(100)
+    y, rows = np.column_stack([y, y > 0]), da.from_array(X, chunks=30)
+    model = Classifier(3).fit(X, y)
+    for lazy, expected in zip(rtree.dask.predict_proba(model, rows), model.predict_proba(X), strict=True):
+        assert_array_equal(lazy.compute(scheduler="sync"), expected)
+    model = Regressor(3).fit(X, y)
+    assert_array_equal(rtree.dask.shap_values(model, rows).compute(scheduler="sync"), model.shap_values(X))
+    with pytest.raises(ValueError, match="Pass a Dask array"):
+        rtree.dask.shap_values(model, dd.from_pandas(pd.DataFrame(X), 2))
