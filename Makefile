@@ -3,14 +3,22 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench run-bench wheel develop
+PYTEST := -m pytest -n auto --maxprocesses 4 --dist loadfile -q -rfEs
+# Other targets' standard libraries, and the newest Python, come from conda-forge.
+CONDA := micromamba create --quiet --yes --channel conda-forge --prefix
+CROSS := target/cross
+TARGETS := x86_64-unknown-linux-gnu aarch64-unknown-linux-gnu x86_64-apple-darwin aarch64-apple-darwin \
+	x86_64-pc-windows-msvc
+
+.PHONY: demo test lint docs bench run-bench wheel develop
+.PHONY: test-versions test-oldest test-newest test-installs test-arm check-platforms
 
 demo: $(VENV)/demo.installed develop
 	$(BIN)/python examples/demo.py
 
 test: $(VENV)/test.installed develop
 	cargo test --locked
-	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile -q -rfEs
+	$(BIN)/python $(PYTEST)
 
 lint: $(VENV)/test.installed $(VENV)/lint.installed develop
 	cargo fmt --check
@@ -21,6 +29,10 @@ lint: $(VENV)/test.installed $(VENV)/lint.installed develop
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml rtree._core
+
+docs: $(VENV)/docs.installed develop
+	$(BIN)/python -m sphinx -qW docs/reference dist/reference
+	@echo "Open dist/reference/index.html"
 
 # It has an environment of its own, since some peers hold numpy back.
 bench:
@@ -33,7 +45,34 @@ run-bench: $(VENV)/bench.installed develop
 wheel: $(VENV)/wheel.installed
 	PATH="$(abspath $(BIN)):$$PATH" maturin build --release --locked --sdist --out dist \
 		$(if $(filter Linux,$(shell uname -s)),--zig --compatibility manylinux2014)
-	$(BIN)/twine check --strict dist/*
+	$(BIN)/twine check --strict dist/*.whl dist/*.tar.gz
+
+test-versions: test-oldest test-newest
+
+# One build serves every Python, so these two find it by its path.
+test-oldest: $(VENV)/wheel.installed develop
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
+	$(BIN)/python tools/lower_bounds.py | $(BIN)/uv pip install --quiet --python $(VENV)/oldest --group test -r -
+	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python $(PYTEST)
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest scikit-learn==1.3.0 numpy==1.26.0 "scipy<1.12"
+	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python tools/smoke.py
+
+test-newest: $(VENV)/wheel.installed develop
+	$(CONDA) $(abspath $(VENV))/newest python python-gil
+	$(BIN)/uv pip install --quiet --python $(VENV)/newest --group test
+	PYTHONPATH=$(abspath python) $(VENV)/newest/bin/python $(PYTEST)
+
+test-installs: wheel
+	PATH="$(abspath $(BIN)):$$PATH" tools/test-installs.sh
+
+test-arm: $(VENV)/wheel.installed develop $(CROSS)
+	PATH="$(abspath $(BIN)):$(abspath $(CROSS))/bin:$$PATH" tools/test-arm.sh
+
+check-platforms: $(VENV)/wheel.installed $(CROSS)
+	PATH="$(abspath $(BIN)):$(abspath $(CROSS))/bin:$$PATH" tools/check-platforms.sh $(TARGETS)
+
+$(CROSS):
+	$(CONDA) $(abspath $@) rust $(addprefix rust-std-,$(TARGETS))
 
 develop: $(VENV)/build.installed
 	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --locked

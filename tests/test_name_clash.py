@@ -2,10 +2,13 @@
 
 import pickle
 import shutil
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 import rtree
+import rtree_learn
 from support import make, run_python
 
 PACKAGE = Path(rtree.__file__).parent
@@ -22,7 +25,9 @@ SPATIAL_INDEX = {
 
 
 def install_ours(site):
-    shutil.copytree(PACKAGE, site / "rtree", dirs_exist_ok=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("rtree", "rtree_learn"):
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(PACKAGE.with_name(name), site / name, dirs_exist_ok=True, ignore=ignore)
 
 
 def install_theirs(site):
@@ -30,6 +35,11 @@ def install_theirs(site):
         file = site / "rtree" / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(source)
+
+
+def remove_theirs(site):
+    for name in SPATIAL_INDEX:
+        (site / "rtree" / name).unlink()
 
 
 def test_only_init_collides():
@@ -81,3 +91,45 @@ def test_ours_installed_last_keeps_its_top_level_names(tmp_path):
         print(rtree.DecisionTreeClassifier.__module__, rtree.Index.library)
     """
     assert run_python(source, path=[tmp_path]) == "rtree.estimators spatial"
+
+
+def test_the_alias_has_the_same_objects():
+    assert rtree_learn.__all__ == rtree.__all__
+    for name in [*rtree.__all__, "__version__"]:
+        assert getattr(rtree_learn, name) is getattr(rtree, name) and name in dir(rtree_learn)
+    for name in ("dask", "estimators", "plot", "serving"):
+        assert (
+            import_module(f"rtree_learn.{name}") is getattr(rtree_learn, name) is sys.modules[f"rtree.{name}"]
+        )
+    assert (Path(rtree_learn.__file__).parent / "py.typed").exists()
+    with pytest.raises(AttributeError, match="'rtree_learn' has no attribute 'Index'"):
+        rtree_learn.Index  # noqa: B018
+
+
+@pytest.mark.parametrize("removal", [[], [remove_theirs]])
+@pytest.mark.parametrize("order", [(install_ours, install_theirs), (install_theirs, install_ours)])
+def test_the_alias_works_whatever_the_other_package_did(tmp_path, order, removal):
+    for step in (*order, *removal):
+        step(tmp_path)
+    source = """
+        import pathlib, pickle, sys
+
+        # A folder without __init__.py would give way to the installed package, so that is hidden at first.
+        path = sys.path
+        sys.path = [sys.argv[1], *(it for it in path if not pathlib.Path(it, "rtree").exists())]
+        import rtree
+        sys.path += path
+        from rtree_learn import *
+        import rtree_learn.dask, rtree_learn.plot
+        from rtree_learn.serving import Predictor
+
+        assert pathlib.Path(rtree_learn.plot.__file__).is_relative_to(sys.argv[1])
+        model = pickle.loads(pickle.dumps(DecisionTreeClassifier().fit([[0], [1]], ["low", "high"])))
+        print(Predictor.from_bytes(model.to_bytes()).predict_one([1]), rtree_learn.__version__)
+    """
+    assert run_python(source, tmp_path) == f"high {rtree.__version__}"
+
+
+def test_serving_through_the_alias_imports_no_scikit_learn():
+    source = "import sys, rtree_learn; rtree_learn.Predictor; print('sklearn' in sys.modules)"
+    assert run_python(source) == "False"

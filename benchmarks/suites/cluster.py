@@ -22,6 +22,7 @@ from ..report import Row, figure, progress, ratio
 from ..workloads import Workload
 
 PARTITION_ROWS, N_PARTITIONS, N_COLUMNS = 250_000, 16, 20
+N_TREE_SPLITS = 20  # one split says little of a single tree
 MEMORY_LIMIT, SPILLED_ROUNDS = 600_000_000, 3
 
 
@@ -57,7 +58,7 @@ def run(workloads: Sequence[Workload], options: Options) -> Iterator[str]:
             yield _beyond_memory(data)
     if tables := [data for data in workloads if data.name not in ("normal", "parquet")]:
         with _cluster() as client:
-            yield report.table([_beside_local(data.split(), client) for data in tables], labels=1)
+            yield report.table([_beside_local(data, client) for data in tables], labels=1)
 
 
 @contextmanager
@@ -80,11 +81,11 @@ def _timed(fit: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def _loss(model: Any, X: Any, y: Any) -> float:
-    from sklearn.metrics import log_loss, mean_squared_error
-
-    if hasattr(model, "predict_proba"):
-        return log_loss(y, model.predict_proba(X))
-    return mean_squared_error(y, model.predict(X))
+    """Mean squared error, or log loss with probabilities floored at 0.001."""
+    if not hasattr(model, "predict_proba"):
+        return float(np.mean((model.predict(X) - y) ** 2))
+    shares = (model.predict_proba(X) * (y[:, None] == model.classes_)).sum(axis=1)
+    return float(-np.log(np.maximum(shares, 0.001)).mean())
 
 
 def _persisted(n_partitions: int) -> tuple[Any, Any]:
@@ -211,19 +212,23 @@ def _beside_local(data: Workload, client: Any) -> Row:
     import dask.dataframe as dd
     from sklearn.base import clone
 
-    assert data.test is not None
     kind = "Classifier" if data.task == "classification" else "Regressor"
     common = {"handle_unknown": "ignore", "min_samples_leaf": 20}
     models = {
         "A tree of depth 8": getattr(rtree, f"DecisionTree{kind}")(max_depth=8, **common),
         "Boosting": getattr(rtree, f"HistGradientBoosting{kind}")(early_stopping=False, **common),
     }
-    X = pd.DataFrame(data.X).reset_index(drop=True)
-    parts, row = [dd.from_pandas(each, 7) for each in (X, pd.Series(data.y))], {"Table": data.name}
-    for name, model in models.items():
+    X, row = pd.DataFrame(data.X), {"Table": data.name}
+    for (name, model), n_splits in zip(models.items(), (N_TREE_SPLITS, 1), strict=True):
         progress(f"{name} on {data.name}")
-        spread, local = rtree.dask.fit(clone(model), *parts, client), model.fit(X, data.y)
-        row[f"{name}: loss over the local one"] = (
-            f"{_loss(spread, *data.test) / _loss(local, *data.test):.4f}"
-        )
+        ratios = []
+        for seed in range(n_splits):
+            fitted, held = np.split(np.random.default_rng(seed).permutation(len(X)), [len(X) * 4 // 5])
+            rows, y = X.take(fitted).reset_index(drop=True), data.y[fitted]
+            parts = [dd.from_pandas(each, 7) for each in (rows, pd.Series(y))]
+            both = rtree.dask.fit(clone(model), *parts, client), model.fit(rows, y)
+            spread, local = (_loss(each, X.take(held), data.y[held]) for each in both)
+            ratios.append(spread / local)
+        error = f" ({statistics.stdev(ratios) / n_splits**0.5:.4f})" if n_splits > 1 else ""
+        row[f"{name}: loss over the local one"] = f"{statistics.fmean(ratios):.4f}{error}"
     return row

@@ -1,89 +1,32 @@
 """Exact, fast decision trees.
 
-Only re-exports live here, because the spatial index that is also imported as `rtree` overwrites this
-file when it is installed. Each name loads on first use, so that serving never imports scikit-learn.
+Only re-exports live here, because the spatial index that is also imported as `rtree` overwrites this file
+when it is installed. `rtree_learn` has the same names, and is safe from that.
 """
 
-import importlib as _importlib
 import os as _os
 import typing as _typing
 
-from . import _core as _core  # imported now, because it reads OMP_NUM_THREADS as it loads
+from . import _public
+from ._public import __all__ as __all__
+
+_HOMES = dict(_public.HOMES)
+if _os.path.exists(_os.path.join(_os.path.dirname(__file__), "index.py")):  # the spatial index is here too
+    _HOMES |= {"Index": "index", "Rtree": "index", "index": None}
 
 if _typing.TYPE_CHECKING:
     from . import dask as dask
+    from . import estimators as estimators
     from . import plot as plot
-    from ._warnings import DataWarning, TimeLimitWarning, UnknownLevelWarning
-    from .estimators import (
-        C45Classifier,
-        DecisionTreeClassifier,
-        DecisionTreeRegressor,
-        HistGradientBoostingClassifier,
-        HistGradientBoostingRegressor,
-        ID3Classifier,
-        NotFittedError,
-        OptimalTreeClassifier,
-        OptimalTreeRegressor,
-        RandomForestClassifier,
-        RandomForestRegressor,
-        export_text,
-        from_lightgbm,
-        from_sklearn,
-        from_xgboost,
-        information_gain,
-        plot_tree,
-    )
-    from .serving import ModelFileError, Predictor, load
+    from . import serving as serving
+    from ._public import *  # noqa: F403
 
     __version__: str
-
-__all__ = [
-    "C45Classifier",
-    "DataWarning",
-    "DecisionTreeClassifier",
-    "DecisionTreeRegressor",
-    "HistGradientBoostingClassifier",
-    "HistGradientBoostingRegressor",
-    "ID3Classifier",
-    "ModelFileError",
-    "NotFittedError",
-    "OptimalTreeClassifier",
-    "OptimalTreeRegressor",
-    "Predictor",
-    "RandomForestClassifier",
-    "RandomForestRegressor",
-    "TimeLimitWarning",
-    "UnknownLevelWarning",
-    "export_text",
-    "from_lightgbm",
-    "from_sklearn",
-    "from_xgboost",
-    "information_gain",
-    "load",
-    "plot_tree",
-]
-
-_HOMES = (
-    dict.fromkeys(__all__, "estimators")
-    | dict.fromkeys(["ModelFileError", "Predictor", "load"], "serving")
-    | dict.fromkeys(["DataWarning", "TimeLimitWarning", "UnknownLevelWarning"], "_warnings")
-    | {"__version__": "_core"}
-)
-_MODULES = {"dask", "estimators", "plot", "serving"}
-
-if _os.path.exists(_os.path.join(_os.path.dirname(__file__), "index.py")):  # the spatial index is here too
-    _HOMES |= dict.fromkeys(["Index", "Rtree"], "index")
-    _MODULES.add("index")
-
-if not _typing.TYPE_CHECKING:  # a visible `__getattr__` would let misspelt names pass type checks
+else:  # a visible `__getattr__` would let misspelt names pass type checks
 
     def __getattr__(name: str) -> object:
-        if name in _MODULES:
-            return _importlib.import_module(f".{name}", __name__)
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        found = globals()[name] = getattr(_importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        found = globals()[name] = _public.find(name, __name__, _HOMES)
         return found
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_HOMES, *_MODULES})
+        return sorted({*globals(), *_HOMES})

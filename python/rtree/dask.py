@@ -45,8 +45,19 @@ def fit(
     max_bins : int
         For a tree, a numeric column with more distinct values is cut at this many quantiles. Boosting uses
         its own `max_bins`.
-    forest
+    forest : estimator or None
         Another name for `estimator`.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import dask.array as da
+    >>> from distributed import Client
+    >>> X = da.arange(1000, chunks=250).reshape(-1, 1)
+    >>> with Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None) as client:
+    ...     model = rtree.dask.fit(rtree.DecisionTreeClassifier(max_depth=3), X, X[:, 0] >= 600, client)
+    >>> model.tree_.threshold.item(0)
+    599.5
     """
     # Late, so that workers never import scikit-learn.
     from ._dask.fitting import fit_boosting, fit_tree
@@ -81,6 +92,21 @@ def predict(model: Any, frame: Any) -> Any:
     """Lazy predictions of a fitted estimator or a `Predictor`, one partition at a time.
 
     A Dask frame gives a series with its index, or with several targets a frame. A Dask array gives an array.
+
+    Parameters
+    ----------
+    model : fitted estimator or Predictor
+        It is sent to the workers once.
+    frame : Dask DataFrame or Array
+        The rows to score.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import dask.array as da
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> rtree.dask.predict(model, da.from_array([[0], [10]], chunks=1)).compute().tolist()
+    ['low', 'high']
     """
     return _scoring.score(_scoring.as_predictor(model), frame, "frame", _scoring.PREDICTIONS)
 
@@ -89,6 +115,21 @@ def predict_proba(model: Any, X: Any) -> Any:
     """Lazy class probabilities. A Dask frame gives a frame with a column for each class.
 
     A Dask array gives an array. With several targets, there is a list of either.
+
+    Parameters
+    ----------
+    model : fitted estimator or Predictor
+        It is sent to the workers once.
+    X : Dask DataFrame or Array
+        The rows to score.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import dask.array as da
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> rtree.dask.predict_proba(model, da.from_array([[0], [10]], chunks=1)).compute().tolist()
+    [[0.0, 1.0], [1.0, 0.0]]
     """
     predictor = _scoring.as_predictor(model)
     targets = range(predictor._fitted.n_outputs)
@@ -99,7 +140,22 @@ def predict_proba(model: Any, X: Any) -> Any:
 def shap_values(model: Any, X: Any, *, label: object = None) -> Any:
     """Lazy SHAP values. A Dask array gives the array that `model.shap_values` would, and a frame a frame.
 
-    `label` keeps those of one class. A frame needs it if they have an axis for the classes.
+    Parameters
+    ----------
+    model : fitted estimator or Predictor
+        It is sent to the workers once.
+    X : Dask DataFrame or Array
+        The rows to score.
+    label : a class or None
+        Keeps the values of this class. A frame needs it if they have an axis for the classes.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import dask.array as da
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> rtree.dask.shap_values(model, da.from_array([[0], [10]], chunks=1), label="high").compute().tolist()
+    [[-0.5], [0.5]]
     """
     predictor = _scoring.as_predictor(model)
     return _scoring.score(predictor, X, "X", _scoring.SHAP_VALUES, predictor._fitted.class_code(label))

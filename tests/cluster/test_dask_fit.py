@@ -4,10 +4,12 @@ import _thread
 import itertools
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
 import warnings
+from functools import partial
 
 import dask.array as da
 import dask.dataframe as dd
@@ -303,7 +305,12 @@ def test_shards_that_are_spilled_to_disk_change_nothing(monkeypatch):
     assert "rtree._dask.shards" in loaded and "sklearn" not in loaded
 
 
-def test_ctrl_c_frees_the_workers_and_leaves_the_earlier_fit(client, monkeypatch):
+def test_ctrl_c_frees_the_workers_and_leaves_the_earlier_fit(client, monkeypatch, request):
+    # Background jobs inherit "ignore".
+    request.addfinalizer(
+        partial(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
+    )
+
     def counting(self, request):
         if next(calls) == 20:
             threading.Timer(0.005, _thread.interrupt_main).start()
@@ -311,7 +318,7 @@ def test_ctrl_c_frees_the_workers_and_leaves_the_earlier_fit(client, monkeypatch
 
     X, labels, _ = loans()
     model, exchange, calls = Booster(max_iter=2).fit(X, labels), Exchange.__call__, itertools.count()
-    before = model.set_params(max_iter=10**6).to_bytes()
+    before = model.set_params(max_iter=200).to_bytes()
     monkeypatch.setattr(Exchange, "__call__", counting)
     with pytest.raises(KeyboardInterrupt) as caught:
         rtree.dask.fit(model, divided(X, [900]), divided(labels, [900]), client)

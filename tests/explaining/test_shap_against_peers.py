@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import rtree
 import xgboost
+from engines import need_module
 from foreign_cases import frame, target
 from numpy.testing import assert_allclose
 from sklearn import ensemble, tree
-
-import shap
 
 X, SIGNAL = frame()
 NUMBERS = X.select_dtypes("number").drop(columns="tiny")
@@ -71,7 +70,9 @@ def test_xgboost(task, parameters):
 )
 def test_the_shap_package(model, task):
     rows = NUMBERS.fillna(0).to_numpy(np.float32)
-    explainer = shap.TreeExplainer(model.set_params(random_state=0).fit(rows, target(SIGNAL, task)))
+    explainer = need_module("shap").TreeExplainer(
+        model.set_params(random_state=0).fit(rows, target(SIGNAL, task))
+    )
     ours, theirs = rtree.from_sklearn(model), explainer.shap_values(rows)
     assert ours.shap_values(rows).shape == theirs.shape
     assert_allclose(ours.shap_values(rows), theirs, 0, 1e-9)

@@ -53,7 +53,11 @@ class Futures(list[Any]):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error: object, *_: object) -> None:
+        # Ctrl-C may have come between submitting a task and listing it here. This reaches whatever depends on
+        # those that are listed.
+        if error is KeyboardInterrupt and self:
+            self[0].client.cancel(list(self))
         for future in self:
             future.release()
 

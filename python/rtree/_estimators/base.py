@@ -137,14 +137,17 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def n_features_in_(self) -> int:
+        """The number of columns."""
         return self._fitted.schema.n_features
 
     @property
     def n_outputs_(self) -> int:
+        """The number of targets."""
         return self._fitted.n_outputs
 
     @property
     def feature_names_in_(self) -> Array:
+        """The names of the columns. It is absent if they had none."""
         names = self._fitted.schema.names
         if names is None:
             raise AttributeError("There is no feature_names_in_, because X had no column names in fit.")
@@ -162,6 +165,7 @@ class Estimator(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def is_categorical_(self) -> Array:
+        """Whether each column is categorical."""
         return np.array([levels is not None for levels in self.categories_])
 
     @property
@@ -212,6 +216,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     @property
     def n_classes_(self) -> Any:
+        """The number of classes. With several targets, an array of those."""
         counts = list(map(len, self._fitted.target_classes))
         return np.array(counts) if len(counts) > 1 else counts[0]
 

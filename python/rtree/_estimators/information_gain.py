@@ -8,9 +8,22 @@ from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, check_counts, read_t
 def information_gain(
     X: object, y: object, *, criterion: str = "entropy", sample_weight: object = None
 ) -> dict[str, float]:
-    """Each column's gain at the root: with a branch for each level, or at its best cut.
+    """Each column's gain at the root, by its name: with a branch for each level, or at its best cut.
 
-    `criterion` is any that a tree takes. Missing values are treated as by `missing="separate"`.
+    Missing values are treated as by `missing="separate"`.
+
+    Parameters
+    ----------
+    X, y, sample_weight
+        As in `fit`, with one target.
+    criterion : str
+        Any that a CART tree takes. "gain_ratio" gives the ratio.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> rtree.information_gain([["sunny", 1], ["rain", 1]], ["yes", "no"])
+    {'x0': 1.0, 'x1': 0.0}
     """
     criteria = CLASS_CRITERIA | NUMBER_CRITERIA
     criterion = criteria[_checks.choice("criterion", criterion, criteria)]

@@ -8,7 +8,21 @@ from .._model import model_file
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to this file. Loading runs no code from it."""
+    """The estimator that `save` wrote to this file. Loading runs no code from it.
+
+    Parameters
+    ----------
+    path : str or path
+        The model file. If it is damaged, `ModelFileError` says how.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> model.save("model.rtree")
+    >>> rtree.load("model.rtree").predict([[3]]).tolist()
+    ['low']
+    """
     fitted, parameters = model_file.decode(read_file(path))
     from .registry import ESTIMATORS  # late, so that importing `rtree.serving` does not import scikit-learn
 

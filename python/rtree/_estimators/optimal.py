@@ -9,10 +9,12 @@ from .._input.class_weights import ClassWeight
 from .._model.fitted import Fitted
 from .._warnings import TimeLimitWarning, warn
 from .base import Regressor
+from .docstrings import documented
 from .progress import gap_bar
 from .settings import Settings
 from .single_tree import SingleTree, TreeClassifier
 from .training_data import TrainingData, read_training_data
+from .trees import DecisionTreeClassifier
 
 MOST_DEPTH = 20
 
@@ -106,6 +108,7 @@ class OptimalTree(SingleTree):
         return self._proof[2]
 
 
+@documented(like=DecisionTreeClassifier)
 class OptimalTreeClassifier(TreeClassifier, OptimalTree):
     """The tree for classes with the least training loss, among those of a small depth.
 
@@ -121,15 +124,10 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         The fewest rows in a leaf, or their share.
     time_limit : float or None
         The seconds after which `fit` keeps the best tree so far, with a `TimeLimitWarning`.
-    class_weight, cost_matrix, categorical_features, ordinal_features, handle_unknown, n_jobs
-        As in `DecisionTreeClassifier`.
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight by that of its label.
     verbose : int or bool
         Whether to show the objective and the lower bound as they close.
-
-    Attributes
-    ----------
-    objective_, lower_bound_ : float
-    is_optimal_ : bool
 
     Examples
     --------
@@ -171,11 +169,14 @@ class OptimalTreeClassifier(TreeClassifier, OptimalTree):
         return tags
 
 
+@documented(like=OptimalTreeClassifier)
 class OptimalTreeRegressor(Regressor, OptimalTree):
     """The tree for numbers with the least squared error in training, among those of a small depth.
 
-    `criterion` is "squared_error". The other parameters and the attributes are those of
-    `OptimalTreeClassifier`.
+    Parameters
+    ----------
+    criterion : "squared_error"
+        The loss.
 
     Examples
     --------

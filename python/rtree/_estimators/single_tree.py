@@ -54,6 +54,7 @@ class SingleTree(Exports, Estimator):
 
     @property
     def max_features_(self) -> int:
+        """The number of columns that each node drew."""
         return self._fitted.record.max_features
 
     def get_depth(self) -> int:
@@ -61,6 +62,7 @@ class SingleTree(Exports, Estimator):
         return self._fitted.tree.depth
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return self._fitted.tree.n_leaves
 
     def apply(self, X: object, check_input: bool = True) -> Array:

@@ -7,24 +7,46 @@ from .. import _checks
 from .._input.class_weights import ClassWeight
 from .base import Regressor
 from .cart import Cart
+from .docstrings import documented
 from .greedy_tree import GreedyTree
 from .settings import Settings
 from .single_tree import TreeClassifier
 from .training_data import CLASS_CRITERIA, NUMBER_CRITERIA, TrainingData, read_training_data
 
 
+@documented()
 class DecisionTreeClassifier(TreeClassifier, Cart):
-    """An exact CART tree for classes.
+    """An exact CART tree for classes. It takes text and missing values as they are.
 
     Parameters
     ----------
-    criterion : "gini", "entropy" (or "log_loss") or "gain_ratio"
-    splitter, max_depth, min_samples_split, min_samples_leaf, min_weight_fraction_leaf, max_features,
-    random_state, max_leaf_nodes, min_impurity_decrease, class_weight, monotonic_cst
-        As in scikit-learn.
-    ccp_alpha : number, "cv" or "1se"
+    criterion : "gini", "entropy", "log_loss" or "gain_ratio"
+        The impurity that splits lower. "log_loss" means entropy.
+    splitter : "best" or "random"
+        "random" draws one cut or subset for each column, and takes the best of those.
+    max_depth : int or None
+        The most splits between the root and a leaf.
+    min_samples_split : int or float
+        The fewest rows that a node needs to split, or their share of all rows.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf, or their share of all rows.
+    min_weight_fraction_leaf : float
+        The least share of the total weight in a leaf.
+    max_features : int, float, "sqrt", "log2" or None
+        The number or share of the columns that each node draws. More are drawn if none can split.
+    random_state : int, RandomState or None
+        The seed of every random draw. None draws a seed if one is needed.
+    max_leaf_nodes : int or None
+        Grows the best split first, up to this many leaves.
+    min_impurity_decrease : float
+        The least that a split must lower weight x impurity, over the root's weight.
+    class_weight : dict, list of dicts, "balanced" or None
+        Multiplies each row's weight by that of its label. A list has a dict for each target.
+    ccp_alpha : float, "cv" or "1se"
         The price of a leaf in cost-complexity pruning. The words choose it by cross-validation: the least
         error, or the smallest tree within one standard error of that.
+    monotonic_cst : list, dict by column name, or None
+        For each column, 1 if the prediction must rise with it, -1 if it must fall, and otherwise 0.
     categorical_features : "from_dtype", None, or names, indices or a mask
         "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
     categorical_split : "subset" or "multiway"
@@ -40,16 +62,25 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         The folds for "cv" and "1se".
     n_jobs : int or None
         The most threads. None is every available core. It never changes a result.
-    ordinal_features : None, "from_dtype", a list of columns, or {column: [levels in order]}
+    ordinal_features : None, "from_dtype", a list of columns, or a dict from a column to its levels in order
         Columns whose levels are cut in order. "from_dtype" takes every ordered categorical.
     forced_splits : dict or None
-        The top of the tree, as {"feature": "Income", "threshold": 9, "children": [None, {"feature": "Job"}]}.
+        The top of the tree: ``{"feature": "Age", "threshold": 30, "children": [None, {"feature": "Job"}]}``.
         "levels" in place of "threshold" lists the first branch of a subset. With neither, the column's best
         split is taken.
-    cost_matrix : {true: {predicted: cost}}, a square array with rows true, or None
-        The label is the class of least expected cost. An unlisted mistake costs 1.
+    cost_matrix : nested dict, square array or None
+        The cost of each mistake, as ``{true: {predicted: cost}}`` or with rows true. The label is then the
+        class of least expected cost. An unlisted mistake costs 1.
     cv_metric : "error" or "brier"
         What "cv" and "1se" minimise: the error or its cost, or the Brier score of the probabilities.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X = [{"income": 20, "home": "rent"}, {"income": 30, "home": "own"}, {"income": 90, "home": "rent"}]
+    >>> model = rtree.DecisionTreeClassifier(max_depth=2).fit(X, ["bad", "good", "good"])
+    >>> model.predict([{"income": 15, "home": "rent"}]).tolist()
+    ['bad']
     """
 
     __module__ = "rtree.estimators"
@@ -89,11 +120,21 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         self._store_parameters(locals())
 
 
+@documented(like=DecisionTreeClassifier)
 class DecisionTreeRegressor(Regressor, Cart):
-    """An exact CART tree for numbers.
+    """An exact CART tree for numbers. It takes text and missing values as they are.
 
-    `criterion` is "squared_error" (or "mse" or "friedman_mse"), "absolute_error" or "poisson". The other
-    parameters are those of `DecisionTreeClassifier`.
+    Parameters
+    ----------
+    criterion : "squared_error", "absolute_error" or "poisson"
+        The loss that splits lower. "mse" and "friedman_mse" mean squared error.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> model = rtree.DecisionTreeRegressor(max_depth=1).fit([[1], [2], [8], [None]], [1, 2, 8, 9])
+    >>> model.predict([[0], [None]]).tolist()
+    [1.5, 8.5]
     """
 
     __module__ = "rtree.estimators"
@@ -127,11 +168,24 @@ class DecisionTreeRegressor(Regressor, Cart):
         self._store_parameters(locals())
 
 
+@documented(like=DecisionTreeClassifier)
 class ID3Classifier(TreeClassifier, GreedyTree):
     """Quinlan's ID3: every column is categorical, and each split has a branch for each level.
 
-    Missing is a level of its own. A node stays a leaf if its best information gain is below `min_gain`.
-    The other parameters are those of `DecisionTreeClassifier`.
+    Missing is a level of its own.
+
+    Parameters
+    ----------
+    min_gain : float
+        A node stays a leaf if its best information gain is below this.
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight by that of its label.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> rtree.ID3Classifier().fit([["sunny"], ["rain"], ["snow"]], ["yes", "no", "no"]).get_n_leaves()
+    3
     """
 
     __module__ = "rtree.estimators"
@@ -178,6 +232,7 @@ class ID3Classifier(TreeClassifier, GreedyTree):
         )
 
 
+@documented(like=DecisionTreeClassifier)
 class C45Classifier(TreeClassifier, GreedyTree):
     """Quinlan's C4.5, by the rules of Weka's J48: gain ratio, multiway splits and fractional rows.
 
@@ -187,12 +242,19 @@ class C45Classifier(TreeClassifier, GreedyTree):
     ----------
     min_samples_leaf : int
         The least weight that two branches of a split must hold.
-    confidence : number up to 0.5, or None
+    confidence : float up to 0.5, or None
         The confidence of pessimistic pruning. Lower prunes more, and None leaves the tree unpruned.
     subtree_raising : bool
         Whether pruning may put a node's heaviest child in its place.
-    max_depth, categorical_features, handle_unknown, n_jobs, class_weight, cost_matrix
-        As in `DecisionTreeClassifier`.
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight by that of its label.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> model = rtree.C45Classifier().fit([["sunny"]] * 6 + [["rain"]] * 2, ["yes"] * 6 + ["no"] * 2)
+    >>> model.predict_proba([[None]]).tolist()  # a missing value enters both branches
+    [[0.25, 0.75]]
     """
 
     __module__ = "rtree.estimators"

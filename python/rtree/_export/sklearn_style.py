@@ -32,7 +32,27 @@ def export_text(
 ) -> str:
     """The tree as indented text, with the arguments of `sklearn.tree.export_text`.
 
-    `decimals` rounds values and weights. It does not round thresholds.
+    Parameters
+    ----------
+    decision_tree : fitted single tree
+        The tree to show.
+    feature_names, class_names : iterable or None
+        Names in place of the fitted ones.
+    max_depth : int or None
+        Deeper nodes are left out.
+    spacing : int
+        The width of each indent.
+    decimals : int
+        Rounds values and weights. It does not round thresholds.
+    show_weights : bool
+        Whether a leaf lists the weight of each class.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> rtree.export_text(model, feature_names=["size"]).splitlines()[:2]
+    ['|--- size <= 5 or missing', '|   |--- class: low']
     """
     tree = _renamed(describe_model(decision_tree), feature_names, class_names)
     depth = _checks.count_or_none("max_depth", max_depth, 0)
@@ -73,6 +93,36 @@ def plot_tree(
     """Draw the flowchart with matplotlib, with the arguments of `sklearn.tree.plot_tree`.
 
     Gives the title of each node that is drawn, in preorder.
+
+    Parameters
+    ----------
+    decision_tree : fitted single tree
+        The tree to show.
+    feature_names, class_names : iterable or None
+        Names in place of the fitted ones.
+    max_depth : int or None
+        Deeper nodes are left out.
+    label : "all", "root" or "none"
+        Which nodes name their figures.
+    filled, rounded : bool
+        Whether nodes are coloured by their prediction, and have round corners.
+    impurity, node_ids, proportion : bool
+        Whether to show the impurity, the node's id, and shares in place of counts.
+    precision : int or None
+        The digits of the figures.
+    ax : matplotlib Axes or None
+        Where to draw.
+    fontsize : float or None
+        None fits the text to the Axes.
+    fill_colors : iterable or None
+        A colour for each class.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> model = rtree.DecisionTreeClassifier().fit([[1], [2], [8], [9]], ["low", "low", "high", "high"])
+    >>> len(rtree.plot_tree(model, filled=True))
+    3
     """
     names = None if isinstance(class_names, bool) else class_names
     tree = _renamed(describe_model(decision_tree), feature_names, names)

@@ -42,8 +42,20 @@ _NONE_MISSING, _ZERO_MISSING, _NAN_MISSING = range(3)
 def from_lightgbm(model: Any) -> Any:
     """A LightGBM model as a fitted `HistGradientBoostingClassifier` or `Regressor` with the same predictions.
 
-    `model` is a `Booster`, one of its scikit-learn wrappers, or the path of a text model, which needs no
-    LightGBM. A model that cannot be kept exactly raises `ValueError`, and a damaged file `ModelFileError`.
+    A model that cannot be kept exactly raises `ValueError`, and a damaged file `ModelFileError`.
+
+    Parameters
+    ----------
+    model : Booster, scikit-learn wrapper, or path of a text model
+        A path needs no LightGBM.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import lightgbm
+    >>> theirs = lightgbm.LGBMClassifier(verbose=-1).fit([[at] for at in range(60)], [0] * 30 + [1] * 30)
+    >>> rtree.from_lightgbm(theirs).predictor().predict_one([45])
+    1
     """
     classes = None
     if isinstance(model, str | os.PathLike):

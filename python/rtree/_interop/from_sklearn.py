@@ -39,6 +39,19 @@ def from_sklearn(model: Any) -> Any:
     It keeps the parameters, the column names, the categories and the routes of missing values. Nodes are
     renumbered in preorder. Where scikit-learn rounds to float32, each threshold moves to the largest float64
     that it sends left.
+
+    Parameters
+    ----------
+    model : fitted scikit-learn estimator
+        One that cannot be kept exactly is refused by name.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import sklearn.tree
+    >>> theirs = sklearn.tree.DecisionTreeRegressor().fit([[1], [2]], [10, 20])
+    >>> rtree.from_sklearn(theirs).predict([[1.2]]).tolist()
+    [10.0]
     """
     name = _counterpart(model)
     if not any(hasattr(model, fitted) for fitted in ("tree_", "estimators_", "_predictors")):

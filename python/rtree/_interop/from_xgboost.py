@@ -46,8 +46,20 @@ _FEWEST_CODES, _MOST_CODES = 32, 2**20  # of all the columns whose levels the fi
 def from_xgboost(model: Any) -> Any:
     """An XGBoost model as a fitted `HistGradientBoostingClassifier` or `Regressor` with the same predictions.
 
-    `model` is a `Booster`, one of its scikit-learn wrappers, or the path of a .json or .ubj model, which
-    needs no XGBoost. What cannot be kept exactly raises `ValueError`, and a damaged file `ModelFileError`.
+    A model that cannot be kept exactly raises `ValueError`, and a damaged file `ModelFileError`.
+
+    Parameters
+    ----------
+    model : Booster, scikit-learn wrapper, or path of a .json or .ubj model
+        A path needs no XGBoost.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> import xgboost
+    >>> theirs = xgboost.XGBClassifier().fit([[at] for at in range(60)], [0] * 30 + [1] * 30)
+    >>> rtree.from_xgboost(theirs).predictor().predict_one([45])
+    1
     """
     if isinstance(model, str | os.PathLike):
         data = read_file(model)

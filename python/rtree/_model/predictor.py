@@ -23,6 +23,14 @@ class Predictor(_core.RowPredictor):
         What it means when a record lacks a key.
     parse_dates : bool
         Whether to read ISO 8601 text in a column of dates, datetimes or times.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X = [{"income": 20, "home": "rent"}, {"income": 90, "home": "own"}]
+    >>> predictor = rtree.DecisionTreeClassifier().fit(X, ["bad", "good"]).predictor(absent="missing")
+    >>> predictor.predict_one({"income": 80}), predictor.predict_proba_one([25, "rent"])
+    ('good', (1.0, 0.0))
     """
 
     __module__ = "rtree.serving"

@@ -23,7 +23,22 @@ _POINTS = 72  # in an inch
 
 
 def confusion(report: ClassificationReport, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw the matrix of a classifier's `evaluate`, each cell shaded by its share of the true class."""
+    """Draw the matrix of a classifier's `evaluate`, each cell shaded by its share of the true class.
+
+    Parameters
+    ----------
+    report : ClassificationReport
+        What `evaluate` gave.
+    ax : matplotlib Axes or None
+        Where to draw.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[at, at % 3] for at in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> model = rtree.DecisionTreeClassifier().fit(X, y)
+    >>> rtree.plot.confusion(model.evaluate(X, y)).figure.savefig("confusion.png")
+    """
     if not isinstance(report, ClassificationReport):
         raise TypeError(
             f"report must be what a classifier's evaluate(X, y) gives, got a {type(report).__name__}."

@@ -16,7 +16,22 @@ _MOST_BARS = 25
 
 
 def importances(model: Estimator, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw `feature_importances_`, largest first. Past 25 columns, the smallest share one bar."""
+    """Draw `feature_importances_`, largest first. Past 25 columns, the smallest share one bar.
+
+    Parameters
+    ----------
+    model : fitted estimator
+        A tree, a forest or a booster.
+    ax : matplotlib Axes or None
+        Where to draw.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[at, at % 3] for at in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> model = rtree.DecisionTreeClassifier().fit(X, y)
+    >>> rtree.plot.importances(model).figure.savefig("importances.png")
+    """
     if not isinstance(model, Estimator):
         raise TypeError(f"model must be an estimator of rtree, got a {type(model).__name__}.")
     shares, schema = model.feature_importances_, model._fitted.schema

@@ -19,7 +19,22 @@ _MOST_DECADES = 15
 
 
 def pruning(model: Cart, *, ax: "Axes | None" = None) -> "Axes":
-    """Draw `cv_table_` and mark `ccp_alpha_`. The Axes given back hold the error, and a twin the leaves."""
+    """Draw `cv_table_` and mark `ccp_alpha_`. The Axes given back hold the error, and a twin the leaves.
+
+    Parameters
+    ----------
+    model : fitted CART tree
+        Its `ccp_alpha` must have been "cv" or "1se".
+    ax : matplotlib Axes or None
+        Where to draw.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[at, at % 3] for at in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> model = rtree.DecisionTreeClassifier(ccp_alpha="cv").fit(X, y)
+    >>> rtree.plot.pruning(model).figure.savefig("pruning.png")
+    """
     alphas, n_leaves, errors, margins = _read_table(model)
     chosen = np.flatnonzero(alphas == model.ccp_alpha_)[-1]
     best = np.flatnonzero(errors == errors.min())[-1]

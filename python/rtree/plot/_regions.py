@@ -67,6 +67,22 @@ def regions(model: SingleTree, X: object, y: object, *, ax: "Axes | None" = None
     """Draw the rows over the regions of a tree that has two columns, or splits on just two.
 
     A row is left out if either column has a missing value, an infinite value or an unseen level.
+
+    Parameters
+    ----------
+    model : fitted single tree
+        The tree to show.
+    X, y
+        The rows to draw, as in `fit`.
+    ax : matplotlib Axes or None
+        Where to draw.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[at, at % 3] for at in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> model = rtree.DecisionTreeClassifier().fit(X, y)
+    >>> rtree.plot.regions(model, X, y).figure.savefig("regions.png")
     """
     tree = describe_model(model)
     features = _two_features(tree)

@@ -17,7 +17,22 @@ _MOST_LINES = 40
 
 
 def segments(report: SegmentReport, ax: "Axes | None" = None) -> "Axes":
-    """Draw what a tree's `segments` gave, in its order. Of more than 40 leaves, the largest are drawn."""
+    """Draw what a tree's `segments` gave, in its order. Of more than 40 leaves, the largest are drawn.
+
+    Parameters
+    ----------
+    report : SegmentReport
+        What `segments` gave.
+    ax : matplotlib Axes or None
+        Where to draw.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[at, at % 3] for at in range(20)], ["low"] * 10 + ["high"] * 10
+    >>> model = rtree.DecisionTreeClassifier().fit(X, y)
+    >>> rtree.plot.segments(model.segments(X, y)).figure.savefig("segments.png")
+    """
     if not isinstance(report, SegmentReport):
         raise TypeError(f"report must be the result of a tree's segments, got a {type(report).__name__}.")
     shown = np.sort(np.argsort(-report.share, kind="stable")[:_MOST_LINES])

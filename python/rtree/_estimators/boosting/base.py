@@ -107,6 +107,7 @@ class Boosting(BoostingParameters, Estimator):
 
     @property
     def do_early_stopping_(self) -> bool:
+        """Whether the fit used early stopping."""
         return bool(history(self._fitted, "early_stopping").any())
 
     @property

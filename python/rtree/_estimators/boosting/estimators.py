@@ -6,25 +6,47 @@ from typing import Any
 from ... import _checks
 from ..._input.schema import Array
 from ..base import Classifier, Regressor
+from ..docstrings import documented
+from ..trees import DecisionTreeClassifier
 from .base import Boosting
 from .parameters import Scoring
 from .raw_scores import decisions, probabilities, staged_scores
 
 
+@documented(like=DecisionTreeClassifier)
 class HistGradientBoostingClassifier(Classifier, Boosting):
     """Second-order gradient boosting for classes.
 
     Parameters
     ----------
     loss : "log_loss"
-    learning_rate, max_iter, max_leaf_nodes, max_depth, min_samples_leaf, l2_regularization, max_features,
-    monotonic_cst, warm_start, early_stopping, scoring, validation_fraction, n_iter_no_change, tol,
-    random_state, class_weight
-        As in scikit-learn.
+        What the rounds lower.
+    learning_rate : float
+        What each tree's steps are multiplied by.
+    max_iter : int
+        The most rounds. Each grows a tree, or with more than two classes one for each.
+    min_samples_leaf : int
+        The fewest rows in a leaf.
+    l2_regularization : float
+        Added to a leaf's hessian, which shrinks its step.
+    max_features : float
+        The share of the columns that each node draws.
+    warm_start : bool
+        Whether `fit` keeps the rounds that there are, and adds more up to `max_iter`.
+    early_stopping : "auto" or bool
+        "auto" is on above 10,000 rows, or when `fit` is given `X_val`.
+    scoring : "loss", None, a scorer's name or a callable
+        What early stopping watches. None is accuracy or R squared.
+    validation_fraction : float, int or None
+        The share or number of rows that early stopping holds out. None watches the training rows.
+    n_iter_no_change : int
+        The fit stops after this many rounds without a gain.
+    tol : float
+        The least that counts as a gain.
+    class_weight : dict, "balanced" or None
+        Multiplies each row's weight by that of its label.
     max_bins : int or None
         The most quantile bins of a numeric column, from 2 up. None tries every cut. Levels have no cap.
-    categorical_features : "from_dtype", None, or names, indices or a mask
-        "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
     interaction_cst : None, "pairwise", "no_interactions", or groups of column names or indices
         The columns on a path from the root stay within one group. Unlisted columns make one more.
     verbose : int
@@ -37,12 +59,14 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
     min_child_weight : "auto" or float
         The least hessian in a branch, which is never below 0.001. Under "auto", log loss also shortens
         the step of a leaf whose hessian is that of a few rows or less.
-    handle_unknown : "warn", "ignore" or "error"
-        What to do at predict about a level that `fit` never saw.
-    n_jobs : int or None
-        The most threads. None is every available core. It never changes a result.
-    ordinal_features, cost_matrix
-        As in `DecisionTreeClassifier`.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [["rent"], ["own"], [None]] * 30, ["bad", "good", "bad"] * 30
+    >>> model = rtree.HistGradientBoostingClassifier(max_iter=20).fit(X, y)
+    >>> model.n_iter_, model.predict([["own"], [None]]).tolist()
+    (20, ['good', 'bad'])
     """
 
     __module__ = "rtree.estimators"
@@ -98,12 +122,28 @@ class HistGradientBoostingClassifier(Classifier, Boosting):
         return (probabilities(fitted, s) for s in staged_scores(fitted, X, _checks.job_count(self.n_jobs)))
 
 
+@documented(like=HistGradientBoostingClassifier)
 class HistGradientBoostingRegressor(Regressor, Boosting):
     """Second-order gradient boosting for numbers.
 
-    `loss` is "squared_error", "absolute_error", "poisson", "gamma", "quantile" with `quantile` between 0 and
-    1, or "tweedie" with `tweedie_variance_power` between 1 and 2. The other parameters are those of
-    `HistGradientBoostingClassifier`.
+    Parameters
+    ----------
+    loss : "squared_error", "absolute_error", "poisson", "gamma", "tweedie" or "quantile"
+        What the rounds lower.
+    quantile : float or None
+        Between 0 and 1: what "quantile" predicts.
+    tweedie_variance_power : float
+        For "tweedie", between Poisson's 1 and gamma's 2.
+    max_iter : int
+        The most rounds, each of which grows a tree.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, claims = [["young"], ["old"]] * 40, [4, 1, 2, 1] * 20
+    >>> model = rtree.HistGradientBoostingRegressor(loss="poisson").fit(X, claims)
+    >>> model.predict([["young"], ["old"]]).round(2).tolist()
+    [3.0, 1.0]
     """
 
     __module__ = "rtree.estimators"

@@ -5,12 +5,14 @@ from typing import Any
 from ..._input.class_weights import ClassWeight
 from ..._input.schema import Array
 from ..base import Classifier, Regressor
+from ..docstrings import documented
 from ..training_data import CLASS_CRITERIA, NUMBER_CRITERIA
 from ..trees import DecisionTreeClassifier, DecisionTreeRegressor
 from .base import Forest
 from .out_of_bag import Metric
 
 
+@documented(like=DecisionTreeClassifier)
 class RandomForestClassifier(Classifier, Forest):
     """Exact CART trees on bootstrap samples, whose class probabilities are averaged.
 
@@ -26,8 +28,8 @@ class RandomForestClassifier(Classifier, Forest):
         Whether to score each row by the trees that did not draw it. A function replaces the accuracy, and
         is given classes as their positions in `classes_`.
     warm_start : bool
-        Whether `fit` keeps the trees that there are and adds the rest. The columns, levels and classes must
-        stay the same.
+        Whether `fit` keeps the trees that there are and adds the rest. New rows may bring new levels, but no
+        new column or class.
     class_weight : dict, list of dicts, "balanced", "balanced_subsample" or None
         Multiplies the rows' weights. "balanced_subsample" evens out the classes of each tree's own sample.
     verbose : int
@@ -37,7 +39,13 @@ class RandomForestClassifier(Classifier, Forest):
     ccp_alpha : number
         The price of a leaf in each tree's cost-complexity pruning.
 
-    The other parameters are those of `DecisionTreeClassifier`.
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[income] for income in range(40)], ["bad"] * 20 + ["good"] * 20
+    >>> forest = rtree.RandomForestClassifier(10, random_state=0).fit(X, y)
+    >>> len(forest.estimators_), forest.predict([[3], [35]]).tolist()
+    (10, ['bad', 'good'])
     """
 
     __module__ = "rtree.estimators"
@@ -85,11 +93,23 @@ class RandomForestClassifier(Classifier, Forest):
         return self._out_of_bag("oob_values", "oob_decision_function_")
 
 
+@documented(like=RandomForestClassifier)
 class RandomForestRegressor(Regressor, Forest):
     """Exact CART trees on bootstrap samples, whose numbers are averaged.
 
-    `criterion` is that of `DecisionTreeRegressor`, and the out-of-bag score is R squared. The other
-    parameters are those of `RandomForestClassifier`.
+    Parameters
+    ----------
+    criterion : "squared_error", "absolute_error" or "poisson"
+        The loss that splits lower.
+    oob_score : bool or function of (y_true, y_pred)
+        Whether to score each row by the trees that did not draw it. A function replaces R squared.
+
+    Examples
+    --------
+    >>> import rtree
+    >>> X, y = [[size] for size in range(40)], [2 * size for size in range(40)]
+    >>> rtree.RandomForestRegressor(oob_score=True, random_state=0).fit(X, y).oob_score_ > 0.99
+    True
     """
 
     __module__ = "rtree.estimators"

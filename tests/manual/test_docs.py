@@ -6,11 +6,12 @@ from pathlib import Path
 import matplotlib
 import matplotlib.pyplot as plt
 import pytest
+from engines import need_module
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = {
     path.relative_to(ROOT).as_posix(): path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 
@@ -37,6 +38,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch, capsys):
     for block in BLOCK.finditer(text):
         language, source = block.groups()
         if language == "python":
+            for module in re.findall(r"^import (onnxruntime|shap)$", source, re.MULTILINE):
+                need_module(module)
             capsys.readouterr()
             padding = "\n" * text.count("\n", 0, block.start(2))  # so that a traceback has the page's lines
             exec(compile(padding + source, ROOT / page, "exec"), namespace)
