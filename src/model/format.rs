@@ -106,7 +106,11 @@ fn unseal(file: &[u8]) -> std::result::Result<&[u8], String> {
         return Err("The model file is empty.".into());
     }
     if !MAGIC.starts_with(&file[..file.len().min(MAGIC.len())]) {
-        return Err("This is not an rtree model file: it does not begin with rtree's signature.".into());
+        return Err(
+            "This is not an rtree model file: it does not begin with rtree's signature. For another \
+            library's file, use from_lightgbm or from_xgboost."
+                .into(),
+        );
     }
     let Some((header, body)) = file.split_first_chunk::<HEADER_LEN>() else {
         return Err(format!("The model file is truncated: it has only {} bytes.", file.len()));

@@ -65,7 +65,10 @@ impl<C: Criterion> FeatureSearch<'_, C> {
             .filter_map(|(first, branch)| self.single_cut(first, CutAt::Forced(number), branch));
         match cuts.reduce(|best, next| if next.0 > best.0 + self.node_search.tolerance { next } else { best })
         {
-            None => Err("its branches would break monotonic_cst".into()),
+            None => {
+                Err("its branches would break monotonic_cst, which for classes is on the second one's share"
+                    .into())
+            }
             Some((f64::NEG_INFINITY, _)) => {
                 Err("a branch would have only zeros, which Poisson does not allow".into())
             }

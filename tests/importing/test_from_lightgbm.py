@@ -200,3 +200,9 @@ def test_other_arguments_are_refused():
         rtree.from_lightgbm(lightgbm.LGBMRegressor())
     with pytest.raises(TypeError, match="takes a LightGBM Booster"):
         rtree.from_lightgbm(rtree.DecisionTreeRegressor())
+
+
+def test_the_text_of_a_model_is_not_taken_for_a_path():
+    with pytest.raises(TypeError, match="the path of a text model") as caught:
+        rtree.from_lightgbm("tree\nversion=v4\n" * 1000)
+    assert len(str(caught.value)) < 300

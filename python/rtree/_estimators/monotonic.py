@@ -38,6 +38,7 @@ def read_constraints(monotonic_cst: Any, data: TrainingData) -> list[int]:
         if directions[index]:
             raise ValueError(
                 f"Categorical features cannot have monotonic constraints, but monotonic_cst is "
-                f"{directions[index]} for {names[index]!r}. Set it to 0, or give the column as numbers."
+                f"{directions[index]} for {names[index]!r}. Set it to 0, give the column as numbers, or "
+                "give its order in ordinal_features."
             )
     return list(map(int, directions)) if directions.any() else []

@@ -46,7 +46,8 @@ class DecisionTreeClassifier(TreeClassifier, Cart):
         The price of a leaf in cost-complexity pruning. The words choose it by cross-validation: the least
         error, or the smallest tree within one standard error of that.
     monotonic_cst : list, dict by column name, or None
-        For each column, 1 if the prediction must rise with it, -1 if it must fall, and otherwise 0.
+        For each column, 1 if the prediction must rise with it, -1 if it must fall, and otherwise 0. With two
+        classes, that is the probability of the second in `classes_`.
     categorical_features : "from_dtype", None, or names, indices or a mask
         "from_dtype" takes text, categorical and enum columns. A list names exactly the categorical ones.
     categorical_split : "subset" or "multiway"

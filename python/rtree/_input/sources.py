@@ -79,7 +79,8 @@ def refuse_lazy(value: object, name: str) -> None:
     """Raise for a Dask collection. A Dask array is allowed, since `np.asarray` computes it."""
     if hasattr(type(value), "__dask_graph__") and not is_a(value, "dask.array", "Array"):
         raise TypeError(
-            f"{name} is a lazy Dask {type(value).__name__}. Collect it into memory first, with compute()."
+            f"{name} is a lazy Dask {type(value).__name__}. Collect it into memory first, with compute(), "
+            "or use the functions of rtree.dask."
         )
 
 

@@ -58,7 +58,7 @@ def from_lightgbm(model: Any) -> Any:
     1
     """
     classes = None
-    if isinstance(model, str | os.PathLike):
+    if isinstance(model, str | os.PathLike) and "\n" not in str(model):  # which would be a model's own text
         data = read_file(model)
     elif is_a(model, "lightgbm", "Booster"):
         data = model.model_to_string().encode()
