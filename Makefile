@@ -52,9 +52,9 @@ test-versions: test-oldest test-newest
 # One build serves every Python, so these two find it by its path.
 test-oldest: $(VENV)/wheel.installed develop
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(VENV)/oldest
-	$(BIN)/python tools/lower_bounds.py | $(BIN)/uv pip install --quiet --python $(VENV)/oldest --group test -r -
+	$(BIN)/python tools/lower_bounds.py | $(BIN)/uv pip install --quiet --python $(VENV)/oldest --group oldest -r -
 	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python $(PYTEST)
-	$(BIN)/uv pip install --quiet --python $(VENV)/oldest scikit-learn==1.3.0 numpy==1.26.0 "scipy<1.12"
+	$(BIN)/uv pip install --quiet --python $(VENV)/oldest scikit-learn==1.3.0 "scipy<1.12"
 	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python tools/smoke.py
 
 test-newest: $(VENV)/wheel.installed develop

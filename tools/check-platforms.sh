@@ -10,5 +10,5 @@ for target in "$@"; do
         echo twine | uv pip compile --quiet --only-binary :all: --group test - \
             --python-version $python --python-platform "$target" >/dev/null
     done
-    PYO3_NO_PYTHON=1 cargo check --quiet --locked --all-targets --features python --target "$target"
+    PYO3_NO_PYTHON=1 PYO3_BUILD_EXTENSION_MODULE=1 cargo check --quiet --locked --all-targets --features python --target "$target"
 done

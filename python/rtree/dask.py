@@ -159,3 +159,12 @@ def shap_values(model: Any, X: Any, *, label: object = None) -> Any:
     """
     predictor = _scoring.as_predictor(model)
     return _scoring.score(predictor, X, "X", _scoring.SHAP_VALUES, predictor._fitted.class_code(label))
+
+
+# A pickled lazy prediction may name these two.
+def _predict_block(block: Any, predictor: Any) -> Any:
+    return _scoring.PREDICTIONS.of_block(predictor._fitted, block, None)
+
+
+def _predict_partition(partition: Any, predictor: Any) -> Any:
+    return _scoring.PREDICTIONS.of_partition(predictor._fitted, partition, None)

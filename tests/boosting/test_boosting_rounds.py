@@ -136,7 +136,8 @@ def test_each_stage_is_the_model_of_that_many_rounds(loss):
     for method in ["predict", *(["predict_proba", "decision_function"] if loss in CLASSES else [])]:
         for stage, model in zip(list(getattr(models[-1], f"staged_{method}")(X)), models, strict=True):
             expected = getattr(model, method)(X)
-            (assert_allclose if expected.dtype == float else assert_array_equal)(stage, expected, strict=True)
+            (assert_allclose if expected.dtype == float else assert_array_equal)(stage, expected)
+            assert (stage.shape, stage.dtype) == (expected.shape, expected.dtype)
 
 
 @every_link

@@ -53,7 +53,8 @@ def test_class_figures_are_scikit_learns(model, weights):
     options = {"labels": labels, "sample_weight": weights}
     assert report.labels.tolist() == labels
     expected = metrics.confusion_matrix(y, predicted, **options)
-    assert_allclose(report.confusion_matrix, expected, strict=True)
+    assert_allclose(report.confusion_matrix, expected)
+    assert (report.confusion_matrix.shape, report.confusion_matrix.dtype) == (expected.shape, expected.dtype)
     assert report.accuracy == model.score(X, y, weights)
     assert report.accuracy == pytest.approx(metrics.accuracy_score(y, predicted, sample_weight=weights))
     expected = metrics.precision_recall_fscore_support(y, predicted, average=None, zero_division=0, **options)
