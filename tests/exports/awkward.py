@@ -148,7 +148,7 @@ def beside(threshold, kind):
     if kind in ("float64", "extreme", "float32"):
         at = (np.float32 if kind == "float32" else np.float64)(threshold)
         with np.errstate(over="ignore"):
-            return [float(at), *(float(np.nextafter(at, end)) for end in (-math.inf, math.inf))]
+            return [float(at), *(float(np.nextafter(at, type(at)(end))) for end in (-math.inf, math.inf))]
     if math.isinf(threshold) or kind == "boolean":
         return []
     wholes = [math.floor(threshold), math.floor(threshold) + 1]
