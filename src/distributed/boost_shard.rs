@@ -267,19 +267,20 @@ impl Work<'_> {
         let Setting { subsample: share, n_trained, seed, .. } = *self.setting;
         let (random, own) =
             (Random(seed).fork(self.progress.n_rounds as u64), 0..self.shard.n_trained as u32);
-        let draws = || own.clone().zip(subsample(share, n_trained, random, self.n_before));
-        self.progress.nodes.resize_with(n_trees, NodeRanges::default);
-        for nodes in &mut self.progress.nodes {
-            match share < 1.0 {
-                true => nodes.reset(draws().filter_map(|(id, is_drawn)| is_drawn.then_some(id))),
-                false => nodes.reset(own.clone()),
-            }
-        }
-        let round = &mut self.progress.round;
-        round.left_out.clear();
+        let Progress { nodes, round: Round { left_out, .. }, .. } = &mut *self.progress;
+        nodes.resize_with(n_trees, NodeRanges::default);
+        let Some((first, others)) = nodes.split_first_mut() else { return };
+        left_out.clear();
         if share < 1.0 {
-            round.left_out.extend(draws().filter_map(|(id, is_drawn)| (!is_drawn).then_some(id)));
+            let draws = own.clone().zip(subsample(share, n_trained, random, self.n_before));
+            first.reset(draws.filter_map(|(id, is_drawn)| {
+                left_out.extend((!is_drawn).then_some(id));
+                is_drawn.then_some(id)
+            }));
+        } else {
+            first.reset(own.clone());
         }
-        round.left_out.extend(own.end..self.shard.data.n_rows as u32);
+        others.iter_mut().for_each(|nodes| nodes.reset(first.of(0).iter().copied()));
+        left_out.extend(own.end..self.shard.data.n_rows as u32);
     }
 }

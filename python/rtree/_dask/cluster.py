@@ -30,8 +30,10 @@ def checked_client(client: Any) -> Any:
     return client
 
 
-def count_threads(client: Any) -> int:
-    return sum(client.nthreads().values()) or _LEAST_THREADS
+def list_threads(client: Any) -> list[str | None]:
+    """Each thread's worker. None stands for a worker that has yet to start."""
+    workers = sorted(client.nthreads().items())
+    return [worker for worker, count in workers for _ in range(count)] or [None] * _LEAST_THREADS
 
 
 def new_name(step: str) -> str:

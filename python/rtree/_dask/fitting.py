@@ -15,8 +15,8 @@ from .._estimators.boosting.rounds import Rounds
 from .._estimators.cart import Cart
 from .._estimators.training_data import TrainingData, check_counts, require_one_target
 from .._input.categorical_features import listed_columns
+from .._input.class_weights import require_weight_left
 from .._input.label_ranges import LOSSES_OF_POSITIVE_MEANS
-from .._input.messages import show
 from .._input.schema import Array, Schema
 from .._input.sources import open_table
 from .._input.targets import Targets
@@ -125,9 +125,7 @@ def _without_rows(estimator: Cart | Boosting, partitions: Partitions) -> Trainin
 
 def _checked(table: Table, sharded: Sharded, estimator: Estimator, needs_counts: str | None) -> TrainingData:
     """The table's `data`, after the checks that need every row's final weight."""
-    if not sharded.ranges.n_trained:
-        class_weight = show(getattr(estimator, "class_weight", None))
-        raise ValueError(f"class_weight={class_weight} leaves every row with a weight of zero.")
+    require_weight_left(sharded.ranges.n_trained, getattr(estimator, "class_weight", None))
     if needs_counts is not None:
         check_counts(table.data._replace(targets=Targets(sharded.ranges.labels.T, 0, None)), needs_counts)
     return table.data._replace(class_factors=table.class_factors(sharded.ranges.weights[1]))

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from .. import _core
-from .cluster import Futures, as_they_finish, count_threads, new_name
+from .cluster import Futures, as_they_finish, list_threads, new_name
 
 if TYPE_CHECKING:
     from .._estimators.forest.base import Plan
@@ -18,7 +18,7 @@ _TASKS_PER_THREAD = 4
 
 def grow_forest(client: Any, plan: "Plan", report: Callable[[int], None] | None) -> list[_core.Tree]:
     seeds, name = plan.seeds, new_name("grow")
-    n_tasks = min(len(seeds), _TASKS_PER_THREAD * count_threads(client))
+    n_tasks = min(len(seeds), _TASKS_PER_THREAD * len(list_threads(client)))
     ends = [len(seeds) * task // n_tasks for task in range(n_tasks + 1)]
     # One thread by default, since Dask schedules each task as if it used one.
     settings = plan.settings._replace(n_jobs=plan.settings.n_jobs or 1)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._input.targets import check_length
 from .._input.values import is_a
 from .cluster import need, new_name, type_name
 
@@ -120,9 +121,5 @@ def _like(X: Any, values: Any, name: str) -> Any:
     values = whole_rows(values) if values.ndim == 2 else values
     if not is_known or np.isnan(values.shape[0]):
         return values
-    if len(values) != len(X):
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {len(X)} rows, but {name} has "
-            f"{len(values)} values."
-        )
+    check_length(name, len(values), len(X))
     return values.rechunk({0: X.chunks[0]})

@@ -11,7 +11,7 @@ from .. import _core
 from .._estimators.progress import progress_bar
 from .._input.schema import Array
 from .binning import Bins, Ranges, bin_partition, merged_ranges, sample_partition
-from .cluster import Futures, as_they_finish, count_threads, new_name
+from .cluster import Futures, as_they_finish, list_threads, new_name
 from .shards import Exchange, Layout, describe_shard, join_partitions
 from .table import Table
 
@@ -74,16 +74,15 @@ def choose_bins(
 def make_shards(table: Table, bins: list[Bins], n_scores: int, shards: Futures) -> Sharded:
     """`n_scores` is as in `Layout`. The shards' futures go in `shards`, for the caller to release."""
     most_bytes, size_factor = _memory_limits(table.client)
-    layout, n_threads = Layout(bins, n_scores, size_factor), count_threads(table.client)
-    client, name = table.client, new_name("shard")
-    threads = [worker for worker, count in sorted(client.nthreads().items()) for _ in range(count)]
+    layout, threads = Layout(bins, n_scores, size_factor), list_threads(table.client)
+    client, name, n_threads = table.client, new_name("shard"), len(threads)
     n_bytes = sum(table.n_rows) * layout.bytes_per_row(table.data.targets.labels[0].size, table.is_weighted)
     runs = _runs(table.n_rows, n_threads * math.ceil(n_bytes / most_bytes / n_threads))
     with Futures(client.compute(table.tasks(bin_partition, bins))) as binned:
         for number, run in enumerate(runs):
             # Left to itself, Dask may put them all on one worker.
-            worker = [threads[number * len(threads) // len(runs)]] if threads else None
-            options = {"workers": worker, "allow_other_workers": bool(threads), "priority": 1}
+            worker = threads[number * n_threads // len(runs)]
+            options = {"workers": worker, "allow_other_workers": worker is not None, "priority": 1}
             shards.append(client.submit(join_partitions, layout, *binned[run], key=(name, number), **options))
     n_trained = [0] * len(runs)
     ranges: list[Ranges] = []

@@ -10,7 +10,14 @@ from .._input.label_ranges import check_range, refuse_negative
 from .._input.schema import Array, Column, Schema
 from .._input.sources import open_table
 from .._input.tables import column_of
-from .._input.targets import named_targets, read_labels, read_numbers, read_weights, stack_targets
+from .._input.targets import (
+    check_length,
+    named_targets,
+    read_labels,
+    read_numbers,
+    read_weights,
+    stack_targets,
+)
 from .._warnings import Held, holding_warnings
 
 # A column that has too many distinct values nearly always shows it in this many times as many rows.
@@ -58,13 +65,12 @@ def survey_partition(X: Any, y: Any, sample_weight: Any, reading: Reading) -> Su
     """None if it has no rows."""
     source = open_table(X)
     if not source.n_rows:
-        if len(y):
-            read_numbers(named_targets(y)[0][0], 0)  # says that the lengths differ
+        check_length("y", len(y), 0)
         return None
     texts: dict[int, bool] = {}  # text is judged on the client, by the levels of the whole table
 
-    def note_text(column: Column, codes: Array, where: str, is_meant: bool) -> None:
-        texts[id(column)] = is_meant
+    def note_text(index: int, column: Column, codes: Array, where: str, is_meant: bool) -> None:
+        texts[index] = is_meant
 
     with holding_warnings() as warnings:
         schema, table = learn_features(
@@ -91,7 +97,7 @@ def survey_partition(X: Any, y: Any, sample_weight: Any, reading: Reading) -> Su
     columns = []
     for index, column in enumerate(schema.all_columns()):
         found = _survey_column(column, column_of(table, index), counted, reading.max_bins)
-        columns.append(found._replace(order=source.order_of(index), is_meant=texts.get(id(column))))
+        columns.append(found._replace(order=source.order_of(index), is_meant=texts.get(index)))
     sizes = list(map(len, classes)) or [2] * len(codes)
     class_rows = [np.bincount(own[counted], minlength=size) for own, size in zip(codes, sizes, strict=True)]
     with np.errstate(over="ignore"):

@@ -11,8 +11,8 @@ from .._estimators.progress import progress_bar
 from .._estimators.training_data import TrainingData
 from .._input.class_weights import factors_from_counts
 from .._input.costs import read_costs
-from .._input.features import check_row_count, learn_features
-from .._input.targets import Targets, read_labels, read_weights
+from .._input.features import check_shape
+from .._input.targets import Targets, read_labels, require_some_weight
 from .agreement import Agreement
 from .binning import Coding, Place
 from .cluster import Futures, as_they_finish, shared
@@ -30,14 +30,12 @@ class Table:
         self.run(tasks, agreed.add)
         self._numbers = sorted(agreed.partitions)  # of the partitions that have rows
         surveys = [agreed.partitions[number] for number in self._numbers]
-        if not surveys:
-            learn_features(partitions.empty, None)  # says that it has no rows
         self.n_rows = [survey.n_rows for survey in surveys]
-        check_row_count(sum(self.n_rows))
+        check_shape(sum(self.n_rows), partitions.empty.shape[1])
         self.n_weighted = sum(survey.n_weighted for survey in surveys)
         self.largest_sample_weight = max(survey.largest_weight for survey in surveys)
         self.total_sample_weight = sum(survey.total_weight for survey in surveys)
-        read_weights(self.largest_sample_weight, 1)  # refuses a weight of zero in every row
+        require_some_weight(self.n_weighted)
 
         schema, classes, self.columns = agreed.schema(), agreed.classes, agreed.columns
         if not partitions.has_declared_classes:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from .._input.labels import match_labels
 from .._input.schema import Array, Table
-from .._input.targets import Targets, read_labels, read_numbers, read_weights, split_targets, stack_targets
+from .._input.targets import Targets, named_targets, read_labels, read_numbers, read_weights, stack_targets
 from .._model.fitted import Fitted
 
 
@@ -23,7 +23,7 @@ def require_rows(rows: tuple[Table, int]) -> int:
 def read_held_out(fitted: Fitted, rows: tuple[Table, int], y: object, sample_weight: object) -> HeldOut:
     """`rows` is the encoded X."""
     n_rows = require_rows(rows)
-    columns = split_targets(y) or [(y, "y")]
+    columns = named_targets(y)
     if len(columns) != fitted.n_outputs:
         raise ValueError(f"y has {len(columns)} column(s), but had {fitted.n_outputs} in fit.")
     if not fitted.target_classes:

@@ -31,9 +31,13 @@ def weigh_targets(
         return _balance(columns, weights, by_weight)
     for mapping, labels, column in zip(_mappings(class_weight, len(classes)), classes, columns, strict=True):
         weights = _times(weights, _class_factors(mapping, labels).take(column))
-        if not weights.any():
-            raise ValueError(f"class_weight={show(class_weight)} leaves every row with a weight of zero.")
+        require_weight_left(weights.any(), class_weight)
     return weights
+
+
+def require_weight_left(has_some: object, class_weight: object) -> None:
+    if not has_some:
+        raise ValueError(f"class_weight={show(class_weight)} leaves every row with a weight of zero.")
 
 
 def class_factors(targets: Targets, weighted: Array | None) -> list[float]:

@@ -22,11 +22,17 @@ from .values import LARGEST_EXACT_INTEGER
 _MOST_ROWS = 2**31 - 1
 
 
-OnText: TypeAlias = Callable[[Column, Array, str, bool], None]
+# Given a text column's index, and then the arguments of `warn_of_suspicious_text`.
+OnText: TypeAlias = Callable[[int, Column, Array, str, bool], None]
 
 
-def check_row_count(n_rows: int) -> None:
-    if n_rows > _MOST_ROWS:
+def check_shape(n_rows: int, n_columns: int) -> None:
+    if not (n_rows and n_columns):
+        raise ValueError(
+            f"X has 0 {'feature' if n_rows else 'sample'}(s) "
+            f"(shape={(n_rows, n_columns)}) while a minimum of 1 is required."
+        )
+    if n_rows > _MOST_ROWS:  # the core would say so too, but only once y had been read
         raise ValueError(f"X has {n_rows:,} rows, and the limit is {_MOST_ROWS:,}.")
 
 
@@ -38,18 +44,13 @@ def learn_features(
     all_categorical: bool = False,
     refuse_missing: bool = False,
     n_jobs: int | None = 1,
-    on_text: OnText = data_warnings.warn_of_suspicious_text,
+    on_text: OnText = lambda _, *found: data_warnings.warn_of_suspicious_text(*found),
 ) -> tuple[Schema, Table]:
     """What the training columns are, and their values for the core."""
     source = open_table(X)
     if other_keys := source.labels[source.n_columns :]:
         raise TypeError(f"The keys of a row must be column names, as text, got {listing(other_keys)}.")
-    if not (source.n_rows and source.n_columns):
-        raise ValueError(
-            f"X has 0 {'feature' if source.n_rows else 'sample'}(s) "
-            f"(shape={(source.n_rows, source.n_columns)}) while a minimum of 1 is required."
-        )
-    check_row_count(source.n_rows)  # the core would say so too, but only once y had been read
+    check_shape(source.n_rows, source.n_columns)
     for name in source.first_row_without:
         source.require(name)
     has_labels = source.names is None and bool(source.labels) and not is_default(source.labels)
@@ -82,7 +83,7 @@ def learn_features(
         # The core goes by types alone, so a column that is listed against its type is read again.
         elif floats is None or is_listed not in (None, bool(levels)):
             column, floats = _learn_column(
-                source.read(index, where), where, is_listed, refuse_missing, on_text
+                source.read(index, where), index, where, is_listed, refuse_missing, on_text
             )
             if all_categorical:
                 data_warnings.warn_of_continuous_levels(column, floats, where)
@@ -92,14 +93,14 @@ def learn_features(
                 require_known(np.isnan(floats), where)
             column = NUMBER if kind == "number" else Column("category" if levels else kind, levels, order)
             if levels:
-                on_text(column, floats, where, bool(is_listed) or kind == "category")
+                on_text(index, column, floats, where, bool(is_listed) or kind == "category")
         if column.kind != "number":
             schema.special[index] = column
     return schema, table
 
 
 def _learn_column(
-    form: Form, where: str, is_listed: bool | None, refuse_missing: bool, on_text: OnText
+    form: Form, index: int, where: str, is_listed: bool | None, refuse_missing: bool, on_text: OnText
 ) -> tuple[Column, Array]:
     """`is_listed` is None if the column's type decides whether it is categorical."""
     if refuse_missing:
@@ -108,7 +109,7 @@ def _learn_column(
     if is_meant or (is_listed is None and form.kind == "text"):
         column, floats = learn_levels(form, where)
         if form.kind == "text":
-            on_text(column, floats, where, is_meant)
+            on_text(index, column, floats, where, is_meant)
     elif form.kind == "text":
         raise ValueError(
             f"{where} holds text ({show_bad_value(form)}) but is not in categorical_features. List it "

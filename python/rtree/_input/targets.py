@@ -117,9 +117,21 @@ def read_weights(sample_weight: object, n_rows: int, *, may_be_zero: bool = Fals
     weights = _finite_floats(form, "sample_weight")
     if weights.min(initial=0) < 0:
         raise ValueError(f"sample_weight must not be negative, got {show_row(form, first_row(weights < 0))}.")
-    if not (may_be_zero or weights.any()):
-        raise ValueError("sample_weight is zero in every row. At least one weight must be above zero.")
+    if not may_be_zero:
+        require_some_weight(weights.any())
     return weights
+
+
+def require_some_weight(has_some: object) -> None:
+    if not has_some:
+        raise ValueError("sample_weight is zero in every row. At least one weight must be above zero.")
+
+
+def check_length(name: str, length: int, n_rows: int) -> None:
+    if length != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has {length} values."
+        )
 
 
 def _read_target(y: object, n_rows: int, name: str) -> Form:
@@ -131,11 +143,7 @@ def _read_target(y: object, n_rows: int, name: str) -> Form:
 def _read_vector(vector: Any, n_rows: int, name: str) -> Form:
     """Read a vector that must have one value for each row, none of them missing."""
     form = _open_vector(vector, name)
-    length = len(form.codes if isinstance(form, Factorized) else form.values)
-    if length != n_rows:
-        raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has {length} values."
-        )
+    check_length(name, len(form.codes if isinstance(form, Factorized) else form.values), n_rows)
     may_be_missing = (
         isinstance(form, Factorized) or form.masked is not None or form.values.dtype.kind not in "biu"
     )
