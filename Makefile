@@ -57,8 +57,9 @@ test-oldest: $(VENV)/wheel.installed develop
 	$(BIN)/uv pip install --quiet --python $(VENV)/oldest scikit-learn==1.3.0 "scipy<1.12"
 	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python tools/smoke.py
 
+# The pattern leaves out free-threaded builds, which cannot load an abi3 module.
 test-newest: $(VENV)/wheel.installed develop
-	$(CONDA) $(abspath $(VENV))/newest python python-gil
+	$(CONDA) $(abspath $(VENV))/newest "python[build='^.*_cp[0-9]+$$']"
 	$(BIN)/uv pip install --quiet --python $(VENV)/newest --group test
 	PYTHONPATH=$(abspath python) $(VENV)/newest/bin/python $(PYTEST)
 

@@ -5,7 +5,7 @@ set -euo pipefail
 export MACOSX_DEPLOYMENT_TARGET=15.0
 
 for target in "$@"; do
-    for python in 3.11 3.14; do
+    for python in 3.11 3.15; do
         echo "$target, Python $python"
         echo twine | uv pip compile --quiet --only-binary :all: --group test - \
             --python-version $python --python-platform "$target" >/dev/null

@@ -56,8 +56,8 @@ jobs:
           CI= python -m pytest -n auto --dist loadfile
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.14"
-      - name: Test the same wheel on a newer Python
+          python-version: "3.15"
+      - name: Test the same wheel on the newest Python
         run: |
           python -m pip install --upgrade pip
           python -m pip install --group test dist/*-cp311-abi3-*.whl
