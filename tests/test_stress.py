@@ -110,12 +110,14 @@ def check_shap(model, predictor, case):
         predicted = model.decision_function(case.queries)
     elif has_classes:
         predicted = model.predict_proba(case.queries)
+    rounding = 1e-300
     if getattr(model, "loss", None) in ("poisson", "gamma", "tweedie"):
-        predicted = np.log(predicted)
+        # A subnormal prediction has few digits, and so has its logarithm.
+        predicted, rounding = np.log(predicted), (np.spacing(predicted) / predicted).max()
     size = max(np.abs(each).max() for each in (values, predicted, model.expected_value_))
     if size < 1e300:  # beyond it, a contribution or their sum may overflow
         total = values.sum(axis=1) + model.expected_value_
-        assert_allclose(total, predicted.reshape(total.shape), 0, 1e-9 * size + 1e-300)
+        assert_allclose(total, predicted.reshape(total.shape), 0, 1e-9 * size + rounding)
 
 
 def has_blank(case):
