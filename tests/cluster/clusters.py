@@ -1,7 +1,8 @@
 """Clusters on the loopback address, tables in chosen partitions, and the comparison with a local fit."""
 
+import time
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import dask
 import dask.array as da
@@ -25,6 +26,17 @@ def local_client(n_workers, processes=True, memory_limit=0):
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
+
+
+def held_keys(client):
+    """What is left once the cluster has caught up."""
+    for _ in range(100):
+        keys = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
+        keys += chain(*client.run(lambda dask_worker: list(dask_worker.data)).values())
+        if not keys:
+            break
+        time.sleep(0.1)
+    return keys
 
 
 def of_parts(parts):

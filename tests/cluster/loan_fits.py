@@ -1,8 +1,5 @@
 """A table of loans, and the fit of a model to its partitions."""
 
-import itertools
-import time
-
 import numpy as np
 import pandas as pd
 import rtree
@@ -47,14 +44,3 @@ def spread(model, client, X, y, weights=None, n_partitions=7, **options):
     ends = [0, *evenly(len(y), n_partitions)] if n_partitions > 1 else []  # the first is empty
     rows, y, weights = (divided(each, ends) for each in (X, y, weights))
     return rtree.dask.fit(clone(model), rows, y, client, sample_weight=weights, **options)
-
-
-def held_keys(client):
-    """What is left once the cluster has caught up."""
-    for _ in range(100):
-        keys = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.tasks))
-        keys += itertools.chain(*client.run(lambda dask_worker: list(dask_worker.data)).values())
-        if not keys:
-            break
-        time.sleep(0.1)
-    return keys

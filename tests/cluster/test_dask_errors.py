@@ -8,16 +8,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import rtree
-from clusters import divided, local_client, of_parts
-from loan_fits import GRADES, Booster, NumberBooster, NumberTree, Tree, held_keys, loans, spread, target_for
+from clusters import divided, held_keys, of_parts
+from loan_fits import GRADES, Booster, NumberBooster, NumberTree, Tree, loans, spread, target_for
 from sklearn.base import clone
 from support import assert_mentions
-
-
-@pytest.fixture(scope="module")
-def client():
-    with local_client(2) as client:
-        yield client
 
 
 def spoilt(change):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rtree
-from clusters import assert_same_splits, local_client
+from clusters import assert_same_splits
 from loan_fits import Booster, NumberBooster, NumberTree, Tree, loans, spread, target_for
 from numpy.testing import assert_allclose, assert_array_equal
 from random_fits import fit_on_cluster, suits
@@ -16,13 +16,6 @@ from sklearn.base import clone
 from sklearn.metrics import log_loss, mean_squared_error
 from stress_cases import draw_case
 from support import assert_mentions
-
-
-@pytest.fixture(scope="module")
-def client():
-    with local_client(2) as client:
-        yield client
-
 
 TREES = [
     Tree(max_depth=9),

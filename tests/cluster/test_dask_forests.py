@@ -19,12 +19,6 @@ from distributed import WorkerPlugin
 Classifier, Regressor = rtree.RandomForestClassifier, rtree.RandomForestRegressor
 
 
-@pytest.fixture(scope="module")
-def client():
-    with local_client(2) as client:
-        yield client
-
-
 @both_forests
 @pytest.mark.parametrize("missing", ["separate", "surrogate"])
 def test_the_forest_is_the_local_one_byte_for_byte(client, kind, missing):

@@ -13,18 +13,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import rtree
-from clusters import divided, local_client
-from loan_fits import Booster, NumberTree, held_keys, loans, spread, target_for
+from clusters import divided, held_keys, local_client
+from loan_fits import Booster, NumberTree, loans, spread, target_for
 from rtree._dask.shards import Exchange
 
 from distributed import WorkerPlugin
-
-
-@pytest.fixture(scope="module")
-def client():
-    with local_client(2) as client:
-        yield client
-
 
 INVARIANT = [
     NumberTree(max_leaf_nodes=25),

@@ -8,19 +8,12 @@ import pandas as pd
 import polars as pl
 import pytest
 import rtree
-from clusters import local_client
 from forests import both_forests, frame
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from support import table
 
 Classifier, Regressor = rtree.RandomForestClassifier, rtree.RandomForestRegressor
-
-
-@pytest.fixture(scope="module")
-def client():
-    with local_client(2) as client:
-        yield client
 
 
 @pytest.mark.parametrize(
