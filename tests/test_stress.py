@@ -113,11 +113,12 @@ def check_shap(model, predictor, case):
     rounding = 1e-300
     if getattr(model, "loss", None) in ("poisson", "gamma", "tweedie"):
         # A subnormal prediction has few digits, and so has its logarithm.
-        predicted, rounding = np.log(predicted), (np.spacing(predicted) / predicted).max()
+        predicted, rounding = np.log(predicted), np.spacing(predicted) / predicted
     size = max(np.abs(each).max() for each in (values, predicted, model.expected_value_))
     if size < 1e300:  # beyond it, a contribution or their sum may overflow
         total = values.sum(axis=1) + model.expected_value_
-        assert_allclose(total, predicted.reshape(total.shape), 0, 1e-9 * size + rounding)
+        gaps = np.abs(total - predicted.reshape(total.shape))
+        assert (gaps <= 1e-9 * size + rounding).all(), gaps.max()
 
 
 def has_blank(case):
